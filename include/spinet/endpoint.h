@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Endpoints: sending and receiving. They need no privilege. One thread at a time may use an
+ * endpoint. A send or a receive is an operation: it goes on with no further call, and ends in one
+ * event, DELIVERED or RECEIVED, whether it succeeded or not.
+ */
+#ifndef SPINET_ENDPOINT_H
+#define SPINET_ENDPOINT_H
+
+#include <spinet/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SPINET_MAX_NAME 31		 /* bytes in the name of an endpoint */
+#define SPINET_MAX_MESSAGE (1ULL << 40)	 /* bytes */
+#define SPINET_MAX_HEAP (64ULL << 30)	 /* bytes */
+#define SPINET_MAX_SENDS 1024		 /* unfinished, on one endpoint */
+#define SPINET_MAX_RECEIVES 1024	 /* unfinished, on one endpoint */
+#define SPINET_MAX_HEADER_DATA 1024	 /* bytes */
+#define SPINET_MAX_BROADCAST 512	 /* peers */
+#define SPINET_MIN_RING (64ULL << 10)	 /* bytes in the buffer of a stream */
+#define SPINET_REGIONS 64		 /* numbered from 0 */
+#define SPINET_COUNTERS 256		 /* numbered from 1; 0 means none */
+#define SPINET_FOREVER ((int64_t)-1)	 /* as a timeout */
+#define SPINET_ANY_PEER ((spinet_peer)0) /* never the handle of a connection */
+#define SPINET_ANY_TAG UINT64_MAX	 /* as the bits of a tag to ignore */
+
+struct spinet_endpoint;
+
+/* The handle of a connection. */
+typedef uint32_t spinet_peer;
+
+/* The handle of a send or a receive: positive, until its last event has been read. */
+typedef int64_t spinet_operation;
+
+/* ---- Endpoints and their memory ---- */
+
+struct spinet_endpoint_options {
+	size_t size;
+	const char *name;   /* letters, digits, '.', '_' and '-'; default: one that the node makes */
+	uint64_t heap_size; /* default: 16 MiB */
+};
+
+/*
+ * Opens an endpoint on the node of the calling thread's network namespace. Messages that were sent
+ * to its name earlier are waiting for it. -EADDRINUSE: another application has that name.
+ */
+int spinet_endpoint_open(const struct spinet_endpoint_options *options,
+			 struct spinet_endpoint **endpoint);
+
+/* Aborts its unfinished operations and frees its heap. */
+void spinet_endpoint_close(struct spinet_endpoint *endpoint);
+
+const char *spinet_endpoint_name(const struct spinet_endpoint *endpoint);
+
+/* Memory in the heap, aligned to 64 bytes. Every buffer given to the calls below must be there. */
+void *spinet_alloc(struct spinet_endpoint *endpoint, uint64_t size);
+void spinet_free(struct spinet_endpoint *endpoint, void *memory);
+
+enum spinet_rights {
+	SPINET_READ = 1, /* by this endpoint's handlers */
+	SPINET_WRITE = 2,
+	SPINET_REMOTE_READ = 4, /* by a peer's get or put */
+	SPINET_REMOTE_WRITE = 8,
+};
+
+/* Lets handlers reach memory by number, for the messages of one peer or of SPINET_ANY_PEER. */
+int spinet_region_open(struct spinet_endpoint *endpoint, uint32_t region, void *memory,
+		       uint64_t size, uint32_t rights, spinet_peer peer);
+
+/* Later accesses are violations. A put or get that has begun goes on to its end. */
+int spinet_region_close(struct spinet_endpoint *endpoint, uint32_t region);
+
+/* ---- Connections ---- */
+
+/*
+ * Connects to "HOST[:PORT][/ENDPOINT]"; the endpoint is "default" if absent, and an IPv6 address
+ * with a port goes in brackets. The peer's application need not have started. A host that does not
+ * answer is -ETIMEDOUT after 4 seconds.
+ */
+int spinet_connect(struct spinet_endpoint *endpoint, const char *address, spinet_peer *peer);
+
+/*
+ * Connects to many at once. Returns how many failed: those have SPINET_ANY_PEER in `peers` and the
+ * reason in `statuses`. A name that is malformed or unknown fails the whole call instead.
+ */
+int spinet_connect_all(struct spinet_endpoint *endpoint, const char *const *addresses, size_t count,
+		       spinet_peer *peers, uint32_t *statuses);
+
+/* Writes "ADDRESS/ENDPOINT" for a peer, such as the source of a message. */
+int spinet_peer_name(struct spinet_endpoint *endpoint, spinet_peer peer, char *name, size_t size);
+
+/* ---- Operations. -EAGAIN: too many are unfinished; read events, and try again. ---- */
+
+struct spinet_send_options {
+	size_t size;
+	uint64_t tag;
+	void *context;	  /* comes back in its events */
+	uint32_t counter; /* gains 1 when it is delivered */
+	/*
+	 * Makes it a stream: `data` is a ring of this many bytes, a power of two, with byte N of the
+	 * message at N % ring. Nothing is sent until spinet_advance() says that it is there.
+	 */
+	uint64_t ring;
+	const char *function;	 /* a resident function that sees it first, such as "broadcast" */
+	const void *header_data; /* for the first header handler that sees it; in the heap */
+	uint32_t header_data_length;
+};
+
+/* Events: SENT when the buffer is free, then DELIVERED. A stream has PROGRESS events too. */
+spinet_operation spinet_send(struct spinet_endpoint *endpoint, spinet_peer peer, const void *data,
+			     uint64_t length, const struct spinet_send_options *options);
+
+/*
+ * Sends to many, down a tree of their nodes. The peers have one port and one endpoint name, and
+ * the options no function or header data. `statuses`, if not NULL, has room for `count`, and gets
+ * each peer's outcome before DELIVERED is read; that event's status is SPINET_MISSED if any failed.
+ */
+spinet_operation spinet_broadcast(struct spinet_endpoint *endpoint, const spinet_peer *peers,
+				  size_t count, const void *data, uint64_t length,
+				  const struct spinet_send_options *options, uint32_t *statuses);
+
+struct spinet_receive_options {
+	size_t size;
+	uint64_t tag;
+	uint64_t ignore;  /* the bits of the tag that need not match */
+	spinet_peer from; /* default: any. A broadcast comes from the parent in its tree. */
+	void *context;
+	uint32_t counter; /* gains 1 when it has a whole message */
+	/*
+	 * The buffer, whose size is a power of two, is a ring for a message of any length: byte N is
+	 * at N % size. The sender is held back until spinet_advance() frees room.
+	 */
+	bool stream;
+	bool discard;	      /* take a message of any length and keep none of it; needs no buffer */
+	uint64_t shortest;    /* a shorter message fails, and so does a longer one than */
+	uint64_t longest;     /* this, by default the buffer's size */
+	const char *function; /* a resident function that places the bytes, such as "unpack" */
+	const void *argument; /* in the heap: that function's SPIN_ARGUMENT */
+	uint64_t argument_length;
+};
+
+/*
+ * Takes the oldest waiting message that matches, or else the next to arrive. Events: RECEIVED; a
+ * stream has PROGRESS events before it, the first as soon as it has matched.
+ */
+spinet_operation spinet_receive(struct spinet_endpoint *endpoint, void *buffer, uint64_t size,
+				const struct spinet_receive_options *options);
+
+/* For a stream: the message's first `bytes` are in the ring (send), or out of it (receive). */
+int spinet_advance(struct spinet_endpoint *endpoint, spinet_operation operation, uint64_t bytes);
+
+/* Asks for an early end. The operation's last event says whether it came in time. */
+int spinet_cancel(struct spinet_endpoint *endpoint, spinet_operation operation);
+
+/* ---- Events and counters ---- */
+
+enum spinet_event_kind {
+	SPINET_EVENT_SENT = 1,	    /* the buffer is free; a failed send may go straight to */
+	SPINET_EVENT_DELIVERED = 2, /* every receiver has completed it, or `status` says why not */
+	SPINET_EVENT_RECEIVED = 3,  /* all that the message wrote is visible */
+	SPINET_EVENT_PROGRESS = 4,  /* a stream's first `value` bytes have left, or have arrived */
+	SPINET_EVENT_HANDLER = 5,   /* spin_post_event()'s `tag` and `value` */
+};
+
+struct spinet_event {
+	uint32_t kind;	 /* an enum spinet_event_kind */
+	uint32_t status; /* an enum spinet_status */
+	spinet_operation operation;
+	void *context;
+	uint64_t tag;
+	uint64_t length; /* of the whole message */
+	uint64_t value;	 /* for RECEIVED, the bytes that handlers dropped */
+	spinet_peer peer;
+	uint32_t reserved[3];
+};
+
+/* Reads up to `most` events and returns their number, which may be 0. Makes no system call. */
+int spinet_poll(struct spinet_endpoint *endpoint, struct spinet_event *events, size_t most);
+
+/*
+ * The same, but sleeps for the first. Returns 0 at the timeout, -EINTR if a signal handler ran, and
+ * -ENOTCONN once the node is gone and every event has been read.
+ */
+int spinet_wait(struct spinet_endpoint *endpoint, struct spinet_event *events, size_t most,
+		int64_t timeout_ns);
+
+/*
+ * A descriptor for poll() or epoll. After spinet_wait() with a timeout of 0 has returned 0, it
+ * becomes readable with the next event or change of a counter, or when the node goes. The endpoint
+ * owns it.
+ */
+int spinet_event_fd(const struct spinet_endpoint *endpoint);
+
+/* A counter's value. Makes no system call. */
+uint64_t spinet_counter(const struct spinet_endpoint *endpoint, uint32_t counter);
+
+/* Sleeps until a counter is at least `threshold`. -ETIMEDOUT, or as spinet_wait(). */
+int spinet_counter_wait(struct spinet_endpoint *endpoint, uint32_t counter, uint64_t threshold,
+			int64_t timeout_ns);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,248 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * What a compiled function and the runtime agree on, and the machinery behind handler.h's macros.
+ * Handlers use none of it by name. Structures here only ever grow at their ends, and calls are only
+ * ever added, because users keep compiled functions across releases.
+ */
+#ifndef SPINET_HANDLER_ABI_H
+#define SPINET_HANDLER_ABI_H
+
+#include <stdint.h>
+
+#include <spinet/handler/types.h>
+
+#define SPIN_INLINE static inline __attribute__((always_inline, unused))
+#define SPIN_UNUSED __attribute__((unused))
+
+/* Hides a value's history from the compiler, so that the bound the verifier needs is not removed. */
+#define SPIN_OPAQUE(value) __asm__ volatile("" : "+r"(value))
+
+enum spin_access {
+	SPIN_ACCESS_NONE = 0,
+	SPIN_ACCESS_READ = 1,
+	SPIN_ACCESS_CHANGE = 2,
+};
+
+enum spin_order_kind {
+	SPIN_ORDER_FORWARD = 1,
+	SPIN_ORDER_BRANCH = 2,
+	SPIN_ORDER_SEND = 3,
+	SPIN_ORDER_PUT = 4,
+	SPIN_ORDER_GET = 5,
+};
+
+/* A send that a handler asks for. */
+struct spin_order {
+	uint32_t kind;
+	uint32_t to_sender;
+	struct spin_address to;
+	uint64_t tag;
+	union {
+		struct spin_branch branch;
+		struct spin_transfer transfer;
+		uint32_t object_size;
+	};
+};
+
+#define SPIN_TRACE_FORMAT 64
+#define SPIN_TRACE_VALUES 4
+
+struct spin_trace_line {
+	char format[SPIN_TRACE_FORMAT];
+	uint64_t values[SPIN_TRACE_VALUES];
+};
+
+/* A call takes five registers and no pointer; what does not fit is passed here. */
+struct spin_arguments {
+	uint8_t object_bytes[SPIN_MAX_OBJECT];
+	union {
+		struct spin_blocks blocks;
+		struct spin_atomic atomic;
+		struct spin_order order;
+		struct spin_trace_line trace;
+	};
+};
+
+struct xdp_md;
+
+/*
+ * It lives on the runtime's stack. Handlers are verified as part of their caller, so the verifier
+ * knows what each pointer may reach, and a function needs no maps of its own.
+ */
+struct spin_context {
+	struct xdp_md *frame;
+	struct spin_arguments *arguments;
+	const struct spin_header *header;
+	const uint8_t *header_data; /* SPIN_MAX_HEADER_DATA + SPIN_MAX_OBJECT bytes */
+	uint8_t *payload;	    /* SPIN_MAX_SEGMENT + 8 bytes */
+	void *message_state;
+	void *connection_state;
+	void *attachment_state;
+};
+
+/* The calls are global BPF functions: each is verified once, however often it is used. */
+int spin_call_match(struct xdp_md *frame, uint64_t tag);
+uint64_t spin_call_region_size(struct xdp_md *frame, uint32_t region);
+int spin_call_copy_out(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t from,
+		       uint32_t length);
+int spin_call_copy_in(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t to,
+		      uint32_t length);
+int spin_call_scatter(struct xdp_md *frame, uint32_t region);
+int spin_call_gather(struct xdp_md *frame, uint32_t region);
+int spin_call_read(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t size);
+int spin_call_write(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t size);
+uint64_t spin_call_atomic(struct xdp_md *frame, uint32_t region, uint64_t offset);
+int spin_call_order(struct xdp_md *frame);
+int spin_call_count(struct xdp_md *frame, uint32_t counter, uint64_t amount);
+int spin_call_event(struct xdp_md *frame, uint64_t tag, uint64_t value);
+uint64_t spin_call_clock(struct xdp_md *frame);
+int spin_call_trace(struct xdp_md *frame);
+int spin_call_violation(struct xdp_md *frame);
+
+/* Hidden functions are linked across objects, yet verified in their caller's context. */
+#define SPIN_HIDDEN __attribute__((visibility("hidden")))
+
+SPIN_HIDDEN int spin_header_handler(const struct spin_context *ctx,
+				    const struct spin_header *header);
+SPIN_HIDDEN int spin_payload_handler(const struct spin_context *ctx,
+				     const struct spin_payload *payload);
+SPIN_HIDDEN int spin_completion_handler(const struct spin_context *ctx,
+					const struct spin_completion *completion);
+
+/* The arguments of these macros are types and the names of parameters. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+
+#define SPIN_DEFINE_HANDLER(symbol, ctx, type, argument)                  \
+	SPIN_HIDDEN int symbol(const struct spin_context *ctx SPIN_UNUSED, \
+			       const type *argument SPIN_UNUSED)
+
+/* The constant carries the type, so that the loader knows the state's size and its fields. */
+#define SPIN_DEFINE_STATE(scope, type, limit)                                  \
+	SPIN_INLINE type *spin_##scope##_state(const struct spin_context *ctx) \
+	{                                                                      \
+		return (type *)ctx->scope##_state;                             \
+	}                                                                      \
+	_Static_assert(sizeof(type) <= limit, "this state is over " #limit);   \
+	const type spin_declared_##scope##_state
+
+/* Without the declaration, the compiler's error quotes this name. */
+#define SPIN_PAYLOAD(ctx) needs_SPIN_READS_PAYLOAD_or_SPIN_CHANGES_PAYLOAD(ctx)
+
+#define SPIN_DEFINE_PAYLOAD_ACCESS(byte, access)                       \
+	SPIN_INLINE byte *SPIN_PAYLOAD(const struct spin_context *ctx) \
+	{                                                              \
+		return ctx->payload;                                   \
+	}                                                              \
+	enum { spin_payload_access = (access) };                       \
+	const uint32_t spin_declared_access = (access)
+
+#define SPIN_LOAD(type, ctx, offset)                                                   \
+	({                                                                             \
+		typedef type __attribute__((may_alias)) spin_word;                     \
+		*(const spin_word *)(SPIN_PAYLOAD(ctx) + spin_payload_offset(offset)); \
+	})
+
+#define SPIN_STORE(type, ctx, offset, value)                                               \
+	({                                                                                 \
+		typedef type __attribute__((may_alias)) spin_word;                         \
+		_Static_assert((int)spin_payload_access == (int)SPIN_ACCESS_CHANGE,        \
+			       "a store needs SPIN_CHANGES_PAYLOAD");                      \
+		*(spin_word *)((ctx)->payload + spin_payload_offset(offset)) = (value);    \
+		(void)0;                                                                   \
+	})
+
+#define SPIN_DEFINE_LOOP_BODY(name, ctx, index, data_type, data)                              \
+	SPIN_INLINE int name(const struct spin_context *, uint32_t, data_type);               \
+	static long name##_step(uint32_t spin_turn, const struct spin_loop *spin_state)       \
+	{                                                                                     \
+		return name(spin_state->context, spin_turn, (data_type)spin_state->argument) ? \
+			       SPIN_BREAK :                                                   \
+			       SPIN_CONTINUE;                                                 \
+	}                                                                                     \
+	SPIN_INLINE int name(const struct spin_context *ctx SPIN_UNUSED,                      \
+			     uint32_t index SPIN_UNUSED, data_type data SPIN_UNUSED)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define SPIN_SIZE_OF(object)                                                                   \
+	((uint32_t)(sizeof(*(object)) + 0 * sizeof(struct {                                    \
+			    _Static_assert(sizeof(*(object)) <= SPIN_MAX_OBJECT,               \
+					   "this object is over SPIN_MAX_OBJECT, 256 bytes");  \
+			    char fits;                                                         \
+		    })))
+
+/* Copies *object to where a call finds it, and gives its size. */
+#define SPIN_PASS_OBJECT(ctx, object)                                                 \
+	(__builtin_memcpy((ctx)->arguments->object_bytes, (object), sizeof(*(object))), \
+	 SPIN_SIZE_OF(object))
+
+#define SPIN_TRACE(ctx, text, a, b, c, d, ...)                                             \
+	({                                                                                 \
+		struct spin_trace_line *spin_line = &(ctx)->arguments->trace;              \
+		_Static_assert(sizeof("" text) <= SPIN_TRACE_FORMAT,                       \
+			       "a trace format is 63 bytes at most");                      \
+		__builtin_memcpy(spin_line->format, text, sizeof(text));                   \
+		spin_line->values[0] = (uint64_t)(a);                                      \
+		spin_line->values[1] = (uint64_t)(b);                                      \
+		spin_line->values[2] = (uint64_t)(c);                                      \
+		spin_line->values[3] = (uint64_t)(d);                                      \
+		(void)spin_call_trace((ctx)->frame);                                       \
+	})
+
+SPIN_INLINE uint64_t spin_payload_offset(uint64_t offset)
+{
+	SPIN_OPAQUE(offset);
+	return offset & (SPIN_MAX_SEGMENT - 1);
+}
+
+SPIN_INLINE const uint8_t *spin_header_data_at(const struct spin_context *ctx, uint64_t offset)
+{
+	SPIN_OPAQUE(offset);
+	return ctx->header_data + (offset & (SPIN_MAX_HEADER_DATA - 1));
+}
+
+SPIN_INLINE struct spin_order *spin_begin_order(const struct spin_context *ctx, uint32_t kind,
+						const struct spin_address *to)
+{
+	struct spin_order *order = &ctx->arguments->order;
+
+	order->kind = kind;
+	order->to_sender = !to;
+	if (to)
+		order->to = *to;
+	return order;
+}
+
+SPIN_INLINE int spin_send_object(const struct spin_context *ctx, const struct spin_address *to,
+				 uint64_t tag, uint32_t size)
+{
+	struct spin_order *order = spin_begin_order(ctx, SPIN_ORDER_SEND, to);
+
+	order->tag = tag;
+	order->object_size = size;
+	return spin_call_order(ctx->frame);
+}
+
+struct spin_loop {
+	const struct spin_context *context;
+	void *argument;
+};
+
+typedef long spin_loop_step(uint32_t index, const struct spin_loop *loop);
+
+/* bpf_loop: the one kernel helper that a function calls itself, as its body cannot be passed on. */
+#define SPIN_LOOP_HELPER 181
+
+SPIN_INLINE int spin_run_loop(const struct spin_context *ctx, uint32_t count, spin_loop_step *step,
+			      void *data)
+{
+	typedef long helper(uint32_t, spin_loop_step *, struct spin_loop *, uint64_t);
+	struct spin_loop loop = { .context = ctx, .argument = data };
+
+	if (count > SPIN_MAX_LOOP)
+		return spin_call_violation(ctx->frame);
+	((helper *)SPIN_LOOP_HELPER)(count, step, &loop, 0); /* NOLINT(performance-no-int-to-ptr) */
+	return SPIN_SUCCESS;
+}
+
+#endif

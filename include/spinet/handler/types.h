@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The constants and structures of the handler API. Include <spinet/handler.h>, not this. */
+#ifndef SPINET_HANDLER_TYPES_H
+#define SPINET_HANDLER_TYPES_H
+
+#include <stdint.h>
+
+#include <spinet/status.h>
+
+#define SPIN_API_VERSION 1
+
+#define SPIN_MAX_SEGMENT 4096	  /* no segment or datagram is longer */
+#define SPIN_MAX_HEADER_DATA 1024 /* bytes that a sender may give the header handler */
+#define SPIN_MAX_OBJECT 256	  /* for spin_read(), spin_write() and spin_send() */
+#define SPIN_MAX_UNIT 1024
+#define SPIN_MAX_SENDS 16 /* in one run of a handler; also the forwards of one message */
+#define SPIN_MAX_EVENTS 8 /* in one run of a handler */
+#define SPIN_MAX_LOOP 65536
+#define SPIN_MAX_BRANCH_HOSTS 64 /* in a subtree, with its head */
+#define SPIN_MAX_MESSAGE_STATE 1024
+#define SPIN_MAX_CONNECTION_STATE 4096
+#define SPIN_MAX_ATTACHMENT_STATE 1048576
+
+/* What handlers and calls return. */
+enum spin_verdict {
+	SPIN_VIOLATION = -2, /* a call was refused, and the message fails */
+	SPIN_FAIL = -1,	     /* any handler: fail the message */
+	SPIN_SUCCESS = 0,
+	SPIN_PROCESS_DATA = 0, /* header: run the other handlers, with a matching receive */
+	SPIN_DROP = 1,	       /* header: refuse the message; payload: count the segment dropped */
+	SPIN_DEPOSIT = 2,      /* header: store it in a matching receive, with no further handlers */
+	SPIN_CONSUME = 3,      /* header: run the other handlers, and take no receive */
+	SPIN_PENDING = 4,      /* header: leave it at its sender until a receive matches; then process */
+};
+
+enum spin_loop_verdict {
+	SPIN_CONTINUE = 0,
+	SPIN_BREAK = 1,
+};
+
+/* The regions that a message brings with it. The application's own are 0 to 63. */
+#define SPIN_RECEIVE 0x100U  /* the buffer of the matched receive */
+#define SPIN_ARGUMENT 0x101U /* what that receive gave its function; read-only */
+
+/* An endpoint somewhere. */
+struct spin_address {
+	uint8_t host[16];  /* IPv6, or IPv4 as ::ffff:a.b.c.d */
+	char endpoint[32]; /* padded with zeros; empty means the name of the endpoint at hand */
+	uint16_t port;	   /* in the CPU's byte order; 0 means this node's */
+	uint16_t zero[3];
+} __attribute__((aligned(8)));
+
+/* In place of an address: whoever sent the message at hand. */
+#define SPIN_SENDER ((const struct spin_address *)0)
+
+struct spin_header {
+	uint64_t length;	    /* of the whole message */
+	uint64_t tag;		    /* 0 on a flow */
+	uint32_t data_length;	    /* of the header data: see spin_header_data() */
+	uint32_t hops;		    /* how often it has been forwarded */
+	struct spin_address source; /* on a flow, its endpoint is empty */
+};
+
+struct spin_payload {
+	uint64_t offset; /* of the segment in its message */
+	uint32_t length; /* never 0 */
+	uint32_t zero;
+};
+
+struct spin_completion {
+	uint64_t dropped;	  /* bytes of the segments that a payload handler dropped */
+	uint32_t status;	  /* an enum spinet_status: SPINET_OK, or why it was aborted */
+	uint32_t flow_controlled; /* 1 if the sender had to wait for a receive or for room */
+};
+
+/*
+ * Equal blocks in a region, and the bytes of the segment that fill them. The first block begins at
+ * `offset`, but its first `skip` bytes belong to an earlier segment. The last may be cut short.
+ */
+struct spin_blocks {
+	uint64_t offset;
+	int64_t stride; /* from one block's start to the next one's */
+	uint64_t block; /* bytes in a block */
+	uint64_t skip;
+	uint32_t from; /* in the segment */
+	uint32_t length;
+};
+
+enum spin_atomic_operation {
+	SPIN_ATOMIC_ADD = 0,
+	SPIN_ATOMIC_AND = 1,
+	SPIN_ATOMIC_OR = 2,
+	SPIN_ATOMIC_XOR = 3,
+	SPIN_ATOMIC_SWAP = 4,
+	SPIN_ATOMIC_COMPARE_SWAP = 5,
+};
+
+struct spin_atomic {
+	uint32_t operation; /* an enum spin_atomic_operation */
+	uint32_t bytes;	    /* 4 or 8 */
+	uint64_t value;
+	uint64_t expected; /* for SPIN_ATOMIC_COMPARE_SWAP */
+};
+
+/*
+ * A subtree below this host. The hosts of a tree are numbered from 0, its head, so that each subtree
+ * is a run of numbers with its own head first. The origin learns by number who missed the message.
+ */
+struct spin_branch {
+	uint32_t first; /* the number of the subtree's head: 1 or more */
+	uint32_t hosts; /* how many it has, with its head */
+	uint32_t data_offset;
+	uint32_t data_length; /* the part of the header data that goes with it */
+};
+
+/* The two ends of a put or a get. */
+struct spin_transfer {
+	uint64_t offset; /* in `region`, here */
+	uint64_t remote_offset;
+	uint64_t length;
+	uint32_t region;
+	uint32_t remote_region;
+	uint32_t counter; /* gains 1 when the bytes have arrived; 0 for none */
+	uint32_t zero;
+};
+
+/* A number for each handler. */
+struct spin_most {
+	uint32_t header;
+	uint32_t payload;
+	uint32_t completion;
+};
+
+#endif

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Managing the node of the calling thread's network namespace. Changes need root. Reports are JSON
+ * text that the caller frees; docs/cli.md lists their keys.
+ */
+#ifndef SPINET_NODE_H
+#define SPINET_NODE_H
+
+#include <spinet/base.h>
+#include <spinet/function.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SPINET_DEFAULT_PORT 7746
+#define SPINET_DIRECTORY_ENTRIES 256
+
+struct spinet_load_options {
+	size_t size;
+	const char *engine; /* "native" or "generic", with no fallback; default: the best that works */
+	uint16_t port;	    /* default: the running node's, or SPINET_DEFAULT_PORT */
+};
+
+/*
+ * Loads the node on all of these interfaces or on none, and forks the node service if it is not
+ * running; call it before the process has threads. An interface that is loaded stays as it is.
+ * Report: {"port", "interfaces": [{"name", "engine", "changed", "notes": [TEXT]}]}.
+ */
+int spinet_node_load(const char *const *interfaces, size_t count,
+		     const struct spinet_load_options *options, char **report);
+
+/*
+ * Unloads these interfaces, or all if `count` is 0, and aborts what is in flight on them. With the
+ * last one the node goes, and nothing of it is left when this returns. -ENOENT: not loaded.
+ */
+int spinet_node_unload(const char *const *interfaces, size_t count);
+
+/* Interfaces, endpoints, attachments, connections, counters, and every drop by reason. */
+int spinet_node_status(char **report);
+
+/* The newest lines of spin_trace(): [{"time_ns", "attachment", "text"}]. */
+int spinet_node_trace(char **report);
+
+struct spinet_attach_options {
+	size_t size;
+	const char *endpoint; /* the connections of this endpoint, or */
+	uint16_t udp_port;    /* the flow to this port */
+	const char *from;     /* only those from HOST[/ENDPOINT], or for a flow HOST[:PORT] */
+	bool forward;	      /* the function's output goes where the directory's `entry` says */
+	uint32_t entry;
+};
+
+/*
+ * Binds a function, with the parameters set on it, from the next message on. The same name again
+ * swaps it: messages under way keep the old function, and state with the same layout is kept.
+ * After a failure, what was attached before is untouched.
+ */
+int spinet_attach(const char *name, const struct spinet_function *function,
+		  const struct spinet_attach_options *options);
+int spinet_detach(const char *name);
+
+/* An attachment's state by field name: {"state": {...}, "connections": {"PEER": {...}}}. */
+int spinet_attachment_state(const char *name, char **report);
+
+/* Each sets an entry of the directory, from the next message on. */
+int spinet_directory_store(uint32_t entry);
+int spinet_directory_recycle(uint32_t entry, const char *attachment);
+int spinet_directory_forward(uint32_t entry, const char *const *peers, size_t count);
+int spinet_directory_clear(uint32_t entry);
+
+/* [{"entry", "action": "store" | "recycle" | "forward", "targets": [TEXT]}] */
+int spinet_directory_show(char **report);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

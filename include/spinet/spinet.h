@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * libspinet: what applications and tools call.
+ *
+ * A call that fails returns a negative errno (or NULL), and spinet_error() then says why in words.
+ * The library never prints or exits. An options structure begins with its own size, so that it can
+ * grow; a NULL pointer, or a zero field, means the default:
+ *
+ *	SPINET_OPTIONS(spinet_send_options, options, .tag = 7);
+ */
+#ifndef SPINET_SPINET_H
+#define SPINET_SPINET_H
+
+#include <spinet/base.h>
+#include <spinet/datatype.h>
+#include <spinet/endpoint.h>
+#include <spinet/function.h>
+#include <spinet/node.h>
+
+#endif
