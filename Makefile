@@ -1,0 +1,37 @@
+# Sources are found by their place in the tree, and a build writes only under $(BUILD).
+
+BUILD  ?= build
+CLANG  ?= clang
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+ifeq ($(origin CC),default)
+CC := $(CLANG)
+endif
+
+VERSION := 0.1.0
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.DEFAULT_GOAL := all
+
+include mk/sources.mk mk/build.mk mk/test.mk mk/lint.mk
+
+.PHONY: all demo bench install clean
+
+all: $(BINARY) $(LIBRARY) $(EXAMPLES)
+
+demo: all
+	$(RUN_ENVIRONMENT) tools/demo
+
+bench: all
+	$(BINARY) bench
+
+install: $(BINARY) $(LIBRARY)
+	install -D -m 755 $(BINARY) $(DESTDIR)$(PREFIX)/bin/spinet
+	install -D -m 644 $(LIBRARY) $(DESTDIR)$(PREFIX)/lib/libspinet.a
+	for header in $(PUBLIC_HEADERS); do \
+		install -D -m 644 $$header $(DESTDIR)$(PREFIX)/$$header || exit; \
+	done
+
+clean:
+	rm -rf $(BUILD)

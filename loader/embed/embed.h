@@ -1,0 +1,24 @@
+/* The files that are built into the library, so that an installed spinet needs no others. */
+#ifndef SPINET_EMBED_EMBED_H
+#define SPINET_EMBED_EMBED_H
+
+#include <stddef.h>
+
+/* The data is aligned to 8 bytes and followed by a NUL that `size` does not count. */
+struct spinet_blob {
+	const char *name;
+	const void *data;
+	size_t size;
+};
+
+/* The objects of bpf/node.bpf.c and bpf/function.bpf.c. */
+const struct spinet_blob *spinet_embedded_node(void);
+const struct spinet_blob *spinet_embedded_function_runtime(void);
+
+/* An array of the shipped functions' objects, sorted by name: "echo" for handlers/echo.c. */
+const struct spinet_blob *spinet_embedded_functions(size_t *count);
+
+/* An array of the headers that a handler may include, named like "spinet/handler.h". */
+const struct spinet_blob *spinet_embedded_headers(size_t *count);
+
+#endif

@@ -1,0 +1,70 @@
+# Compiling, embedding and linking. V=1 shows the commands.
+
+BINARY   := $(BUILD)/spinet
+LIBRARY  := $(BUILD)/libspinet.a
+EXAMPLES := $(EXAMPLE_SOURCES:%.c=$(BUILD)/%)
+
+MAIN_OBJECT     := $(BUILD)/tools/cli/main.o
+BLOBS_OBJECT    := $(BUILD)/loader/embed/blobs.o
+BPF_OBJECTS     := $(call objects,$(BPF_SOURCES))
+LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES))
+TOOL_OBJECTS    := $(call objects,$(TOOL_SOURCES))
+EXAMPLE_OBJECTS := $(call objects,$(EXAMPLE_SOURCES))
+TEST_OBJECTS    := $(call objects,$(TEST_SOURCES) $(SUPPORT_SOURCES))
+HOST_OBJECTS    := $(LIBRARY_OBJECTS) $(TOOL_OBJECTS) $(EXAMPLE_OBJECTS) $(TEST_OBJECTS)
+TOOL_ARCHIVE    := $(BUILD)/libtools.a
+
+# $(call step,VERB) begins a recipe line.
+step = @mkdir -p $(@D); $(if $(V),set -x;,printf '  %-6s %s\n' $1 $(@:$(BUILD)/%=%);)
+
+# Time stamps show neither a changed flag nor a removed source, so each is kept in a file that is
+# rewritten only when it differs.
+COMPILERS := $(BUILD)/compilers.list
+MANIFEST  := $(BUILD)/sources.list
+$(COMPILERS): CONTENT = $(CC) $(CLANG) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(VERSION)
+$(MANIFEST): CONTENT = $(BPF_SOURCES) $(LIBRARY_SOURCES) $(TOOL_SOURCES) $(SUPPORT_SOURCES) \
+	$(HANDLER_HEADERS)
+$(COMPILERS) $(MANIFEST): FORCE
+	@mkdir -p $(@D); echo '$(CONTENT)' | cmp -s - $@ || echo '$(CONTENT)' >$@
+.PHONY: FORCE
+
+$(BPF_OBJECTS): $(BUILD)/%.o: %.c $(COMPILERS) mk/sources.mk
+	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -fdebug-prefix-map=$(CURDIR)=. -MMD -MP -c $< -o $@
+
+$(LIBRARY_OBJECTS): FLAGS = $(LIBRARY_FLAGS)
+$(TOOL_OBJECTS): FLAGS = $(TOOL_FLAGS) -I$(BUILD)
+$(EXAMPLE_OBJECTS): FLAGS = $(EXAMPLE_FLAGS)
+$(TEST_OBJECTS): FLAGS = $(TEST_FLAGS)
+$(HOST_OBJECTS): $(BUILD)/%.o: %.c $(COMPILERS) mk/sources.mk
+	$(call step,CC) $(CC) $(FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+# Dependency files miss what .incbin reads. A tool embeds the BPF objects of its own folder.
+$(foreach object,$(call objects,$(TOOL_BPF_SOURCES)), \
+	$(eval $(filter $(dir $(object))%,$(TOOL_OBJECTS)): $(object)))
+
+$(BLOBS_OBJECT): loader/embed/blobs.S $(call objects,$(RUNTIME_SOURCES) $(HANDLER_SOURCES)) \
+		$(HANDLER_HEADERS) $(MANIFEST)
+	$(call step,EMBED) $(CC) -I$(BUILD) -I. \
+		-DRUNTIMES='$(call commas,$(RUNTIME_SOURCES:bpf/%.bpf.c=%))' \
+		-DFUNCTIONS='$(call commas,$(HANDLER_SOURCES:handlers/%.c=%))' \
+		-DHEADERS='$(call commas,$(HANDLER_HEADERS:include/%=%))' -c $< -o $@
+comma := ,
+commas = $(subst $() ,$(comma),$(patsubst %,"%",$1))
+
+# Appending to a new archive keeps members of different folders that share a name.
+archive = $(call step,AR) rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
+link = $(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(LIBRARIES) -o $@
+
+$(LIBRARY): $(LIBRARY_OBJECTS) $(BLOBS_OBJECT) $(MANIFEST)
+	$(archive)
+
+$(TOOL_ARCHIVE): $(filter-out $(MAIN_OBJECT),$(TOOL_OBJECTS)) $(MANIFEST)
+	$(archive)
+
+$(BINARY): $(MAIN_OBJECT) $(TOOL_ARCHIVE) $(LIBRARY)
+	$(link)
+
+$(EXAMPLES): %: %.o $(LIBRARY)
+	$(link)
+
+-include $(BPF_OBJECTS:.o=.d) $(HOST_OBJECTS:.o=.d)

@@ -1,0 +1,44 @@
+# clang-format, clang-tidy and shellcheck. The compiler's warnings are errors in every build.
+
+# Releases of clang-format disagree about layout, so the version is fixed.
+CLANG_FORMAT ?= clang-format-14
+CLANG_TIDY   ?= clang-tidy-14
+LINT_JOBS    ?= $(shell nproc)
+
+FORMATTED := $(call find,bpf examples handlers include loader tests tools,%.c %.h)
+SCRIPTS    = $(shell grep -rlIE '^\#!.*[/ ](ba)?sh$$' $(wildcard .ci examples tests tools))
+
+# Some of the tests' handlers are wrong on purpose, so they are only checked for layout.
+TIDY_BPF := $(BPF_SOURCES) $(filter examples/%,$(USER_HANDLER_SOURCES))
+
+stamps = $(1:%=$(BUILD)/tidy/%.ok)
+TIDY_STAMPS := $(call stamps,$(TIDY_BPF) $(LIBRARY_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) \
+	$(TEST_SOURCES) $(SUPPORT_SOURCES))
+
+.PHONY: lint lint-format lint-shell lint-tidy format
+
+lint: lint-format lint-shell
+	@$(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(LINT_JOBS)) --output-sync all lint-tidy
+
+lint-format:
+	@$(CLANG_FORMAT) --dry-run --Werror $(FORMATTED)
+
+lint-shell:
+	shellcheck $(SCRIPTS)
+
+lint-tidy: $(TIDY_STAMPS)
+
+format:
+	@$(CLANG_FORMAT) -i $(FORMATTED)
+
+$(call stamps,$(TIDY_BPF)): FLAGS = $(BPF_FLAGS)
+$(call stamps,$(LIBRARY_SOURCES)): FLAGS = $(LIBRARY_FLAGS)
+$(call stamps,$(TOOL_SOURCES)): FLAGS = $(TOOL_FLAGS)
+$(call stamps,$(EXAMPLE_SOURCES)): FLAGS = $(EXAMPLE_FLAGS)
+$(call stamps,$(TEST_SOURCES) $(SUPPORT_SOURCES)): FLAGS = $(TEST_FLAGS)
+$(TIDY_STAMPS): $(BUILD)/tidy/%.ok: % .clang-tidy $(wildcard tests/.clang-tidy)
+	$(call step,TIDY) $(CLANG) $(FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	@$(CLANG_TIDY) --quiet $< -- $(FLAGS) -fno-caret-diagnostics
+	@touch $@
+
+-include $(TIDY_STAMPS:.ok=.d)

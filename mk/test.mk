@@ -1,0 +1,49 @@
+# Each tests/KIND/NAME.c is one cmocka program; `make run-KIND/NAME` builds and runs it alone.
+
+OTHER_CLANG   ?= $(if $(findstring version 19.,$(shell $(CLANG) --version)),clang-14,clang-19)
+GUEST_KERNELS ?= 6.1 6.12
+
+# Seconds that one test program may take.
+UNIT_TIMEOUT  ?= 60
+NET_TIMEOUT   ?= 600
+GUEST_TIMEOUT ?= 900
+
+TESTS           := $(TEST_SOURCES:%.c=$(BUILD)/%)
+SUPPORT_ARCHIVE := $(BUILD)/libsupport.a
+RUN_ENVIRONMENT := SPINET=$(abspath $(BINARY)) SPINET_SOURCE=$(CURDIR)
+
+runs = $(patsubst tests/%.c,run-%,$(filter tests/$1/%,$(TEST_SOURCES)))
+
+.PHONY: test test-programs test-unit test-net test-guest test-other-clang
+.PHONY: $(call runs,unit) $(call runs,net) $(call runs,guest)
+
+$(SUPPORT_ARCHIVE): $(call objects,$(SUPPORT_SOURCES)) $(MANIFEST)
+	$(archive)
+
+$(TESTS): %: %.o $(SUPPORT_ARCHIVE) $(TOOL_ARCHIVE) $(LIBRARY)
+	$(link) -lcmocka
+
+test-programs: all $(TESTS)
+
+# Network and guest tests have deadlines, so they get the machine to themselves even under -j.
+test:
+	$(MAKE) lint test-programs test-other-clang
+	$(MAKE) -j1 test-unit test-net test-guest
+
+test-unit: $(call runs,unit)
+test-net: $(call runs,net)
+test-guest: $(call runs,guest)
+
+test-other-clang:
+	$(MAKE) CLANG=$(OTHER_CLANG) BUILD=$(BUILD)/$(OTHER_CLANG) all
+
+$(call runs,unit): run-%: $(BUILD)/tests/% all
+	$(RUN_ENVIRONMENT) timeout --verbose --kill-after 10 $(UNIT_TIMEOUT) $< </dev/null
+
+$(call runs,net): run-%: $(BUILD)/tests/% all
+	$(RUN_ENVIRONMENT) timeout --verbose --kill-after 10 $(NET_TIMEOUT) $< </dev/null
+
+$(call runs,guest): run-%: $(BUILD)/tests/% all
+	for kernel in $(GUEST_KERNELS); do \
+		$(RUN_ENVIRONMENT) tests/guest/run --timeout $(GUEST_TIMEOUT) $$kernel $< || exit; \
+	done

@@ -1,0 +1,24 @@
+#include "cli/cli.h"
+
+/* Every command, in the order of --help: X(NAME) stands for NAME_command, defined in its own file.
+ */
+/* clang-format off */
+#define COMMANDS(X) \
+	/* end */
+/* clang-format on */
+
+#define DECLARE(name) extern const struct cli_command name##_command;
+#define ADDRESS(name) &name##_command,
+
+COMMANDS(DECLARE)
+
+static const struct cli_command *const commands[] = { COMMANDS(ADDRESS) NULL };
+
+const struct cli_command cli_spinet = {
+	.name = "spinet",
+	.summary = "Run message handlers in XDP",
+	.details = "Sizes take K, M or G (powers of 1024); times take us, ms or s.\n"
+		   "The exit status is 0 for success, 1 for a failure and 2 for a wrong call.\n"
+		   "--version prints the version.",
+	.subcommands = commands,
+};

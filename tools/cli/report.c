@@ -1,0 +1,44 @@
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "cli/cli.h"
+#include "internal/cleanup.h"
+
+static void report(const char *format, va_list arguments)
+{
+	char *formatted;
+	AUTO_FREE char *text = vasprintf(&formatted, format, arguments) < 0 ? NULL : formatted;
+
+	fflush(stdout);
+	/* One write, so that the lines of processes that share a terminal do not mix. */
+	fprintf(stderr, "spinet: %s\n", text ? text : format);
+}
+
+void cli_note(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	report(format, arguments);
+	va_end(arguments);
+}
+
+int cli_fail(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	report(format, arguments);
+	va_end(arguments);
+	return CLI_FAILURE;
+}
+
+int cli_wrong_call(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	report(format, arguments);
+	va_end(arguments);
+	return CLI_WRONG_CALL;
+}
