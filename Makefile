@@ -21,7 +21,7 @@ include mk/sources.mk mk/build.mk mk/test.mk mk/lint.mk
 all: $(BINARY) $(LIBRARY) $(EXAMPLES)
 
 demo: all
-	$(RUN_ENVIRONMENT) tools/demo
+	$(RUN_ENVIRONMENT) tools/demo $${DEMO_FILE:+"$$DEMO_FILE"}
 
 bench: all
 	$(BINARY) bench
