@@ -1,9 +1,9 @@
 #include "cli/cli.h"
 
-/* Every command, in the order of --help: X(NAME) stands for NAME_command, defined in its own file.
- */
+/* In the order of --help. X(NAME) stands for NAME_command, which is defined in its own file. */
 /* clang-format off */
 #define COMMANDS(X) \
+	X(lab) \
 	/* end */
 /* clang-format on */
 

@@ -1,0 +1,184 @@
+/* What a frame meets as it enters a lab's fabric: the switch, or the faults. */
+#include <linux/bpf.h>
+#include <linux/if_ether.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_helpers.h>
+
+#include "layout.h"
+
+/* Keeps the compiler from checking one register and then using another. */
+#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
+
+struct {
+	__uint(type, BPF_MAP_TYPE_DEVMAP);
+	__uint(max_entries, FABRIC_PORTS);
+	__type(key, uint32_t);
+	__type(value, uint32_t);
+} lab_ports SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, struct fabric_state);
+} lab_state SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 8 << 20);
+} lab_delay_line SEC(".maps");
+
+struct frame {
+	struct xdp_md *context;
+	struct fabric_state *state;
+	uint64_t number;
+	uint32_t source;
+	uint32_t destination;
+};
+
+static __always_inline uint32_t destination_of(const struct xdp_md *context)
+{
+	const uint8_t *mac = (const uint8_t *)(long)context->data;
+	const uint8_t *end = (const uint8_t *)(long)context->data_end;
+
+	if (mac + ETH_ALEN > end || *(const uint32_t *)mac != bpf_htonl(FABRIC_MAC_PREFIX))
+		return FABRIC_FLOOD;
+	return mac[4] == mac[5] && mac[5] < FABRIC_PORTS ? mac[5] : FABRIC_FLOOD;
+}
+
+static __always_inline int forward(uint32_t destination)
+{
+	if (destination == FABRIC_FLOOD)
+		return (int)bpf_redirect_map(&lab_ports, 0,
+					     BPF_F_BROADCAST | BPF_F_EXCLUDE_INGRESS);
+	return (int)bpf_redirect_map(&lab_ports, destination, XDP_DROP);
+}
+
+SEC("xdp")
+int lab_switch(struct xdp_md *context)
+{
+	return forward(destination_of(context));
+}
+
+/* The finaliser of SplitMix64. */
+static __always_inline uint64_t mix(uint64_t value)
+{
+	value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;
+	value = (value ^ (value >> 27)) * 0x94d049bb133111eb;
+	return value ^ (value >> 31);
+}
+
+/* Depends on the seed, the path and the frame's number alone, so that a run can be repeated. */
+static __always_inline uint64_t draw(const struct frame *frame, enum fault fault)
+{
+	const uint64_t stream = frame->source << 16 | frame->destination << 8 | fault;
+
+	return mix(mix(mix(frame->state->seed) + stream) + frame->number * 0x9e3779b97f4a7c15);
+}
+
+static __always_inline bool strikes(const struct frame *frame, enum fault fault)
+{
+	return draw(frame, fault) >> 32 < frame->state->chances[fault];
+}
+
+static __always_inline void corrupt(const struct frame *frame)
+{
+	const uint32_t bits = (uint32_t)bpf_xdp_get_buff_len(frame->context) * 8;
+	const uint32_t bit = (uint32_t)draw(frame, FAULT_CORRUPT) % bits;
+	uint8_t byte = 0;
+
+	if (bpf_xdp_load_bytes(frame->context, bit / 8, &byte, 1) < 0)
+		return;
+	byte ^= (uint8_t)(1 << (bit % 8));
+	if (bpf_xdp_store_bytes(frame->context, bit / 8, &byte, 1) == 0)
+		__sync_fetch_and_add(&frame->state->corrupted, 1);
+}
+
+/* Fails if the delay line is full; the fault then neither happens nor counts. */
+static __always_inline bool copy_to_delay_line(const struct frame *frame, enum fault fault)
+{
+	uint64_t length = bpf_xdp_get_buff_len(frame->context) - 1;
+	struct fabric_record *record;
+
+	/* Older verifiers see that a length is not zero only if it is bounded and then raised. */
+	OPAQUE(length);
+	if (length >= FABRIC_MAX_FRAME)
+		return false;
+	OPAQUE(length);
+	length++;
+
+	record = bpf_ringbuf_reserve(&lab_delay_line, sizeof(*record), 0);
+	if (!record)
+		return false;
+	if (bpf_xdp_load_bytes(frame->context, 0, record->bytes, (uint32_t)length) < 0) {
+		bpf_ringbuf_discard(record, 0);
+		return false;
+	}
+	record->time_ns = bpf_ktime_get_ns();
+	record->number = frame->number;
+	record->fault = fault;
+	record->source = frame->source;
+	record->destination = frame->destination;
+	record->length = (uint32_t)length;
+	bpf_ringbuf_submit(record, 0);
+	return true;
+}
+
+static __always_inline bool hold_back(const struct frame *frame, struct fabric_path *path)
+{
+	/* The frame after a held one is the one to overtake it. */
+	if (path->last_held && path->last_held + 1 == frame->number)
+		return false;
+	if (!strikes(frame, FAULT_REORDER) || !copy_to_delay_line(frame, FAULT_REORDER))
+		return false;
+	path->last_held = frame->number;
+	return true;
+}
+
+static __always_inline struct fabric_path *path_of(const struct frame *frame)
+{
+	uint64_t source = frame->source;
+	uint64_t destination = frame->destination;
+
+	OPAQUE(source);
+	OPAQUE(destination);
+	if (source >= FABRIC_PORTS || destination > FABRIC_FLOOD)
+		return NULL;
+	return &frame->state->paths[source][destination];
+}
+
+SEC("xdp")
+int lab_faults(struct xdp_md *context)
+{
+	const uint32_t zero = 0;
+	struct frame frame = {
+		.context = context,
+		.state = bpf_map_lookup_elem(&lab_state, &zero),
+		.source = context->ingress_ifindex - FABRIC_FIRST_INDEX,
+		.destination = destination_of(context),
+	};
+	struct fabric_path *path = frame.state ? path_of(&frame) : NULL;
+
+	if (!path)
+		return XDP_ABORTED;
+	frame.number = __sync_add_and_fetch(&path->entered, 1);
+
+	if (strikes(&frame, FAULT_LOSS)) {
+		__sync_fetch_and_add(&frame.state->lost, 1);
+		return XDP_DROP;
+	}
+	if (strikes(&frame, FAULT_DUPLICATE))
+		copy_to_delay_line(&frame, FAULT_DUPLICATE);
+	if (strikes(&frame, FAULT_CORRUPT))
+		corrupt(&frame);
+	if (hold_back(&frame, path))
+		return XDP_DROP;
+
+	path->passed = frame.number;
+	return frame.state->bridged ? XDP_PASS : forward(frame.destination);
+}
+
+char lab_licence[] SEC("license") = "Dual BSD/GPL";

@@ -1,0 +1,239 @@
+/* A lab's life. Its folder is the claim on its name, and is locked while the lab is changed. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "internal/cleanup.h"
+#include "lab/network.h"
+#include "lab/residents.h"
+#include "lab/spawn.h"
+#include "lab/support.h"
+
+#define DEFAULT_MTU 1500
+#define LEAST_MTU   1280 /* IPv6's */
+#define MOST_MTU    65535
+#define MOST_QUEUES 64
+
+static const int interruptions[] = { SIGHUP, SIGINT, SIGTERM };
+
+static int check_lab(const struct lab *lab)
+{
+	if (lab_check_name(lab) < 0)
+		return -EINVAL;
+	if (!lab->binary)
+		return lab_fail(EINVAL, "lab '%s': the path of spinet is not known", lab->name);
+	if (geteuid() != 0)
+		return lab_fail(EPERM, "making or removing a lab needs root; use sudo");
+	return 0;
+}
+
+static bool is_chance(double value)
+{
+	return value >= 0 && value <= 1;
+}
+
+static int check_config(const struct lab_config *config)
+{
+	const struct lab_topology *topology = &config->topology;
+	const struct lab_faults *faults = &config->faults;
+
+	if (topology->hosts < 1 || topology->hosts > LAB_MAX_HOSTS ||
+	    (topology->kind == LAB_PAIR && topology->hosts != 2))
+		return lab_fail(EINVAL, "a pair has 2 hosts, and other labs from 1 to %d",
+				LAB_MAX_HOSTS);
+	if (config->mtu < LEAST_MTU || config->mtu > MOST_MTU)
+		return lab_fail(EINVAL, "a lab's MTU is from %d to %d", LEAST_MTU, MOST_MTU);
+	if (config->queues > MOST_QUEUES)
+		return lab_fail(EINVAL, "a lab's interfaces have at most %d queues", MOST_QUEUES);
+	if (!is_chance(faults->loss) || !is_chance(faults->duplicate) ||
+	    !is_chance(faults->reorder) || !is_chance(faults->corrupt))
+		return lab_fail(EINVAL, "the chance of a fault is from 0 to 1");
+	return 0;
+}
+
+static int create_folder(const struct lab *lab)
+{
+	const struct lab_text path = lab_path(lab, "");
+	int result;
+
+	/* Another lab's removal may take the empty root away in between. */
+	do {
+		if (mkdir(LAB_ROOT, 0755) < 0 && errno != EEXIST)
+			return lab_fail_errno("cannot make " LAB_ROOT);
+		result = mkdir(path.text, 0755);
+	} while (result < 0 && errno == ENOENT);
+
+	if (result < 0 && errno == EEXIST)
+		return lab_fail(EEXIST,
+				"lab '%s' exists; remove it with 'spinet lab down --lab %s', or "
+				"give this one another name with --lab",
+				lab->name, lab->name);
+	return result < 0 ? lab_fail_errno("cannot make %s", path.text) : 0;
+}
+
+/* Returns a descriptor that holds the lock, or -ENOENT with no message. */
+static int lock_folder(const struct lab *lab)
+{
+	const struct lab_text path = lab_path(lab, "");
+	AUTO_CLOSE int fd = open(path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct stat folder;
+
+	if (fd < 0 && errno == ENOENT)
+		return -ENOENT;
+	if (fd < 0 || flock(fd, LOCK_EX) < 0 || fstat(fd, &folder) < 0)
+		return lab_fail_errno("cannot lock %s", path.text);
+	/* Whoever held the lock may have removed the lab. */
+	return folder.st_nlink == 0 ? -ENOENT : take_fd(&fd);
+}
+
+static int write_file(const struct lab *lab, const char *name, const char *text)
+{
+	const struct lab_text path = lab_path(lab, name);
+	AUTO_FCLOSE FILE *file = fopen(path.text, "wxe");
+
+	/* Whatever the umask, a command that gives up root must still resolve names. */
+	if (!file || fchmod(fileno(file), 0644) < 0 || fputs(text, file) < 0 || fflush(file) != 0)
+		return lab_fail_errno("cannot write %s", path.text);
+	return 0;
+}
+
+static int write_hosts(const struct lab *lab, uint32_t hosts)
+{
+	char text[(LAB_MAX_HOSTS + 1) * 64] = "127.0.0.1 localhost\n::1 localhost\n";
+
+	for (uint32_t host = 0; host < hosts; host++) {
+		const struct lab_address address = lab_host_address(host);
+		const size_t length = strlen(text);
+
+		snprintf(text + length, sizeof(text) - length, "%s %s\n%s %s-v6\n",
+			 address.ipv4_text, address.name, address.ipv6_text, address.name);
+	}
+	return write_file(lab, "hosts", text);
+}
+
+/* The topology comes last, since it is what marks the network as whole. */
+static int write_files(const struct lab *lab, const struct lab_topology *topology)
+{
+	const struct lab_text scratch = lab_path(lab, "sys");
+	const int error = write_hosts(lab, topology->hosts);
+
+	if (error)
+		return error;
+	if (mkdir(scratch.text, 0755) < 0)
+		return lab_fail_errno("cannot make %s", scratch.text);
+	return write_file(lab, "topology", lab_topology_text(topology).text);
+}
+
+static int remove_folder(const struct lab *lab)
+{
+	static const char *const entries[] = { "topology", "hosts", "sys", "" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
+		const struct lab_text path = lab_path(lab, entries[i]);
+
+		if (remove(path.text) < 0 && errno != ENOENT)
+			return lab_fail_errno("cannot remove %s", path.text);
+	}
+	/* Fails, rightly, while there is another lab. */
+	rmdir(LAB_ROOT);
+	return 0;
+}
+
+static int build(const struct lab *lab, const struct lab_config *config)
+{
+	int error = network_create(lab, config);
+
+	if (!error)
+		error = write_files(lab, &config->topology);
+	if (!error && lab_needs_delay_line(&config->faults))
+		error = spawn_delay_line(lab);
+	if (!error && !config->no_load)
+		error = spawn_load(lab, config->topology.hosts, config->engine);
+	return error;
+}
+
+static int demolish(const struct lab *lab)
+{
+	int error;
+
+	residents_continue(lab);
+	spawn_unload(lab);
+	error = residents_end(lab);
+	if (!error)
+		error = network_remove(lab);
+	return error ? error : remove_folder(lab);
+}
+
+static void defer_interruptions(sigset_t *previous)
+{
+	sigset_t deferred;
+
+	sigemptyset(&deferred);
+	for (size_t i = 0; i < ARRAY_SIZE(interruptions); i++) {
+		struct sigaction action;
+
+		/* A blocked signal becomes pending even if it is ignored, as under nohup. */
+		if (sigaction(interruptions[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+			sigaddset(&deferred, interruptions[i]);
+	}
+	pthread_sigmask(SIG_BLOCK, &deferred, previous);
+}
+
+static bool was_interrupted(void)
+{
+	sigset_t pending;
+
+	sigpending(&pending);
+	for (size_t i = 0; i < ARRAY_SIZE(interruptions); i++)
+		if (sigismember(&pending, interruptions[i]))
+			return true;
+	return false;
+}
+
+static int build_or_undo(const struct lab *lab, const struct lab_config *config)
+{
+	int error = create_folder(lab);
+	AUTO_CLOSE int lock = error ? error : lock_folder(lab);
+
+	if (!error && lock == -ENOENT)
+		return lab_fail(ENOENT, "lab '%s' was removed while it was being made", lab->name);
+	if (lock < 0)
+		return lock;
+	error = build(lab, config);
+	if (!error && was_interrupted())
+		error = lab_fail(EINTR, "interrupted; removing lab '%s'", lab->name);
+	if (error)
+		demolish(lab);
+	return error;
+}
+
+int lab_up(const struct lab *lab, const struct lab_config *config)
+{
+	struct lab_config complete = *config;
+	sigset_t mask;
+	int error;
+
+	complete.mtu = config->mtu ? config->mtu : DEFAULT_MTU;
+	complete.queues = config->queues ? config->queues : 1;
+	error = check_config(&complete);
+	if (!error)
+		error = check_lab(lab);
+	if (error)
+		return error;
+
+	defer_interruptions(&mask);
+	error = build_or_undo(lab, &complete);
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	return error;
+}
+
+int lab_down(const struct lab *lab)
+{
+	const int error = check_lab(lab);
+	AUTO_CLOSE int lock = error ? error : lock_folder(lab);
+
+	if (lock < 0)
+		return lock == -ENOENT ? 0 : lock;
+	return demolish(lab);
+}

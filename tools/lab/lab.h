@@ -1,0 +1,119 @@
+/*
+ * Labs, for the CLI, benchmarks and tests; docs/lab.md describes them.
+ *
+ *	const struct lab lab = { .name = "bench", .binary = lab_own_binary() };
+ *	const struct lab_config config = { .topology = { LAB_SWITCH, 8 }, .faults.loss = 0.01 };
+ *
+ * A call that fails says why on standard error and returns a negative errno.
+ */
+#ifndef SPINET_LAB_LAB_H
+#define SPINET_LAB_LAB_H
+
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define LAB_MAX_HOSTS 64
+#define LAB_INTERFACE "eth0"
+
+struct lab {
+	const char *name;
+	const char *binary; /* the path of spinet, which lab_up() and lab_down() run */
+};
+
+enum lab_kind {
+	LAB_PAIR,
+	LAB_SWITCH,
+	LAB_BRIDGE,
+};
+
+struct lab_topology {
+	enum lab_kind kind;
+	uint32_t hosts; /* 2 for a pair */
+};
+
+/* Chances from 0 to 1, for each packet in each direction. */
+struct lab_faults {
+	double loss;
+	double duplicate;
+	double reorder;
+	double corrupt;
+	uint64_t seed;
+};
+
+struct lab_config {
+	struct lab_topology topology;
+	struct lab_faults faults;
+	const char *engine; /* NULL for the best */
+	uint32_t mtu;	    /* 0 for 1500 */
+	uint32_t queues;    /* 0 for 1 */
+	bool no_load;
+};
+
+/* Packets since the lab came up. */
+struct lab_counts {
+	uint64_t forwarded; /* sent by a host and not lost */
+	uint64_t lost;
+	uint64_t duplicated;
+	uint64_t reordered; /* held back, and overtaken */
+	uint64_t delayed;   /* held back, but nothing came to overtake them */
+	uint64_t corrupted;
+};
+
+struct lab_status {
+	struct lab_topology topology;
+	struct lab_counts counts;
+};
+
+/* As ethtool names them. The kernel keeps tso off while tx is off. */
+struct lab_offloads {
+	bool tso;
+	bool gso;
+	bool gro; /* a host with no node needs it on to take frames from XDP */
+	bool tx;  /* must stay off across a switch or faults */
+};
+
+struct lab_address {
+	char name[8]; /* "n3" */
+	uint8_t mac[6];
+	struct in_addr ipv4;
+	struct in6_addr ipv6;
+	char ipv4_text[INET_ADDRSTRLEN];
+	char ipv6_text[INET6_ADDRSTRLEN];
+};
+
+/* The path of the running program: right for `binary` only if that is spinet. */
+const char *lab_own_binary(void);
+
+/* Leaves nothing behind if it fails. */
+int lab_up(const struct lab *lab, const struct lab_config *config);
+
+/* Also ends what still runs under `lab exec`. Succeeds on a lab that is half-made or absent. */
+int lab_down(const struct lab *lab);
+
+int lab_status(const struct lab *lab, struct lab_status *status);
+
+/* The same in every lab. */
+struct lab_address lab_host_address(uint32_t host);
+
+/*
+ * Moves the calling thread into a host's network namespace, and returns a descriptor of the one
+ * that it left, which lab_leave() takes and closes. Sockets stay where they were made.
+ */
+int lab_enter(const struct lab *lab, uint32_t host);
+void lab_leave(int previous);
+
+/*
+ * Gives the process all that `lab exec` does, for good: the host's network, name and /etc/hosts.
+ * The process must have one thread, and lab_down() will end it.
+ */
+int lab_become_host(const struct lab *lab, uint32_t host);
+
+int lab_set_offloads(const struct lab *lab, uint32_t host, const struct lab_offloads *offloads);
+
+/* These print nothing. A topology is "pair", "switch:N" or "bridge:N"; a host is "nN". */
+bool lab_parse_topology(const char *text, struct lab_topology *topology);
+bool lab_parse_host(const char *text, uint32_t *host);
+bool lab_is_name(const char *text);
+
+#endif

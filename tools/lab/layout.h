@@ -1,0 +1,64 @@
+/* What fabric.bpf.c and user space share. */
+#ifndef SPINET_LAB_LAYOUT_H
+#define SPINET_LAB_LAYOUT_H
+
+#include <stdint.h>
+
+/* Host i's port in the fabric has the interface index FABRIC_FIRST_INDEX + i. */
+#define FABRIC_PORTS	   64
+#define FABRIC_FIRST_INDEX 100
+/* The destination of a frame that goes to every port but its own. */
+#define FABRIC_FLOOD FABRIC_PORTS
+
+/*
+ * A host's MAC address is this prefix and then its number twice: the switch needs no table, and
+ * one flipped bit never makes another host's address.
+ */
+#define FABRIC_MAC_PREFIX 0x02535000
+
+/* XDP without fragments carries no frame longer than a page. */
+#define FABRIC_MAX_FRAME 4096
+
+enum fault {
+	FAULT_LOSS,
+	FAULT_DUPLICATE,
+	FAULT_REORDER,
+	FAULT_CORRUPT,
+	FAULT_KINDS,
+};
+
+/* One direction between two hosts. Only XDP writes it. */
+struct fabric_path {
+	uint64_t entered;   /* atomic; numbers the frames from 1 */
+	uint64_t passed;    /* the number of the latest frame that went straight through */
+	uint64_t last_held; /* the number of the latest frame that was held back */
+};
+
+struct fabric_state {
+	/* Written before the program is attached. A chance is out of 2^32. */
+	uint64_t chances[FAULT_KINDS];
+	uint64_t seed;
+	uint64_t bridged;
+	/* XDP adds to these atomically. */
+	uint64_t lost;
+	uint64_t corrupted;
+	/* Only the delay line writes these. */
+	uint64_t duplicated;
+	uint64_t reordered;
+	uint64_t delayed;
+
+	struct fabric_path paths[FABRIC_PORTS][FABRIC_FLOOD + 1];
+};
+
+/* A frame on its way to the delay line. */
+struct fabric_record {
+	uint64_t time_ns;
+	uint64_t number;
+	uint32_t fault; /* FAULT_DUPLICATE or FAULT_REORDER */
+	uint32_t source;
+	uint32_t destination;
+	uint32_t length;
+	uint8_t bytes[FABRIC_MAX_FRAME];
+};
+
+#endif

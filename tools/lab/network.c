@@ -1,0 +1,341 @@
+#include "lab/network.h"
+
+#include <fcntl.h>
+#include <linux/ethtool.h>
+
+#include "lab/fabric.h"
+#include "lab/link.h"
+#include "lab/place.h"
+
+#define LOOPBACK_INDEX 1
+#define BRIDGE_INDEX   2
+
+/* All namespaces share one table of learnt neighbours, which by default is thinned from 128 on. */
+#define MOST_HOSTS_THAT_LEARN 8
+
+#define CARRIER_TIMEOUT_NS (10 * SECOND_NS)
+
+typedef int host_step(const struct lab *lab, const struct lab_config *config, uint32_t host);
+
+/* The kernel is up to a second late with the carrier of a veth whose ends have the same index. */
+static uint32_t host_index(uint32_t host)
+{
+	return 2 + host;
+}
+
+static bool has_program(const struct lab_config *config)
+{
+	return config->topology.kind == LAB_SWITCH || lab_has_faults(&config->faults);
+}
+
+static bool has_fabric(const struct lab_config *config)
+{
+	return config->topology.kind != LAB_PAIR || has_program(config);
+}
+
+static struct lab_text port_name(uint32_t host)
+{
+	struct lab_text name;
+
+	snprintf(name.text, sizeof(name.text), "port%u", host);
+	return name;
+}
+
+/* A setting that is absent belongs to a part of the kernel that is absent too. */
+static int set_sysctl(const char *name, const char *value)
+{
+	char path[128];
+	AUTO_CLOSE int fd = -1;
+
+	snprintf(path, sizeof(path), "/proc/sys/net/%s", name);
+	fd = open(path, O_WRONLY | O_CLOEXEC);
+	if (fd < 0 ? errno != ENOENT : write(fd, value, strlen(value)) < 0)
+		return lab_fail_errno("cannot set %s", path);
+	return 0;
+}
+
+struct setting {
+	const char *name;
+	const char *value;
+};
+
+static const struct setting host_settings[] = {
+	{ "ipv6/conf/default/disable_ipv6", "0" },
+	{ "ipv6/conf/default/accept_dad", "0" },
+	{ "ipv6/conf/default/router_solicitations", "0" },
+	{},
+};
+
+/* The fabric sends nothing of its own, and a bridge does not look into what it carries. */
+static const struct setting fabric_settings[] = {
+	{ "ipv6/conf/default/disable_ipv6", "1" },
+	{ "bridge/bridge-nf-call-arptables", "0" },
+	{ "bridge/bridge-nf-call-iptables", "0" },
+	{ "bridge/bridge-nf-call-ip6tables", "0" },
+	{},
+};
+
+static int create_place(const struct lab *lab, uint32_t place, const struct setting *settings)
+{
+	int error = place_create(lab, place);
+	IN_PLACE const int previous = error ? error : place_enter(lab, place);
+
+	if (previous < 0)
+		return previous;
+	for (; settings->name && !error; settings++)
+		error = set_sysctl(settings->name, settings->value);
+	return error;
+}
+
+static int create_host(const struct lab *lab, const struct lab_config *config, uint32_t host)
+{
+	(void)config;
+	return create_place(lab, host, host_settings);
+}
+
+static int open_network(const struct lab *lab, uint32_t place)
+{
+	return open(place_path(lab, place, "net").text, O_RDONLY | O_CLOEXEC);
+}
+
+/* Joins `host` by a veth pair to `other`, which is a host or the fabric. */
+static int add_cable(const struct lab *lab, const struct lab_config *config, uint32_t host,
+		     uint32_t other)
+{
+	const struct lab_address address = lab_host_address(host);
+	const struct lab_address other_address = lab_host_address(other);
+	const struct lab_text port = port_name(host);
+	const bool to_fabric = other == LAB_FABRIC;
+	AUTO_CLOSE int host_fd = open_network(lab, host);
+	AUTO_CLOSE int other_fd = open_network(lab, other);
+	const struct link_end host_end = {
+		.name = LAB_INTERFACE,
+		.index = host_index(host),
+		.mtu = config->mtu,
+		.queues = config->queues,
+		.mac = address.mac,
+		.namespace_fd = host_fd,
+	};
+	const struct link_end other_end = {
+		.name = to_fabric ? port.text : LAB_INTERFACE,
+		.index = to_fabric ? FABRIC_FIRST_INDEX + host : host_index(other),
+		.mtu = config->mtu,
+		.queues = config->queues,
+		.mac = to_fabric ? NULL : other_address.mac,
+		.namespace_fd = other_fd,
+	};
+	IN_PLACE const int previous = place_enter(lab, other);
+	AUTO_NETLINK struct mnl_socket *netlink = previous < 0 ? NULL : link_open();
+	int error;
+
+	if (!netlink)
+		return -EIO;
+	error = link_add_veth(netlink, &other_end, &host_end);
+	return error ? lab_fail_with(-error, "cannot make the veth pair of n%u", host) : 0;
+}
+
+static int add_port(const struct lab *lab, const struct lab_config *config, uint32_t host)
+{
+	return add_cable(lab, config, host, LAB_FABRIC);
+}
+
+static int add_neighbours(struct mnl_socket *netlink, const struct lab_config *config,
+			  uint32_t host)
+{
+	int error = 0;
+
+	/* ARP has no checksum: one flipped bit would cut a host off for many seconds. */
+	if (config->topology.hosts <= MOST_HOSTS_THAT_LEARN && config->faults.corrupt == 0)
+		return 0;
+	for (uint32_t other = 0; other < config->topology.hosts && !error; other++) {
+		const struct lab_address address = lab_host_address(other);
+
+		if (other != host)
+			error = link_add_neighbour(netlink, host_index(host), &address);
+	}
+	return error;
+}
+
+static int configure_host(const struct lab *lab, const struct lab_config *config, uint32_t host)
+{
+	const struct lab_address address = lab_host_address(host);
+	IN_PLACE const int previous = place_enter(lab, host);
+	AUTO_NETLINK struct mnl_socket *netlink = previous < 0 ? NULL : link_open();
+	int error;
+
+	if (!netlink)
+		return -EIO;
+	error = link_set_up(netlink, LOOPBACK_INDEX, 0);
+	if (!error)
+		error = link_set_up(netlink, host_index(host), 0);
+	/* A veth takes frames from XDP only while it has GRO or a program. */
+	if (!error)
+		error = link_set_feature(LAB_INTERFACE, ETHTOOL_SGRO, true);
+	/* A checksum left for hardware to finish neither survives a redirect nor shows a flip. */
+	if (!error && has_program(config))
+		error = link_set_feature(LAB_INTERFACE, ETHTOOL_STXCSUM, false);
+	if (!error)
+		error = link_add_address(netlink, host_index(host), &address);
+	if (!error)
+		error = add_neighbours(netlink, config, host);
+	return error ? lab_fail_with(-error, "cannot configure " LAB_INTERFACE " of n%u", host) : 0;
+}
+
+static int configure_ports(struct mnl_socket *netlink, const struct lab_topology *topology)
+{
+	const uint32_t bridge = topology->kind == LAB_BRIDGE ? BRIDGE_INDEX : 0;
+	int error = bridge ? link_add_bridge(netlink, "bridge", bridge) : 0;
+
+	if (!error && bridge)
+		error = link_set_up(netlink, bridge, 0);
+	for (uint32_t host = 0; host < topology->hosts && !error; host++) {
+		error = link_set_up(netlink, FABRIC_FIRST_INDEX + host, bridge);
+		if (!error && bridge)
+			error = link_set_feature(port_name(host).text, ETHTOOL_SGRO, true);
+	}
+	return error;
+}
+
+static int configure_fabric(const struct lab *lab, const struct lab_config *config)
+{
+	IN_PLACE const int previous = place_enter(lab, LAB_FABRIC);
+	AUTO_NETLINK struct mnl_socket *netlink = previous < 0 ? NULL : link_open();
+	int error;
+
+	if (!netlink)
+		return -EIO;
+	error = configure_ports(netlink, &config->topology);
+	if (error)
+		return lab_fail_with(-error, "cannot configure the lab's %s",
+				     lab_topology_text(&config->topology).text);
+	return has_program(config) ? fabric_attach(config) : 0;
+}
+
+static int get_state(const struct lab *lab, uint32_t place, uint32_t index,
+		     struct link_state *state)
+{
+	IN_PLACE const int previous = place_enter(lab, place);
+	AUTO_NETLINK struct mnl_socket *netlink = previous < 0 ? NULL : link_open();
+	int error;
+
+	if (!netlink)
+		return -EIO;
+	error = link_get_state(netlink, index, state);
+	if (error)
+		return lab_fail_with(-error, "cannot read the link of %s",
+				     lab_place_name(place).text);
+	return 0;
+}
+
+/* The kernel drops what is sent before it has acted on a new carrier, which it does later. */
+static int await_carrier(const struct lab *lab, uint32_t place, uint32_t index)
+{
+	const uint64_t deadline = lab_now_ns() + CARRIER_TIMEOUT_NS;
+	struct link_state state;
+	int error;
+
+	while (!(error = get_state(lab, place, index, &state)) && !state.running) {
+		if (lab_now_ns() > deadline)
+			return lab_fail(ETIMEDOUT, "a link of %s did not come up",
+					lab_place_name(place).text);
+		usleep(1000);
+	}
+	return error;
+}
+
+static int await_cable(const struct lab *lab, const struct lab_config *config, uint32_t host)
+{
+	const int error = await_carrier(lab, host, host_index(host));
+
+	if (error || !has_fabric(config))
+		return error;
+	return await_carrier(lab, LAB_FABRIC, FABRIC_FIRST_INDEX + host);
+}
+
+static int for_each_host(const struct lab *lab, const struct lab_config *config, host_step *step)
+{
+	int error = 0;
+
+	for (uint32_t host = 0; host < config->topology.hosts && !error; host++)
+		error = step(lab, config, host);
+	return error;
+}
+
+static int create_fabric(const struct lab *lab, const struct lab_config *config)
+{
+	int error = create_place(lab, LAB_FABRIC, fabric_settings);
+
+	if (!error)
+		error = for_each_host(lab, config, add_port);
+	return error ? error : configure_fabric(lab, config);
+}
+
+int network_create(const struct lab *lab, const struct lab_config *config)
+{
+	int error = for_each_host(lab, config, create_host);
+
+	if (!error)
+		error = has_fabric(config) ? create_fabric(lab, config) :
+					     add_cable(lab, config, 1, 0);
+	if (!error)
+		error = for_each_host(lab, config, configure_host);
+	return error ? error : for_each_host(lab, config, await_cable);
+}
+
+/* A namespace takes its links with it only later, and not at all while someone has a socket in it.
+ */
+static int delete_links(const struct lab *lab, uint32_t place)
+{
+	IN_PLACE const int previous = place_enter(lab, place);
+	AUTO_NETLINK struct mnl_socket *netlink = previous < 0 ? NULL : link_open();
+	struct fabric_maps maps;
+	int error;
+
+	if (!netlink)
+		return -EIO;
+	maps = fabric_find_maps();
+	error = link_delete_all(netlink);
+	if (error)
+		return lab_fail_with(-error, "cannot delete the links of lab '%s'", lab->name);
+	fabric_await_release(&maps);
+	return 0;
+}
+
+int network_remove(const struct lab *lab)
+{
+	const uint32_t owner = place_exists(lab, LAB_FABRIC) ? LAB_FABRIC : 0;
+	int error = place_exists(lab, owner) ? delete_links(lab, owner) : 0;
+
+	for (uint32_t place = 0; place < LAB_PLACES; place++) {
+		const int result = place_remove(lab, place);
+
+		error = error ? error : result;
+	}
+	return error;
+}
+
+int network_sent_packets(const struct lab *lab, uint32_t host, uint64_t *packets)
+{
+	struct link_state state = {};
+	const int error = get_state(lab, host, host_index(host), &state);
+
+	*packets = state.sent_packets;
+	return error;
+}
+
+int lab_set_offloads(const struct lab *lab, uint32_t host, const struct lab_offloads *offloads)
+{
+	IN_PLACE const int previous = lab_enter(lab, host);
+	int error;
+
+	if (previous < 0)
+		return previous;
+	error = link_set_feature(LAB_INTERFACE, ETHTOOL_STXCSUM, offloads->tx);
+	if (!error)
+		error = link_set_feature(LAB_INTERFACE, ETHTOOL_STSO, offloads->tso);
+	if (!error)
+		error = link_set_feature(LAB_INTERFACE, ETHTOOL_SGSO, offloads->gso);
+	if (!error)
+		error = link_set_feature(LAB_INTERFACE, ETHTOOL_SGRO, offloads->gro);
+	return error ? lab_fail_with(-error, "cannot set the offloads of n%u", host) : 0;
+}

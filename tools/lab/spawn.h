@@ -1,0 +1,15 @@
+/* Running spinet's own commands for a lab. Their output is shown only if they fail. */
+#ifndef SPINET_LAB_SPAWN_H
+#define SPINET_LAB_SPAWN_H
+
+#include "lab/lab.h"
+
+/* Stops at the first failure. */
+int spawn_load(const struct lab *lab, uint32_t hosts, const char *engine);
+
+/* Tries every host, and minds no failure: a host need not have a node. */
+void spawn_unload(const struct lab *lab);
+
+int spawn_delay_line(const struct lab *lab);
+
+#endif

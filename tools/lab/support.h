@@ -1,0 +1,63 @@
+/* Errors, time and names, for the lab's own files. */
+#ifndef SPINET_LAB_SUPPORT_H
+#define SPINET_LAB_SUPPORT_H
+
+#include <errno.h>
+#include <string.h>
+#include <time.h>
+
+#include "cli/cli.h"
+#include "lab/lab.h"
+
+#define LAB_ROOT "/run/spinet-lab"
+
+/* A place is a host, by its number, or the fabric that joins the hosts. */
+#define LAB_FABRIC LAB_MAX_HOSTS
+#define LAB_PLACES (LAB_MAX_HOSTS + 1)
+
+#define MILLISECOND_NS UINT64_C(1000000)
+#define SECOND_NS      (1000 * MILLISECOND_NS)
+
+/* Each prints a message and gives a negative errno. lab_fail_with() appends its description. */
+#define lab_fail(error, ...) (cli_note(__VA_ARGS__), -(error))
+#define lab_fail_with(error, format, ...)                                 \
+	({                                                                \
+		const int error_ = (error);                               \
+		cli_note(format ": %s", ##__VA_ARGS__, strerror(error_)); \
+		error_ > 0 ? -error_ : -EIO;                              \
+	})
+#define lab_fail_errno(...) lab_fail_with(errno, __VA_ARGS__)
+
+struct lab_text {
+	char text[128];
+};
+
+/* The path of a file in the lab's folder; "" gives the folder. */
+struct lab_text lab_path(const struct lab *lab, const char *file);
+struct lab_text lab_place_name(uint32_t place);
+struct lab_text lab_topology_text(const struct lab_topology *topology);
+
+int lab_check_name(const struct lab *lab);
+/* Fails, with advice, unless the network of the lab is whole. */
+int lab_read_topology(const struct lab *lab, struct lab_topology *topology);
+int lab_check_host(const struct lab *lab, uint32_t host);
+
+static inline bool lab_needs_delay_line(const struct lab_faults *faults)
+{
+	return faults->duplicate > 0 || faults->reorder > 0;
+}
+
+static inline bool lab_has_faults(const struct lab_faults *faults)
+{
+	return faults->loss > 0 || faults->corrupt > 0 || lab_needs_delay_line(faults);
+}
+
+static inline uint64_t lab_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
+}
+
+#endif
