@@ -1,0 +1,98 @@
+/* The trees that handlers/broadcast.c builds, walked on a mock runtime. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <string.h>
+
+#include "../../handlers/broadcast.c" /* NOLINT(bugprone-suspicious-include) */
+
+static struct spin_arguments arguments;
+static struct spin_order orders[MOST_CHILDREN];
+static uint32_t order_count;
+
+/* Host N has the byte N all through its address. */
+static uint8_t hosts[SPIN_MAX_HEADER_DATA + SPIN_MAX_OBJECT];
+
+struct tree {
+	uint32_t visits[SPIN_MAX_BRANCH_HOSTS];
+	uint32_t most_children;
+	uint32_t steps; /* until the last host has it, if each sends one copy a step */
+};
+
+int spin_call_order(struct xdp_md *frame SPIN_UNUSED)
+{
+	assert_true(order_count < spin_declared_sends.header);
+	orders[order_count++] = arguments.order;
+	return SPIN_SUCCESS;
+}
+
+static int handle(uint64_t length, const uint8_t *data, uint32_t data_length)
+{
+	const struct spin_context ctx = { .arguments = &arguments, .header_data = data };
+	const struct spin_header header = { .length = length, .data_length = data_length };
+
+	order_count = 0;
+	return spin_header_handler(&ctx, &header);
+}
+
+static void walk(struct tree *tree, uint64_t length, uint32_t host, uint32_t below, uint32_t step)
+{
+	struct spin_order children[MOST_CHILDREN];
+	uint32_t count;
+
+	assert_int_equal(handle(length, hosts + host * 16, below * 16), SPIN_DEPOSIT);
+	count = order_count;
+	memcpy(children, orders, sizeof(children));
+	tree->visits[host]++;
+	tree->most_children = count > tree->most_children ? count : tree->most_children;
+	tree->steps = step > tree->steps ? step : tree->steps;
+
+	for (uint32_t i = 0; i < count; i++) {
+		const struct spin_branch *branch = &children[i].branch;
+		struct spin_address expected = {};
+
+		memset(expected.host, (int)(host + branch->first), sizeof(expected.host));
+		assert_memory_equal(&children[i].to, &expected, sizeof(expected));
+		assert_int_equal(branch->data_offset, branch->first * 16);
+		assert_int_equal(branch->data_length, (branch->hosts - 1) * 16);
+		assert_true(branch->first + branch->hosts - 1 <= below);
+		walk(tree, length, host + branch->first, branch->hosts - 1, step + i + 1);
+	}
+}
+
+static void every_host_is_reached_once(void **state SPIN_UNUSED)
+{
+	for (size_t i = 0; i < sizeof(hosts); i++)
+		hosts[i] = (uint8_t)(i / 16 + 1);
+	for (uint32_t below = 0; below < SPIN_MAX_BRANCH_HOSTS; below++) {
+		struct tree binomial = {}, binary = {};
+
+		walk(&binomial, 4096, 0, below, 0);
+		walk(&binary, 4097, 0, below, 0);
+		for (uint32_t host = 0; host < SPIN_MAX_BRANCH_HOSTS; host++) {
+			assert_int_equal(binomial.visits[host], host <= below);
+			assert_int_equal(binary.visits[host], host <= below);
+		}
+		assert_int_equal(binomial.steps, below ? 32 - __builtin_clz(below) : 0);
+		assert_int_equal(binary.most_children, below < 2 ? below : 2);
+	}
+}
+
+static void a_malformed_list_fails(void **state SPIN_UNUSED)
+{
+	assert_int_equal(handle(8, hosts, 17), SPIN_FAIL);
+	assert_int_equal(handle(8, hosts, SPIN_MAX_BRANCH_HOSTS * 16), SPIN_FAIL);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_host_is_reached_once),
+		cmocka_unit_test(a_malformed_list_fails),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
