@@ -24,7 +24,7 @@ static void store(const char *cause, const char *format, va_list arguments)
 	memcpy(message, text, strlen(text) + 1);
 }
 
-int spinet_fail(int error, const char *format, ...)
+int(spinet_fail)(int error, const char *format, ...)
 {
 	va_list arguments;
 
@@ -34,7 +34,7 @@ int spinet_fail(int error, const char *format, ...)
 	return -abs(error);
 }
 
-int spinet_fail_errno(const char *format, ...)
+int(spinet_fail_errno)(const char *format, ...)
 {
 	const int error = errno ? errno : EIO;
 	char buffer[128];

@@ -11,4 +11,15 @@ int spinet_fail(int error, const char *format, ...) __attribute__((format(printf
 /* The same for errno, with ": " and its description appended. Never returns 0. */
 int spinet_fail_errno(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* The analyzer sees one file at a time, and would follow paths on which a failure returns 0. */
+#ifdef __clang_analyzer__
+static inline int spinet_surely_negative(int error)
+{
+	return error < 0 ? error : -1;
+}
+
+#define spinet_fail(...)       spinet_surely_negative(spinet_fail(__VA_ARGS__))
+#define spinet_fail_errno(...) spinet_surely_negative(spinet_fail_errno(__VA_ARGS__))
+#endif
+
 #endif

@@ -20,11 +20,11 @@
 
 /* Each prints a message and gives a negative errno. lab_fail_with() appends its description. */
 #define lab_fail(error, ...) (cli_note(__VA_ARGS__), -(error))
-#define lab_fail_with(error, format, ...)                                 \
-	({                                                                \
-		const int error_ = (error);                               \
-		cli_note(format ": %s", ##__VA_ARGS__, strerror(error_)); \
-		error_ > 0 ? -error_ : -EIO;                              \
+#define lab_fail_with(error, format, ...)                                  \
+	({                                                                 \
+		const int error_ = -(error);                               \
+		cli_note(format ": %s", ##__VA_ARGS__, strerror(-error_)); \
+		error_ < 0 ? error_ : -EIO;                                \
 	})
 #define lab_fail_errno(...) lab_fail_with(errno, __VA_ARGS__)
 
