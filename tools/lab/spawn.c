@@ -81,7 +81,7 @@ static void report_failure(const struct child *child, const char *what)
 	if (strncmp(text, prefix, strlen(prefix)) == 0)
 		text += strlen(prefix);
 	cli_note("%s: %s failed: %s", lab_place_name(child->place).text, what,
-		 length > 0 ? text : "it was killed, or took too long");
+		 length > 0 ? text : "it gave no reason, or took too long");
 }
 
 /* Reaps the child. `what` names it in the report of a failure; with NULL there is none. */
