@@ -1,0 +1,86 @@
+/* spinet load and spinet unload */
+#include <spinet/node.h>
+#include <string.h>
+
+#include "cli/print.h"
+
+struct settings {
+	const char *engine;
+	uint16_t port;
+	bool json;
+};
+
+static const char *cli_parse_engine(const char *text, void *field)
+{
+	if (strcmp(text, "native") != 0 && strcmp(text, "generic") != 0)
+		return "native or generic";
+	return cli_parse_text(text, field);
+}
+
+static const struct cli_option options[] = {
+	CLI_OPTION(struct settings, engine, engine, "engine", "E",
+		   "native or generic, with no fallback (default: the best that works)"),
+	CLI_OPTION(struct settings, port, port, "port", "N", "the node's UDP port (default: 7746)"),
+	CLI_FLAG(struct settings, json, "json", "report in JSON"),
+	{},
+};
+
+static void print_interfaces(json_t *report)
+{
+	const json_int_t port = json_integer_value(json_object_get(report, "port"));
+	json_t *interface, *note;
+	size_t i, j;
+
+	json_array_foreach(json_object_get(report, "interfaces"), i, interface) {
+		const bool changed = json_is_true(json_object_get(interface, "changed"));
+
+		printf("%s: %s, engine %s, port %lld\n", cli_member_text(interface, "name"),
+		       changed ? "loaded" : "already loaded", cli_member_text(interface, "engine"),
+		       port);
+		json_array_foreach(json_object_get(interface, "notes"), j, note)
+			printf("  %s\n", json_string_value(note));
+	}
+}
+
+static int load(const void *parsed, const struct cli_list *operands)
+{
+	const struct settings *settings = parsed;
+	SPINET_OPTIONS(spinet_load_options, how, .engine = settings->engine,
+		       .port = settings->port);
+	AUTO_FREE char *report = NULL;
+
+	if (spinet_node_load(operands->items, operands->count, &how, &report) < 0)
+		return cli_fail("%s", spinet_error());
+	return cli_print_report(report, settings->json, print_interfaces);
+}
+
+const struct cli_command load_command = {
+	.name = "load",
+	.operands = "IFACE...",
+	.summary = "Load a node on interfaces",
+	.details = "Loads all of them or none, and starts the node service. Other traffic passes\n"
+		   "untouched. Needs root.",
+	.min_operands = 1,
+	.max_operands = CLI_UNLIMITED,
+	.options = options,
+	CLI_SETTINGS(struct settings),
+	.run = load,
+};
+
+static int unload(const void *parsed, const struct cli_list *operands)
+{
+	(void)parsed;
+	if (spinet_node_unload(operands->items, operands->count) < 0)
+		return cli_fail("%s", spinet_error());
+	return CLI_SUCCESS;
+}
+
+const struct cli_command unload_command = {
+	.name = "unload",
+	.operands = "[IFACE...]",
+	.summary = "Unload interfaces, or the whole node",
+	.details = "Aborts what is in flight on them. With the last interface the node goes, and\n"
+		   "leaves nothing behind. Needs root.",
+	.max_operands = CLI_UNLIMITED,
+	.run = unload,
+};

@@ -1,0 +1,108 @@
+/* spinet status */
+#include <spinet/node.h>
+
+#include "cli/print.h"
+
+static const struct section {
+	const char *title;
+	const char *key;
+	struct cli_column columns[CLI_MOST_COLUMNS];
+} sections[] = {
+	{ "Interfaces",
+	  "interfaces",
+	  { { "NAME", "name" }, { "ENGINE", "engine" }, { "MTU", "mtu" } } },
+	{ "Endpoints",
+	  "endpoints",
+	  { { "NAME", "name" },
+	    { "PID", "pid" },
+	    { "HEAP", "heap_bytes" },
+	    { "RECEIVES", "receives" },
+	    { "PENDING", "pending" } } },
+	{ "Attachments",
+	  "attachments",
+	  { { "NAME", "name" },
+	    { "FUNCTION", "function" },
+	    { "ENDPOINT", "endpoint" },
+	    { "UDP", "udp" },
+	    { "FROM", "from" },
+	    { "FORWARD", "forward" },
+	    { "PARAMETERS", "parameters" } } },
+	{ "Connections",
+	  "connections",
+	  { { "ENDPOINT", "endpoint" },
+	    { "PEER", "peer" },
+	    { "STATE", "state" },
+	    { "INTERFACE", "interface" },
+	    { "ATTACHMENT", "attachment" },
+	    { "SENT", "messages_sent" },
+	    { "RECEIVED", "messages_received" },
+	    { "SEGMENTS OUT", "segments_sent" },
+	    { "SEGMENTS IN", "segments_received" },
+	    { "REPEATS", "repeats" } } },
+};
+
+static long long number_in(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+static void print_section(const struct section *section, json_t *rows)
+{
+	printf("\n%s:%s\n", section->title, json_array_size(rows) ? "" : " none");
+	if (json_array_size(rows))
+		cli_print_table("  ", section->columns, rows);
+}
+
+/* Zeros would hide the few numbers that matter; --json has them all. */
+static void print_counts(const char *title, json_t *counts)
+{
+	bool any = false;
+	const char *name;
+	json_t *count;
+
+	printf("\n%s:", title);
+	json_object_foreach(counts, name, count) {
+		if (json_integer_value(count) == 0)
+			continue;
+		printf("\n  %-28s %12lld", name, json_integer_value(count));
+		any = true;
+	}
+	puts(any ? "" : " none");
+}
+
+static void print_status(json_t *report)
+{
+	const json_t *in_flight = json_object_get(report, "in_flight");
+	json_t *endpoint;
+	size_t index;
+
+	printf("Port %lld, service pid %lld; in flight: %lld out, %lld in\n",
+	       number_in(report, "port"), number_in(json_object_get(report, "service"), "pid"),
+	       number_in(in_flight, "sends"), number_in(in_flight, "messages"));
+	json_array_foreach(json_object_get(report, "endpoints"), index, endpoint)
+		if (number_in(endpoint, "pid") == 0)
+			json_object_del(endpoint, "pid");
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+		print_section(&sections[i], json_object_get(report, sections[i].key));
+	print_counts("Counters", json_object_get(report, "counters"));
+	print_counts("Drops", json_object_get(report, "drops"));
+}
+
+static int run(const void *parsed, const struct cli_list *operands)
+{
+	const struct cli_report_settings *settings = parsed;
+	AUTO_FREE char *report = NULL;
+
+	(void)operands;
+	if (spinet_node_status(&report) < 0)
+		return cli_fail("%s", spinet_error());
+	return cli_print_report(report, settings->json, print_status);
+}
+
+const struct cli_command status_command = {
+	.name = "status",
+	.summary = "Show engines, endpoints, attachments, connections, and drops by reason",
+	.options = cli_report_options,
+	CLI_SETTINGS(struct cli_report_settings),
+	.run = run,
+};

@@ -1,0 +1,125 @@
+#include "cli/transfer/transfer.h"
+
+#include "cli/transfer/deadline.h"
+
+/* Room in the heap beside the buffer: for a layout, or a broadcast's lists of hosts. */
+#define HEAP_SPARE (128U << 10)
+
+/* How long a cancelled operation may take to end. */
+#define GRACE_NS 500000000
+
+int transfer_open(struct transfer *transfer, const char *name, uint64_t size)
+{
+	SPINET_OPTIONS(spinet_endpoint_options, options, .name = name,
+		       .heap_size =
+			       size <= SPINET_MAX_HEAP - HEAP_SPARE ? size + HEAP_SPARE : size);
+
+	if (spinet_endpoint_open(&options, &transfer->endpoint) < 0)
+		return cli_fail("%s", spinet_error());
+	transfer->size = size;
+	transfer->buffer = spinet_alloc(transfer->endpoint, size ? size : 1);
+	transfer->began = monotonic_seconds();
+	return transfer->buffer ? CLI_SUCCESS : cli_fail("%s", spinet_error());
+}
+
+int transfer_begin(struct transfer *transfer, spinet_operation operation)
+{
+	if (operation < 0)
+		return cli_fail("%s", spinet_error());
+	transfer->operation = operation;
+	return CLI_SUCCESS;
+}
+
+static void note_event(struct transfer *transfer, const struct spinet_event *event)
+{
+	if (event->operation != transfer->operation)
+		return;
+	if (event->kind == SPINET_EVENT_DELIVERED || event->kind == SPINET_EVENT_RECEIVED) {
+		transfer->operation = 0;
+		transfer->ended = monotonic_seconds();
+	}
+}
+
+/* Cancels, and returns whether the operation's last event came in time. */
+static bool cancel(struct transfer *transfer, struct spinet_event *last)
+{
+	const double limit = monotonic_seconds() + GRACE_NS / 1e9;
+
+	spinet_cancel(transfer->endpoint, transfer->operation);
+	while (transfer->operation && monotonic_seconds() < limit) {
+		const int count = spinet_wait(transfer->endpoint, last, 1, GRACE_NS);
+
+		if (count > 0)
+			note_event(transfer, last);
+		else if (count != -EINTR)
+			break;
+	}
+	return transfer->operation == 0;
+}
+
+int transfer_wait(struct transfer *transfer, struct spinet_event *event)
+{
+	while (!deadline_passed()) {
+		const int count = spinet_wait(transfer->endpoint, event, 1, SPINET_FOREVER);
+
+		if (count > 0) {
+			note_event(transfer, event);
+			return CLI_SUCCESS;
+		}
+		if (count < 0 && count != -EINTR)
+			return cli_fail("%s", spinet_error());
+	}
+	transfer->cancelled = true;
+	if (!cancel(transfer, event)) {
+		*event = (struct spinet_event){ .operation = transfer->operation,
+						.status = SPINET_CANCELLED };
+		transfer->operation = 0;
+	}
+	return CLI_SUCCESS;
+}
+
+int transfer_report(const struct transfer *transfer, const struct spinet_event *last, json_t *peer,
+		    bool json)
+{
+	const double seconds = transfer->ended - transfer->began;
+	AUTO_JSON json_t *owned = peer;
+
+	progress_finish(last->kind == SPINET_EVENT_RECEIVED ? "received" : "sent", last->length,
+			seconds);
+	if (!json)
+		return CLI_SUCCESS;
+	return cli_print_json(json_pack("{s:o, s:f, s:o, s:O?}", "bytes",
+					cli_json_u64(last->length), "seconds", seconds, "tag",
+					cli_json_u64(last->tag), "peer", owned));
+}
+
+const char *transfer_reason(const struct transfer *transfer, uint32_t status)
+{
+	if (transfer->cancelled && status == SPINET_CANCELLED)
+		return deadline_text();
+	return spinet_status_text(status);
+}
+
+uint64_t transfer_piece(const struct transfer *transfer, uint64_t position, uint64_t end)
+{
+	const uint64_t to_wrap = transfer->size - position % transfer->size;
+	const uint64_t most = to_wrap < TRANSFER_CHUNK ? to_wrap : TRANSFER_CHUNK;
+
+	return end - position < most ? end - position : most;
+}
+
+void transfer_abort(struct transfer *transfer)
+{
+	struct spinet_event last;
+
+	if (transfer->operation)
+		cancel(transfer, &last);
+	transfer->operation = 0;
+}
+
+void cleanup_transfer(struct transfer *transfer)
+{
+	transfer_abort(transfer);
+	if (transfer->endpoint)
+		spinet_endpoint_close(transfer->endpoint);
+}

@@ -1,0 +1,53 @@
+/* What `send` and `recv` share: one endpoint with one buffer, for one operation. */
+#ifndef SPINET_CLI_TRANSFER_TRANSFER_H
+#define SPINET_CLI_TRANSFER_TRANSFER_H
+
+#include <spinet/endpoint.h>
+
+#include "cli/json.h"
+#include "cli/transfer/progress.h"
+
+/* A stream is read or written this much at a time, so that the file and the wire work at once. */
+#define TRANSFER_CHUNK (1U << 20)
+
+#define TRANSFER_PEER_NAME 128
+
+struct transfer {
+	struct spinet_endpoint *endpoint;
+	uint8_t *buffer;
+	uint64_t size;
+	spinet_operation operation; /* 0 before it begins, and after its last event */
+	double began;
+	double ended;
+	bool cancelled; /* because the deadline passed */
+	struct progress progress;
+};
+
+/* Each prints its own error, and returns the exit status. */
+
+/* `name` is NULL for an anonymous endpoint. */
+int transfer_open(struct transfer *transfer, const char *name, uint64_t size);
+
+/* Takes the result of the call that began the operation. */
+int transfer_begin(struct transfer *transfer, spinet_operation operation);
+
+/* Waits for any event. At the deadline it cancels the operation, whose last event then follows. */
+int transfer_wait(struct transfer *transfer, struct spinet_event *event);
+
+/* Tells of a success. `peer` is taken. */
+int transfer_report(const struct transfer *transfer, const struct spinet_event *last, json_t *peer,
+		    bool json);
+
+/* Why an operation ended with this status. */
+const char *transfer_reason(const struct transfer *transfer, uint32_t status);
+
+/* The bytes from `position` up to `end` that lie in one piece in the ring, a chunk at most. */
+uint64_t transfer_piece(const struct transfer *transfer, uint64_t position, uint64_t end);
+
+/* Cancels an unfinished operation, and gives the peer a moment to hear of it. */
+void transfer_abort(struct transfer *transfer);
+
+/* Aborts, and closes the endpoint. */
+void cleanup_transfer(struct transfer *transfer);
+
+#endif
