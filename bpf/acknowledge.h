@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What a report means to a sender: segments acknowledged or lost, "not now", and the end. */
+#ifndef SPINET_BPF_ACKNOWLEDGE_H
+#define SPINET_BPF_ACKNOWLEDGE_H
+
+#include "message.h"
+
+/* A segment is lost once a packet sent this much later has been answered. */
+#define REORDERING 3U
+
+/* ---- Under the connection's lock ---- */
+
+INLINE void merge_done(struct send *send, const struct wire_header *in)
+{
+	struct window done = in->report.done;
+
+	if (in->index > send->base) {
+		const uint32_t bits = in->index - send->base;
+
+		window_slide(&send->acknowledged, bits);
+		window_slide(&send->flying, bits);
+		window_slide(&send->marked, bits);
+		send->base = in->index;
+		send->timer.progressed = true;
+	} else {
+		window_slide(&done, send->base - in->index);
+	}
+	send->acknowledged.low |= done.low;
+	send->acknowledged.high |= done.high;
+	window_remove(&send->flying, &send->acknowledged);
+}
+
+/*
+ * No time is kept for a segment. A mark notes what is in flight; when a later packet is answered,
+ * what is left of that is lost, and a new mark is set. So lost repeats are found like the rest.
+ */
+INLINE void find_losses(struct send *send, uint32_t answered)
+{
+	if (answered == send->serial) {
+		send_rewind(send);
+	} else if (is_after(answered, send->mark_serial + REORDERING)) {
+		window_remove(&send->flying, &send->marked);
+		send->marked = send->flying;
+		send->mark_serial = send->serial;
+	}
+}
+
+INLINE void take_progress(struct send *send, const struct wire_header *in)
+{
+	if (!send->started || in->report.limit > send->limit)
+		send->timer.progressed = true;
+	/* What the receiver had no room for is tried again after a pause, when a probe is answered. */
+	if (!send->started || is_after(in->serial, send->rewound_serial))
+		send->held = 0;
+	send->limit = send->started ? MAX(send->limit, in->report.limit) : in->report.limit;
+	send->started = true;
+	send->refused_for = 0;
+	merge_done(send, in);
+	find_losses(send, in->serial);
+	send->flying_count = (uint8_t)window_count(&send->flying);
+	send->acknowledged_count = send->acknowledged.low | send->acknowledged.high ?
+					   (uint8_t)window_count(&send->acknowledged) :
+					   0;
+}
+
+INLINE void take_refusal(struct send *send, const struct wire_header *in)
+{
+	const uint8_t state = in->report.state;
+	const bool is_news = state == WIRE_PENDING ? !send->started :
+						     is_after(in->serial, send->rewound_serial);
+
+	if (!is_news)
+		return;
+	send_rewind(send);
+	if (state != WIRE_EARLY && !(send->status && send->state == SEND_OPEN))
+		send->held = state;
+}
+
+/* Every report says which message the receiver opens next. */
+INLINE void take_turn(struct connection *connection, const struct wire_header *in)
+{
+	const uint32_t turn = in->report.turn;
+
+	if (is_after(turn, connection->peer_turn) && !is_after(turn, connection->next_sequence)) {
+		connection->peer_turn = turn;
+		connection->stuck = connection->hurried = false;
+	}
+	if (!in->message && in->report.state != WIRE_ENDED && turn == connection->peer_turn &&
+	    (connection->taken & place_bit(turn)) && turn != connection->next_sequence)
+		connection->stuck = true;
+}
+
+/* A later message has overtaken the one that the receiver waits for: that was probably lost. */
+INLINE void hurry_turn(struct connection *connection)
+{
+	const uint32_t index = *ELEMENT(connection->send_places, connection->peer_turn);
+	struct send *send = send_at(index);
+
+	connection->hurried = true;
+	send_rewind(send);
+	send_schedule(connection, send, index);
+}
+
+/* Returns false for a report that is older than what the send knows. */
+INLINE bool take_handle(struct connection *connection, struct send *send,
+			const struct wire_header *in)
+{
+	if (send->state == SEND_OPEN)
+		return in->message != 0;
+	if (in->segment_size != send->segment_size) {
+		connection->segment_size = in->segment_size;
+		send_cut(send, in->segment_size);
+	}
+	if (in->message) {
+		send_leave_state(connection, send);
+		send->state = SEND_OPEN;
+		send->message = in->message;
+		send->asked = false;
+		send->timer.progressed = true;
+	}
+	return true;
+}
+
+/* Nothing finds the send after this. The caller ends it once the lock is released. */
+INLINE void send_retire(struct connection *connection, struct send *send, uint32_t index)
+{
+	send_leave_state(connection, send);
+	send_requeue(connection, send, index, QUEUE_NONE);
+	send->connection = 0;
+}
+
+/* ---- Not under a lock ---- */
+
+INLINE void describe_send(struct run *run, uint8_t kind, const struct send *send, uint32_t handle)
+{
+	run->event = (struct event){
+		.kind = kind,
+		.operation = send->plan.operation,
+		.connection = handle,
+		.tag = send->plan.envelope.tag,
+		.length = send->plan.envelope.length,
+	};
+}
+
+/* Tells a message how one of its outputs has ended. */
+INLINE void output_end(const struct send *send, const struct event *end)
+{
+	const uint32_t index = send->plan.parent;
+	struct message *parent = message_at(index);
+	struct output *output = ELEMENT(parent->outputs, send->plan.output);
+	struct lock *lock = lock_connection(parent->connection);
+	/* A forward that is no branch of a tree counts as this host's own delivery. */
+	const uint64_t missed = output->first ? end->value : end->status != SPINET_OK;
+
+	output->freed = UINT32_MAX;
+	parent->missed |= (missed & low_bits(output->hosts)) << (output->first & 63);
+	if (end->status && !parent->cause)
+		parent->cause = end->status == SPINET_MISSED ? end->cause : end->status;
+	parent->outputs_live--;
+
+	const bool ended = message_has_ended(parent);
+
+	lock_release(lock);
+	message_review(index, ended);
+}
+
+/* Tells whoever waits for a retired send how it ended, and frees it. */
+GLOBAL int send_end(uint32_t index, uint32_t handle, uint32_t status, uint32_t cause,
+		    uint64_t missed)
+{
+	struct run *run = this_run();
+	const struct send *send = send_at(index);
+
+	describe_send(run, EVENT_DELIVERED, send, handle);
+	/* An abort that came too late changes nothing; one that came in time is the reason. */
+	run->event.status = status == SPINET_ABORTED && send->status ? send->status : (uint8_t)status;
+	run->event.cause = (uint8_t)cause;
+	run->event.value = missed;
+	run->counters.sends_failed += status != SPINET_OK;
+	if (send->plan.counter && !status)
+		counter_add(send->plan.heap, send->plan.counter, 1);
+	if (send->plan.operation)
+		event_post(send->plan.heap);
+	if (send->plan.buffer)
+		pool_put(POOL_BUFFERS, send->plan.buffer);
+	if (send->plan.parent)
+		output_end(send, &run->event);
+	return pool_put(POOL_SENDS, index);
+}
+
+enum sequel {
+	SEQUEL_NONE,
+	SEQUEL_EVENT,  /* post run->event */
+	SEQUEL_PARENT, /* its ring has more room */
+	SEQUEL_END,
+};
+
+/* Under the lock: who must learn that the send's first `before` bytes have become more. */
+INLINE uint32_t progress_sequel(struct run *run, struct send *send, uint32_t base, bool was_started)
+{
+	const struct send_plan *plan = &send->plan;
+	const uint64_t before = (uint64_t)base * send->segment_size;
+	const uint64_t after = (uint64_t)send->base * send->segment_size;
+	const bool whole = send->base == send->segments;
+
+	if (plan->follows && !whole && (before ^ after) >> FREED_SHIFT) {
+		ELEMENT(message_at(plan->parent)->outputs, plan->output)->freed =
+			(uint32_t)(after >> FREED_SHIFT);
+		return SEQUEL_PARENT;
+	}
+	if (!plan->operation || (was_started && base == send->base) ||
+	    !(whole || is_progress(&plan->source, before, after)))
+		return SEQUEL_NONE;
+	describe_send(run, whole ? EVENT_SENT : EVENT_PROGRESS, send, send->connection);
+	run->event.value = whole ? 0 : after;
+	return SEQUEL_EVENT;
+}
+
+/* Under the lock. */
+INLINE uint32_t take_report(struct run *run, struct connection *connection, struct send *send)
+{
+	const struct wire_header *in = &run->in;
+	const uint32_t base = send->base;
+	const bool was_started = send->started;
+	uint32_t sequel = SEQUEL_NONE;
+
+	if (in->report.state == WIRE_ENDED) {
+		send_retire(connection, send, in->send);
+		return SEQUEL_END;
+	}
+	if (!take_handle(connection, send, in))
+		return SEQUEL_NONE;
+	if (in->report.state != WIRE_RECEIVING) {
+		take_refusal(send, in);
+	} else if (in->message && in->index <= MIN(send->furthest, send->segments)) {
+		take_progress(send, in);
+		sequel = progress_sequel(run, send, base, was_started);
+	}
+	send_schedule(connection, send, in->send);
+	return sequel;
+}
+
+/* Lets the receiver free a message that failed. If this is lost, the receiver reports again. */
+INLINE void reply_forget(struct run *run, const struct connection *connection)
+{
+	begin_packet(&run->out, connection, WIRE_FORGET);
+	run->out.sequence = run->in.sequence;
+	run->out.message = run->in.message;
+	run->job.replying = true;
+}
+
+/* Takes in the report in run->in. */
+GLOBAL int acknowledge(void)
+{
+	struct run *run = this_run();
+	const struct wire_header *in = &run->in;
+	struct connection *connection = connection_at(in->connection);
+	struct send *send = send_at(in->send);
+	struct lock *lock = lock_connection(in->connection);
+	uint32_t sequel = SEQUEL_NONE;
+
+	connection->heard = true;
+	take_turn(connection, in);
+	if (send->connection == in->connection && send->sequence == in->sequence &&
+	    send->state != SEND_WAITING && in->send < NODE_SENDS) {
+		run->job.heap = send->plan.heap;
+		run->job.message = send->plan.parent;
+		sequel = take_report(run, connection, send);
+	}
+	OPAQUE(sequel);
+	if (connection->stuck && !connection->hurried && in->report.state == WIRE_EARLY &&
+	    (connection->taken & place_bit(connection->peer_turn)))
+		hurry_turn(connection);
+
+	const uint32_t frames = promise_frames(connection);
+
+	lock_release(lock);
+	want_frames(run, in->connection, frames);
+	if (sequel == SEQUEL_EVENT)
+		event_post(run->job.heap);
+	else if (sequel == SEQUEL_PARENT)
+		message_review(run->job.message, false);
+	else if (sequel == SEQUEL_END)
+		send_end(in->send, in->connection, in->report.status, in->report.cause,
+			 in->report.missed);
+	if (in->report.state == WIRE_ENDED && in->report.status)
+		reply_forget(run, connection);
+	return 0;
+}
+
+#endif

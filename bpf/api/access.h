@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What every call of the handler API has in common: checking it, and refusing it. */
+#ifndef SPINET_BPF_API_ACCESS_H
+#define SPINET_BPF_API_ACCESS_H
+
+#include "../heap.h"
+
+LOAD_TIME_CONSTANT struct function_traits spinet_traits = { .unit = 1 };
+
+INLINE int violation(struct run *run)
+{
+	run->job.failure = SPINET_VIOLATION;
+	return SPIN_VIOLATION;
+}
+
+/* Whether these are bytes of a segment that is at hand. */
+INLINE bool in_payload(const struct run *run, uint32_t from, uint32_t length)
+{
+	return run->job.phase == PHASE_PAYLOAD && range_fits(from, length, run->payload_length);
+}
+
+/* A buffer that the message passes through in turns has no place but each byte's own. */
+INLINE bool is_streaming(const struct job *job)
+{
+	const struct receive *receive = receive_at(job->receive);
+
+	return receive->plan.buffer.mask != NO_RING &&
+	       message_at(job->message)->envelope.length > receive->plan.size;
+}
+
+INLINE void reach_receive(struct run *run)
+{
+	const struct receive *receive = receive_at(run->job.receive);
+
+	run->reach.span = receive->plan.buffer;
+	run->reach.size = receive->plan.size;
+	run->reach.heap = receive->heap;
+}
+
+/* Sets run->reach to a region that the handler may use anywhere with these rights, if it may. */
+INLINE bool reach(struct run *run, uint32_t region, uint32_t rights)
+{
+	const struct job *job = &run->job;
+	const struct receive *receive = receive_at(job->receive);
+
+	if (region < QUEUE_REGIONS)
+		return !spinet_traits.on_flow && reach_region(region, rights);
+	if (!job->receive)
+		return false;
+	reach_receive(run);
+	if (region == SPIN_RECEIVE)
+		return job->sink != SINK_ONWARD && !is_streaming(job);
+	run->reach.span = (struct span){ receive->plan.argument, NO_RING };
+	run->reach.size = receive->plan.argument_size;
+	return region == SPIN_ARGUMENT && job->stage == STAGE_RECEIVE && !(rights & RIGHT_WRITE);
+}
+
+INLINE bool reach_range(struct run *run, uint32_t region, uint32_t rights, uint64_t offset,
+			uint64_t length)
+{
+	return !run->job.failure && reach(run, region, rights) &&
+	       range_fits(offset, length, run->reach.size);
+}
+
+/* A checked copy fails only when the heap has gone with its application. */
+INLINE int copied(struct run *run, bool done)
+{
+	if (done)
+		return SPIN_SUCCESS;
+	run->job.failure = SPINET_ABORTED;
+	return SPIN_VIOLATION;
+}
+
+/* The frame is what copies read and write; these keep the handler's copy of the payload in step. */
+INLINE void payload_to_frame(struct xdp_md *frame, const struct run *run, uint32_t from,
+			     uint32_t length)
+{
+	if (spinet_traits.access == SPIN_ACCESS_CHANGE && length)
+		(void)frame_store(frame, run->payload_at + from,
+				  this_workspace()->bytes + wrap(from, SPIN_MAX_SEGMENT),
+				  proven_length(length));
+}
+
+INLINE void payload_from_frame(struct xdp_md *frame, const struct run *run, uint32_t from,
+			       uint32_t length)
+{
+	if (spinet_traits.access != SPIN_ACCESS_NONE && length)
+		(void)frame_load(frame, run->payload_at + from,
+				 this_workspace()->bytes + wrap(from, SPIN_MAX_SEGMENT),
+				 proven_length(length));
+}
+
+#endif

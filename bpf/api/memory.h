@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The calls that copy to and from regions, and the atomics. */
+#ifndef SPINET_BPF_API_MEMORY_H
+#define SPINET_BPF_API_MEMORY_H
+
+#include "access.h"
+
+GLOBAL uint64_t spin_call_region_size(struct xdp_md *frame SPIN_UNUSED, uint32_t region)
+{
+	struct run *run = this_run();
+
+	return reach(run, region, 0) ? run->reach.size : 0;
+}
+
+GLOBAL int spin_call_copy_out(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t from,
+			      uint32_t length)
+{
+	struct run *run = this_run();
+	const struct job *job = &run->job;
+
+	if (job->failure || !in_payload(run, from, length))
+		return violation(run);
+	if (!length || (region == SPIN_RECEIVE && job->sink == SINK_DISCARD))
+		return SPIN_SUCCESS;
+	if (region == SPIN_RECEIVE && (job->sink == SINK_ONWARD || is_streaming(job))) {
+		if (offset != run->payload_offset + from)
+			return violation(run);
+		if (job->sink == SINK_ONWARD)
+			return SPIN_SUCCESS;
+		reach_receive(run);
+	} else if (!reach_range(run, region, RIGHT_WRITE, offset, length)) {
+		return violation(run);
+	}
+	payload_to_frame(frame, run, from, length);
+	return copied(run, span_copy(frame, INTO_HEAP, run->reach.heap, &run->reach.span, offset,
+				     run->payload_at + from, length));
+}
+
+GLOBAL int spin_call_copy_in(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t to,
+			     uint32_t length)
+{
+	struct run *run = this_run();
+
+	if (spinet_traits.access != SPIN_ACCESS_CHANGE || !in_payload(run, to, length) ||
+	    !reach_range(run, region, RIGHT_READ, offset, length))
+		return violation(run);
+
+	const bool done = span_copy(frame, OUT_OF_HEAP, run->reach.heap, &run->reach.span, offset,
+				    run->payload_at + to, length);
+
+	payload_from_frame(frame, run, to, length);
+	return copied(run, done);
+}
+
+INLINE void move_piece(enum direction direction, void *in_heap, void *in_object, const size_t size)
+{
+	void *to = direction == INTO_HEAP ? in_heap : in_object;
+	const void *from = direction == INTO_HEAP ? in_object : in_heap;
+
+	if (size == 8)
+		*(volatile word_t *)to = *(const word_t *)from;
+	else
+		*(volatile uint8_t *)to = *(const uint8_t *)from;
+}
+
+/*
+ * Copies the handler's object, from byte `done` on, as far as the end of a chunk. Returns the new
+ * `done`. Words first, then bytes.
+ */
+INLINE uint32_t object_copy(enum direction direction, uint64_t address, uint32_t done,
+			    uint32_t size)
+{
+	uint8_t *object = this_workspace()->arguments.object_bytes;
+	uint8_t *chunk =
+		heap_chunk(this_run()->reach.heap, (uint32_t)((address + done) >> CHUNK_SHIFT));
+	uint64_t offset = (address + done) % CHUNK_SIZE;
+
+	if (!chunk)
+		return done;
+#pragma unroll
+	for (uint32_t width = 8; width; width /= 8) {
+#pragma nounroll
+		for (uint32_t turn = 0; turn < (width == 8 ? SPIN_MAX_OBJECT / 8 : 8); turn++) {
+			OPAQUE(offset);
+			if (done + width > size || offset > CHUNK_SIZE - width)
+				break;
+			move_piece(direction, chunk + offset, object + wrap(done, SPIN_MAX_OBJECT),
+				   width);
+			done += width;
+			offset = address + done - ((address + done - width) & -(uint64_t)CHUNK_SIZE);
+		}
+	}
+	return done;
+}
+
+GLOBAL uint32_t object_read(uint64_t address, uint32_t done, uint32_t size)
+{
+	return object_copy(OUT_OF_HEAP, address, done, size);
+}
+
+GLOBAL uint32_t object_write(uint64_t address, uint32_t done, uint32_t size)
+{
+	return object_copy(INTO_HEAP, address, done, size);
+}
+
+INLINE int move_object(enum direction direction, uint32_t region, uint64_t offset, uint32_t size)
+{
+	struct run *run = this_run();
+	uint32_t done = 0;
+
+	if (size > SPIN_MAX_OBJECT ||
+	    !reach_range(run, region, direction == INTO_HEAP ? RIGHT_WRITE : RIGHT_READ, offset,
+			 size))
+		return violation(run);
+	for (uint32_t chunks = 0; chunks < 2 && done < size; chunks++)
+		done = direction == INTO_HEAP ?
+			       object_write(run->reach.span.address + offset, done, size) :
+			       object_read(run->reach.span.address + offset, done, size);
+	return copied(run, done == size);
+}
+
+GLOBAL int spin_call_read(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uint64_t offset,
+			  uint32_t size)
+{
+	const int result = move_object(OUT_OF_HEAP, region, offset, size);
+
+	if (result != SPIN_SUCCESS)
+		CLEAR(this_workspace()->arguments.object_bytes);
+	return result;
+}
+
+GLOBAL int spin_call_write(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uint64_t offset,
+			   uint32_t size)
+{
+	return move_object(INTO_HEAP, region, offset, size);
+}
+
+#define APPLY_ATOMIC(type, word, atomic)                                                      \
+	((atomic)->operation == SPIN_ATOMIC_ADD	 ? spin_apply(add, type, word, atomic) :       \
+	 (atomic)->operation == SPIN_ATOMIC_AND	 ? spin_apply(and, type, word, atomic) :       \
+	 (atomic)->operation == SPIN_ATOMIC_OR	 ? spin_apply(or, type, word, atomic) :        \
+	 (atomic)->operation == SPIN_ATOMIC_XOR	 ? spin_apply(xor, type, word, atomic) :       \
+	 (atomic)->operation == SPIN_ATOMIC_SWAP ?                                             \
+		 __sync_lock_test_and_set((type *)(word), (type)(atomic)->value) :             \
+		 __sync_val_compare_and_swap((type *)(word), (type)(atomic)->expected,         \
+					     (type)(atomic)->value))
+#define spin_apply(name, type, word, atomic) \
+	__sync_fetch_and_##name((type *)(word), (type)(atomic)->value)
+
+GLOBAL uint64_t spin_call_atomic(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uint64_t offset)
+{
+	struct run *run = this_run();
+	const struct spin_atomic *atomic = &this_workspace()->arguments.atomic;
+	const uint32_t bytes = atomic->bytes;
+
+	if ((bytes != 4 && bytes != 8) || atomic->operation > SPIN_ATOMIC_COMPARE_SWAP ||
+	    !reach_range(run, region, RIGHT_READ | RIGHT_WRITE, offset, bytes) ||
+	    (run->reach.span.address + offset) % bytes) {
+		violation(run);
+		return 0;
+	}
+
+	uint64_t address = run->reach.span.address + offset;
+	uint8_t *chunk = heap_chunk(run->reach.heap, (uint32_t)(address >> CHUNK_SHIFT));
+
+	if (copied(run, chunk != NULL) != SPIN_SUCCESS || !chunk)
+		return 0;
+	OPAQUE(address); /* the masks show the verifier the alignment */
+	if (bytes == 4)
+		return APPLY_ATOMIC(uint32_t, chunk + (address & (CHUNK_SIZE - 4)), atomic);
+	return APPLY_ATOMIC(uint64_t, chunk + (address & (CHUNK_SIZE - 8)), atomic);
+}
+
+#endif

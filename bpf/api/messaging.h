@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The calls that match, send and tell. Sends and events are noted here, and made by order.h. */
+#ifndef SPINET_BPF_API_MESSAGING_H
+#define SPINET_BPF_API_MESSAGING_H
+
+#include "../event.h"
+#include "../match.h"
+#include "access.h"
+
+GLOBAL int spin_call_violation(struct xdp_md *frame SPIN_UNUSED)
+{
+	return violation(this_run());
+}
+
+GLOBAL int spin_call_match(struct xdp_md *frame SPIN_UNUSED, uint64_t tag)
+{
+	struct run *run = this_run();
+	struct job *job = &run->job;
+
+	if (job->phase != PHASE_HEADER)
+		return violation(run);
+	/* A socket, or the directory's next hop, stands in for the receive. */
+	if (spinet_traits.on_flow || job->target_count || job->receive)
+		return true;
+	message_at(job->message)->match_tag = tag;
+	job->asked = true;
+	job->receive = (uint16_t)match_message(job->message, false);
+	return job->receive != 0;
+}
+
+INLINE bool branch_is_sound(const struct spin_branch *branch)
+{
+	return branch->first && branch->hosts &&
+	       range_fits(branch->first, branch->hosts, SPIN_MAX_BRANCH_HOSTS) &&
+	       range_fits(branch->data_offset, branch->data_length, SPIN_MAX_HEADER_DATA);
+}
+
+INLINE bool order_is_sound(const struct job *job, const struct spin_order *order)
+{
+	switch (order->kind) {
+	case SPIN_ORDER_FORWARD:
+		return job->phase == PHASE_HEADER;
+	case SPIN_ORDER_BRANCH:
+		return job->phase == PHASE_HEADER && !spinet_traits.on_flow &&
+		       branch_is_sound(&order->branch);
+	case SPIN_ORDER_SEND:
+		return order->object_size <= SPIN_MAX_OBJECT;
+	case SPIN_ORDER_PUT:
+	case SPIN_ORDER_GET:
+		return !spinet_traits.on_flow && order->transfer.counter < QUEUE_COUNTERS &&
+		       order->transfer.length <= WIRE_MAX_LENGTH;
+	default:
+		return false;
+	}
+}
+
+GLOBAL int spin_call_order(struct xdp_md *frame SPIN_UNUSED)
+{
+	struct run *run = this_run();
+	struct job *job = &run->job;
+	const struct spin_arguments *arguments = &this_workspace()->arguments;
+
+	if (job->failure || !job->sends_left || job->order_count >= SPIN_MAX_SENDS ||
+	    !order_is_sound(job, &arguments->order))
+		return violation(run);
+	/* A datagram has one frame to be answered with. */
+	if (spinet_traits.on_flow && arguments->order.to_sender && job->replying++)
+		return violation(run);
+
+	struct placed_order *placed = ELEMENT(run->orders, job->order_count++);
+
+	job->sends_left--;
+	COPY(placed->order, arguments->order);
+	if (placed->order.kind == SPIN_ORDER_SEND)
+		COPY(placed->object, arguments->object_bytes);
+	return SPIN_SUCCESS;
+}
+
+GLOBAL int spin_call_count(struct xdp_md *frame SPIN_UNUSED, uint32_t counter, uint64_t amount)
+{
+	struct run *run = this_run();
+
+	if (run->job.failure || !counter || counter >= QUEUE_COUNTERS)
+		return violation(run);
+	return counter_add(READ_ONCE(endpoint_at(run->job.endpoint)->heap), counter, amount);
+}
+
+GLOBAL int spin_call_event(struct xdp_md *frame SPIN_UNUSED, uint64_t tag, uint64_t value)
+{
+	struct run *run = this_run();
+	struct job *job = &run->job;
+
+	if (job->failure || !job->events_left)
+		return violation(run);
+	job->events_left--;
+	*ELEMENT(run->events, job->event_count++) = (struct handler_event){ tag, value };
+	return SPIN_SUCCESS;
+}
+
+GLOBAL uint64_t spin_call_clock(struct xdp_md *frame SPIN_UNUSED)
+{
+	return clock_ns();
+}
+
+GLOBAL int spin_call_trace(struct xdp_md *frame SPIN_UNUSED)
+{
+	const uint64_t number = atomic_add(spinet_node.trace_count, 1) + 1;
+	struct trace_record *record = ELEMENT(spinet_node.trace, number);
+	const struct spin_trace_line *line = &this_workspace()->arguments.trace;
+
+	atomic_swap(record->number, 0);
+	record->time = clock_ns();
+	record->attachment = slot_at(this_run()->job.slot)->attachment;
+	COPY(record->line, *line);
+	atomic_swap(record->number, number);
+	return SPIN_SUCCESS;
+}
+
+#endif

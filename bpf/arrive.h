@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Deciding whether a packet on the node's port is to be believed. */
+#ifndef SPINET_BPF_ARRIVE_H
+#define SPINET_BPF_ARRIVE_H
+
+#include "frame.h"
+
+/* The link that a frame came from, if it is addressed there: a bridge floods bystanders too. */
+INLINE bool find_link(const struct xdp_md *frame, struct job *job)
+{
+	const struct ethernet *ethernet = frame_at(frame, 0, ETHERNET_SIZE);
+	const uint32_t ifindex = frame_ifindex(frame);
+
+#pragma nounroll
+	for (uint32_t i = 0; i < NODE_LINKS && ethernet; i++) {
+		const struct link *link = &spinet_node.links[i];
+
+		if (link->ifindex == ifindex) {
+			job->link = (uint8_t)i;
+			return !((link->mac[0] ^ ethernet->to[0]) |
+				 (link->mac[1] ^ ethernet->to[1]) |
+				 (link->mac[2] ^ ethernet->to[2]));
+		}
+	}
+	return false;
+}
+
+INLINE bool is_well_formed(const struct run *run, const struct connection *connection)
+{
+	const struct wire_header *in = &run->in;
+	const uint32_t body = run->udp_length - UDP_SIZE - sizeof(*in);
+
+	if (in->kind == WIRE_FORGET)
+		return true;
+	if (in->segment_size < WIRE_MIN_SEGMENT || in->segment_size > connection->largest_segment)
+		return false;
+	if (in->kind == WIRE_REPORT)
+		return in->report.state >= WIRE_EARLY && in->report.state <= WIRE_ENDED;
+	return in->kind >= WIRE_SEGMENT && in->kind <= WIRE_ABORT &&
+	       in->envelope.length <= WIRE_MAX_LENGTH &&
+	       in->envelope.data_length <= MIN(body, SPIN_MAX_HEADER_DATA);
+}
+
+/* Every packet that is refused leaves by this. */
+#define REFUSE(run, reason, verdict) ((run)->counters.drops.reason++, (verdict))
+
+enum { ARRIVED = -1 };
+
+/* Gives ARRIVED, with the packet in run->in and its connection in the job; or the frame's verdict. */
+GLOBAL int arrive(struct xdp_md *frame)
+{
+	struct run *run = this_run();
+	const struct wire_header *in = &run->in;
+	const uint8_t *start = frame_at(frame, run->udp_at + UDP_SIZE, 2);
+
+	if (start && start[0] == WIRE_VERSION && start[1] >= WIRE_CONTROL)
+		return XDP_PASS;
+
+	const int fault = frame_inspect(frame);
+	const struct wire_header *header = frame_at(frame, run->udp_at + UDP_SIZE, sizeof(*header));
+
+	if (fault == FRAME_CORRUPT)
+		return REFUSE(run, checksum, XDP_DROP);
+	if (fault == FRAME_TRUNCATED || !header || run->udp_length < UDP_SIZE + sizeof(*header))
+		return REFUSE(run, truncated, XDP_DROP);
+	COPY(run->in, *header);
+	if (in->version != WIRE_VERSION)
+		return REFUSE(run, version, XDP_DROP);
+
+	struct connection *connection = connection_at(in->connection);
+	const uint32_t state = READ_ONCE(connection->state);
+
+	if (connection->handle != in->connection || state < CONNECTION_CONNECTING ||
+	    state == CONNECTION_CLOSED)
+		return REFUSE(run, unknown_connection, run->job.link ? XDP_PASS : XDP_DROP);
+	if (connection->key != in->key)
+		return REFUSE(run, wrong_key, XDP_DROP);
+	/* Nodes always finish their checksums, so nothing less is taken for one. */
+	if (fault != FRAME_SOUND)
+		return REFUSE(run, checksum, XDP_DROP);
+	if (state == CONNECTION_CONNECTING)
+		return REFUSE(run, stale, XDP_DROP);
+	if (!is_well_formed(run, connection))
+		return REFUSE(run, malformed, XDP_DROP);
+	run->job.connection = in->connection % NODE_CONNECTIONS;
+	run->job.endpoint = connection->endpoint;
+	run->payload_at = run->udp_at + UDP_SIZE + sizeof(*in) + in->envelope.data_length;
+	run->payload_length = run->udp_at + run->udp_length - run->payload_at;
+	return ARRIVED;
+}
+
+#endif

@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* An application's commands. Nothing in them is trusted beyond the application's own heap. */
+#ifndef SPINET_BPF_COMMAND_H
+#define SPINET_BPF_COMMAND_H
+
+#include "open.h"
+
+/* Applications leave this many send descriptors to handlers, which messages in flight wait on. */
+#define SENDS_FOR_HANDLERS 256
+
+INLINE int refuse_command(struct run *run, uint32_t heap, uint8_t kind, uint8_t status)
+{
+	run->event = (struct event){
+		.kind = kind,
+		.status = status,
+		.operation = run->command.operation,
+		.connection = run->command.connection,
+		.value = kind == EVENT_DELIVERED ? UINT64_MAX : 0,
+	};
+	return event_post(heap);
+}
+
+INLINE void note_handle(uint32_t heap, uint32_t operation, uint32_t index)
+{
+	struct queues *queues = queues_of(heap);
+
+	if (queues)
+		*ELEMENT(queues->handles, operation) = (uint16_t)index;
+}
+
+INLINE uint32_t noted_handle(uint32_t heap, uint32_t operation)
+{
+	const struct queues *queues = queues_of(heap);
+
+	return queues ? *ELEMENT(queues->handles, operation) : 0;
+}
+
+INLINE uint8_t check_send(const struct command *command, uint32_t heap)
+{
+	const struct connection *connection = connection_at(command->connection);
+	const uint32_t state = READ_ONCE(connection->state);
+
+	if (command->send.length > WIRE_MAX_LENGTH ||
+	    command->send.data_length > SPIN_MAX_HEADER_DATA)
+		return SPINET_INVALID;
+	if (connection->handle != command->connection || state < CONNECTION_CONNECTING)
+		return SPINET_PEER_CLOSED;
+	if (connection->endpoint != heap_at(heap)->endpoint)
+		return SPINET_INVALID;
+	if (state == CONNECTION_CLOSED)
+		return connection->close_status;
+	return pool_available(&spinet_node.pools[POOL_SENDS]) > SENDS_FOR_HANDLERS ?
+		       SPINET_OK :
+		       SPINET_NO_RESOURCES;
+}
+
+GLOBAL int command_send(uint32_t heap)
+{
+	struct run *run = this_run();
+	const struct command *command = &run->command;
+	const struct send_command *send = &command->send;
+	const uint8_t status = check_send(command, heap);
+	const uint32_t index = status ? 0 : pool_take(POOL_SENDS, 0);
+	struct send_plan *plan = &run->plan;
+
+	if (!index)
+		return refuse_command(run, heap, EVENT_DELIVERED,
+				      status ? status : SPINET_NO_RESOURCES);
+	CLEAR(*plan);
+	plan->envelope.length = send->length;
+	plan->envelope.tag = send->tag;
+	plan->envelope.function = command->function;
+	plan->envelope.data_length = (uint16_t)send->data_length;
+	plan->source = send->source;
+	plan->data = send->data;
+	plan->operation = command->operation;
+	plan->heap = plan->data_heap = (uint16_t)heap;
+	plan->counter = (uint8_t)command->counter;
+	plan->window = shared_window(send->siblings);
+	note_handle(heap, command->operation, index);
+	return send_launch(index, command->connection,
+			   send->source.mask == NO_RING ? send->length : 0);
+}
+
+GLOBAL int command_receive(uint32_t heap)
+{
+	struct run *run = this_run();
+	const struct command *command = &run->command;
+	const uint16_t slot = command->function ? resident_slot(command->function) : 0;
+
+	if (command->function && !slot)
+		return refuse_command(run, heap, EVENT_RECEIVED, SPINET_NO_FUNCTION);
+
+	const uint32_t index = pool_take(POOL_RECEIVES, 0);
+	struct receive *receive = receive_at(index);
+
+	if (!index)
+		return refuse_command(run, heap, EVENT_RECEIVED, SPINET_NO_RESOURCES);
+	CLEAR(*receive);
+	COPY(receive->plan, command->receive);
+	receive->operation = command->operation;
+	receive->from = command->connection;
+	receive->slot = slot;
+	receive->counter = (uint8_t)command->counter;
+	note_handle(heap, command->operation, index);
+
+	const int message = match_receive(index, heap);
+
+	if (message == MATCH_LISTED)
+		return 0;
+	if (!message) {
+		run->event = (struct event){ .kind = EVENT_RECEIVED,
+					     .status = SPINET_NO_RESOURCES,
+					     .operation = command->operation };
+		return receive_end(index);
+	}
+	message_bind((uint32_t)message, index);
+	return message_review((uint32_t)message, true);
+}
+
+/* Makes room in a stream or, if `cancels`, ends the receive; but only if it is still that one. */
+GLOBAL int receive_change(uint32_t index, uint32_t heap_index, uint32_t operation, uint32_t cancels,
+			  uint64_t consumed)
+{
+	struct run *run = this_run();
+	struct receive *receive = receive_at(index);
+	struct heap *heap = heap_at(heap_index);
+	struct lock *lock = lock_endpoint(heap->endpoint);
+
+	if (receive->heap != heap_index || receive->operation != operation) {
+		lock_release(lock);
+		return 0;
+	}
+
+	const bool unposts = cancels && receive->posted;
+	const uint32_t message = receive->message;
+
+	if (unposts)
+		receive_unpost(heap, index % NODE_RECEIVES);
+	receive->cancelled |= cancels != 0;
+	receive->consumed = MAX(receive->consumed, consumed);
+	lock_release(lock);
+	if (!unposts)
+		return message_review(message, cancels);
+	run->event = (struct event){ .kind = EVENT_RECEIVED,
+				     .status = SPINET_CANCELLED,
+				     .operation = operation };
+	return receive_end(index % NODE_RECEIVES);
+}
+
+INLINE void obey(const struct command *command, uint32_t heap)
+{
+	const uint32_t operation = command->operation;
+	const uint32_t kind = command->kind;
+
+	if (!operation)
+		return;
+	if (kind == COMMAND_SEND)
+		command_send(heap);
+	else if (kind == COMMAND_RECEIVE)
+		command_receive(heap);
+	else if (kind == COMMAND_ADVANCE_SEND || kind == COMMAND_CANCEL_SEND)
+		send_change(noted_handle(heap, operation),
+			    kind == COMMAND_CANCEL_SEND ? SEND_CANCEL : SEND_ADVANCE, heap,
+			    operation, command->bytes);
+	else
+		receive_change(noted_handle(heap, operation), heap, operation,
+			       kind == COMMAND_CANCEL_RECEIVE, command->bytes);
+}
+
+/*
+ * Obeys the next command of the job's heap, and says whether to look for another. One CPU at a time
+ * does so, which keeps them in order; it looks again after it has let go, so none is left behind.
+ */
+GLOBAL int obey_next(void)
+{
+	struct run *run = this_run();
+	const uint32_t heap_index = run->job.heap;
+	struct heap *heap = heap_at(heap_index);
+	struct queues *queues = queues_of(heap_index);
+
+	if (!queues || !READ_ONCE(heap->open) || atomic_swap(heap->reading, 1))
+		return false;
+	if (atomic_load(queues->command_tail) != heap->command_head) {
+		const struct command *command = ELEMENT(queues->commands, heap->command_head++);
+
+		COPY(run->command, *command);
+		obey(&run->command, heap_index);
+		atomic_swap(queues->command_head, heap->command_head);
+	}
+	atomic_swap(heap->reading, 0);
+	return READ_ONCE(queues->command_tail) != READ_ONCE(heap->command_head);
+}
+
+static long command_step(uint32_t turn SPIN_UNUSED, void *frame SPIN_UNUSED)
+{
+	return obey_next() ? LOOP_CONTINUE : LOOP_BREAK;
+}
+
+INLINE void read_commands(struct xdp_md *frame, uint32_t heap)
+{
+	this_run()->job.heap = heap % NODE_HEAPS;
+	repeat(frame, 2 * QUEUE_COMMANDS, command_step);
+}
+
+#endif

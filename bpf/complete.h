@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Completing a message: its completion handlers, its receive's event, and its last report. */
+#ifndef SPINET_BPF_COMPLETE_H
+#define SPINET_BPF_COMPLETE_H
+
+#include "segment.h"
+
+/* For a message that ripened with no packet at hand. The ticket may be stale. */
+GLOBAL int claim_completion(uint32_t index)
+{
+	struct job *job = &this_run()->job;
+	struct message *message = message_at(index);
+	const uint32_t handle = READ_ONCE(message->connection);
+	struct lock *lock = lock_connection(handle);
+
+	if (handle && message->connection == handle && message->published &&
+	    message_is_ripe(message)) {
+		begin_completion(job, message);
+		job->connection = handle % NODE_CONNECTIONS;
+		job->message = (uint16_t)index;
+		job->endpoint = message->endpoint;
+	}
+	lock_release(lock);
+	return 0;
+}
+
+/* There is no room for what the handlers may do. The tick tries again. */
+INLINE bool postpone_completion(struct job *job, struct message *message)
+{
+	struct lock *lock = lock_connection(job->connection);
+
+	message->completing = false;
+	message->flow_controlled = true;
+	lock_release(lock);
+	job->phase = PHASE_DONE;
+	return false;
+}
+
+INLINE void tell_receiver(struct run *run, const struct message *message)
+{
+	const struct receive *receive = receive_at(message->receive);
+	const uint8_t status = run->job.status;
+
+	describe_receive(run, EVENT_RECEIVED, receive, message);
+	run->event.status = status && receive->cancelled ? SPINET_CANCELLED : status;
+	run->event.value = message->dropped;
+	receive_end(message->receive);
+}
+
+GLOBAL int end_completion(void)
+{
+	struct run *run = this_run();
+	struct job *job = &run->job;
+	struct connection *connection = connection_at(job->connection);
+	struct message *message = message_at(job->message);
+
+	/* The application first: a sender that hears "delivered" may rely on the event. */
+	if (message->receive)
+		tell_receiver(run, message);
+	if (job->status)
+		run->counters.messages_failed++;
+	else
+		run->counters.messages_completed++;
+
+	struct lock *lock = lock_connection(job->connection);
+
+	record_failure(message, job);
+	message->receive = 0;
+	message->completed = true;
+	message->timer.progressed = true;
+	queue_report(connection, message, job->message);
+
+	const uint32_t frames = promise_frames(connection);
+
+	lock_release(lock);
+	want_frames(run, job->connection, frames);
+	job->phase = PHASE_DONE;
+	return job->status ? message_review(job->message, false) : 0;
+}
+
+/* Takes a ripe message as far as the next handler (true), or through to its end here (false). */
+GLOBAL int completion_step(void)
+{
+	struct job *job = &this_run()->job;
+	struct message *message = message_at(job->message);
+
+	if (job->called)
+		job->stage++;
+	else if (!reserve_for_handlers(message, HANDLER_COMPLETION))
+		return postpone_completion(job, message);
+	job->called = false;
+	job->receive = message->receive;
+	job->sink = message->sink;
+#pragma nounroll
+	for (uint32_t turn = 0; turn < STAGES && job->stage < STAGES; turn++, job->stage++) {
+		const struct stage *stage = stage_of(message, job->stage);
+		const struct function_traits *traits = traits_of(stage);
+
+		/* This is also where a function's message state is made zero for the next message. */
+		if (stage->active &&
+		    (has_handler(traits, HANDLER_COMPLETION) || traits->state_size[STATE_MESSAGE]))
+			return call_stage(job, stage);
+	}
+	release_reserved(job);
+	return end_completion();
+}
+
+#endif

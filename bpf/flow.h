@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Flows: plain UDP, where each datagram is a message of one segment and nothing is acknowledged. */
+#ifndef SPINET_BPF_FLOW_H
+#define SPINET_BPF_FLOW_H
+
+#include "order.h"
+
+DEFINE_MAP(flow_sources, HASH, NODE_ATTACHMENTS, sizeof(struct flow_key), 4, 0);
+/* This host's addresses: a router's flow must not take datagrams that only pass through. */
+DEFINE_MAP(own_addresses, HASH, NODE_ADDRESSES, 16, 4, BPF_F_NO_PREALLOC);
+
+/* The most specific rule for the datagram's source wins. */
+INLINE uint32_t flow_slot(struct run *run, uint32_t rule)
+{
+	struct flow_key *key = &run->flow_key;
+
+	if (!(rule & FLOW_HAS_SOURCES))
+		return rule;
+	COPY(key->host, run->path.to);
+	key->port = run->path.from_port;
+	key->source_port = run->path.to_port;
+
+	const uint32_t *slot = map_find(flow_sources, key);
+
+	if (!slot) {
+		key->source_port = 0;
+		slot = map_find(flow_sources, key);
+	}
+	return slot ? *slot : rule & ~FLOW_HAS_SOURCES;
+}
+
+/* Prepares the job for a flow's function, and says whether the datagram has one. */
+INLINE bool flow_begin(struct xdp_md *frame, struct run *run, uint32_t rule)
+{
+	const int fault = frame_inspect(frame);
+	const bool trusted = ELEMENT(spinet_node.links, run->job.link)->trusts_offload;
+
+	/* A damaged datagram is left to the kernel, which drops and counts it as usual. */
+	if (fault >= FRAME_TRUNCATED || (fault == FRAME_UNFINISHED && !trusted) ||
+	    !map_find(own_addresses, run->path.from))
+		return false;
+	run->job.slot = (uint16_t)flow_slot(run, rule);
+	run->job.phase = PHASE_HEADER;
+	run->job.stage = STAGE_ATTACHED;
+	run->job.sink = SINK_ONWARD;
+	run->payload_at = run->udp_at + UDP_SIZE;
+	run->payload_length = run->udp_length - UDP_SIZE;
+	run->payload_offset = 0;
+	return run->job.slot != 0;
+}
+
+/* Turns the datagram into the answer that an order asks for. */
+GLOBAL int flow_answer(struct xdp_md *frame, uint32_t number)
+{
+	struct run *run = this_run();
+	const struct placed_order *placed = ELEMENT(run->orders, number);
+	const uint32_t at = udp_offset(&run->path) + UDP_SIZE;
+	const uint32_t options = run->payload_at - at;
+	uint32_t length = run->payload_length;
+
+	if (options && !frame_trim_front(frame, options))
+		return false;
+	if (placed->order.kind == SPIN_ORDER_SEND) {
+		length = placed->order.object_size;
+		if (!frame_resize(frame, at + length) ||
+		    (length && !frame_store(frame, at, placed->object,
+					    (uint32_t)wrap(length - 1, SPIN_MAX_OBJECT) + 1)))
+			return false;
+	}
+	return frame_seal(frame, &run->path, length);
+}
+
+enum flow_fate {
+	FLOW_PASSES,
+	FLOW_IS_CONSUMED,
+	FLOW_IS_ANSWERED, /* and above, the order that answers it */
+};
+
+/* Sends what the function ordered, and where the directory says. Returns the datagram's fate. */
+GLOBAL uint32_t flow_send(struct xdp_md *frame)
+{
+	struct run *run = this_run();
+	struct job *job = &run->job;
+
+	job->sink = FLOW_PASSES;
+#pragma nounroll
+	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < job->order_count; i++) {
+		const struct spin_order *order = &run->orders[i].order;
+
+		if (order->to_sender) {
+			job->sink = (uint8_t)(FLOW_IS_ANSWERED + i);
+			continue;
+		}
+		run->counters.drops.no_room += carry_out(frame, i) != SPINET_OK;
+		if (order->kind == SPIN_ORDER_FORWARD && job->sink == FLOW_PASSES)
+			job->sink = FLOW_IS_CONSUMED;
+	}
+	if (slot_at(job->slot)->directed && job->verdict != SPIN_CONSUME) {
+		const int status = consult_directory(job->slot);
+
+		if (status)
+			run->counters.drops.no_entry++;
+		else
+			run->counters.drops.no_room += forward_to_targets(frame, 0) != SPINET_OK;
+		if ((status || job->target_count) && job->sink == FLOW_PASSES)
+			job->sink = FLOW_IS_CONSUMED;
+	}
+	return job->sink == FLOW_PASSES && job->verdict == SPIN_CONSUME ? FLOW_IS_CONSUMED :
+									  job->sink;
+}
+
+/* The frame is needed as it is, so any sends get theirs from a tick. */
+INLINE void leave_sends_to_tick(const struct job *job)
+{
+	if (!job->turn)
+		return;
+	ticket_add(TICKET_TRANSMIT, job->turn, 1);
+	sound_alarm(0);
+}
+
+/* After the function. Gives the verdict, or XDP_ABORTED if the frame is free for the transport. */
+INLINE int flow_end(struct xdp_md *frame, struct run *run)
+{
+	const struct job *job = &run->job;
+
+	run->counters.datagrams++;
+	if (job->failure || job->dropped) {
+		run->counters.drops.function++;
+		return XDP_DROP;
+	}
+
+	const uint32_t fate = flow_send(frame);
+
+	if (fate == FLOW_IS_CONSUMED)
+		return XDP_ABORTED;
+	leave_sends_to_tick(job);
+	if (fate == FLOW_PASSES) {
+		if (slot_at(job->slot)->traits.access == SPIN_ACCESS_CHANGE)
+			seal_udp(frame, &run->path, run->udp_at, run->udp_length);
+		run->counters.passed++;
+		return XDP_PASS;
+	}
+	if (!flow_answer(frame, fate - FLOW_IS_ANSWERED)) {
+		run->counters.drops.no_room++;
+		return XDP_DROP;
+	}
+	run->counters.datagrams_answered++;
+	return XDP_TX;
+}
+
+#endif

@@ -1,0 +1,335 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Ethernet, IP and UDP: reading their headers, writing them afresh, and their checksums. */
+#ifndef SPINET_BPF_FRAME_H
+#define SPINET_BPF_FRAME_H
+
+#include "tables.h"
+
+#define ETHERNET_SIZE 14U
+#define IPV4_SIZE     20U
+#define IPV6_SIZE     40U
+#define UDP_SIZE      8U
+#define PROTOCOL_UDP  17U
+#define HOP_LIMIT     64U
+
+#define NETWORK16(value) ((uint16_t)__builtin_bswap16((uint16_t)(value)))
+#define ETHERTYPE_IPV4	 NETWORK16(0x0800)
+#define ETHERTYPE_IPV6	 NETWORK16(0x86dd)
+#define IPV4_DONT_FRAGMENT NETWORK16(0x4000)
+#define IPV4_FRAGMENTED	   NETWORK16(0x3fff)
+#define IPV4_MAPPED	   0xffff0000U /* the third word of ::ffff:a.b.c.d */
+
+typedef uint16_t __attribute__((may_alias)) half_t;
+typedef uint32_t __attribute__((may_alias)) quad_t;
+
+struct ethernet {
+	uint16_t to[3];
+	uint16_t from[3];
+	uint16_t type;
+};
+
+struct ipv4 {
+	uint8_t version_and_words;
+	uint8_t service;
+	uint16_t length;
+	uint16_t id;
+	uint16_t fragment;
+	uint8_t hop_limit;
+	uint8_t protocol;
+	uint16_t checksum;
+	uint32_t from;
+	uint32_t to;
+};
+
+struct ipv6 {
+	uint32_t version_and_flow;
+	uint16_t payload_length;
+	uint8_t protocol;
+	uint8_t hop_limit;
+	uint32_t from[4];
+	uint32_t to[4];
+};
+
+struct udp {
+	uint16_t from;
+	uint16_t to;
+	uint16_t length;
+	uint16_t checksum;
+};
+
+/* `size` bytes of the frame, or NULL. This is the one place that derives a packet pointer. */
+INLINE void *frame_at(const struct xdp_md *frame, uint32_t at, const uint32_t size)
+{
+	uint8_t *bytes = frame_start(frame);
+
+	bytes += __builtin_constant_p(at) ? at : wrap(at, 2 * SPIN_MAX_SEGMENT);
+	return bytes + size <= frame_end(frame) ? bytes : NULL;
+}
+
+INLINE uint32_t udp_offset(const struct path *path)
+{
+	return ETHERNET_SIZE + (path->ipv6 ? IPV6_SIZE : IPV4_SIZE);
+}
+
+/* ---- The ones'-complement sum ---- */
+
+INLINE uint16_t fold(uint64_t sum)
+{
+	sum = (sum & UINT32_MAX) + (sum >> 32);
+	sum = (sum & UINT16_MAX) + (sum >> 16);
+	sum = (sum & UINT16_MAX) + (sum >> 16);
+	return (uint16_t)((sum & UINT16_MAX) + (sum >> 16));
+}
+
+/* BPF has no carry flag. The upper halves are summed apart, and give back the lost carries. */
+INLINE uint64_t sum_words(const void *bytes, const uint32_t size)
+{
+	uint64_t whole = 0;
+	uint64_t upper = 0;
+
+#pragma unroll
+	for (uint32_t i = 0; i < size / 8; i++) {
+		const uint64_t word = ((const volatile word_t *)bytes)[i];
+
+		whole += word;
+		upper += word >> 32;
+		/* Or all the loads come first, and spill. */
+		OPAQUE(whole);
+		OPAQUE(upper);
+	}
+	return whole - (upper << 32) + upper;
+}
+
+INLINE uint64_t sum_piece(const void *bytes, const uint32_t size)
+{
+	if (size == 1)
+		return *(const uint8_t *)bytes;
+	if (size == 2)
+		return *(const half_t *)bytes;
+	return size == 4 ? *(const quad_t *)bytes : sum_words(bytes, size);
+}
+
+#define SUM_BLOCK 256U
+
+/* The unfolded sum of up to SPIN_MAX_SEGMENT bytes that are known to be in the frame. */
+GLOBAL uint64_t frame_sum(struct xdp_md *frame, uint32_t at, uint32_t length)
+{
+	uint64_t sum = 0;
+
+#pragma nounroll
+	for (uint32_t done = 0; done < SPIN_MAX_SEGMENT; done += SUM_BLOCK) {
+		const void *bytes = frame_at(frame, at + done, SUM_BLOCK);
+
+		if (done + SUM_BLOCK > length || !bytes)
+			break;
+		sum += sum_words(bytes, SUM_BLOCK);
+	}
+#pragma unroll
+	for (uint32_t size = SUM_BLOCK / 2; size; size /= 2) {
+		if (length & size) {
+			const void *bytes = frame_at(frame, at + (length & ~(2 * size - 1)), size);
+
+			if (bytes)
+				sum += sum_piece(bytes, size);
+		}
+	}
+	return sum;
+}
+
+/* The mapped form of two IPv4 addresses adds 0xffff twice, which is zero in this arithmetic. */
+INLINE uint64_t pseudo_header_sum(const struct path *path, uint32_t udp_length)
+{
+	return sum_words(path->from, sizeof(path->from) + sizeof(path->to)) +
+	       NETWORK16(PROTOCOL_UDP) + NETWORK16(udp_length);
+}
+
+/* ---- Arriving ---- */
+
+/* The UDP header, if this is one whole datagram; sets run->udp_at. */
+INLINE const struct udp *find_udp(const struct xdp_md *frame, struct run *run)
+{
+	const struct ethernet *ethernet = frame_at(frame, 0, ETHERNET_SIZE + IPV4_SIZE);
+
+	if (!ethernet)
+		return NULL;
+	if (ethernet->type == ETHERTYPE_IPV4) {
+		const struct ipv4 *ip = (const void *)(ethernet + 1);
+
+		if (ip->protocol != PROTOCOL_UDP || (ip->fragment & IPV4_FRAGMENTED) ||
+		    ip->version_and_words < 0x45 || ip->version_and_words > 0x4f)
+			return NULL;
+		run->udp_at = ETHERNET_SIZE + (ip->version_and_words & 0xfU) * 4;
+	} else if (ethernet->type == ETHERTYPE_IPV6) {
+		if (((const struct ipv6 *)(const void *)(ethernet + 1))->protocol != PROTOCOL_UDP)
+			return NULL;
+		run->udp_at = ETHERNET_SIZE + IPV6_SIZE;
+	} else {
+		return NULL;
+	}
+	return frame_at(frame, run->udp_at, UDP_SIZE);
+}
+
+enum frame_fault {
+	FRAME_SOUND,
+	FRAME_UNCHECKED, /* it has no checksum */
+	FRAME_UNFINISHED, /* its checksum is what a sender leaves to offload */
+	FRAME_TRUNCATED,
+	FRAME_CORRUPT,
+};
+
+/* Fills in the addresses of the way back. Returns the IP payload's length, or 0 if corrupt. */
+INLINE uint32_t read_addresses(struct xdp_md *frame, struct run *run)
+{
+	struct path *path = &run->path;
+
+	if (path->ipv6) {
+		const struct ipv6 *ip = frame_at(frame, ETHERNET_SIZE, IPV6_SIZE);
+
+		if (!ip)
+			return 0;
+		COPY(path->from, ip->to);
+		COPY(path->to, ip->from);
+		return NETWORK16(ip->payload_length);
+	}
+
+	const struct ipv4 *ip = frame_at(frame, ETHERNET_SIZE, IPV4_SIZE);
+	const uint32_t size = run->udp_at - ETHERNET_SIZE;
+
+	if (!ip)
+		return 0;
+
+	const uint32_t length = NETWORK16(ip->length);
+	uint64_t sum = sum_words(ip, 16) + ip->to;
+
+	path->from[0] = path->from[1] = path->to[0] = path->to[1] = 0;
+	path->from[2] = path->to[2] = IPV4_MAPPED;
+	path->from[3] = ip->to;
+	path->to[3] = ip->from;
+	if (size > IPV4_SIZE)
+		sum += frame_sum(frame, ETHERNET_SIZE + IPV4_SIZE, size - IPV4_SIZE);
+	return fold(sum) == UINT16_MAX && length > size ? length - size : 0;
+}
+
+/* After find_udp(): sets run->path to the way back and run->udp_length, and checks the frame. */
+GLOBAL int frame_inspect(struct xdp_md *frame)
+{
+	struct run *run = this_run();
+	const uint32_t length = frame_length(frame);
+	const struct ethernet *ethernet = frame_at(frame, 0, ETHERNET_SIZE);
+	const struct udp *udp = frame_at(frame, run->udp_at, UDP_SIZE);
+
+	if (!ethernet || !udp)
+		return FRAME_TRUNCATED;
+
+	const uint16_t checksum = udp->checksum;
+
+	for (uint32_t i = 0; i < 3; i++) {
+		run->path.to_mac[i] = ethernet->from[i];
+		run->path.from_mac[i] = ethernet->to[i];
+	}
+	run->path.ipv6 = ethernet->type == ETHERTYPE_IPV6;
+	run->path.from_port = udp->to;
+	run->path.to_port = udp->from;
+	run->udp_length = NETWORK16(udp->length);
+
+	const uint32_t ip_payload = read_addresses(frame, run);
+
+	if (!ip_payload)
+		return FRAME_CORRUPT;
+	if (run->udp_length < UDP_SIZE || run->udp_length > ip_payload ||
+	    run->udp_at + ip_payload > MIN(length, SPIN_MAX_SEGMENT))
+		return FRAME_TRUNCATED;
+	if (!checksum)
+		return run->path.ipv6 ? FRAME_CORRUPT : FRAME_UNCHECKED;
+
+	const uint64_t pseudo = pseudo_header_sum(&run->path, run->udp_length);
+
+	if (fold(pseudo + frame_sum(frame, run->udp_at, run->udp_length)) == UINT16_MAX)
+		return FRAME_SOUND;
+	return checksum == fold(pseudo) ? FRAME_UNFINISHED : FRAME_CORRUPT;
+}
+
+/* ---- Leaving ---- */
+
+/* Computes the UDP checksum over the frame as it stands. */
+INLINE bool seal_udp(struct xdp_md *frame, const struct path *path, uint32_t at, uint32_t length)
+{
+	struct udp *udp = frame_at(frame, at, UDP_SIZE);
+
+	if (!udp)
+		return false;
+	udp->checksum = 0;
+
+	const uint16_t sum = fold(pseudo_header_sum(path, length) + frame_sum(frame, at, length));
+
+	udp = frame_at(frame, at, UDP_SIZE);
+	if (!udp)
+		return false;
+	udp->checksum = sum == UINT16_MAX ? UINT16_MAX : (uint16_t)~sum;
+	return true;
+}
+
+INLINE bool write_ip(struct xdp_md *frame, const struct path *path, uint32_t udp_length)
+{
+	if (path->ipv6) {
+		struct ipv6 *ip = frame_at(frame, ETHERNET_SIZE, IPV6_SIZE);
+
+		if (!ip)
+			return false;
+		ip->version_and_flow = 0x60;
+		ip->payload_length = NETWORK16(udp_length);
+		ip->protocol = PROTOCOL_UDP;
+		ip->hop_limit = HOP_LIMIT;
+		COPY(ip->from, path->from);
+		COPY(ip->to, path->to);
+		return true;
+	}
+
+	struct ipv4 *ip = frame_at(frame, ETHERNET_SIZE, IPV4_SIZE);
+	const uint16_t length = NETWORK16(IPV4_SIZE + udp_length);
+	/* From the fields, not the frame: reading back what was just written in parts stalls. */
+	const uint64_t sum = 0x45U + (uint64_t)length + IPV4_DONT_FRAGMENT +
+			     (HOP_LIMIT | PROTOCOL_UDP << 8) + path->from[3] + path->to[3];
+
+	if (!ip)
+		return false;
+	*ip = (struct ipv4){
+		.version_and_words = 0x45,
+		.length = length,
+		.fragment = IPV4_DONT_FRAGMENT,
+		.hop_limit = HOP_LIMIT,
+		.protocol = PROTOCOL_UDP,
+		.checksum = (uint16_t)~fold(sum),
+		.from = path->from[3],
+		.to = path->to[3],
+	};
+	return true;
+}
+
+/* Writes every header afresh, before `length` bytes that are in place, and ends the frame there. */
+GLOBAL int frame_seal(struct xdp_md *frame, const struct path *path, uint32_t length)
+{
+	const uint32_t udp_length = UDP_SIZE + length;
+
+	if (!path || !frame_resize(frame, udp_offset(path) + udp_length) ||
+	    !write_ip(frame, path, udp_length))
+		return false;
+
+	const uint32_t at = udp_offset(path);
+	struct ethernet *ethernet = frame_at(frame, 0, ETHERNET_SIZE);
+	struct udp *udp = frame_at(frame, at, UDP_SIZE);
+
+	if (!ethernet || !udp)
+		return false;
+	for (uint32_t i = 0; i < 3; i++) {
+		ethernet->to[i] = path->to_mac[i];
+		ethernet->from[i] = path->from_mac[i];
+	}
+	ethernet->type = path->ipv6 ? ETHERTYPE_IPV6 : ETHERTYPE_IPV4;
+	udp->from = path->from_port;
+	udp->to = path->to_port;
+	udp->length = NETWORK16(udp_length);
+	return seal_udp(frame, path, at, udp_length);
+}
+
+#endif

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A node's programs. A frame enters by one of the first three, and tail calls take it on:
+ *
+ *	entry -> finish <-> function        a packet of a message
+ *	entry -> function -> flow           a datagram of a flow
+ *	bell                                commands, a tick, or a packet within the node (-> entry)
+ *	blank                               a clone, which serves a ticket (-> finish)
+ *
+ * and whatever the transport has consumed leaves by depart.
+ */
+#include "arrive.h"
+#include "complete.h"
+#include "flow.h"
+#include "tick.h"
+#include "transmit.h"
+
+DEFINE_MAP(functions, PROG_ARRAY, NODE_SLOTS, 4, 4, 0);
+
+INLINE struct run *begin_job(void)
+{
+	struct run *run = this_run();
+
+	CLEAR(run->job);
+	return run;
+}
+
+INLINE int continue_with(struct xdp_md *frame, const uint32_t program)
+{
+	go_to(frame, programs, program);
+	return XDP_DROP;
+}
+
+/* If the slot is empty, `after` runs as if the function had failed. */
+INLINE int call_function(struct xdp_md *frame, struct run *run, const uint32_t after)
+{
+	go_to(frame, functions, run->job.slot);
+	run->counters.function_faults++;
+	run->job.failure = SPINET_NO_FUNCTION;
+	return continue_with(frame, after);
+}
+
+INLINE int finish_or_depart(struct xdp_md *frame, const struct run *run)
+{
+	return run->job.phase == PHASE_DONE ? continue_with(frame, PROGRAM_DEPART) :
+					      continue_with(frame, PROGRAM_FINISH);
+}
+
+INLINE int pass(struct run *run)
+{
+	run->counters.passed++;
+	return XDP_PASS;
+}
+
+PROGRAM int spinet_entry(struct xdp_md *frame)
+{
+	struct run *run = this_run();
+	const struct udp *udp = find_udp(frame, run);
+
+	run->counters.seen++;
+	if (!udp)
+		return pass(run);
+
+	const bool is_ours = udp->to == spinet_node.port;
+	const uint32_t rule = READ_ONCE(*ELEMENT(spinet_node.flows, udp->to));
+
+	if (!is_ours && !rule)
+		return pass(run);
+	CLEAR(run->job);
+	if (!find_link(frame, &run->job))
+		return pass(run);
+	if (!is_ours)
+		return flow_begin(frame, run, rule) ? call_function(frame, run, PROGRAM_FLOW) :
+						      pass(run);
+
+	const int verdict = arrive(frame);
+
+	if (verdict != ARRIVED)
+		return verdict == XDP_PASS ? pass(run) : XDP_DROP;
+	if (run->in.kind == WIRE_REPORT) {
+		acknowledge();
+		return continue_with(frame, PROGRAM_DEPART);
+	}
+	admit();
+	return finish_or_depart(frame, run);
+}
+
+PROGRAM int spinet_bell(struct xdp_md *frame)
+{
+	const struct bell *bell = frame_at(frame, 0, sizeof(*bell));
+
+	if (!bell || bell->ethertype != NETWORK16(BELL_ETHERTYPE))
+		return continue_with(frame, PROGRAM_ENTRY);
+
+	const uint32_t heap = bell->heap;
+
+	begin_job();
+	if (heap)
+		read_commands(frame, heap);
+	else
+		tick(frame);
+	return continue_with(frame, PROGRAM_DEPART);
+}
+
+PROGRAM int spinet_blank(struct xdp_md *frame)
+{
+	struct run *run = begin_job();
+
+	if (!frame_grows(frame))
+		return XDP_DROP;
+
+	const struct ticket ticket = ticket_take(run);
+
+	run->job.phase = PHASE_DONE;
+	if (ticket.kind == TICKET_TRANSMIT)
+		run->job.turn = ticket.subject;
+	else if (ticket.kind == TICKET_COMPLETE)
+		claim_completion(ticket.subject);
+	return finish_or_depart(frame, run);
+}
+
+/* Runs before, between and after a message's handlers. */
+PROGRAM int spinet_finish(struct xdp_md *frame)
+{
+	struct run *run = this_run();
+	const struct job *job = &run->job;
+
+	if (job->called)
+		collect(frame);
+	if ((job->phase == PHASE_HEADER && header_step(frame)) ||
+	    (job->phase == PHASE_PAYLOAD && payload_step(frame)) ||
+	    (job->phase == PHASE_COMPLETION && completion_step()))
+		return call_function(frame, run, PROGRAM_FINISH);
+	return continue_with(frame, PROGRAM_DEPART);
+}
+
+PROGRAM int spinet_flow(struct xdp_md *frame)
+{
+	const int verdict = flow_end(frame, this_run());
+
+	return verdict == XDP_ABORTED ? continue_with(frame, PROGRAM_DEPART) : verdict;
+}
+
+PROGRAM int spinet_depart(struct xdp_md *frame)
+{
+	return depart(frame);
+}

@@ -1,0 +1,266 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Carrying out what a handler asked for, once it has returned: its sends and its events. */
+#ifndef SPINET_BPF_ORDER_H
+#define SPINET_BPF_ORDER_H
+
+#include "message.h"
+#include "peer.h"
+#include "stage.h"
+
+INLINE void begin_plan(struct run *run, uint64_t length, uint64_t tag)
+{
+	struct send_plan *plan = &run->plan;
+
+	CLEAR(*plan);
+	plan->envelope.length = length;
+	plan->envelope.tag = tag;
+	/* Whatever a handler sends is one hop further, so that handlers cannot answer for ever. */
+	plan->envelope.hops =
+		run->job.message ? message_at(run->job.message)->envelope.hops + 1 : 1;
+	plan->source.mask = NO_RING;
+	plan->window = WINDOW;
+}
+
+/* Gives the plan a buffer of its own, or NULL. */
+INLINE uint8_t *plan_buffer(struct run *run)
+{
+	run->plan.buffer = (uint16_t)pool_spend(POOL_BUFFERS, &run->job.buffers);
+	if (!run->plan.buffer)
+		return NULL;
+	run->plan.data = buffer_address(run->plan.buffer);
+	return heap_bytes(0, run->plan.data, BUFFER_SIZE);
+}
+
+/* Makes the job's message wait for the planned send, which stands for some hosts of its tree. */
+INLINE void adopt_output(struct run *run, uint32_t send, uint32_t first, uint32_t hosts)
+{
+	struct message *message = message_at(run->job.message);
+	struct lock *lock = lock_connection(message->connection);
+
+	run->plan.output = message->output_count;
+	*ELEMENT(message->outputs, message->output_count++) = (struct output){
+		.send = (uint16_t)send,
+		.first = (uint8_t)first,
+		.hosts = (uint8_t)hosts,
+	};
+	message->outputs_live++;
+	if (run->job.stage == STAGE_NAMED)
+		message->relays++;
+	lock_release(lock);
+}
+
+/* Launches run->plan, or frees its buffer. Returns a status, like the rest of this file. */
+GLOBAL int launch_plan(uint32_t connection, uint32_t first, uint32_t hosts)
+{
+	struct run *run = this_run();
+	const struct send_plan *plan = &run->plan;
+	const bool fits = !plan->parent || message_at(plan->parent)->output_count < SPIN_MAX_SENDS;
+	const uint32_t send = fits ? pool_spend(POOL_SENDS, &run->job.sends) : 0;
+
+	if (!send) {
+		if (plan->buffer)
+			pool_put(POOL_BUFFERS, plan->buffer);
+		return SPINET_NO_RESOURCES;
+	}
+	if (plan->parent)
+		adopt_output(run, send, first, hosts);
+	return send_launch(send, connection, plan->follows ? 0 : plan->envelope.length);
+}
+
+/* A message's forwards read its stage's store, as it fills. */
+INLINE int plan_following(struct run *run, uint64_t tag)
+{
+	struct job *job = &run->job;
+	struct message *message = message_at(job->message);
+	struct stage *stage = stage_of(message, job->stage);
+	const uint64_t length = message->envelope.length;
+
+	if (!stage->store)
+		stage->store = (uint16_t)(store_pool(length) == POOL_RINGS ?
+						  pool_spend(POOL_RINGS, &job->rings) :
+						  pool_spend(POOL_BUFFERS, &job->buffers));
+	if (!stage->store)
+		return SPINET_NO_RESOURCES;
+	begin_plan(run, length, tag);
+	run->plan.source = store_span(stage->store, length);
+	run->plan.parent = job->message;
+	run->plan.follows = true;
+	run->plan.window = shared_window((uint32_t)job->order_count + job->target_count);
+	return SPINET_OK;
+}
+
+/* A datagram is whole, so its forward has a copy and nothing waits for it. */
+INLINE int plan_datagram(struct xdp_md *frame, struct run *run, uint64_t tag)
+{
+	begin_plan(run, run->payload_length, tag);
+	if (!plan_buffer(run))
+		return SPINET_NO_RESOURCES;
+	run->plan.source.address = run->plan.data;
+	if (run->payload_length)
+		chunk_write(frame, 0, run->plan.data, run->payload_at, run->payload_length);
+	return SPINET_OK;
+}
+
+GLOBAL int plan_forward(struct xdp_md *frame, uint64_t tag)
+{
+	struct run *run = this_run();
+
+	return run->job.message ? plan_following(run, tag) : plan_datagram(frame, run, tag);
+}
+
+/* Gives the plan a part of the header data, as the handler left it. */
+GLOBAL int plan_header_data(uint32_t offset, uint32_t length)
+{
+	struct run *run = this_run();
+	const uint8_t *data = this_workspace()->header_data;
+	word_t *buffer = (word_t *)plan_buffer(run);
+
+	if (!buffer)
+		return SPINET_NO_RESOURCES;
+#pragma nounroll
+	for (uint32_t i = 0; i < SPIN_MAX_HEADER_DATA / 8 && i * 8 < length; i++)
+		buffer[i] = *(const word_t *)(data + wrap(offset + i * 8, SPIN_MAX_HEADER_DATA));
+	run->plan.envelope.data_length = (uint16_t)length;
+	return SPINET_OK;
+}
+
+INLINE int order_branch(struct xdp_md *frame, struct run *run, const struct spin_branch *branch,
+			uint32_t connection)
+{
+	const struct wire_envelope *envelope = &message_at(run->job.message)->envelope;
+	int status = plan_forward(frame, envelope->tag);
+
+	if (!status && branch->data_length)
+		status = plan_header_data(branch->data_offset, branch->data_length);
+	if (run->job.stage == STAGE_NAMED)
+		run->plan.envelope.function = envelope->function;
+	return status ? status : launch_plan(connection, branch->first, branch->hosts);
+}
+
+INLINE int plan_object(struct run *run, const struct placed_order *placed)
+{
+	begin_plan(run, placed->order.object_size, placed->order.tag);
+
+	uint8_t *buffer = plan_buffer(run);
+
+	if (!buffer)
+		return SPINET_NO_RESOURCES;
+	copy_words(buffer, placed->object, sizeof(placed->object));
+	run->plan.source.address = run->plan.data;
+	return SPINET_OK;
+}
+
+/* A put of bytes of the region that run->reach describes. */
+INLINE void plan_put(struct run *run, uint64_t offset, uint64_t length, uint64_t remote_region,
+		     uint64_t remote_offset)
+{
+	begin_plan(run, length, remote_offset);
+	run->plan.envelope.operation = WIRE_PUT;
+	run->plan.envelope.region = (uint16_t)MIN(remote_region, UINT16_MAX);
+	run->plan.source.address = run->reach.span.address + offset;
+	run->plan.heap = (uint16_t)run->reach.heap;
+}
+
+INLINE int plan_transfer(struct run *run, const struct spin_order *order)
+{
+	const struct spin_transfer *transfer = &order->transfer;
+	const bool puts = order->kind == SPIN_ORDER_PUT;
+
+	if (!reach_region(transfer->region, puts ? RIGHT_READ : RIGHT_WRITE) ||
+	    !range_fits(transfer->offset, transfer->length, run->reach.size))
+		return SPINET_VIOLATION;
+	plan_put(run, transfer->offset, puts ? transfer->length : 0, transfer->remote_region,
+		 transfer->remote_offset);
+	run->plan.counter = (uint8_t)transfer->counter;
+	if (puts)
+		return SPINET_OK;
+
+	struct wire_get *get = (struct wire_get *)plan_buffer(run);
+
+	if (!get)
+		return SPINET_NO_RESOURCES;
+	*get = (struct wire_get){ transfer->length, transfer->offset, transfer->region };
+	run->plan.envelope.operation = WIRE_GET;
+	run->plan.envelope.data_length = sizeof(*get);
+	return SPINET_OK;
+}
+
+GLOBAL int carry_out(struct xdp_md *frame, uint32_t number)
+{
+	struct run *run = this_run();
+	const struct placed_order *placed = ELEMENT(run->orders, number);
+	const struct spin_order *order = &placed->order;
+	const uint32_t connection = order->to_sender ? connection_at(run->job.connection)->handle :
+						       connect_to(&order->to);
+	int status = SPINET_OK;
+
+	if (!connection)
+		return SPINET_NO_RESOURCES;
+	if (order->kind == SPIN_ORDER_BRANCH)
+		return order_branch(frame, run, &order->branch, connection);
+	if (order->kind == SPIN_ORDER_FORWARD)
+		status = plan_forward(frame, order->tag);
+	else if (order->kind == SPIN_ORDER_SEND)
+		status = plan_object(run, placed);
+	else
+		status = plan_transfer(run, order);
+	return status ? status : launch_plan(connection, 0, 1);
+}
+
+/* Sends the message, or the datagram, to each of run->targets. */
+GLOBAL int forward_to_targets(struct xdp_md *frame, uint64_t tag)
+{
+	struct run *run = this_run();
+
+#pragma nounroll
+	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < run->job.target_count; i++) {
+		int status = plan_forward(frame, tag);
+
+		if (status)
+			return status;
+		run->plan.envelope.operation = run->recycle_into ? WIRE_RECYCLE : WIRE_SEND;
+		run->plan.envelope.function = run->recycle_into;
+		status = launch_plan(run->targets[i], 0, 1);
+		if (status)
+			return status;
+	}
+	return SPINET_OK;
+}
+
+GLOBAL int post_handler_events(void)
+{
+	struct run *run = this_run();
+	struct job *job = &run->job;
+
+#pragma nounroll
+	for (uint32_t i = 0; i < SPIN_MAX_EVENTS && i < job->event_count && job->events; i++) {
+		run->event = (struct event){
+			.kind = EVENT_HANDLER,
+			.connection = connection_at(job->connection)->handle,
+			.tag = run->events[i].tag,
+			.value = run->events[i].value,
+			.length = message_at(job->message)->envelope.length,
+		};
+		job->events--;
+		event_post(job->heap);
+	}
+	return 0;
+}
+
+/* After a handler of a message. A violation cancels all that it asked for. */
+GLOBAL int collect(struct xdp_md *frame)
+{
+	struct job *job = &this_run()->job;
+
+#pragma nounroll
+	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < job->order_count && !job->failure; i++)
+		job->failure = (uint8_t)carry_out(frame, i);
+	if (job->event_count && !job->failure)
+		post_handler_events();
+	job->order_count = job->event_count = 0;
+	note_failure(job);
+	job->failure = SPINET_OK;
+	return 0;
+}
+
+#endif

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What one CPU knows about the frame at hand. It carries over tail calls; nobody else writes it. */
+#ifndef SPINET_BPF_RUN_H
+#define SPINET_BPF_RUN_H
+
+#include <stdbool.h>
+
+#include <internal/counters.h>
+#include <internal/state.h>
+
+/* The first three are enum handler_kind. */
+enum phase {
+	PHASE_HEADER = HANDLER_HEADER,
+	PHASE_PAYLOAD = HANDLER_PAYLOAD,
+	PHASE_COMPLETION = HANDLER_COMPLETION,
+	PHASE_DONE,
+};
+
+/* Whether a header handler's verdict asks for the other handlers. */
+static inline __attribute__((always_inline, unused)) bool verdict_goes_on(int32_t verdict)
+{
+	return verdict == SPIN_PROCESS_DATA || verdict == SPIN_CONSUME || verdict == SPIN_PENDING;
+}
+
+/* The part that is zeroed for each frame. */
+struct job {
+	uint16_t connection;
+	uint16_t message;
+	uint16_t receive;
+	uint16_t endpoint;
+	uint16_t heap; /* that events are reserved in */
+	uint16_t slot;
+	uint8_t phase;
+	uint8_t stage;
+	uint8_t link; /* that the frame came from */
+	uint8_t sink; /* for the stage at hand */
+
+	/* What the handlers did. */
+	int32_t verdict;
+	uint8_t called;	 /* one has run, and its results are yet to be collected */
+	uint8_t failure; /* an enum spinet_status */
+	uint8_t status;	 /* of the message, as far as this frame has seen */
+	uint8_t broken;
+	uint8_t dropped;
+	uint8_t asked; /* a header handler has called spin_match() */
+	uint8_t order_count;
+	uint8_t event_count;
+	uint8_t target_count;
+
+	/* What is reserved for them. */
+	uint8_t sends;
+	uint8_t buffers;
+	uint8_t rings;
+	uint8_t events;
+	uint8_t sends_left; /* of what the running handler has declared */
+	uint8_t events_left;
+
+	/* What becomes of the frame. */
+	uint8_t replying; /* `out` is ready to go back */
+	uint8_t ticketed; /* more frames than this one are wanted */
+	uint16_t turn; /* the connection that this frame is promised to */
+} __attribute__((aligned(8)));
+
+/* The bytes that follow `out`. */
+struct cargo {
+	struct span source;
+	uint64_t offset;
+	uint64_t data;
+	uint32_t length;
+	uint32_t data_length;
+	uint32_t heap;
+	uint32_t data_heap;
+};
+
+/* A region that an access has been checked against. */
+struct reach {
+	struct span span;
+	uint64_t size;
+	uint32_t heap;
+	uint32_t zero;
+};
+
+struct placed_order {
+	struct spin_order order;
+	uint8_t object[SPIN_MAX_OBJECT];
+};
+
+struct handler_event {
+	uint64_t tag;
+	uint64_t value;
+};
+
+/* Where a scatter or gather stands. It is here so that no loop carries state on the stack. */
+struct strider {
+	uint64_t address;
+	uint64_t stride;
+	uint64_t block;
+	uint64_t skip;
+	uint32_t at;
+	uint32_t end;
+	uint64_t gathers;
+};
+
+struct run {
+	struct counters counters; /* first, where the service reads it */
+	struct job job;
+
+	/* The frame as it came. */
+	struct wire_header in;
+	struct path path; /* back to its sender */
+	uint32_t udp_at;
+	uint32_t udp_length;
+	uint32_t payload_at;
+	uint32_t payload_length;
+	uint64_t payload_offset;
+
+	struct wire_header out;
+	struct cargo cargo;
+
+	/* Arguments that are too large for registers. */
+	struct event event;
+	struct send_plan plan;
+	struct reach reach;
+	struct strider strider;
+	struct command command;
+	struct connection_key connection_key;
+	struct flow_key flow_key;
+	struct peer_key peer_key;
+	uint32_t next_tick;
+
+	uint32_t targets[SPIN_MAX_SENDS]; /* the connections that the directory names, */
+	uint32_t recycle_into; /* and the attachment there, if it recycles */
+	struct handler_event events[SPIN_MAX_EVENTS];
+	struct placed_order orders[SPIN_MAX_SENDS];
+};
+
+/* All that a handler can write. It is a map of its own, so that the run is out of its reach. */
+struct workspace {
+	struct spin_arguments arguments;
+	struct spin_header header;
+	struct spin_payload payload;
+	struct spin_completion completion;
+	uint8_t header_data[SPIN_MAX_HEADER_DATA + SPIN_MAX_OBJECT];
+	uint8_t bytes[2 * SPIN_MAX_SEGMENT]; /* twice, so that a masked offset and length fit */
+};
+
+#endif

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * What a connection has to send, and how many frames that takes. Everything here runs under the
+ * connection's lock. After any change to a send, send_schedule() brings the connection's view of it
+ * up to date, and promise_frames() says how many frames to find.
+ */
+#ifndef SPINET_BPF_SCHEDULE_H
+#define SPINET_BPF_SCHEDULE_H
+
+#include "window.h"
+
+INLINE uint64_t place_bit(uint32_t sequence)
+{
+	return 1ULL << (sequence % WIRE_PLACES);
+}
+
+/* Until it is open, such a send has one packet in flight, which carries no payload. */
+INLINE bool send_must_ask(const struct send *send)
+{
+	const struct wire_envelope *envelope = &send->plan.envelope;
+
+	return send->status || !send->ready_segments || send->segments > WIRE_EAGER ||
+	       (envelope->data_length &&
+		envelope->data_length + envelope->length > send->segment_size);
+}
+
+/* One past the last segment that may be sent now. */
+INLINE uint32_t send_horizon(const struct send *send)
+{
+	const uint32_t allowed = MIN(send->ready_segments, send->limit);
+
+	return MIN(allowed, send->base + WIRE_SPAN);
+}
+
+INLINE uint32_t send_demand(const struct send *send)
+{
+	if (send->held)
+		return 0;
+	if (send->state != SEND_OPEN && send_must_ask(send))
+		return !send->asked;
+	if (send->status)
+		return 0;
+
+	const int32_t unsent = (int32_t)(send_horizon(send) - send->base) - send->flying_count -
+			       send->acknowledged_count;
+	const int32_t room = send->plan.window - send->flying_count;
+	const int32_t demand = MIN(unsent, room);
+
+	return (uint32_t)MAX(demand, 0);
+}
+
+INLINE void send_requeue(struct connection *connection, struct send *send, uint32_t index,
+			 uint8_t queue)
+{
+	if (send->queue == queue)
+		return;
+	if (send->queue) {
+		list_remove(ELEMENT(connection->queues, send->queue), send_nodes, index);
+		connection->urgent_count -= send->queue == QUEUE_URGENT;
+	}
+	send->queue = queue;
+	if (queue) {
+		list_append(ELEMENT(connection->queues, queue), send_nodes, index);
+		connection->urgent_count += queue == QUEUE_URGENT;
+	}
+}
+
+/* Sets a send's shares of the connection's totals. */
+INLINE void send_account(struct connection *connection, struct send *send, uint32_t demand,
+			 uint32_t in_flight)
+{
+	*ELEMENT(connection->demand, send->state) += demand - send->demand;
+	connection->in_flight += (uint16_t)(in_flight - send->in_flight);
+	send->demand = (uint8_t)demand;
+	send->in_flight = (uint8_t)in_flight;
+}
+
+INLINE void send_schedule(struct connection *connection, struct send *send, uint32_t index)
+{
+	const uint32_t demand = send_demand(send);
+	uint8_t queue = QUEUE_NONE;
+
+	send_account(connection, send, demand, (uint32_t)send->flying_count + send->asked);
+	if (send->state == SEND_WAITING)
+		queue = QUEUE_WAITING;
+	else if (send->state == SEND_OPEN)
+		queue = send->owes_probe ? QUEUE_URGENT : demand ? QUEUE_ACTIVE : QUEUE_NONE;
+	else if (demand)
+		connection->due |= place_bit(send->sequence);
+	else
+		connection->due &= ~place_bit(send->sequence);
+	send_requeue(connection, send, index, queue);
+}
+
+/* Takes a send out of the totals of its state, and out of its place. */
+INLINE void send_leave_state(struct connection *connection, struct send *send)
+{
+	send_account(connection, send, 0, 0);
+	if (send->state == SEND_OPENING) {
+		connection->taken &= ~place_bit(send->sequence);
+		connection->due &= ~place_bit(send->sequence);
+	}
+}
+
+/* Forgets what is in flight, so that it is sent again. */
+INLINE void send_rewind(struct send *send)
+{
+	CLEAR(send->flying);
+	CLEAR(send->marked);
+	send->flying_count = 0;
+	send->asked = false;
+	send->rewound_serial = send->serial;
+}
+
+INLINE void send_set_ready(struct send *send, uint64_t bytes)
+{
+	send->ready = bytes;
+	send->ready_segments =
+		segments_within(bytes, send->plan.envelope.length, send->segment_size);
+}
+
+/* Only while nothing is acknowledged. */
+INLINE void send_cut(struct send *send, uint32_t segment_size)
+{
+	send->segment_size = (uint16_t)segment_size;
+	send->segments = segments_in(send->plan.envelope.length, segment_size);
+	send_set_ready(send, send->ready);
+	send_rewind(send);
+}
+
+INLINE uint32_t usual_segment_size(const struct connection *connection)
+{
+	return connection->segment_size ? connection->segment_size : connection->largest_segment;
+}
+
+/* The places that may send now. Bit 0 is the oldest sequence number that can hold one. */
+INLINE uint64_t due_places(const struct connection *connection)
+{
+	const uint32_t oldest = connection->next_sequence - WIRE_PLACES;
+	const uint32_t shift = oldest % WIRE_PLACES;
+	const uint64_t due = connection->due >> shift | connection->due << 1 << (63 - shift);
+
+	return connection->stuck ? due & low_bits(connection->peer_turn - oldest + 1) : due;
+}
+
+INLINE bool has_free_place(const struct connection *connection)
+{
+	return !connection->stuck && !(connection->taken & place_bit(connection->next_sequence));
+}
+
+INLINE uint32_t window_room(const struct connection *connection)
+{
+	return connection->in_flight < WINDOW ? WINDOW - connection->in_flight : 0;
+}
+
+/* How many more frames the connection could fill now. The caller must pass them to want_frames(). */
+INLINE uint32_t promise_frames(struct connection *connection)
+{
+	uint32_t demand = connection->demand[SEND_OPEN];
+
+	if (connection->state != CONNECTION_OPEN)
+		return 0;
+	if (connection->stuck)
+		demand += due_places(connection) != 0;
+	else
+		demand += connection->demand[SEND_OPENING];
+	if (has_free_place(connection))
+		demand += connection->demand[SEND_WAITING];
+
+	const uint32_t room = window_room(connection);
+	const uint32_t wanted = MIN(demand, room) + connection->urgent_count;
+	const uint32_t more = wanted > connection->promised ? wanted - connection->promised : 0;
+
+	connection->promised += (uint16_t)more;
+	return more;
+}
+
+#endif

@@ -1,0 +1,331 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A packet from a message's sender. A segment is claimed under the lock, handled outside it, and
+ * committed under it again; so its handlers run exactly once, on whichever CPU claimed it.
+ */
+#ifndef SPINET_BPF_SEGMENT_H
+#define SPINET_BPF_SEGMENT_H
+
+#include "message.h"
+#include "stage.h"
+
+/* ---- Under the connection's lock ---- */
+
+/* Answers for a message that has no descriptor: not yet, or no longer. */
+INLINE void reply_without_message(struct run *run, const struct connection *connection,
+				  uint8_t state)
+{
+	struct wire_header *out = &run->out;
+
+	begin_packet(out, connection, WIRE_REPORT);
+	out->segment_size = run->in.segment_size;
+	out->sequence = run->in.sequence;
+	out->send = run->in.send;
+	out->serial = run->in.serial;
+	out->report.turn = connection->turn;
+	out->report.state = state;
+	run->job.replying = true;
+	run->counters.not_now += state != WIRE_ENDED;
+}
+
+/* Takes the turn to open a message, if it is this one's, and if it is cut at the function's unit. */
+INLINE void claim_turn(struct run *run, struct connection *connection)
+{
+	const struct wire_header *in = &run->in;
+	const uint16_t slot = READ_ONCE(connection->slot);
+	const uint32_t recycled = *ELEMENT(spinet_node.attachments, in->envelope.function);
+	uint32_t size = in->segment_size;
+
+	run->job.slot = (uint16_t)(in->envelope.operation == WIRE_RECYCLE ? recycled :
+				   slot					  ? slot :
+									    spinet_node.default_slot);
+
+	const uint32_t unit = slot_at(run->job.slot)->traits.unit;
+
+	if (unit > 1 && in->envelope.length > size && size % unit)
+		size = connection->largest_segment - connection->largest_segment % unit;
+	if (in->sequence == connection->turn && !connection->opening && size == in->segment_size) {
+		connection->opening = true;
+		run->job.phase = PHASE_HEADER;
+		return;
+	}
+	reply_without_message(run, connection, WIRE_EARLY);
+	run->out.segment_size = (uint16_t)size;
+}
+
+INLINE bool claim_segment(struct run *run, struct message *message)
+{
+	const struct wire_header *in = &run->in;
+	const uint32_t bit = in->index - message->base;
+	const uint64_t offset = (uint64_t)in->index * message->segment_size;
+
+	if (message->waiting || message->broken || in->segment_size != message->segment_size)
+		return false;
+	if (in->index < message->base || (bit < WIRE_SPAN && window_has(&message->claimed, bit))) {
+		run->counters.drops.duplicate++;
+		return false;
+	}
+	if (bit >= (message->in_order ? 1 : WIRE_SPAN) || in->index >= message->limit) {
+		run->counters.drops.out_of_window++;
+		return false;
+	}
+	if (run->payload_length != MIN(message->envelope.length - offset, message->segment_size)) {
+		run->counters.drops.malformed++;
+		return false;
+	}
+	window_flip(&message->claimed, bit);
+	message->holds++;
+	run->payload_offset = offset;
+	run->job.phase = PHASE_PAYLOAD;
+	run->job.stage = STAGE_NAMED;
+	run->job.status = message->status;
+	return true;
+}
+
+INLINE void begin_completion(struct job *job, struct message *message)
+{
+	message->completing = true;
+	job->phase = PHASE_COMPLETION;
+	job->stage = STAGE_NAMED;
+	job->status = message->status;
+}
+
+/* A packet has been dealt with: its message completes, or it is answered. Returns frames wanted. */
+INLINE uint32_t conclude(struct run *run, struct connection *connection, struct message *message)
+{
+	struct job *job = &run->job;
+
+	if (is_after(run->in.serial, message->serial))
+		message->serial = run->in.serial;
+	job->phase = PHASE_DONE;
+	if (message_is_ripe(message)) {
+		begin_completion(job, message);
+		return 0;
+	}
+	if (job->turn || job->ticketed || message->output_count || message->status) {
+		queue_report(connection, message, job->message);
+		return promise_frames(connection);
+	}
+	/* Nothing else wants this frame, so it turns round at once. */
+	describe_message(&run->out, connection, message, job->message);
+	job->replying = true;
+	return 0;
+}
+
+/* The message of a packet whose turn is past, or NULL. */
+INLINE struct message *find_message(struct run *run, const struct connection *connection)
+{
+	const struct wire_header *in = &run->in;
+	const uint16_t index =
+		in->message ? in->message : *ELEMENT(connection->message_places, in->sequence);
+	struct message *message = message_at(index);
+
+	if (!in->message && connection->turn - in->sequence > WIRE_PLACES) {
+		run->counters.drops.stale++;
+		return NULL;
+	}
+	if (message->connection == in->connection && message->sequence == in->sequence &&
+	    message->published) {
+		run->job.message = index % NODE_MESSAGES;
+		return message;
+	}
+	if (in->kind != WIRE_FORGET)
+		reply_without_message(run, connection, WIRE_ENDED);
+	return NULL;
+}
+
+/* ---- Not under a lock ---- */
+
+/* Takes in the packet in run->in, and sets the job's phase to what must happen next. */
+GLOBAL int admit(void)
+{
+	struct run *run = this_run();
+	const struct wire_header *in = &run->in;
+	struct connection *connection = connection_at(in->connection);
+	struct lock *lock = lock_connection(in->connection);
+	struct message *message = NULL;
+
+	connection->heard = true;
+	run->job.phase = PHASE_DONE;
+	if (is_after(connection->turn, in->sequence))
+		message = find_message(run, connection);
+	else if (in->message || in->kind == WIRE_FORGET)
+		run->counters.drops.malformed++;
+	else
+		claim_turn(run, connection);
+	if (!message || (in->kind == WIRE_SEGMENT && claim_segment(run, message))) {
+		lock_release(lock);
+		return 0;
+	}
+	if (in->kind == WIRE_FORGET) {
+		const bool ended = message_has_ended(message);
+
+		if (ended)
+			message_retire(connection, message, run->job.message);
+		lock_release(lock);
+		return ended ? message_free(run->job.message) : 0;
+	}
+	if (in->kind == WIRE_ABORT)
+		message_break(message, SPINET_ABORTED);
+
+	const uint32_t frames = conclude(run, connection, message);
+	const bool troubled = message->status || message->broken;
+
+	lock_release(lock);
+	want_frames(run, in->connection, frames);
+	return troubled ? message_review(run->job.message, false) : 0;
+}
+
+/* Gives up a claim whose handlers have not run, because there is no room for what they may do. */
+GLOBAL int unclaim(void)
+{
+	struct run *run = this_run();
+	struct message *message = message_at(run->job.message);
+	struct lock *lock = lock_connection(run->job.connection);
+
+	window_flip(&message->claimed, run->in.index - message->base);
+	message->holds--;
+	message->flow_controlled = true;
+	reply_without_message(run, connection_at(run->job.connection), WIRE_BUSY);
+	run->out.message = run->job.message;
+	lock_release(lock);
+	run->job.phase = PHASE_DONE;
+	return 0;
+}
+
+/* Under the lock. Returns how many segments the done prefix has gained. */
+INLINE uint32_t mark_done(struct message *message, uint32_t segment)
+{
+	window_flip(&message->done, segment - message->base);
+
+	const uint32_t gained =
+		message->done.low == 1 ? 1 : first_gap(message->done.low, message->done.high);
+
+	window_slide(&message->done, gained);
+	window_slide(&message->claimed, gained);
+	message->base += gained;
+	return gained;
+}
+
+/* Under the lock. Prepares a PROGRESS event if one is due, and gives the heap for it. */
+INLINE uint32_t stream_progress(struct run *run, const struct message *message, uint32_t gained)
+{
+	const struct receive *receive = receive_at(message->receive);
+	const uint64_t after = (uint64_t)message->base * message->segment_size;
+	const uint64_t before = after - (uint64_t)gained * message->segment_size;
+
+	if (message->sink != SINK_RECEIVE || !is_progress(&receive->plan.buffer, before, after) ||
+	    message->base == message->segments || message->status)
+		return 0;
+	describe_receive(run, EVENT_PROGRESS, receive, message);
+	run->event.value = after;
+	return receive->heap;
+}
+
+GLOBAL int commit(void)
+{
+	struct run *run = this_run();
+	struct job *job = &run->job;
+	struct connection *connection = connection_at(job->connection);
+	struct message *message = message_at(job->message);
+	struct lock *lock = lock_connection(job->connection);
+
+	record_failure(message, job);
+	if (job->dropped)
+		message->dropped += run->payload_length;
+	message->holds--;
+	connection->segments_received++;
+	run->counters.segments_received++;
+
+	const uint32_t gained = mark_done(message, run->in.index);
+	const uint32_t heap = stream_progress(run, message, gained);
+	const bool forwards = message->outputs_live;
+
+	if (forwards)
+		atomic_swap(message->ready, bytes_before(message->base, message->envelope.length,
+							 message->segment_size));
+
+	const uint32_t frames = conclude(run, connection, message);
+
+	lock_release(lock);
+	if (heap)
+		event_post(heap);
+	if (forwards)
+		message_poke_outputs(job->message);
+	want_frames(run, job->connection, frames);
+	return 0;
+}
+
+/* The stage whose deposits are real. If it has no payload handler, the runtime deposits. */
+INLINE uint32_t placing_stage(const struct message *message)
+{
+	const struct stage *last = &message->stages[STAGE_RECEIVE];
+
+	return last->active && has_handler(traits_of(last), HANDLER_PAYLOAD) ? STAGE_RECEIVE :
+									       STAGE_ATTACHED;
+}
+
+INLINE bool handles_payload(const struct stage *stage)
+{
+	return stage->active && has_handler(traits_of(stage), HANDLER_PAYLOAD);
+}
+
+INLINE bool stage_is_cut_off(const struct job *job)
+{
+	return job->broken || (job->status && job->stage != STAGE_NAMED);
+}
+
+/* Gives the segment, as a stage has left it, to that stage's forwards. */
+GLOBAL int feed_store(struct xdp_md *frame, uint32_t store)
+{
+	const struct run *run = this_run();
+	const struct span span = store_span(store, message_at(run->job.message)->envelope.length);
+
+	if (run->job.dropped && !frame_store(frame, run->payload_at, spinet_node.zeros,
+					     proven_length(run->payload_length)))
+		return false;
+	return span_copy(frame, INTO_HEAP, 0, &span, run->payload_offset, run->payload_at,
+			 run->payload_length);
+}
+
+GLOBAL int deposit_segment(struct xdp_md *frame)
+{
+	const struct run *run = this_run();
+	const struct receive *receive = receive_at(message_at(run->job.message)->receive);
+
+	return span_copy(frame, INTO_HEAP, receive->heap, &receive->plan.buffer,
+			 run->payload_offset, run->payload_at, run->payload_length);
+}
+
+/* Takes a claimed segment as far as the next handler (true), or through to its commit (false). */
+GLOBAL int payload_step(struct xdp_md *frame)
+{
+	struct job *job = &this_run()->job;
+	struct message *message = message_at(job->message);
+
+	if (!job->called && !reserve_for_handlers(message, HANDLER_PAYLOAD))
+		return unclaim();
+	job->receive = message->receive;
+#pragma nounroll
+	for (uint32_t turn = 0; turn < STAGES && job->stage < STAGES; turn++, job->stage++) {
+		const struct stage *stage = stage_of(message, job->stage);
+
+		if (job->called) {
+			job->called = false;
+			job->dropped |= job->verdict == SPIN_DROP;
+		} else if (handles_payload(stage) && !job->dropped && !stage_is_cut_off(job)) {
+			job->sink = job->stage == placing_stage(message) ? message->sink :
+									   SINK_ONWARD;
+			return call_stage(job, stage);
+		}
+		if (stage->store && !stage_is_cut_off(job))
+			feed_store(frame, stage->store);
+	}
+	if (message->sink == SINK_RECEIVE && !job->status && !job->dropped &&
+	    !handles_payload(stage_of(message, placing_stage(message))) && !deposit_segment(frame))
+		job->status = SPINET_ABORTED; /* the heap has gone with its application */
+	release_reserved(job);
+	return commit();
+}
+
+#endif

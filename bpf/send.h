@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The life of a send before its end: launch, and what may change meanwhile. */
+#ifndef SPINET_BPF_SEND_H
+#define SPINET_BPF_SEND_H
+
+#include "schedule.h"
+#include "ticket.h"
+
+/* Sends that leave through one port together share a window, but none gets less than this. */
+#define SMALLEST_WINDOW 16U
+
+INLINE uint8_t shared_window(uint32_t siblings)
+{
+	const uint32_t share = 2 * WINDOW / MAX(siblings, 2U);
+
+	return (uint8_t)MAX(share, SMALLEST_WINDOW);
+}
+
+/*
+ * Starts run->plan, in a descriptor that the caller has taken. It cannot fail: if the connection is
+ * closed, the tick ends the send like any other there.
+ */
+GLOBAL int send_launch(uint32_t index, uint32_t handle, uint64_t ready)
+{
+	struct run *run = this_run();
+	struct connection *connection = connection_at(handle);
+	struct send *send = send_at(index);
+
+	CLEAR(*send);
+	COPY(send->plan, run->plan);
+	send->ready = ready;
+	send->limit = WIRE_EAGER;
+	send->timer.progressed = true;
+
+	struct lock *lock = lock_connection(handle);
+
+	send->connection = handle;
+	send_cut(send, usual_segment_size(connection));
+	send_schedule(connection, send, index);
+
+	const uint32_t frames = promise_frames(connection);
+
+	lock_release(lock);
+	keep_ticking();
+	want_frames(run, handle, frames);
+	return 0;
+}
+
+/* Under the connection's lock. The send ends when the receiver has said how far the message got. */
+INLINE void send_abort(struct send *send, uint8_t status)
+{
+	if (send->status)
+		return;
+	send->status = status;
+	send->held = 0;
+	send->owes_probe = true;
+	send->timer.progressed = true;
+	send_rewind(send);
+}
+
+/* Under the connection's lock: takes in what has become of the send's parent and of its heap. */
+INLINE void send_catch_up(struct send *send)
+{
+	struct message *parent = message_at(send->plan.parent);
+
+	if (send->plan.heap && !READ_ONCE(heap_at(send->plan.heap)->open))
+		send_abort(send, SPINET_ABORTED);
+	if (!send->plan.parent)
+		return;
+
+	/* First this, then the failures: bytes that a failed handler left are never taken as ready. */
+	const uint64_t ready = atomic_load(parent->ready);
+
+	if (READ_ONCE(parent->broken) ||
+	    (READ_ONCE(parent->status) && send->plan.output >= parent->relays))
+		send_abort(send, SPINET_ABORTED);
+	else if (send->plan.follows && ready > send->ready)
+		send_set_ready(send, ready);
+}
+
+enum send_change {
+	SEND_CATCH_UP, /* harmless on any descriptor, so the caller needs no hold on it */
+	SEND_ADVANCE,
+	SEND_CANCEL,
+};
+
+/* The last two are for an application, and apply only if the send is that `operation` of `heap`. */
+GLOBAL int send_change(uint32_t index, uint32_t change, uint32_t heap, uint32_t operation,
+		       uint64_t bytes)
+{
+	struct run *run = this_run();
+	struct send *send = send_at(index);
+	const uint32_t handle = READ_ONCE(send->connection);
+	struct connection *connection = connection_at(handle);
+	uint32_t frames = 0;
+
+	if (!handle)
+		return 0;
+
+	struct lock *lock = lock_connection(handle);
+
+	if (send->connection == handle) {
+		if (change == SEND_CATCH_UP)
+			send_catch_up(send);
+		else if (send->plan.heap != heap || send->plan.operation != operation)
+			change = SEND_CATCH_UP;
+		else if (change == SEND_CANCEL)
+			send_abort(send, SPINET_CANCELLED);
+		else if (bytes > send->ready)
+			send_set_ready(send, bytes);
+		send_schedule(connection, send, index);
+		frames = promise_frames(connection);
+	}
+	lock_release(lock);
+	want_frames(run, handle, frames);
+	return 0;
+}
+
+#endif

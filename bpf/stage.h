@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Around a handler: reserving what it may use, and calling it. */
+#ifndef SPINET_BPF_STAGE_H
+#define SPINET_BPF_STAGE_H
+
+#include "event.h"
+#include "pool.h"
+
+INLINE struct stage *stage_of(struct message *message, uint32_t stage)
+{
+	return ELEMENT(message->stages, stage);
+}
+
+/* Slot 0 is never used, so a stage without a function has no handlers and needs nothing. */
+INLINE const struct function_traits *traits_of(const struct stage *stage)
+{
+	return &slot_at(stage->slot)->traits;
+}
+
+INLINE bool has_handler(const struct function_traits *traits, uint32_t kind)
+{
+	return (traits->handlers >> kind) & 1;
+}
+
+/* Gives back what the handlers did not use. */
+GLOBAL int job_release(void)
+{
+	struct job *job = &this_run()->job;
+
+	if (job->sends)
+		pool_unreserve(POOL_SENDS, job->sends);
+	if (job->buffers)
+		pool_unreserve(POOL_BUFFERS, job->buffers);
+	if (job->rings)
+		pool_unreserve(POOL_RINGS, job->rings);
+	if (job->events)
+		events_unreserve(job->heap, job->events);
+	job->sends = job->buffers = job->rings = job->events = 0;
+	return 0;
+}
+
+INLINE void release_reserved(const struct job *job)
+{
+	if (job->sends | job->buffers | job->rings | job->events)
+		job_release();
+}
+
+INLINE bool reserve_from(uint32_t pool, uint32_t count, uint8_t *reserved)
+{
+	if (count && !pool_reserve(pool, count))
+		return false;
+	*reserved = (uint8_t)count;
+	return true;
+}
+
+/* Reserves all of it or nothing. Each send may need a buffer, beyond the `stores` of forwards. */
+GLOBAL int job_reserve(uint32_t sends, uint32_t events, uint32_t stores, uint32_t pool_of_stores)
+{
+	struct job *job = &this_run()->job;
+	const uint32_t rings = pool_of_stores == POOL_RINGS ? stores : 0;
+
+	job->heap = (uint16_t)READ_ONCE(endpoint_at(job->endpoint)->heap);
+	if (!job->heap)
+		events = 0;
+	if (reserve_from(POOL_SENDS, sends, &job->sends) &&
+	    reserve_from(POOL_BUFFERS, sends + stores - rings, &job->buffers) &&
+	    reserve_from(POOL_RINGS, rings, &job->rings) &&
+	    (!events || events_reserve(job->heap, events))) {
+		job->events = (uint8_t)events;
+		return true;
+	}
+	job_release();
+	return false;
+}
+
+/* For one run of the payload or the completion handlers of all of a message's functions. */
+INLINE bool reserve_for_handlers(struct message *message, const uint32_t kind)
+{
+	uint32_t sends = 0;
+	uint32_t events = 0;
+
+#pragma unroll
+	for (uint32_t i = 0; i < STAGES; i++) {
+		const struct stage *stage = &message->stages[i];
+
+		if (stage->active) {
+			sends += traits_of(stage)->sends[kind];
+			events += traits_of(stage)->events[kind];
+		}
+	}
+	return !(sends | events) || job_reserve(sends, events, 0, 0);
+}
+
+/* Makes the function of a stage the next program to run. Its results come back in the job. */
+INLINE bool call_stage(struct job *job, const struct stage *stage)
+{
+	job->slot = stage->slot;
+	job->called = true;
+	job->verdict = SPIN_SUCCESS;
+	return true;
+}
+
+/* Turns what a handler did wrong into the status of its message. */
+INLINE void note_failure(struct job *job)
+{
+	if (!job->failure && job->verdict < 0)
+		job->failure = SPINET_HANDLER_FAILED;
+	if (job->failure && !job->status)
+		job->status = job->failure;
+	if (job->failure && job->stage == STAGE_NAMED)
+		job->broken = true;
+}
+
+/* Under the connection's lock, or before the message is published. */
+INLINE void record_failure(struct message *message, const struct job *job)
+{
+	if (job->status && !message->status)
+		message->status = job->status;
+	if (job->broken || (job->status && !message->relays))
+		message->broken = true;
+}
+
+#endif

@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The tick: the node service rings the doorbell, and every descriptor in use is looked at. It is the
+ * only source of time, and the net under every hint that may be lost.
+ */
+#ifndef SPINET_BPF_TICK_H
+#define SPINET_BPF_TICK_H
+
+#include "acknowledge.h"
+#include "command.h"
+
+/* Milliseconds between probes. The longest also keeps the peer's SILENCE_LIMIT far away. */
+#define FIRST_BACKOFF	1U
+#define LONGEST_BACKOFF 256U
+
+/* A handler's send gives up after so long with no room, so that a cycle of full nodes ends. */
+#define LONGEST_REFUSAL 20000U
+
+/* ---- Under the connection's lock ---- */
+
+INLINE bool timer_expires(struct run *run, struct timer *timer)
+{
+	const uint32_t now = spinet_node.clock;
+	const bool expires = !timer->progressed && !is_after(timer->deadline, now);
+
+	if (timer->progressed || expires) {
+		timer->backoff = (uint16_t)(expires ? MIN(2U * timer->backoff, LONGEST_BACKOFF) :
+						      FIRST_BACKOFF);
+		timer->deadline = now + timer->backoff;
+		timer->progressed = false;
+	}
+	run->next_tick = MIN(run->next_tick, timer->deadline - now);
+	return expires;
+}
+
+/* Closes a connection that has had something in flight, and heard nothing, for too long. */
+INLINE void watch_silence(struct run *run, struct connection *connection)
+{
+	const uint32_t now = spinet_node.clock;
+
+	if (connection->heard || spinet_node.ticks - connection->seen_at_tick > 1 ||
+	    connection->state != CONNECTION_OPEN)
+		connection->heard_at = now;
+	connection->heard = false;
+	connection->seen_at_tick = spinet_node.ticks;
+	if (now - connection->heard_at <= SILENCE_LIMIT)
+		return;
+	connection->close_status = SPINET_PEER_SILENT;
+	atomic_compare_swap(connection->state, CONNECTION_OPEN, CONNECTION_CLOSED);
+	run->job.failure = SPINET_PEER_SILENT;
+}
+
+INLINE void send_time_out(struct run *run, struct connection *connection, struct send *send)
+{
+	if (send->in_flight || send->held == WIRE_BUSY)
+		spinet_node.trouble = true;
+	run->counters.timeouts += send->in_flight > 0;
+	connection->promised = 0; /* the frames may have been lost */
+	if (send->held == WIRE_BUSY)
+		send->refused_for += send->timer.backoff;
+	if (send->refused_for > LONGEST_REFUSAL && !send->plan.operation)
+		send_abort(send, SPINET_NO_RESOURCES);
+	if (send->state == SEND_OPEN) {
+		send->owes_probe = true; /* its answer shows what was lost */
+	} else {
+		send->held = 0;
+		send_rewind(send);
+	}
+}
+
+/* ---- Not under a lock ---- */
+
+GLOBAL int tick_send(uint32_t index)
+{
+	struct run *run = this_run();
+	struct send *send = send_at(index);
+	const uint32_t handle = READ_ONCE(send->connection);
+	struct connection *connection = connection_at(handle);
+
+	if (!handle)
+		return 0;
+
+	struct lock *lock = lock_connection(handle);
+
+	if (send->connection != handle) {
+		lock_release(lock);
+		return 0;
+	}
+	watch_silence(run, connection);
+	send_catch_up(send);
+	/* No receiver has heard of a send that is still waiting, so an abort ends it at once. */
+	if (atomic_load(connection->state) == CONNECTION_CLOSED ||
+	    (send->status && send->state == SEND_WAITING)) {
+		send_retire(connection, send, index);
+		lock_release(lock);
+		return send_end(index, handle,
+				send->status ? SPINET_ABORTED : connection->close_status, 0,
+				UINT64_MAX);
+	}
+	if (timer_expires(run, &send->timer))
+		send_time_out(run, connection, send);
+	send_schedule(connection, send, index);
+
+	const uint32_t frames = promise_frames(connection);
+
+	lock_release(lock);
+	want_frames(run, handle, frames);
+	return 0;
+}
+
+GLOBAL int tick_message(uint32_t index)
+{
+	struct run *run = this_run();
+	struct message *message = message_at(index);
+	const uint32_t handle = READ_ONCE(message->connection);
+	struct connection *connection = connection_at(handle);
+	bool report = false;
+
+	if (!handle)
+		return 0;
+
+	struct lock *lock = lock_connection(handle);
+
+	if (message->connection == handle && message->published) {
+		watch_silence(run, connection);
+		/* Only a last report is repeated unasked: its sender may have stopped asking. */
+		report = timer_expires(run, &message->timer) &&
+			 (message_has_ended(message) || message->reporting);
+		if (report)
+			connection->promised = 0;
+	}
+	lock_release(lock);
+	run->next_tick = MIN(run->next_tick, LONGEST_BACKOFF);
+	return message_review(index, report);
+}
+
+/* Frees a receive that is still posted when its application has gone. */
+GLOBAL int tick_receive(uint32_t index)
+{
+	const struct receive *receive = receive_at(index);
+	const uint32_t heap = READ_ONCE(receive->heap);
+
+	if (!heap || READ_ONCE(heap_at(heap)->open) || !READ_ONCE(receive->posted))
+		return 0;
+	return receive_change(index, heap, receive->operation, true, 0);
+}
+
+static long send_step(uint32_t turn, void *frame SPIN_UNUSED)
+{
+	tick_send(turn + 1);
+	return LOOP_CONTINUE;
+}
+
+static long message_step(uint32_t turn, void *frame SPIN_UNUSED)
+{
+	tick_message(turn + 1);
+	return LOOP_CONTINUE;
+}
+
+static long receive_step(uint32_t turn, void *frame SPIN_UNUSED)
+{
+	tick_receive(turn + 1);
+	return LOOP_CONTINUE;
+}
+
+INLINE void tick(struct xdp_md *frame)
+{
+	struct run *run = this_run();
+	struct heap *own = heap_at(0);
+
+	if (atomic_swap(own->reading, 1))
+		return;
+	run->next_tick = NO_DEADLINE;
+	tickets_review(run);
+	repeat(frame, READ_ONCE(spinet_node.pools[POOL_SENDS].highest), send_step);
+	repeat(frame, READ_ONCE(spinet_node.pools[POOL_MESSAGES].highest), message_step);
+	if (READ_ONCE(spinet_node.closing_heaps))
+		repeat(frame, READ_ONCE(spinet_node.pools[POOL_RECEIVES].highest), receive_step);
+	if (run->job.failure)
+		tell_service();
+	spinet_node.next_tick = run->next_tick;
+	atomic_add(spinet_node.ticks, 1);
+	atomic_swap(own->reading, 0);
+}
+
+#endif

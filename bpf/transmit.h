@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Filling a frame with a connection's next packet, and sending it. */
+#ifndef SPINET_BPF_TRANSMIT_H
+#define SPINET_BPF_TRANSMIT_H
+
+#include "message.h"
+
+DEFINE_MAP(devices, DEVMAP, NODE_LINKS, 4, 4, 0); /* by link */
+
+/* ---- Under the connection's lock ---- */
+
+/* Gives the oldest waiting send the next sequence number. */
+INLINE void admit_send(struct connection *connection, struct send *send, uint32_t index)
+{
+	send_leave_state(connection, send);
+	send->state = SEND_OPENING;
+	send->sequence = connection->next_sequence++;
+	connection->taken |= place_bit(send->sequence);
+	*ELEMENT(connection->send_places, send->sequence) = (uint16_t)index;
+	connection->messages_sent++;
+	/* It may have been launched before the handshake had settled the size. */
+	if (send->segment_size != usual_segment_size(connection))
+		send_cut(send, usual_segment_size(connection));
+}
+
+/* The oldest message that is not open and has something to send, or 0. */
+INLINE uint32_t next_to_open(const struct connection *connection)
+{
+	const uint64_t due = connection->due ? due_places(connection) : 0;
+
+	if (due)
+		return *ELEMENT(connection->send_places,
+				connection->next_sequence + count_low_ones(~due));
+	return has_free_place(connection) ? connection->queues[QUEUE_WAITING].head : 0;
+}
+
+/* New messages and open ones take turns, so that neither a long one nor many short ones starve. */
+INLINE uint32_t next_send(struct connection *connection)
+{
+	const uint32_t active = connection->queues[QUEUE_ACTIVE].head;
+
+	if (connection->queues[QUEUE_URGENT].head || !window_room(connection))
+		return connection->queues[QUEUE_URGENT].head;
+
+	const uint32_t opening = next_to_open(connection);
+
+	if (!active || !opening)
+		return active | opening;
+	connection->open_first = !connection->open_first;
+	return connection->open_first ? opening : active;
+}
+
+/* The first segment that is neither acknowledged nor in flight: so repeats go before the rest. */
+INLINE void load_segment(struct run *run, struct connection *connection, struct send *send)
+{
+	const uint32_t bit = first_gap(send->acknowledged.low | send->flying.low,
+				       send->acknowledged.high | send->flying.high);
+	const uint32_t segment = send->base + bit;
+	const uint64_t offset = (uint64_t)segment * send->segment_size;
+	const uint32_t repeated = segment < send->furthest;
+
+	if (segment >= send_horizon(send))
+		return;
+	window_flip(&send->flying, bit);
+	send->flying_count++;
+	send->furthest = MAX(send->furthest, segment + 1);
+	run->out.kind = WIRE_SEGMENT;
+	run->out.index = segment;
+	run->cargo.source = send->plan.source;
+	run->cargo.heap = send->plan.heap;
+	run->cargo.offset = offset;
+	run->cargo.length = (uint32_t)MIN(send->plan.envelope.length - offset, send->segment_size);
+	connection->segments_sent++;
+	connection->repeats += repeated;
+	run->counters.segments_sent++;
+	run->counters.repeats += repeated;
+}
+
+INLINE void load_send(struct run *run, struct connection *connection, uint32_t index)
+{
+	struct send *send = send_at(index);
+	struct wire_header *out = &run->out;
+
+	if (send->state == SEND_WAITING)
+		admit_send(connection, send, index);
+	begin_packet(out, connection, send->status ? WIRE_ABORT : WIRE_PROBE);
+	out->segment_size = send->segment_size;
+	out->sequence = send->sequence;
+	out->send = (uint16_t)index;
+	out->message = send->message;
+	out->serial = ++send->serial;
+	COPY(out->envelope, send->plan.envelope);
+	if (send->state == SEND_OPEN || send->status)
+		out->envelope.data_length = 0;
+	run->cargo.data = send->plan.data;
+	run->cargo.data_heap = send->plan.data_heap;
+	run->cargo.data_length = out->envelope.data_length;
+
+	if (send->state != SEND_OPEN && send_must_ask(send))
+		send->asked = true;
+	else if (send->queue != QUEUE_URGENT)
+		load_segment(run, connection, send);
+	send->owes_probe = false;
+	/* Open messages share the connection a window at a time. */
+	if (out->serial % WINDOW == 0 && send->queue == QUEUE_ACTIVE)
+		send_requeue(connection, send, index, QUEUE_NONE);
+	send_schedule(connection, send, index);
+}
+
+/* Returns the message if that was its last report, and it is to be freed. */
+INLINE uint32_t load_report(struct run *run, struct connection *connection, uint32_t index)
+{
+	struct message *message = message_at(index);
+
+	describe_message(&run->out, connection, message, index);
+	unqueue_report(connection, message, index);
+	if (!message_has_ended(message) || !message_succeeded(message))
+		return 0;
+	message_retire(connection, message, index);
+	return index;
+}
+
+/* ---- Not under a lock ---- */
+
+enum load_result {
+	LOADED,
+	NOTHING_TO_LOAD,
+	NEEDS_LARGER_FRAME, /* the promise stands */
+};
+
+/* Sets run->out and run->cargo to the connection's next packet. A report fits any frame. */
+GLOBAL int load_packet(uint32_t index, uint32_t is_large)
+{
+	struct run *run = this_run();
+	struct connection *connection = connection_at(index);
+	struct lock *lock = lock_connection(index);
+	const uint32_t report = connection->reports.head;
+	uint32_t retired = 0;
+	uint32_t send = 0;
+
+	if (!report && !is_large) {
+		lock_release(lock);
+		return NEEDS_LARGER_FRAME;
+	}
+	if (connection->promised)
+		connection->promised--;
+	if (report) {
+		retired = load_report(run, connection, report);
+	} else {
+		send = next_send(connection);
+		OPAQUE(send);
+		if (send)
+			load_send(run, connection, send);
+	}
+	lock_release(lock);
+	if (retired)
+		message_free(retired);
+	if (run->cargo.length)
+		keep_ticking();
+	return report || send ? LOADED : NOTHING_TO_LOAD;
+}
+
+/* Writes run->out and run->cargo into a frame that is large enough, and gives the verdict. */
+GLOBAL int transmit(struct xdp_md *frame, uint32_t index)
+{
+	const struct run *run = this_run();
+	const struct cargo *cargo = &run->cargo;
+	const struct connection *connection = connection_at(index);
+	const uint32_t at = udp_offset(&connection->path) + UDP_SIZE;
+	struct wire_header *header = frame_at(frame, at, sizeof(*header));
+	const uint32_t data_at = at + sizeof(*header);
+
+	if (!header)
+		return XDP_DROP;
+	COPY(*header, run->out);
+	/* A copy fails only if the application has gone, and then the send is about to be aborted. */
+	if (cargo->data_length &&
+	    !span_copy(frame, OUT_OF_HEAP, cargo->data_heap, &(struct span){ cargo->data, NO_RING },
+		       0, data_at, cargo->data_length))
+		return XDP_DROP;
+	if (!span_copy(frame, OUT_OF_HEAP, cargo->heap, &cargo->source, cargo->offset,
+		       data_at + cargo->data_length, cargo->length) ||
+	    !frame_seal(frame, &connection->path,
+			sizeof(*header) + cargo->data_length + cargo->length))
+		return XDP_DROP;
+	if (connection->link && connection->link == run->job.link)
+		return XDP_TX;
+	return frame_redirect(devices, connection->link);
+}
+
+/* Makes the frame large enough for `bytes` after a connection's headers, if it can be. */
+INLINE bool frame_holds(struct xdp_md *frame, const struct connection *connection, uint32_t bytes)
+{
+	const uint32_t length =
+		udp_offset(&connection->path) + UDP_SIZE + sizeof(struct wire_header) + bytes;
+
+	return frame_length(frame) >= length || frame_resize(frame, length);
+}
+
+/* Grows the frame first and takes work then, because work that is taken cannot be put back. */
+INLINE int load_into(struct xdp_md *frame, uint32_t index)
+{
+	const struct connection *connection = connection_at(index);
+	const bool is_large = !READ_ONCE(connection->reports.head);
+
+	if (READ_ONCE(connection->state) != CONNECTION_OPEN)
+		return NOTHING_TO_LOAD;
+	if (!frame_holds(frame, connection, is_large ? connection->largest_segment : 0))
+		return NEEDS_LARGER_FRAME;
+	return load_packet(index, is_large);
+}
+
+/* The one exit of every frame that the transport has consumed. */
+INLINE int depart(struct xdp_md *frame)
+{
+	struct run *run = this_run();
+	uint32_t connection = run->job.turn;
+
+	run->cargo.length = run->cargo.data_length = 0;
+	if (connection) {
+		const int result = run->job.ticketed ? NEEDS_LARGER_FRAME :
+						       load_into(frame, connection);
+
+		if (result == NOTHING_TO_LOAD)
+			return XDP_DROP;
+		if (result == NEEDS_LARGER_FRAME)
+			ticket_add(TICKET_TRANSMIT, connection, 1);
+	} else if (run->job.replying) {
+		connection = run->job.connection;
+	}
+	if (run->job.ticketed)
+		return fan_out(frame);
+	return connection ? transmit(frame, connection) : XDP_DROP;
+}
+
+#endif

@@ -1,0 +1,230 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A node's state: one value that every program reaches without a look-up. The node service maps it
+ * too; applications never do. Its locks are a map of their own, which nobody maps.
+ *
+ * Element 0 of each table of descriptors is unused, so that 0 means "none". Tables have a power of
+ * two of elements, so that a mask is all the verifier needs.
+ */
+#ifndef SPINET_INTERNAL_STATE_H
+#define SPINET_INTERNAL_STATE_H
+
+#include <stdint.h>
+
+#include <internal/queues.h>
+#include <internal/traits.h>
+#include <internal/transfer.h>
+#include <spinet/handler/abi.h>
+
+#define NODE_LINKS	 16 /* link 0 is the doorbell, which carries traffic within the node */
+#define NODE_ENDPOINTS	 1024
+#define NODE_HEAPS	 1024
+#define NODE_CONNECTIONS 16384
+#define NODE_SENDS	 4096
+#define NODE_RECEIVES	 16384
+#define NODE_SLOTS	 512 /* the attachments', and those that messages keep across a swap */
+#define NODE_ATTACHMENTS 256
+#define NODE_RESIDENTS	 4
+#define NODE_ADDRESSES 4096
+#define DIRECTORY_ENTRIES 256
+#define NODE_TICKETS	 8192
+#define NODE_TRACE_LINES 256
+#define NODE_SPARES	 256 /* connections that the service keeps ready for handlers to open */
+
+/* Heap 0 and endpoint 0 are the node's own. After its queues, that heap holds buffers and rings. */
+#define NODE_BUFFERS	1024
+#define BUFFER_SIZE	4096U
+#define NODE_RINGS	32
+#define RING_SIZE	(256U << 10)
+#define BUFFERS_ADDRESS ((uint64_t)CHUNK_SIZE)
+#define RINGS_ADDRESS	(BUFFERS_ADDRESS + (uint64_t)NODE_BUFFERS * BUFFER_SIZE)
+#define NODE_HEAP_SIZE	(RINGS_ADDRESS + (uint64_t)NODE_RINGS * RING_SIZE)
+
+/*
+ * An endpoint's lists are searched under a lock, so they are bounded. Senders are held back at
+ * MAX_PENDING; the margin is for the messages that other CPUs are opening at that moment.
+ */
+#define MAX_POSTED     1024
+#define MAX_PENDING    1024
+#define PENDING_MARGIN 128
+
+/* The doorbell's devices are in a namespace of their own, with indices that no interface has. */
+#define BELL_IFINDEX  0x7ffffff0 /* where datagrams and local packets arrive */
+#define BLANK_IFINDEX 0x7ffffff1 /* where blank frames arrive */
+#define EACH_FAN(X)   X(1) X(2) X(3) X(4) X(8) X(16) X(32) X(64)
+
+/* Times are milliseconds on `clock`. */
+#define SILENCE_LIMIT 10000 /* a peer that is asked and says nothing for this long is gone */
+#define NO_DEADLINE   UINT32_MAX
+
+enum stage_program {
+	PROGRAM_ENTRY,
+	PROGRAM_FINISH,
+	PROGRAM_FLOW,
+	PROGRAM_DEPART,
+	PROGRAMS,
+};
+
+struct link {
+	uint32_t ifindex; /* 0 while unused */
+	uint16_t mac[3];
+	uint16_t trusts_offload; /* a veth: datagrams may come with their checksum unfinished */
+};
+
+struct endpoint {
+	char name[32];
+	uint32_t heap; /* its application's, or 0; the service writes it */
+	/* Under the endpoint's lock. */
+	uint32_t pending_count;
+	struct list pending;
+} CACHE_ALIGNED;
+
+struct heap {
+	/* The service writes these. */
+	uint32_t open;
+	uint32_t endpoint;
+	/* Under the endpoint's lock. */
+	struct list posted;
+	uint32_t posted_count;
+	uint32_t event_tail;
+	/* Atomics. */
+	uint32_t handler_events; /* posted or reserved, ever */
+	uint32_t reading;	 /* a CPU is reading its commands, and owns `command_head` */
+	uint32_t command_head;
+} CACHE_ALIGNED;
+
+/* The service fills a slot before anything names it, and reuses it once nothing does. */
+struct slot {
+	struct function_traits traits;
+	uint16_t directed; /* its output goes where the directory says */
+	uint16_t entry;
+	uint32_t attachment;
+};
+
+struct resident {
+	uint32_t name_id;
+	uint32_t slot;
+};
+
+enum pool_kind {
+	POOL_SENDS,
+	POOL_MESSAGES,
+	POOL_RECEIVES,
+	POOL_BUFFERS,
+	POOL_RINGS,
+	POOLS = 8,
+};
+
+/* Numbers from 1. The last one freed is the next one taken, which keeps `highest` low. */
+struct pool {
+	uint32_t capacity;
+	uint32_t highest;
+	uint32_t free_count;
+	uint32_t reserved;
+	uint16_t free[NODE_RECEIVES];
+} CACHE_ALIGNED;
+
+enum ticket_kind {
+	TICKET_TRANSMIT = 1, /* for a connection */
+	TICKET_COMPLETE = 2, /* for a message */
+};
+
+/* Work that waits for frames. It is only a hint: the tick finds what is lost here. */
+struct ticket {
+	uint16_t kind;
+	uint16_t subject;
+	uint32_t frames;
+};
+
+struct tickets {
+	uint32_t head;
+	uint32_t tail;
+	uint32_t owed;	 /* frames, over all tickets */
+	uint32_t coming; /* blank frames on their way */
+	uint32_t moved;	 /* a blank has come or gone since the last tick */
+	struct ticket ring[NODE_TICKETS];
+} CACHE_ALIGNED;
+
+/* How the runtime keeps the service ticking, and lets it sleep. */
+enum ticker_state {
+	TICKER_QUIET,  /* the service sets it at each tick */
+	TICKER_BUSY,   /* the runtime has begun something since */
+	TICKER_ASLEEP, /* whoever changes it sounds the node's alarm */
+};
+
+struct trace_record {
+	uint64_t number; /* from 1; 0 while it is being written */
+	uint64_t time;
+	uint64_t attachment;
+	struct spin_trace_line line;
+};
+
+/* `flows` holds a port's slot, and this bit if `flow_sources` has rules for the port. */
+#define FLOW_HAS_SOURCES 0x8000U
+
+struct flow_key {
+	uint8_t host[16];
+	uint16_t source_port; /* 0 for any; ports are in network order */
+	uint16_t port;
+};
+
+struct connection_key {
+	struct spin_address peer;
+	uint64_t endpoint;
+};
+
+enum directory_action {
+	DIRECTORY_STORE = 1,
+	DIRECTORY_RECYCLE = 2,
+	DIRECTORY_FORWARD = 3,
+};
+
+struct directory_entry {
+	uint16_t action;
+	uint16_t count;
+	uint32_t attachment; /* to recycle into; 0 while none has the name */
+	struct spin_address targets[SPIN_MAX_SENDS];
+};
+
+struct node_state {
+	/* The service writes these, a word at a time. */
+	uint16_t port; /* in network order */
+	uint16_t generic;
+	uint32_t largest_frame; /* that any connection sends */
+	uint32_t default_slot;
+	struct link links[NODE_LINKS];
+	struct resident residents[NODE_RESIDENTS];
+	uint32_t attachments[NODE_ATTACHMENTS]; /* the slot of each */
+	struct slot slots[NODE_SLOTS];
+	uint16_t flows[65536];
+	uint32_t clock CACHE_ALIGNED;
+	uint32_t closing_heaps; /* the tick frees the receives of closed heaps while this is set */
+
+	/* The tick writes these. */
+	uint32_t ticks CACHE_ALIGNED;
+	uint32_t next_tick; /* from now; NO_DEADLINE if nothing is in flight */
+
+	uint32_t ticker CACHE_ALIGNED; /* an enum ticker_state */
+	uint32_t trouble;	       /* a timer has found work: tick faster */
+	uint32_t news;		       /* a connection needs the service */
+	uint64_t trace_count CACHE_ALIGNED;
+	struct trace_record trace[NODE_TRACE_LINES];
+
+	uint8_t zeros[SPIN_MAX_SEGMENT]; /* nobody writes them */
+	struct tickets tickets;
+	struct pool pools[POOLS];
+	struct endpoint endpoints[NODE_ENDPOINTS];
+	struct heap heaps[NODE_HEAPS];
+	struct connection connections[NODE_CONNECTIONS];
+	struct send sends[NODE_SENDS];
+	struct message messages[NODE_MESSAGES];
+	struct receive receives[NODE_RECEIVES];
+
+	/* A descriptor's neighbours in the list that it is on. */
+	struct list_node send_nodes[NODE_SENDS];
+	struct list_node report_nodes[NODE_MESSAGES];
+	struct list_node pending_nodes[NODE_MESSAGES];
+	struct list_node posted_nodes[NODE_RECEIVES];
+};
+
+#endif

@@ -1,0 +1,271 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The descriptors of the transport: connections, sends, incoming messages and receives. */
+#ifndef SPINET_INTERNAL_TRANSFER_H
+#define SPINET_INTERNAL_TRANSFER_H
+
+#include <stdint.h>
+
+#include <internal/queues.h>
+#include <internal/wire.h>
+#include <spinet/handler/types.h>
+
+/* The frames of one connection that go round at once. A veth's ring holds 240, over all senders. */
+#define WINDOW 64
+
+struct list {
+	uint16_t head;
+	uint16_t tail;
+};
+
+struct list_node {
+	uint16_t previous;
+	uint16_t next;
+};
+
+/* All that a frame's headers are made from, in network order. */
+struct path {
+	uint16_t to_mac[3];
+	uint16_t from_mac[3];
+	uint16_t from_port;
+	uint16_t to_port;
+	uint32_t from[4]; /* IPv4 as ::ffff:a.b.c.d */
+	uint32_t to[4];
+	uint64_t ipv6;
+};
+
+enum connection_state {
+	CONNECTION_FREE,
+	CONNECTION_SPARE,      /* ready for a handler to take */
+	CONNECTION_CONNECTING, /* sends wait, while the service shakes hands */
+	CONNECTION_OPEN,
+	CONNECTION_CLOSED, /* the tick fails all that it carries */
+};
+
+enum send_state {
+	SEND_WAITING, /* for a place; it has no sequence number yet */
+	SEND_OPENING, /* it holds a place, by which the receiver finds the message */
+	SEND_OPEN,    /* it knows the receiver's handle */
+	SEND_STATES = 4,
+};
+
+enum send_queue {
+	QUEUE_NONE,
+	QUEUE_WAITING, /* for a place, in sending order */
+	QUEUE_ACTIVE,  /* open, with segments to send */
+	QUEUE_URGENT,  /* open, and owing a probe */
+	SEND_QUEUES,
+};
+
+struct connection {
+	/* The service writes these before `state`, which it stores with release. */
+	uint32_t handle; /* its index, and above that an epoch */
+	uint32_t state;
+	uint64_t key;
+	uint64_t peer_key;
+	uint32_t peer_handle;
+	uint16_t endpoint;
+	uint16_t slot; /* of the attachment that applies; changes at any time */
+	uint16_t largest_segment;
+	uint8_t link;
+	uint8_t close_status;
+
+	/* The rest is under the connection's lock. First, what it sends. */
+	uint32_t next_sequence;
+	uint32_t peer_turn;	      /* the newest that a report has named */
+	uint64_t taken;		      /* a bit for each place that a send holds */
+	uint64_t due;		      /* and for those of them with something to send */
+	uint32_t demand[SEND_STATES]; /* frames that the sends in each state could use */
+	struct list queues[SEND_QUEUES];
+	struct list reports;
+	uint16_t urgent_count; /* on `reports` and QUEUE_URGENT, which need no room in the window */
+	uint16_t in_flight;
+	uint16_t promised;     /* frames that tickets ask for */
+	uint16_t segment_size; /* as the peer last wanted it, or 0 */
+	uint8_t stuck;	       /* the peer waits for `peer_turn`: later messages would bounce */
+	uint8_t hurried;       /* and that one has been repeated for it */
+	uint8_t open_first;    /* new and open messages take turns */
+
+	/* What it receives. */
+	uint8_t opening; /* a CPU is running the header handlers of `turn` */
+	uint8_t refused_turn; /* that one has been told "not now" for want of room */
+	uint32_t turn;
+
+	uint8_t heard; /* since the tick last looked */
+	uint32_t heard_at;
+	uint32_t seen_at_tick;
+
+	uint64_t messages_sent;
+	uint64_t messages_received;
+	uint64_t segments_sent;
+	uint64_t segments_received;
+	uint64_t repeats;
+
+	struct path path;	  /* the service's, like the first fields */
+	struct spin_address peer; /* written by whoever makes it CONNECTING */
+
+	/* By sequence number modulo WIRE_PLACES. */
+	uint16_t send_places[WIRE_PLACES];
+	uint16_t message_places[WIRE_PLACES];
+} CACHE_ALIGNED;
+
+/* The tick's view of a descriptor: it asks the peer when nothing has happened for a while. */
+struct timer {
+	uint32_t deadline;
+	uint16_t backoff;
+	uint16_t progressed;
+};
+
+/* Where a send's bytes come from, and who learns how it ends. It does not change after launch. */
+struct send_plan {
+	struct wire_envelope envelope;
+	struct span source;
+	uint64_t data; /* the address of the header data */
+	uint32_t operation;
+	uint16_t heap;	    /* of the source, and of the counter and events */
+	uint16_t data_heap; /* of the header data */
+	uint16_t buffer;    /* of the node's, which the send frees */
+	uint16_t parent;    /* the message that waits for it, and outlives it */
+	uint8_t output;	    /* its number there */
+	uint8_t follows;    /* its bytes are the parent's, ready as they arrive */
+	uint8_t counter;
+	uint8_t window;
+};
+
+/* Under its connection's lock, from launch until `connection` is 0 again. */
+struct send {
+	uint32_t connection;
+	uint32_t sequence;
+	struct send_plan plan;
+	uint64_t ready; /* bytes */
+
+	/* Segments. The bitmaps begin at `base`; what is in neither of the first two is to send. */
+	struct window acknowledged;
+	struct window flying;
+	struct window marked; /* what was flying at `mark_serial` */
+	uint32_t base;
+	uint32_t segments;
+	uint32_t ready_segments;
+	uint32_t limit;
+	uint32_t furthest; /* one past the highest that was ever sent */
+
+	uint32_t serial;
+	uint32_t mark_serial;
+	uint32_t rewound_serial; /* a refusal of a packet up to here is old news */
+	struct timer timer;
+	uint32_t refused_for; /* milliseconds of "no room" in a row */
+
+	uint16_t message;
+	uint16_t segment_size;
+	uint8_t state;
+	uint8_t queue;
+	uint8_t demand;	   /* its share of the connection's `demand` */
+	uint8_t in_flight; /* and of its `in_flight` */
+	uint8_t flying_count;
+	uint8_t acknowledged_count;
+	uint8_t asked;	   /* a probe that opens it is in flight */
+	uint8_t owes_probe;
+	uint8_t held;	 /* the enum wire_state that stops it, or 0 */
+	uint8_t started; /* the receiver has taken segments, or would */
+	uint8_t status;	 /* why it is being aborted */
+} CACHE_ALIGNED;
+
+/* A message meets up to three functions, in this order. */
+enum stage_kind {
+	STAGE_NAMED,	/* the resident one that its sender named */
+	STAGE_ATTACHED, /* its connection's */
+	STAGE_RECEIVE,	/* the resident one that its receive named */
+	STAGES,
+};
+
+struct stage {
+	uint16_t slot;
+	uint16_t store; /* the buffer or ring that its forwards read, or 0 */
+	uint8_t active; /* its payload and completion handlers run */
+	uint8_t zero[3];
+};
+
+/* Where the last stage's deposits go. */
+enum sink {
+	SINK_NONE,
+	SINK_RECEIVE,
+	SINK_DISCARD,
+	SINK_ONWARD, /* nowhere: the payload itself goes on */
+};
+
+/* Forwards free the ring that they read in steps of this size. */
+#define FREED_SHIFT 15
+
+/* A send that a message waits for. */
+struct output {
+	uint32_t freed; /* steps; only that send writes it */
+	uint16_t send;
+	uint8_t first; /* its hosts' bits in `missed` */
+	uint8_t hosts;
+};
+
+/*
+ * An incoming message. It belongs to the CPU that opens it until it is published, and is under its
+ * connection's lock from then until `connection` is 0 again.
+ */
+struct message {
+	uint32_t connection;
+	uint32_t sequence;
+	struct wire_envelope envelope;
+
+	/* Segments. A handler runs between claim and commit; only `done` is ever reported. */
+	struct window claimed;
+	struct window done;
+	uint32_t base;
+	uint32_t segments;
+	uint32_t limit;
+	uint32_t serial;
+	uint16_t send;
+	uint16_t segment_size;
+
+	uint16_t holds; /* claims, the opener and the matcher: it cannot complete before they end */
+	uint16_t receive;
+	uint16_t endpoint;
+	uint8_t sink;
+	uint8_t in_order;
+	uint8_t published;
+	uint8_t waiting;	 /* for a receive */
+	uint8_t flow_controlled; /* its sender has been held back */
+	uint8_t reporting;	 /* it is on the connection's `reports` */
+	uint8_t completing;
+	uint8_t completed;
+	/*
+	 * A failure here does not stop the forwards of STAGE_NAMED: one host's refusal must not cost
+	 * its subtree the broadcast. So `status` ends the work here, and `broken` the transfer.
+	 */
+	uint8_t status;
+	uint8_t broken;
+	uint8_t cause;
+	uint8_t output_count;
+	uint8_t outputs_live;
+	uint8_t relays; /* how many of the outputs, the first ones, are STAGE_NAMED's */
+	uint8_t listed; /* it is on the endpoint's `pending`, under that lock */
+
+	uint64_t ready; /* the bytes before `base`, for its forwards to read */
+	uint64_t match_tag;
+	uint64_t dropped;
+	uint64_t missed;
+	struct timer timer;
+	struct stage stages[4]; /* STAGES, rounded up */
+	struct output outputs[SPIN_MAX_SENDS];
+} CACHE_ALIGNED;
+
+/* Under its endpoint's lock; a message that has taken it reads it freely. */
+struct receive {
+	struct receive_command plan;
+	uint64_t consumed; /* bytes that the application has taken out of a stream's ring */
+	uint32_t operation;
+	uint32_t from;
+	uint16_t heap; /* 0 while it is free */
+	uint16_t slot;
+	uint16_t message;
+	uint8_t counter;
+	uint8_t posted;
+	uint8_t cancelled;
+};
+
+#endif

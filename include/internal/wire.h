@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What follows the UDP header. docs/wire.md tells how the packets are used. All is little-endian. */
+#ifndef SPINET_INTERNAL_WIRE_H
+#define SPINET_INTERNAL_WIRE_H
+
+#include <stdint.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire's fields are read in place");
+
+#define WIRE_VERSION 1
+
+#define WIRE_PLACES	 64  /* messages of a connection whose handle the sender does not yet know */
+#define WIRE_SPAN	 128 /* segments of a message, from its first missing one, that may be sent */
+#define WIRE_EAGER	 16  /* a message of more segments asks before it sends any */
+#define WIRE_MAX_HOPS	 16
+#define WIRE_MIN_SEGMENT 512
+#define WIRE_MAX_SEGMENT 3072
+#define WIRE_MAX_LENGTH	 (1ULL << 40)
+
+enum wire_kind {
+	/* From a message's sender. Each of the first three can open the message. */
+	WIRE_SEGMENT = 1,
+	WIRE_PROBE = 2,	 /* asks for a report */
+	WIRE_ABORT = 3,	 /* fails the message, unless it has completed */
+	WIRE_FORGET = 4, /* the report of its failure has arrived */
+	/* From its receiver. */
+	WIRE_REPORT = 5,
+	/* This kind and all above it go to the node service. */
+	WIRE_CONTROL = 16,
+};
+
+enum wire_operation {
+	WIRE_SEND = 0,
+	WIRE_RECYCLE = 1, /* a send within a node; `function` is the number of an attachment */
+	WIRE_PUT = 2,	  /* `tag` is the offset in `region` */
+	WIRE_GET = 3,	  /* the same, with a struct wire_get as header data */
+};
+
+enum wire_state {
+	WIRE_EARLY = 1,	    /* not opened: out of turn, or cut at the wrong unit */
+	WIRE_BUSY = 2,	    /* not now: no room. Ask again later. */
+	WIRE_PENDING = 3,   /* opened, and waiting for a receive */
+	WIRE_RECEIVING = 4, /* opened; see `index`, `done` and `limit` */
+	WIRE_ENDED = 5,	    /* completed, with all that it was forwarded to; see `status` */
+};
+
+/* A bit for each of WIRE_SPAN segments. */
+struct window {
+	uint64_t low;
+	uint64_t high;
+};
+
+/* Every packet of a message repeats this, so that any of them can open it. */
+struct wire_envelope {
+	uint64_t length;
+	uint64_t tag;
+	uint32_t function;    /* the name_id() of a resident function, or 0 */
+	uint16_t data_length; /* bytes of header data between this header and the payload */
+	uint16_t region;
+	uint8_t operation;
+	uint8_t hops;
+	uint8_t zero[6];
+};
+
+/* A report is a snapshot, so it does no harm to lose, repeat or delay one. */
+struct wire_report {
+	union {
+		struct window done; /* WIRE_RECEIVING: from segment `index` on */
+		uint64_t missed;    /* WIRE_ENDED: a bit for each host of the subtree without it */
+	};
+	uint32_t limit; /* the first segment that there is no room for yet */
+	uint32_t turn;	/* the sequence number that the receiver opens next */
+	uint8_t state;
+	uint8_t status;
+	uint8_t cause; /* the first failure further on, if any */
+	uint8_t zero[5];
+};
+
+struct wire_header {
+	uint8_t version;
+	uint8_t kind;
+	uint16_t segment_size; /* the receiver has the last word */
+	uint32_t connection;   /* the addressee's handle, which includes an epoch */
+	uint64_t key;	       /* chosen by the addressee */
+	uint32_t sequence;     /* of the message on its connection */
+	uint16_t send;	       /* the sender's handle for it */
+	uint16_t message;      /* the receiver's, or 0 while the sender does not know it */
+	uint32_t serial;       /* counts a send's packets; a report echoes the newest seen */
+	uint32_t index;	       /* of the segment; in a report, of the first that is not done */
+	union {
+		struct wire_envelope envelope;
+		struct wire_report report;
+	};
+};
+
+_Static_assert(sizeof(struct wire_header) == 64, "1,408 bytes of payload must fit an MTU of 1,500");
+
+struct wire_get {
+	uint64_t length;
+	uint64_t reply_offset;
+	uint64_t reply_region;
+};
+
+/* How a function's name travels: FNV-1a, never 0. */
+static inline uint32_t name_id(const char *name)
+{
+	uint32_t hash = 2166136261U;
+
+	for (; *name; name++)
+		hash = (hash ^ (uint8_t)*name) * 16777619U;
+	return hash ? hash : 1;
+}
+
+#endif
