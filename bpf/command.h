@@ -194,7 +194,7 @@ GLOBAL int obey_next(void)
 
 static long command_step(uint32_t turn SPIN_UNUSED, void *frame SPIN_UNUSED)
 {
-	return obey_next() ? LOOP_CONTINUE : LOOP_BREAK;
+	return loop_while(obey_next());
 }
 
 INLINE void read_commands(struct xdp_md *frame, uint32_t heap)

@@ -226,6 +226,15 @@ enum { LOOP_CONTINUE, LOOP_BREAK };
 		bpf_loop((count), (step), &loop_frame, 0); \
 	} while (0)
 
+/* The verifier knows nothing of what a global function returns, but a step must return 0 or 1. */
+INLINE long loop_while(bool goes_on)
+{
+	uint64_t verdict = goes_on ? LOOP_CONTINUE : LOOP_BREAK;
+
+	OPAQUE(verdict);
+	return (long)(verdict & 1);
+}
+
 INLINE uint64_t clock_ns(void)
 {
 	return bpf_ktime_get_ns();

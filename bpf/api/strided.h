@@ -116,7 +116,7 @@ INLINE bool stride_on(struct xdp_md *frame)
 
 static long stride_step(uint32_t turn SPIN_UNUSED, struct xdp_md *const *frame)
 {
-	return stride_on(*frame) ? LOOP_CONTINUE : LOOP_BREAK;
+	return loop_while(stride_on(*frame));
 }
 
 /* The blocks lie on a line, so it is enough to check the first, the last whole one and the last. */
