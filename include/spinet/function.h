@@ -24,10 +24,16 @@ int spinet_function_open(const char *name_or_path, const struct spinet_function_
 			 struct spinet_function **function);
 void spinet_function_close(struct spinet_function *function);
 
+/* What the compiler warned of while the function was opened, or NULL. It ends with no newline. */
+const char *spinet_function_warnings(const struct spinet_function *function);
+
 /* Sets a parameter from "KEY=VALUE". The error names the parameters, or the values, that exist. */
 int spinet_function_set(struct spinet_function *function, const char *assignment);
 
-/* Writes the object. The file appears under its name only when it is whole. */
+/*
+ * Writes the object, with the parameters as they are set now. The file appears under its name only
+ * when it is whole.
+ */
 int spinet_function_save(const struct spinet_function *function, const char *path);
 
 /* Links it with the runtime and has the running kernel verify it. Needs root, but no node. */

@@ -1,15 +1,50 @@
 #include "base/error.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include <spinet/base.h>
+
 /* Room for a compiler's or the verifier's complaint of several lines. */
 #define MESSAGE_SIZE 4096
 
 static _Thread_local char message[MESSAGE_SIZE];
+
+/* A log may be megabytes long, so it is on the heap, under a key that frees it with its thread. */
+static pthread_once_t log_once = PTHREAD_ONCE_INIT;
+static pthread_key_t log_key;
+static bool has_log_key;
+
+static void create_log_key(void)
+{
+	has_log_key = pthread_key_create(&log_key, free) == 0;
+}
+
+static char *current_log(void)
+{
+	pthread_once(&log_once, create_log_key);
+	return has_log_key ? pthread_getspecific(log_key) : NULL;
+}
+
+void spinet_keep_log(const char *log)
+{
+	char *old = current_log();
+	char *copy = has_log_key && log && *log ? strdup(log) : NULL;
+
+	if (has_log_key && pthread_setspecific(log_key, copy) == 0)
+		free(old);
+	else
+		free(copy);
+}
+
+const char *spinet_error_log(void)
+{
+	return current_log();
+}
 
 static void store(const char *cause, const char *format, va_list arguments)
 {
@@ -21,6 +56,8 @@ static void store(const char *cause, const char *format, va_list arguments)
 	length = strlen(text);
 	if (cause)
 		snprintf(text + length, sizeof(text) - length, ": %s", cause);
+	if (!strstr(text, message))
+		spinet_keep_log(NULL);
 	memcpy(message, text, strlen(text) + 1);
 }
 

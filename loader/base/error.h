@@ -11,6 +11,12 @@ int spinet_fail(int error, const char *format, ...) __attribute__((format(printf
 /* The same for errno, with ": " and its description appended. Never returns 0. */
 int spinet_fail_errno(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/*
+ * Gives the failure that was just stored a copy of `log`, for spinet_error_log(). It stays until a
+ * failure that does not quote this one.
+ */
+void spinet_keep_log(const char *log);
+
 /* The analyzer sees one file at a time, and would follow paths on which a failure returns 0. */
 #ifdef __clang_analyzer__
 static inline int spinet_surely_negative(int error)

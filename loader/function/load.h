@@ -25,7 +25,7 @@ struct loaded_function;
 struct function_load_options {
 	/* The node's maps are shared by name. With NULL the program gets maps of its own. */
 	const struct bpf_object *node;
-	/* The function that this one replaces: each state with the same layout is shared with it. */
+	/* The function that this one replaces: they share each state with the same layout. */
 	const struct loaded_function *previous;
 	bool on_flow;
 };

@@ -4,6 +4,8 @@
 /* clang-format off */
 #define COMMANDS(X) \
 	X(lab) \
+	X(build) \
+	X(check) \
 	/* end */
 /* clang-format on */
 

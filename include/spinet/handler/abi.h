@@ -116,14 +116,14 @@ SPIN_HIDDEN int spin_completion_handler(const struct spin_context *ctx,
 	SPIN_HIDDEN int symbol(const struct spin_context *ctx SPIN_UNUSED, \
 			       const type *argument SPIN_UNUSED)
 
-/* The constant carries the type, so that the loader knows the state's size and its fields. */
+/* The null pointer carries the type, so that the loader knows the state's size and its fields. */
 #define SPIN_DEFINE_STATE(scope, type, limit)                                  \
 	SPIN_INLINE type *spin_##scope##_state(const struct spin_context *ctx) \
 	{                                                                      \
 		return (type *)ctx->scope##_state;                             \
 	}                                                                      \
 	_Static_assert(sizeof(type) <= limit, "this state is over " #limit);   \
-	const type spin_declared_##scope##_state
+	type *const spin_declared_##scope##_state = 0
 
 /* Without the declaration, the compiler's error quotes this name. */
 #define SPIN_PAYLOAD(ctx) needs_SPIN_READS_PAYLOAD_or_SPIN_CHANGES_PAYLOAD(ctx)

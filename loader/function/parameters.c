@@ -1,0 +1,130 @@
+/* A function's parameters: finding, showing and setting them. */
+#include "base/error.h"
+#include "function/private.h"
+#include "function/source.h"
+#include "function/text.h"
+
+DEFINE_CLEANUP(json_t *, json_decref)
+
+static bool marks_parameter(const struct object_symbol *symbol)
+{
+	return symbol->type == STT_OBJECT && text_starts_with(symbol->name, PARAMETER_PREFIX);
+}
+
+static int read_parameter(const struct object *object, const char *name,
+			  struct parameter *parameter)
+{
+	const struct object_symbol *symbol = object_symbol(object, name);
+	struct source_place place;
+
+	parameter->name = name;
+	parameter->shape = shape_from_btf(object->btf, object_variable_type(object, name));
+	if (!symbol || !symbol->section || !symbol->section->data ||
+	    !text_starts_with(symbol->section->name, ".rodata") || !parameter->shape ||
+	    parameter->shape->size != symbol->size)
+		return object_damaged(object, "bad parameter");
+	parameter->value = symbol->section->data + symbol->offset;
+	if (value_is_settable(parameter->shape))
+		return 0;
+	place = source_of_symbol(object, name);
+	return source_fail(&place,
+			   "A parameter is an integer, a bool, an enum or an array of them.",
+			   "parameter %s has a type that cannot be set", name);
+}
+
+/* Constants lie in the object in the order of their declarations. */
+static int compare_places(const void *first, const void *second)
+{
+	const uint8_t *one = ((const struct parameter *)first)->value;
+	const uint8_t *other = ((const struct parameter *)second)->value;
+
+	return (one > other) - (one < other);
+}
+
+int function_read_parameters(struct spinet_function *function)
+{
+	const struct object *object = &function->object;
+	size_t count = 0;
+	int error = 0;
+
+	for (size_t i = 0; i < object->symbol_count; i++)
+		count += marks_parameter(&object->symbols[i]);
+	function->parameters = calloc(count + 1, sizeof(*function->parameters));
+	if (!function->parameters)
+		return spinet_fail_errno("cannot read %s", object->name);
+	for (size_t i = 0; !error && i < object->symbol_count; i++)
+		if (marks_parameter(&object->symbols[i]))
+			error = read_parameter(object,
+					       object->symbols[i].name + strlen(PARAMETER_PREFIX),
+					       &function->parameters[function->parameter_count++]);
+	if (!error)
+		qsort(function->parameters, count, sizeof(*function->parameters), compare_places);
+	return error;
+}
+
+json_t *parameter_value(const struct parameter *parameter)
+{
+	if (value_is_hexadecimal(parameter->shape))
+		return shape_hexadecimal(parameter->value, parameter->shape->size);
+	return shape_value(parameter->shape, parameter->value);
+}
+
+json_t *function_parameters(const struct spinet_function *function)
+{
+	AUTO(json_decref) json_t *values = json_object();
+
+	for (size_t i = 0; i < function->parameter_count; i++)
+		if (json_object_set_new(values, function->parameters[i].name,
+					parameter_value(&function->parameters[i])) < 0)
+			return NULL;
+	return take_pointer(&values);
+}
+
+static int refuse_name(const struct spinet_function *function, const char *name, size_t length)
+{
+	struct text names = {};
+
+	for (size_t i = 0; i < function->parameter_count; i++)
+		text_append(&names, "%s%s", i > 0 ? ", " : "", function->parameters[i].name);
+	return spinet_fail(EINVAL, "%s: no parameter '%.*s'; it has %s", function->object.name,
+			   (int)length, name, names.length > 0 ? names.bytes : "none");
+}
+
+static int assign(struct spinet_function *function, const struct parameter *parameter,
+		  const char *assignment)
+{
+	AUTO(json_decref) json_t *record = json_string(assignment);
+	AUTO_FREE uint8_t *value = calloc(1, parameter->shape->size);
+	const char *name = function->object.name;
+
+	if (!record)
+		return spinet_fail(EINVAL, "%s: the value of %s is not UTF-8", name,
+				   parameter->name);
+	if (!value)
+		return spinet_fail_errno("%s: cannot set %s", name, parameter->name);
+	if (value_parse(parameter->shape, strchr(assignment, '=') + 1, value) < 0)
+		return spinet_fail(EINVAL, "%s: cannot set %.200s; %s takes %s", name, assignment,
+				   parameter->name, spinet_error());
+	if (json_array_append(function->assignments, record) < 0)
+		return spinet_fail(ENOMEM, "%s: cannot set %s: out of memory", name,
+				   parameter->name);
+	memcpy(parameter->value, value, parameter->shape->size);
+	return 0;
+}
+
+int spinet_function_set(struct spinet_function *function, const char *assignment)
+{
+	const size_t length = strcspn(assignment, "=");
+
+	if (assignment[length] != '=')
+		return spinet_fail(EINVAL, "%s: '%s' sets nothing; write KEY=VALUE",
+				   function->object.name, assignment);
+	for (size_t i = 0; i < function->parameter_count; i++) {
+		const struct parameter *parameter = &function->parameters[i];
+
+		if (strlen(parameter->name) == length &&
+		    memcmp(parameter->name, assignment, length) == 0)
+			return assign(function, parameter, assignment);
+	}
+	return refuse_name(function, assignment, length);
+}

@@ -1,0 +1,124 @@
+/* spinet check */
+#include <string.h>
+
+#include "cli/function_options.h"
+#include "cli/json.h"
+
+struct settings {
+	struct function_settings function;
+	bool json;
+};
+
+static const struct cli_option options[] = {
+	FUNCTION_OPTIONS(struct settings, function),
+	CLI_FLAG(struct settings, json, "json", "report in JSON"),
+	{},
+};
+
+static json_int_t number(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+static const char *text(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
+static void print_handlers(json_t *handlers)
+{
+	const char *name;
+	json_t *handler;
+
+	json_object_foreach(handlers, name, handler) {
+		printf("  %s handler: %lld bytes of stack", name, number(handler, "stack"));
+		if (number(handler, "sends") > 0)
+			printf(", most sends %lld", number(handler, "sends"));
+		if (number(handler, "events") > 0)
+			printf(", most events %lld", number(handler, "events"));
+		putchar('\n');
+	}
+}
+
+static void print_declarations(const json_t *report)
+{
+	if (strcmp(text(report, "payload"), "none") != 0)
+		printf("  %s the payload\n", text(report, "payload"));
+	if (json_is_true(json_object_get(report, "in_order")))
+		printf("  takes segments in order\n");
+	if (number(report, "unit") > 1)
+		printf("  unit: %lld bytes\n", number(report, "unit"));
+}
+
+static void print_parameters(json_t *parameters)
+{
+	const char *name;
+	json_t *parameter;
+
+	json_object_foreach(parameters, name, parameter) {
+		printf("  parameter %s (%s): ", name, text(parameter, "type"));
+		json_dumpf(json_object_get(parameter, "value"), stdout, JSON_ENCODE_ANY);
+		putchar('\n');
+	}
+}
+
+static void print_state(const char *scope, const json_t *state)
+{
+	const char *separator = ": ";
+	const char *name;
+	json_t *type;
+
+	printf("  %s state, %lld bytes", scope, number(state, "size"));
+	json_object_foreach(json_object_get(state, "fields"), name, type) {
+		printf("%s%s", separator, name);
+		separator = ", ";
+	}
+	putchar('\n');
+}
+
+static void print_report(const json_t *report)
+{
+	const char *scope;
+	json_t *state;
+
+	printf("%s: ok\n", text(report, "name"));
+	print_handlers(json_object_get(report, "handlers"));
+	print_declarations(report);
+	print_parameters(json_object_get(report, "parameters"));
+	json_object_foreach(json_object_get(report, "state"), scope, state)
+		print_state(scope, state);
+}
+
+static int run(const void *parsed, const struct cli_list *operands)
+{
+	const struct settings *settings = parsed;
+	AUTO_FUNCTION struct spinet_function *function =
+		cli_open_function(operands->items[0], &settings->function);
+	AUTO_FREE char *description = NULL;
+	AUTO_JSON json_t *report = NULL;
+
+	if (!function)
+		return CLI_FAILURE;
+	if (spinet_function_verify(function) < 0 ||
+	    spinet_function_describe(function, &description) < 0)
+		return cli_function_failure(&settings->function);
+	report = json_loads(description, 0, NULL);
+	if (settings->json || !report)
+		return cli_print_json(take_pointer(&report));
+	print_report(report);
+	return CLI_SUCCESS;
+}
+
+const struct cli_command check_command = {
+	.name = "check",
+	.operands = "FILE",
+	.summary = "Have the running kernel verify a function, and say what it declares",
+	.details =
+		"FILE is C source, an object, or the name of a shipped function. Needs root, but\n"
+		"no node. Nothing stays loaded.",
+	.min_operands = 1,
+	.max_operands = 1,
+	.options = options,
+	CLI_SETTINGS(struct settings, .json = false),
+	.run = run,
+};
