@@ -23,7 +23,7 @@ static const struct rule rules[] = {
 	  "too complex for the verifier, which follows every path and every turn of a loop",
 	  BOUND_THE_LOOP,
 	  true },
-	{ { "infinite loop", "back-edge" },
+	{ { "infinite loop", "back-edge", "never exits" },
 	  "the verifier cannot see that this loop ends",
 	  BOUND_THE_LOOP,
 	  true },
@@ -201,6 +201,16 @@ static size_t find_culprit(const struct program *program, const char *log, bool 
 	return NO_INSTRUCTION;
 }
 
+/* Some complaints name an instruction themselves: "loop at insn 12 never exits". */
+static size_t named_culprit(const struct program *program, const char *words)
+{
+	static const char mark[] = "at insn ";
+	const char *mention = memmem(words, strcspn(words, "\n"), mark, strlen(mark));
+	const size_t at = mention ? strtoul(mention + strlen(mark), NULL, 10) : NO_INSTRUCTION;
+
+	return at < program->count ? program->origins[at] : NO_INSTRUCTION;
+}
+
 static void explain(const struct program *program, const char *log, int error)
 {
 	const char *words;
@@ -213,7 +223,9 @@ static void explain(const struct program *program, const char *log, int error)
 		rule = &rules[0];
 		words = "";
 	}
-	culprit = find_culprit(program, log, rule->is_cumulative);
+	culprit = named_culprit(program, words);
+	if (culprit == NO_INSTRUCTION)
+		culprit = find_culprit(program, log, rule->is_cumulative);
 	if (culprit == NO_INSTRUCTION && !rule->is_cumulative) {
 		spinet_fail(
 			EINVAL,
