@@ -49,7 +49,8 @@ INLINE void take_progress(struct send *send, const struct wire_header *in)
 {
 	if (!send->started || in->report.limit > send->limit)
 		send->timer.progressed = true;
-	/* What the receiver had no room for is tried again after a pause, when a probe is answered. */
+	/* What the receiver had no room for is tried again after a pause, when a probe is answered.
+	 */
 	if (!send->started || is_after(in->serial, send->rewound_serial))
 		send->held = 0;
 	send->limit = send->started ? MAX(send->limit, in->report.limit) : in->report.limit;
@@ -66,8 +67,8 @@ INLINE void take_progress(struct send *send, const struct wire_header *in)
 INLINE void take_refusal(struct send *send, const struct wire_header *in)
 {
 	const uint8_t state = in->report.state;
-	const bool is_news = state == WIRE_PENDING ? !send->started :
-						     is_after(in->serial, send->rewound_serial);
+	const bool is_news =
+		state == WIRE_PENDING ? !send->started : is_after(in->serial, send->rewound_serial);
 
 	if (!is_news)
 		return;
@@ -173,7 +174,8 @@ GLOBAL int send_end(uint32_t index, uint32_t handle, uint32_t status, uint32_t c
 
 	describe_send(run, EVENT_DELIVERED, send, handle);
 	/* An abort that came too late changes nothing; one that came in time is the reason. */
-	run->event.status = status == SPINET_ABORTED && send->status ? send->status : (uint8_t)status;
+	run->event.status =
+		status == SPINET_ABORTED && send->status ? send->status : (uint8_t)status;
 	run->event.cause = (uint8_t)cause;
 	run->event.value = missed;
 	run->counters.sends_failed += status != SPINET_OK;

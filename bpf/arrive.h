@@ -44,9 +44,12 @@ INLINE bool is_well_formed(const struct run *run, const struct connection *conne
 /* Every packet that is refused leaves by this. */
 #define REFUSE(run, reason, verdict) ((run)->counters.drops.reason++, (verdict))
 
-enum { ARRIVED = -1 };
+enum {
+	ARRIVED = -1
+};
 
-/* Gives ARRIVED, with the packet in run->in and its connection in the job; or the frame's verdict. */
+/* Gives ARRIVED, with the packet in run->in and its connection in the job; or the frame's verdict.
+ */
 GLOBAL int arrive(struct xdp_md *frame)
 {
 	struct run *run = this_run();

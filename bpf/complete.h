@@ -96,7 +96,8 @@ GLOBAL int completion_step(void)
 		const struct stage *stage = stage_of(message, job->stage);
 		const struct function_traits *traits = traits_of(stage);
 
-		/* This is also where a function's message state is made zero for the next message. */
+		/* This is also where a function's message state is made zero for the next message.
+		 */
 		if (stage->active &&
 		    (has_handler(traits, HANDLER_COMPLETION) || traits->state_size[STATE_MESSAGE]))
 			return call_stage(job, stage);

@@ -12,9 +12,9 @@
 #define PROTOCOL_UDP  17U
 #define HOP_LIMIT     64U
 
-#define NETWORK16(value) ((uint16_t)__builtin_bswap16((uint16_t)(value)))
-#define ETHERTYPE_IPV4	 NETWORK16(0x0800)
-#define ETHERTYPE_IPV6	 NETWORK16(0x86dd)
+#define NETWORK16(value)   ((uint16_t)__builtin_bswap16((uint16_t)(value)))
+#define ETHERTYPE_IPV4	   NETWORK16(0x0800)
+#define ETHERTYPE_IPV6	   NETWORK16(0x86dd)
 #define IPV4_DONT_FRAGMENT NETWORK16(0x4000)
 #define IPV4_FRAGMENTED	   NETWORK16(0x3fff)
 #define IPV4_MAPPED	   0xffff0000U /* the third word of ::ffff:a.b.c.d */
@@ -171,7 +171,7 @@ INLINE const struct udp *find_udp(const struct xdp_md *frame, struct run *run)
 
 enum frame_fault {
 	FRAME_SOUND,
-	FRAME_UNCHECKED, /* it has no checksum */
+	FRAME_UNCHECKED,  /* it has no checksum */
 	FRAME_UNFINISHED, /* its checksum is what a sender leaves to offload */
 	FRAME_TRUNCATED,
 	FRAME_CORRUPT,

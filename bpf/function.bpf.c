@@ -10,10 +10,10 @@ DEFINE_MAP(connection_states, HASH, 1, sizeof(struct peer_key), 8, 0);
 DEFINE_MAP(attachment_state, ARRAY, 1, 4, 8, 0);
 
 /* The traits say which handlers exist, so these only satisfy the linker. */
-#define DEFAULT_HANDLER(symbol, type)                                        \
+#define DEFAULT_HANDLER(symbol, type)                                          \
 	__attribute__((weak)) SPIN_DEFINE_HANDLER(symbol, ctx, type, argument) \
-	{                                                                    \
-		return SPIN_SUCCESS;                                         \
+	{                                                                      \
+		return SPIN_SUCCESS;                                           \
 	}
 
 DEFAULT_HANDLER(spin_header_handler, struct spin_header)
@@ -233,9 +233,9 @@ INLINE void handle_datagram(struct xdp_md *frame, struct run *run)
 	if (verdict < 0 && !job->failure)
 		job->failure = SPINET_HANDLER_FAILED;
 	job->dropped = verdict == SPIN_DROP;
-	if (handle_completion(frame, &(struct spin_completion){
-					     job->dropped ? run->payload_length : 0, job->failure,
-					     false }) < 0)
+	if (handle_completion(frame,
+			      &(struct spin_completion){ job->dropped ? run->payload_length : 0,
+							 job->failure, false }) < 0)
 		job->dropped = true;
 }
 

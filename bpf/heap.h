@@ -118,7 +118,8 @@ INLINE bool range_fits(uint64_t offset, uint64_t length, uint64_t size)
 	return length <= size && offset <= size - length;
 }
 
-/* Sets run->reach to a region of the job's endpoint, if its connection has all of `rights` there. */
+/* Sets run->reach to a region of the job's endpoint, if its connection has all of `rights` there.
+ */
 GLOBAL int reach_region(uint32_t number, uint32_t rights)
 {
 	struct run *run = this_run();

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Matching. An arriving message searches the posted receives, and a new receive the pending
- * messages; each joins its own list if it finds nothing. One lock covers both, so neither is missed.
+ * messages; each joins its own list if it finds nothing. One lock covers both, so neither is
+ * missed.
  */
 #ifndef SPINET_BPF_MATCH_H
 #define SPINET_BPF_MATCH_H
@@ -62,7 +63,9 @@ INLINE uint32_t find_pending(const struct endpoint *endpoint, const struct recei
 	return 0;
 }
 
-enum { MATCH_LISTED = -1 };
+enum {
+	MATCH_LISTED = -1
+};
 
 /* Gives a message's receive; else 0, or MATCH_LISTED if it `may_wait` and now does. */
 GLOBAL int match_message(uint32_t index, uint32_t may_wait)

@@ -259,9 +259,9 @@ GLOBAL int message_stop_waiting(uint32_t index)
 }
 
 /*
- * Moves a message on after anything but a segment has happened to it, and sends a report if asked to
- * or if the sender waits for one. It reads the truth from the descriptors, so it is harmless on any
- * message and the tick can stand in for a call that was missed.
+ * Moves a message on after anything but a segment has happened to it, and sends a report if asked
+ * to or if the sender waits for one. It reads the truth from the descriptors, so it is harmless on
+ * any message and the tick can stand in for a call that was missed.
  */
 GLOBAL int message_review(uint32_t index, uint32_t report)
 {

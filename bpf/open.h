@@ -15,8 +15,9 @@ INLINE uint16_t resident_slot(uint32_t name_id)
 
 #pragma unroll
 	for (uint32_t i = 0; i < NODE_RESIDENTS; i++)
-		slot |= spinet_node.residents[i].name_id == name_id ? spinet_node.residents[i].slot :
-								      0;
+		slot |= spinet_node.residents[i].name_id == name_id ?
+				spinet_node.residents[i].slot :
+				0;
 	return (uint16_t)slot;
 }
 
@@ -237,7 +238,8 @@ INLINE void take_verdict(struct job *job, struct stage *stage)
 	job->broken = job->stage == STAGE_NAMED;
 }
 
-/* Takes a new message as far as the next handler (true), or through to its first segment (false). */
+/* Takes a new message as far as the next handler (true), or through to its first segment (false).
+ */
 GLOBAL int header_step(struct xdp_md *frame)
 {
 	struct job *job = &this_run()->job;

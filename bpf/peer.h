@@ -12,7 +12,8 @@ DEFINE_MAP(spare_connections, QUEUE, NODE_SPARES, 0, 4, 0);
 DEFINE_MAP(directory, HASH, DIRECTORY_ENTRIES, 4, sizeof(struct directory_entry),
 	   BPF_F_NO_PREALLOC);
 
-/* A handler cannot wait for a handshake, so its sends wait, on a connection that is not yet open. */
+/* A handler cannot wait for a handshake, so its sends wait, on a connection that is not yet open.
+ */
 INLINE uint32_t begin_connecting(const struct connection_key *key)
 {
 	uint32_t handle = 0;

@@ -102,11 +102,11 @@ char spinet_license[] SEC("license") = "Dual BSD/GPL";
 #define WRITE_ONCE(place, value) (*(volatile __typeof__(place) *)&(place) = (value))
 
 /* BPF has no fences and no acquire or release: only an atomic whose result is used orders. */
-#define ORDERED(operation)                            \
-	({                                            \
-		__typeof__(operation) old = operation; \
+#define ORDERED(operation)                                    \
+	({                                                    \
+		__typeof__(operation) old = operation;        \
 		__asm__ volatile("" : : "r"(old) : "memory"); \
-		old;                                  \
+		old;                                          \
 	})
 #define atomic_add(place, value)  ORDERED(__sync_fetch_and_add(&(place), (value)))
 #define atomic_swap(place, value) ORDERED(__sync_lock_test_and_set(&(place), (value)))
@@ -135,12 +135,12 @@ INLINE void lock_release(struct lock *lock)
 #define map_pop(map, value)	    (bpf_map_pop_elem(&(map), (value)) == 0)
 
 /* The only element of an array, or this CPU's. */
-#define map_only(map)                                            \
-	({                                                       \
-		const uint32_t only_key = 0;                     \
-		void *only_value = map_find(map, &only_key);     \
-		NEVER_NULL(only_value);                          \
-		only_value;                                      \
+#define map_only(map)                                        \
+	({                                                   \
+		const uint32_t only_key = 0;                 \
+		void *only_value = map_find(map, &only_key); \
+		NEVER_NULL(only_value);                      \
+		only_value;                                  \
 	})
 
 INLINE struct run *this_run(void)
@@ -206,8 +206,9 @@ INLINE bool frame_trim_front(struct xdp_md *frame, uint32_t bytes)
 	return bpf_xdp_adjust_head(frame, (int32_t)bytes) == 0;
 }
 
-#define frame_load(frame, at, to, length)    (bpf_xdp_load_bytes(frame, at, to, length) == 0)
-#define frame_store(frame, at, from, length) (bpf_xdp_store_bytes(frame, at, (void *)(from), length) == 0)
+#define frame_load(frame, at, to, length) (bpf_xdp_load_bytes(frame, at, to, length) == 0)
+#define frame_store(frame, at, from, length) \
+	(bpf_xdp_store_bytes(frame, at, (void *)(from), length) == 0)
 
 /* Each gives the verdict that sends the frame: out of one device, or a copy out of each. */
 #define frame_redirect(devices, key) ((int)bpf_redirect_map(&(devices), (key), XDP_DROP))
@@ -218,11 +219,15 @@ INLINE bool frame_trim_front(struct xdp_md *frame, uint32_t bytes)
 /* Returns only if there is no such program. */
 #define go_to(frame, table, number) bpf_tail_call((frame), &(table), (number))
 
-/* Runs step(index, &frame) until it returns LOOP_BREAK. The body is verified once, not each time. */
-enum { LOOP_CONTINUE, LOOP_BREAK };
-#define repeat(frame, count, step)                        \
-	do {                                              \
-		struct xdp_md *loop_frame = (frame);      \
+/* Runs step(index, &frame) until it returns LOOP_BREAK. The body is verified once, not each time.
+ */
+enum {
+	LOOP_CONTINUE,
+	LOOP_BREAK
+};
+#define repeat(frame, count, step)                         \
+	do {                                               \
+		struct xdp_md *loop_frame = (frame);       \
 		bpf_loop((count), (step), &loop_frame, 0); \
 	} while (0)
 

@@ -58,7 +58,7 @@ struct job {
 	/* What becomes of the frame. */
 	uint8_t replying; /* `out` is ready to go back */
 	uint8_t ticketed; /* more frames than this one are wanted */
-	uint16_t turn; /* the connection that this frame is promised to */
+	uint16_t turn;	  /* the connection that this frame is promised to */
 } __attribute__((aligned(8)));
 
 /* The bytes that follow `out`. */
@@ -129,7 +129,7 @@ struct run {
 	uint32_t next_tick;
 
 	uint32_t targets[SPIN_MAX_SENDS]; /* the connections that the directory names, */
-	uint32_t recycle_into; /* and the attachment there, if it recycles */
+	uint32_t recycle_into;		  /* and the attachment there, if it recycles */
 	struct handler_event events[SPIN_MAX_EVENTS];
 	struct placed_order orders[SPIN_MAX_SENDS];
 };

@@ -153,7 +153,8 @@ INLINE uint32_t window_room(const struct connection *connection)
 	return connection->in_flight < WINDOW ? WINDOW - connection->in_flight : 0;
 }
 
-/* How many more frames the connection could fill now. The caller must pass them to want_frames(). */
+/* How many more frames the connection could fill now. The caller must pass them to want_frames().
+ */
 INLINE uint32_t promise_frames(struct connection *connection)
 {
 	uint32_t demand = connection->demand[SEND_OPEN];

@@ -28,7 +28,8 @@ INLINE void reply_without_message(struct run *run, const struct connection *conn
 	run->counters.not_now += state != WIRE_ENDED;
 }
 
-/* Takes the turn to open a message, if it is this one's, and if it is cut at the function's unit. */
+/* Takes the turn to open a message, if it is this one's, and if it is cut at the function's unit.
+ */
 INLINE void claim_turn(struct run *run, struct connection *connection)
 {
 	const struct wire_header *in = &run->in;
@@ -314,8 +315,8 @@ GLOBAL int payload_step(struct xdp_md *frame)
 			job->called = false;
 			job->dropped |= job->verdict == SPIN_DROP;
 		} else if (handles_payload(stage) && !job->dropped && !stage_is_cut_off(job)) {
-			job->sink = job->stage == placing_stage(message) ? message->sink :
-									   SINK_ONWARD;
+			job->sink =
+				job->stage == placing_stage(message) ? message->sink : SINK_ONWARD;
 			return call_stage(job, stage);
 		}
 		if (stage->store && !stage_is_cut_off(job))

@@ -68,7 +68,8 @@ INLINE void send_catch_up(struct send *send)
 	if (!send->plan.parent)
 		return;
 
-	/* First this, then the failures: bytes that a failed handler left are never taken as ready. */
+	/* First this, then the failures: bytes that a failed handler left are never taken as ready.
+	 */
 	const uint64_t ready = atomic_load(parent->ready);
 
 	if (READ_ONCE(parent->broken) ||

@@ -61,8 +61,11 @@ INLINE void clear_words(void *place, const size_t bytes)
 		((volatile word_t *)place)[i] = 0;
 }
 
-#define WHOLE_WORDS(place) \
-	({ _Static_assert(sizeof(place) % 8 == 0, "not a whole number of words"); sizeof(place); })
+#define WHOLE_WORDS(place)                                                             \
+	({                                                                             \
+		_Static_assert(sizeof(place) % 8 == 0, "not a whole number of words"); \
+		sizeof(place);                                                         \
+	})
 #define COPY(to, from) copy_words(&(to), &(from), WHOLE_WORDS(to))
 #define CLEAR(place)   clear_words(&(place), WHOLE_WORDS(place))
 
@@ -74,7 +77,8 @@ INLINE void clear_words(void *place, const size_t bytes)
 	list_remove_in((list), spinet_node.nodes, sizeof(spinet_node.nodes) / 4, (item))
 #define list_next(nodes, item) (ELEMENT(spinet_node.nodes, item)->next)
 
-INLINE void list_append_in(struct list *list, struct list_node *nodes, uint64_t count, uint32_t item)
+INLINE void list_append_in(struct list *list, struct list_node *nodes, uint64_t count,
+			   uint32_t item)
 {
 	const uint16_t tail = list->tail;
 
@@ -86,7 +90,8 @@ INLINE void list_append_in(struct list *list, struct list_node *nodes, uint64_t 
 	list->tail = (uint16_t)item;
 }
 
-INLINE void list_remove_in(struct list *list, struct list_node *nodes, uint64_t count, uint32_t item)
+INLINE void list_remove_in(struct list *list, struct list_node *nodes, uint64_t count,
+			   uint32_t item)
 {
 	const struct list_node node = nodes[wrap(item, count)];
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The tick: the node service rings the doorbell, and every descriptor in use is looked at. It is the
- * only source of time, and the net under every hint that may be lost.
+ * The tick: the node service rings the doorbell, and every descriptor in use is looked at. It is
+ * the only source of time, and the net under every hint that may be lost.
  */
 #ifndef SPINET_BPF_TICK_H
 #define SPINET_BPF_TICK_H

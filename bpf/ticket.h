@@ -93,7 +93,8 @@ INLINE uint32_t fan_within(uint32_t copies)
 	return fan;
 }
 
-/* Chooses a fan for the tickets that no blank is coming for. `duds` of its copies will not serve. */
+/* Chooses a fan for the tickets that no blank is coming for. `duds` of its copies will not serve.
+ */
 INLINE uint32_t choose_fan(uint32_t duds)
 {
 	struct tickets *tickets = &spinet_node.tickets;
@@ -125,7 +126,8 @@ GLOBAL int fan_out(struct xdp_md *frame)
 
 	keep_ticking();
 	if (spinet_node.generic && duds) {
-		/* Generic XDP's clones are no larger than the original: only a tick brings better. */
+		/* Generic XDP's clones are no larger than the original: only a tick brings better.
+		 */
 		sound_alarm(0);
 		return XDP_DROP;
 	}

@@ -173,7 +173,8 @@ GLOBAL int transmit(struct xdp_md *frame, uint32_t index)
 	if (!header)
 		return XDP_DROP;
 	COPY(*header, run->out);
-	/* A copy fails only if the application has gone, and then the send is about to be aborted. */
+	/* A copy fails only if the application has gone, and then the send is about to be aborted.
+	 */
 	if (cargo->data_length &&
 	    !span_copy(frame, OUT_OF_HEAP, cargo->data_heap, &(struct span){ cargo->data, NO_RING },
 		       0, data_at, cargo->data_length))
@@ -218,8 +219,8 @@ INLINE int depart(struct xdp_md *frame)
 
 	run->cargo.length = run->cargo.data_length = 0;
 	if (connection) {
-		const int result = run->job.ticketed ? NEEDS_LARGER_FRAME :
-						       load_into(frame, connection);
+		const int result =
+			run->job.ticketed ? NEEDS_LARGER_FRAME : load_into(frame, connection);
 
 		if (result == NOTHING_TO_LOAD)
 			return XDP_DROP;

@@ -87,7 +87,8 @@ INLINE uint32_t object_copy(enum direction direction, uint64_t address, uint32_t
 			move_piece(direction, chunk + offset, object + wrap(done, SPIN_MAX_OBJECT),
 				   width);
 			done += width;
-			offset = address + done - ((address + done - width) & -(uint64_t)CHUNK_SIZE);
+			offset =
+				address + done - ((address + done - width) & -(uint64_t)CHUNK_SIZE);
 		}
 	}
 	return done;
@@ -135,14 +136,18 @@ GLOBAL int spin_call_write(struct xdp_md *frame SPIN_UNUSED, uint32_t region, ui
 	return move_object(INTO_HEAP, region, offset, size);
 }
 
-#define APPLY_ATOMIC(type, word, atomic)                                                      \
-	((atomic)->operation == SPIN_ATOMIC_ADD	 ? spin_apply(add, type, word, atomic) :       \
-	 (atomic)->operation == SPIN_ATOMIC_AND	 ? spin_apply(and, type, word, atomic) :       \
-	 (atomic)->operation == SPIN_ATOMIC_OR	 ? spin_apply(or, type, word, atomic) :        \
-	 (atomic)->operation == SPIN_ATOMIC_XOR	 ? spin_apply(xor, type, word, atomic) :       \
-	 (atomic)->operation == SPIN_ATOMIC_SWAP ?                                             \
-		 __sync_lock_test_and_set((type *)(word), (type)(atomic)->value) :             \
-		 __sync_val_compare_and_swap((type *)(word), (type)(atomic)->expected,         \
+#define APPLY_ATOMIC(type, word, atomic)                                               \
+	((atomic)->operation == SPIN_ATOMIC_ADD ?                                      \
+		 spin_apply(add, type, word, atomic) :                                 \
+	 (atomic)->operation == SPIN_ATOMIC_AND ?                                      \
+		 spin_apply(and, type, word, atomic) :                                 \
+	 (atomic)->operation == SPIN_ATOMIC_OR ?                                       \
+		 spin_apply(or, type, word, atomic) :                                  \
+	 (atomic)->operation == SPIN_ATOMIC_XOR ?                                      \
+		 spin_apply(xor, type, word, atomic) :                                 \
+	 (atomic)->operation == SPIN_ATOMIC_SWAP ?                                     \
+		 __sync_lock_test_and_set((type *)(word), (type)(atomic)->value) :     \
+		 __sync_val_compare_and_swap((type *)(word), (type)(atomic)->expected, \
 					     (type)(atomic)->value))
 #define spin_apply(name, type, word, atomic) \
 	__sync_fetch_and_##name((type *)(word), (type)(atomic)->value)

@@ -7,9 +7,9 @@
 #include "access.h"
 
 /* Up to this size, blocks are stored directly: a helper's call would cost more than the copy. */
-#define SMALL_BLOCK	64U
-#define BLOCKS_AT_ONCE	64U
-#define LONGEST_STRIDE	(1LL << 48) /* so that no product overflows */
+#define SMALL_BLOCK    64U
+#define BLOCKS_AT_ONCE 64U
+#define LONGEST_STRIDE (1LL << 48) /* so that no product overflows */
 
 INLINE void copy_fixed(uint8_t *to, const uint8_t *from, const uint32_t width)
 {
@@ -128,9 +128,8 @@ INLINE bool blocks_fit(const struct spin_blocks *blocks, uint64_t size)
 
 	if (!range_fits(last, end - after_first * blocks->block, size))
 		return false;
-	return !after_first ||
-	       (range_fits(blocks->offset, blocks->block, size) &&
-		range_fits(last - (uint64_t)blocks->stride, blocks->block, size));
+	return !after_first || (range_fits(blocks->offset, blocks->block, size) &&
+				range_fits(last - (uint64_t)blocks->stride, blocks->block, size));
 }
 
 /* Checks the handler's blocks, and sets run->strider to them. */
@@ -143,7 +142,8 @@ GLOBAL int begin_striding(uint32_t region, uint32_t gathers)
 	if (run->job.failure || !in_payload(run, blocks->from, blocks->length) ||
 	    spinet_traits.access < (gathers ? SPIN_ACCESS_CHANGE : SPIN_ACCESS_READ))
 		return false;
-	if (!blocks->length || (region == SPIN_RECEIVE && run->job.sink == SINK_DISCARD && !gathers))
+	if (!blocks->length ||
+	    (region == SPIN_RECEIVE && run->job.sink == SINK_DISCARD && !gathers))
 		return true;
 	if (blocks->skip >= blocks->block || blocks->block > LONGEST_STRIDE ||
 	    (uint64_t)(blocks->stride + LONGEST_STRIDE) > 2 * LONGEST_STRIDE ||

@@ -130,6 +130,8 @@ struct queues {
 	uint32_t armed CACHE_ALIGNED;
 	/* The node service sets it when the node is unloaded. */
 	uint32_t closed;
+	/* And this is what it knows as `bell_size`. */
+	uint32_t bell_size;
 
 	uint64_t counters[QUEUE_COUNTERS] CACHE_ALIGNED;
 	struct region regions[QUEUE_REGIONS];

@@ -16,20 +16,20 @@
 #include <internal/transfer.h>
 #include <spinet/handler/abi.h>
 
-#define NODE_LINKS	 16 /* link 0 is the doorbell, which carries traffic within the node */
-#define NODE_ENDPOINTS	 1024
-#define NODE_HEAPS	 1024
-#define NODE_CONNECTIONS 16384
-#define NODE_SENDS	 4096
-#define NODE_RECEIVES	 16384
-#define NODE_SLOTS	 512 /* the attachments', and those that messages keep across a swap */
-#define NODE_ATTACHMENTS 256
-#define NODE_RESIDENTS	 4
-#define NODE_ADDRESSES 4096
+#define NODE_LINKS	  16 /* link 0 is the doorbell, which carries traffic within the node */
+#define NODE_ENDPOINTS	  1024
+#define NODE_HEAPS	  1024
+#define NODE_CONNECTIONS  16384
+#define NODE_SENDS	  4096
+#define NODE_RECEIVES	  16384
+#define NODE_SLOTS	  512 /* the attachments', and those that messages keep across a swap */
+#define NODE_ATTACHMENTS  256
+#define NODE_RESIDENTS	  4
+#define NODE_ADDRESSES	  4096
 #define DIRECTORY_ENTRIES 256
-#define NODE_TICKETS	 8192
-#define NODE_TRACE_LINES 256
-#define NODE_SPARES	 256 /* connections that the service keeps ready for handlers to open */
+#define NODE_TICKETS	  8192
+#define NODE_TRACE_LINES  256
+#define NODE_SPARES	  256 /* connections that the service keeps ready for handlers to open */
 
 /* Heap 0 and endpoint 0 are the node's own. After its queues, that heap holds buffers and rings. */
 #define NODE_BUFFERS	1024
@@ -191,6 +191,7 @@ struct node_state {
 	uint16_t port; /* in network order */
 	uint16_t generic;
 	uint32_t largest_frame; /* that any connection sends */
+	uint32_t bell_size;	/* of a datagram that gives the runtime such a frame */
 	uint32_t default_slot;
 	struct link links[NODE_LINKS];
 	struct resident residents[NODE_RESIDENTS];

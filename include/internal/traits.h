@@ -32,8 +32,8 @@ struct function_traits {
 };
 
 /*
- * The key of connection state. A connection is known by its handle alone, which is never used twice;
- * a flow's peer by host and port.
+ * The key of connection state. A connection is known by its handle alone, which is never used
+ * twice; a flow's peer by host and port.
  */
 struct peer_key {
 	uint8_t host[16];
@@ -47,6 +47,6 @@ struct peer_key {
 
 /* The most peers that an attachment keeps state for. A flow forgets the least recently seen. */
 #define STATE_CONNECTIONS 32768
-#define STATE_FLOW_PEERS 4096
+#define STATE_FLOW_PEERS  4096
 
 #endif

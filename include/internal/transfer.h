@@ -86,7 +86,7 @@ struct connection {
 	uint8_t open_first;    /* new and open messages take turns */
 
 	/* What it receives. */
-	uint8_t opening; /* a CPU is running the header handlers of `turn` */
+	uint8_t opening;      /* a CPU is running the header handlers of `turn` */
 	uint8_t refused_turn; /* that one has been told "not now" for want of room */
 	uint32_t turn;
 
@@ -162,7 +162,7 @@ struct send {
 	uint8_t in_flight; /* and of its `in_flight` */
 	uint8_t flying_count;
 	uint8_t acknowledged_count;
-	uint8_t asked;	   /* a probe that opens it is in flight */
+	uint8_t asked; /* a probe that opens it is in flight */
 	uint8_t owes_probe;
 	uint8_t held;	 /* the enum wire_state that stops it, or 0 */
 	uint8_t started; /* the receiver has taken segments, or would */
@@ -234,8 +234,9 @@ struct message {
 	uint8_t completing;
 	uint8_t completed;
 	/*
-	 * A failure here does not stop the forwards of STAGE_NAMED: one host's refusal must not cost
-	 * its subtree the broadcast. So `status` ends the work here, and `broken` the transfer.
+	 * A failure here does not stop the forwards of STAGE_NAMED: one host's refusal must not
+	 * cost its subtree the broadcast. So `status` ends the work here, and `broken` the
+	 * transfer.
 	 */
 	uint8_t status;
 	uint8_t broken;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What follows the UDP header. docs/wire.md tells how the packets are used. All is little-endian. */
+/* What follows the UDP header. docs/wire.md tells how the packets are used. All is little-endian.
+ */
 #ifndef SPINET_INTERNAL_WIRE_H
 #define SPINET_INTERNAL_WIRE_H
 
@@ -9,9 +10,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire's fields are
 
 #define WIRE_VERSION 1
 
-#define WIRE_PLACES	 64  /* messages of a connection whose handle the sender does not yet know */
+#define WIRE_PLACES	 64 /* messages of a connection whose handle the sender does not yet know */
 #define WIRE_SPAN	 128 /* segments of a message, from its first missing one, that may be sent */
-#define WIRE_EAGER	 16  /* a message of more segments asks before it sends any */
+#define WIRE_EAGER	 16 /* a message of more segments asks before it sends any */
 #define WIRE_MAX_HOPS	 16
 #define WIRE_MIN_SEGMENT 512
 #define WIRE_MAX_SEGMENT 3072
@@ -25,8 +26,13 @@ enum wire_kind {
 	WIRE_FORGET = 4, /* the report of its failure has arrived */
 	/* From its receiver. */
 	WIRE_REPORT = 5,
-	/* This kind and all above it go to the node service. */
+	/* This kind and all above it are a struct wire_control, and go to the node service. */
 	WIRE_CONTROL = 16,
+	WIRE_HELLO = 16,
+	WIRE_RETRY = 17, /* say hello again, with this cookie */
+	WIRE_ACCEPT = 18,
+	WIRE_CLOSE = 19, /* also refuses a hello */
+	WIRE_RESET = 20, /* the first 16 bytes of a packet whose connection is unknown, sent back */
 };
 
 enum wire_operation {
@@ -94,6 +100,23 @@ struct wire_header {
 };
 
 _Static_assert(sizeof(struct wire_header) == 64, "1,408 bytes of payload must fit an MTU of 1,500");
+
+/* The handshake. Each side chooses the handle and the key that packets to it must carry. */
+struct wire_control {
+	uint8_t version;
+	uint8_t kind;
+	uint16_t largest_segment;
+	uint32_t connection; /* the addressee's, as in every packet; 0 in a hello */
+	uint64_t key;
+	uint32_t own_connection;
+	uint32_t status; /* why it closes */
+	uint64_t own_key;
+	uint64_t born; /* nanoseconds on the sender's wall clock: tells a late hello from a new one
+			*/
+	uint64_t cookie;
+	char endpoint[32];
+	char own_endpoint[32];
+};
 
 struct wire_get {
 	uint64_t length;

@@ -13,19 +13,19 @@
 extern "C" {
 #endif
 
-#define SPINET_MAX_NAME 31		 /* bytes in the name of an endpoint */
-#define SPINET_MAX_MESSAGE (1ULL << 40)	 /* bytes */
-#define SPINET_MAX_HEAP (64ULL << 30)	 /* bytes */
-#define SPINET_MAX_SENDS 1024		 /* unfinished, on one endpoint */
-#define SPINET_MAX_RECEIVES 1024	 /* unfinished, on one endpoint */
-#define SPINET_MAX_HEADER_DATA 1024	 /* bytes */
-#define SPINET_MAX_BROADCAST 512	 /* peers */
-#define SPINET_MIN_RING (64ULL << 10)	 /* bytes in the buffer of a stream */
-#define SPINET_REGIONS 64		 /* numbered from 0 */
-#define SPINET_COUNTERS 256		 /* numbered from 1; 0 means none */
-#define SPINET_FOREVER ((int64_t)-1)	 /* as a timeout */
-#define SPINET_ANY_PEER ((spinet_peer)0) /* never the handle of a connection */
-#define SPINET_ANY_TAG UINT64_MAX	 /* as the bits of a tag to ignore */
+#define SPINET_MAX_NAME	       31		/* bytes in the name of an endpoint */
+#define SPINET_MAX_MESSAGE     (1ULL << 40)	/* bytes */
+#define SPINET_MAX_HEAP	       (64ULL << 30)	/* bytes */
+#define SPINET_MAX_SENDS       1024		/* unfinished, on one endpoint */
+#define SPINET_MAX_RECEIVES    1024		/* unfinished, on one endpoint */
+#define SPINET_MAX_HEADER_DATA 1024		/* bytes */
+#define SPINET_MAX_BROADCAST   512		/* peers */
+#define SPINET_MIN_RING	       (64ULL << 10)	/* bytes in the buffer of a stream */
+#define SPINET_REGIONS	       64		/* numbered from 0 */
+#define SPINET_COUNTERS	       256		/* numbered from 1; 0 means none */
+#define SPINET_FOREVER	       ((int64_t)-1)	/* as a timeout */
+#define SPINET_ANY_PEER	       ((spinet_peer)0) /* never the handle of a connection */
+#define SPINET_ANY_TAG	       UINT64_MAX	/* as the bits of a tag to ignore */
 
 struct spinet_endpoint;
 
@@ -39,7 +39,7 @@ typedef int64_t spinet_operation;
 
 struct spinet_endpoint_options {
 	size_t size;
-	const char *name;   /* letters, digits, '.', '_' and '-'; default: one that the node makes */
+	const char *name; /* letters, digits, '.', '_' and '-'; default: one that the node makes */
 	uint64_t heap_size; /* default: 16 MiB */
 };
 
@@ -100,8 +100,8 @@ struct spinet_send_options {
 	void *context;	  /* comes back in its events */
 	uint32_t counter; /* gains 1 when it is delivered */
 	/*
-	 * Makes it a stream: `data` is a ring of this many bytes, a power of two, with byte N of the
-	 * message at N % ring. Nothing is sent until spinet_advance() says that it is there.
+	 * Makes it a stream: `data` is a ring of this many bytes, a power of two, with byte N of
+	 * the message at N % ring. Nothing is sent until spinet_advance() says that it is there.
 	 */
 	uint64_t ring;
 	const char *function;	 /* a resident function that sees it first, such as "broadcast" */
@@ -117,6 +117,7 @@ spinet_operation spinet_send(struct spinet_endpoint *endpoint, spinet_peer peer,
  * Sends to many, down a tree of their nodes. The peers have one port and one endpoint name, and
  * the options no function or header data. `statuses`, if not NULL, has room for `count`, and gets
  * each peer's outcome before DELIVERED is read; that event's status is SPINET_MISSED if any failed.
+ * The counter gains its 1 as that event is read.
  */
 spinet_operation spinet_broadcast(struct spinet_endpoint *endpoint, const spinet_peer *peers,
 				  size_t count, const void *data, uint64_t length,
@@ -130,13 +131,13 @@ struct spinet_receive_options {
 	void *context;
 	uint32_t counter; /* gains 1 when it has a whole message */
 	/*
-	 * The buffer, whose size is a power of two, is a ring for a message of any length: byte N is
-	 * at N % size. The sender is held back until spinet_advance() frees room.
+	 * The buffer, whose size is a power of two, is a ring for a message of any length: byte N
+	 * is at N % size. The sender is held back until spinet_advance() frees room.
 	 */
 	bool stream;
-	bool discard;	      /* take a message of any length and keep none of it; needs no buffer */
-	uint64_t shortest;    /* a shorter message fails, and so does a longer one than */
-	uint64_t longest;     /* this, by default the buffer's size */
+	bool discard;	   /* take a message of any length and keep none of it; needs no buffer */
+	uint64_t shortest; /* a shorter message fails, and so does a longer one than */
+	uint64_t longest;  /* this, by default the buffer's size */
 	const char *function; /* a resident function that places the bytes, such as "unpack" */
 	const void *argument; /* in the heap: that function's SPIN_ARGUMENT */
 	uint64_t argument_length;
@@ -172,7 +173,8 @@ struct spinet_event {
 	void *context;
 	uint64_t tag;
 	uint64_t length; /* of the whole message */
-	uint64_t value;	 /* for RECEIVED, the bytes that handlers dropped */
+	uint64_t value; /* RECEIVED: the bytes that handlers dropped; SPINET_MISSED: its first cause
+			 */
 	spinet_peer peer;
 	uint32_t reserved[3];
 };

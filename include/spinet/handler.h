@@ -9,8 +9,8 @@
  * - The completion handler runs once, after the last payload handler, also for a failed message.
  *
  * A handler cannot wait and is never run again. It has 256 bytes of stack, no floating point and no
- * C library. Calls return SPIN_SUCCESS or SPIN_VIOLATION. A violation fails the message at both ends
- * whatever the handler returns, so a handler need not check.
+ * C library. Calls return SPIN_SUCCESS or SPIN_VIOLATION. A violation fails the message at both
+ * ends whatever the handler returns, so a handler need not check.
  */
 #ifndef SPINET_HANDLER_H
 #define SPINET_HANDLER_H
@@ -19,8 +19,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include <spinet/handler/types.h>
 #include <spinet/handler/abi.h>
+#include <spinet/handler/types.h>
 
 /* Every function records the API that it was built against. */
 const uint32_t spin_declared_api __attribute__((weak)) = SPIN_API_VERSION;
@@ -56,19 +56,19 @@ const uint32_t spin_declared_api __attribute__((weak)) = SPIN_API_VERSION;
  * spin_connection_state(ctx), spin_attachment_state(ctx). Handlers on other CPUs share it, so
  * change it with the atomics below.
  */
-#define SPIN_MESSAGE_STATE(type) SPIN_DEFINE_STATE(message, type, SPIN_MAX_MESSAGE_STATE)
+#define SPIN_MESSAGE_STATE(type)    SPIN_DEFINE_STATE(message, type, SPIN_MAX_MESSAGE_STATE)
 #define SPIN_CONNECTION_STATE(type) SPIN_DEFINE_STATE(connection, type, SPIN_MAX_CONNECTION_STATE)
 #define SPIN_ATTACHMENT_STATE(type) SPIN_DEFINE_STATE(attachment, type, SPIN_MAX_ATTACHMENT_STATE)
 
 /* One of these gives the payload handler a copy of its segment: see spin_load8(). */
-#define SPIN_READS_PAYLOAD SPIN_DEFINE_PAYLOAD_ACCESS(const uint8_t, SPIN_ACCESS_READ)
+#define SPIN_READS_PAYLOAD   SPIN_DEFINE_PAYLOAD_ACCESS(const uint8_t, SPIN_ACCESS_READ)
 #define SPIN_CHANGES_PAYLOAD SPIN_DEFINE_PAYLOAD_ACCESS(uint8_t, SPIN_ACCESS_CHANGE)
 
 /* The payload handlers of a message run one at a time, from its first segment to its last. */
 #define SPIN_IN_ORDER const uint32_t spin_declared_order = 1
 
 /* Every segment but a message's last is a multiple of this many bytes. */
-#define SPIN_UNIT(bytes)                                                                  \
+#define SPIN_UNIT(bytes)                                                                       \
 	_Static_assert((bytes) >= 1 && (bytes) <= SPIN_MAX_UNIT, "a unit is 1 to 1024 bytes"); \
 	const uint32_t spin_declared_unit = (bytes)
 
@@ -76,7 +76,7 @@ const uint32_t spin_declared_api __attribute__((weak)) = SPIN_API_VERSION;
  * The most sends (forward, reply, send, put, get) and events of one run of each handler, which the
  * runtime reserves beforehand: SPIN_MOST_SENDS(.header = 2, .completion = 1).
  */
-#define SPIN_MOST_SENDS(...) const struct spin_most spin_declared_sends = { __VA_ARGS__ }
+#define SPIN_MOST_SENDS(...)  const struct spin_most spin_declared_sends = { __VA_ARGS__ }
 #define SPIN_MOST_EVENTS(...) const struct spin_most spin_declared_events = { __VA_ARGS__ }
 
 /* ---- The message ---- */
@@ -105,11 +105,11 @@ SPIN_INLINE bool spin_match(const struct spin_context *ctx, uint64_t tag)
  * The payload, by offset in the segment, in the CPU's byte order. Bytes past its length read as
  * anything. What is stored is what later deposits and forwards carry.
  */
-#define spin_load8(ctx, offset) SPIN_LOAD(uint8_t, ctx, offset)
-#define spin_load16(ctx, offset) SPIN_LOAD(uint16_t, ctx, offset)
-#define spin_load32(ctx, offset) SPIN_LOAD(uint32_t, ctx, offset)
-#define spin_load64(ctx, offset) SPIN_LOAD(uint64_t, ctx, offset)
-#define spin_store8(ctx, offset, value) SPIN_STORE(uint8_t, ctx, offset, value)
+#define spin_load8(ctx, offset)		 SPIN_LOAD(uint8_t, ctx, offset)
+#define spin_load16(ctx, offset)	 SPIN_LOAD(uint16_t, ctx, offset)
+#define spin_load32(ctx, offset)	 SPIN_LOAD(uint32_t, ctx, offset)
+#define spin_load64(ctx, offset)	 SPIN_LOAD(uint64_t, ctx, offset)
+#define spin_store8(ctx, offset, value)	 SPIN_STORE(uint8_t, ctx, offset, value)
 #define spin_store16(ctx, offset, value) SPIN_STORE(uint16_t, ctx, offset, value)
 #define spin_store32(ctx, offset, value) SPIN_STORE(uint32_t, ctx, offset, value)
 #define spin_store64(ctx, offset, value) SPIN_STORE(uint64_t, ctx, offset, value)
@@ -164,12 +164,12 @@ SPIN_INLINE int spin_gather(const struct spin_context *ctx, uint32_t region,
 }
 
 /* Copies one object of up to SPIN_MAX_OBJECT bytes. After a violation *object is zeros. */
-#define spin_read(ctx, region, offset, object)                                                   \
-	({                                                                                       \
-		const int spin_result = spin_call_read((ctx)->frame, (region), (offset),         \
-						       SPIN_SIZE_OF(object));                    \
-		__builtin_memcpy((object), (ctx)->arguments->object_bytes, sizeof(*(object)));   \
-		spin_result;                                                                     \
+#define spin_read(ctx, region, offset, object)                                                  \
+	({                                                                                      \
+		const int spin_result =                                                         \
+			spin_call_read((ctx)->frame, (region), (offset), SPIN_SIZE_OF(object)); \
+		__builtin_memcpy((object), (ctx)->arguments->object_bytes, sizeof(*(object)));  \
+		spin_result;                                                                    \
 	})
 #define spin_write(ctx, region, offset, object) \
 	spin_call_write((ctx)->frame, (region), (offset), SPIN_PASS_OBJECT(ctx, object))
@@ -177,10 +177,10 @@ SPIN_INLINE int spin_gather(const struct spin_context *ctx, uint32_t region,
 /* ---- Atomics. Each returns the old value, and orders the accesses around it. ---- */
 
 /* On a 32- or 64-bit field of state. */
-#define spin_add(field, value) __sync_fetch_and_add((field), (value))
-#define spin_and(field, value) __sync_fetch_and_and((field), (value))
-#define spin_or(field, value) __sync_fetch_and_or((field), (value))
-#define spin_xor(field, value) __sync_fetch_and_xor((field), (value))
+#define spin_add(field, value)	__sync_fetch_and_add((field), (value))
+#define spin_and(field, value)	__sync_fetch_and_and((field), (value))
+#define spin_or(field, value)	__sync_fetch_and_or((field), (value))
+#define spin_xor(field, value)	__sync_fetch_and_xor((field), (value))
 #define spin_swap(field, value) __sync_lock_test_and_set((field), (value))
 #define spin_compare_swap(field, expected, value) \
 	__sync_val_compare_and_swap((field), (expected), (value))
@@ -280,7 +280,18 @@ SPIN_INLINE int spin_post_event(const struct spin_context *ctx, uint64_t tag, ui
  */
 #define SPIN_LOOP_BODY(name, ctx, index, data_type, data) \
 	SPIN_DEFINE_LOOP_BODY(name, ctx, index, data_type, data)
-#define spin_loop(ctx, count, body, data) spin_run_loop((ctx), (count), body##_step, (data))
+#define spin_loop(ctx, count, body, data)          \
+	spin_run_loop((ctx), (count), body##_step, \
+		      spin_loop_data((ctx), (data), SPIN_INTEGER_SIZE(data)))
+
+/*
+ * `value`, as one that the verifier knows nothing about. If a loop's data is a struct or an array,
+ * start each sum or counter in it from this, or the verifier follows it turn by turn and gives up.
+ */
+SPIN_INLINE uint64_t spin_unknown(const struct spin_context *ctx, uint64_t value)
+{
+	return spin_through_map(ctx, value);
+}
 
 /* `index` if it is below `count`, else count - 1: an array index that the verifier accepts. */
 SPIN_INLINE uint64_t spin_index(uint64_t index, uint64_t count)
@@ -299,8 +310,8 @@ SPIN_INLINE uint64_t spin_clock(const struct spin_context *ctx)
 }
 
 /*
- * Keeps a line for `spinet trace`. The format is a string literal of up to 63 bytes, in which %u, %d
- * and %x stand for up to four integers of any width.
+ * Keeps a line for `spinet trace`. The format is a string literal of up to 63 bytes, in which %u,
+ * %d and %x stand for up to four integers of any width.
  */
 #define spin_trace(ctx, ...) SPIN_TRACE(ctx, __VA_ARGS__, 0, 0, 0, 0, 0)
 

@@ -13,13 +13,14 @@
 extern "C" {
 #endif
 
-#define SPINET_DEFAULT_PORT 7746
+#define SPINET_DEFAULT_PORT	 7746
 #define SPINET_DIRECTORY_ENTRIES 256
 
 struct spinet_load_options {
 	size_t size;
-	const char *engine; /* "native" or "generic", with no fallback; default: the best that works */
-	uint16_t port;	    /* default: the running node's, or SPINET_DEFAULT_PORT */
+	const char
+		*engine; /* "native" or "generic", with no fallback; default: the best that works */
+	uint16_t port;	 /* default: the running node's, or SPINET_DEFAULT_PORT */
 };
 
 /*

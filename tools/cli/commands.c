@@ -3,9 +3,19 @@
 /* In the order of --help. X(NAME) stands for NAME_command, which is defined in its own file. */
 /* clang-format off */
 #define COMMANDS(X) \
-	X(lab) \
+	X(load) \
+	X(unload) \
+	X(status) \
 	X(build) \
 	X(check) \
+	X(attach) \
+	X(state) \
+	X(detach) \
+	X(trace) \
+	X(directory) \
+	X(send) \
+	X(recv) \
+	X(lab) \
 	/* end */
 /* clang-format on */
 

@@ -34,7 +34,7 @@ static bool is_overtaken(const struct delay_line *line, const struct fabric_reco
 static bool await_overtaking(const struct delay_line *line, const struct fabric_record *record)
 {
 	while (!is_overtaken(line, record)) {
-		if (lab_now_ns() > record->time_ns + LONGEST_HOLD_NS)
+		if (now_ns() > record->time_ns + LONGEST_HOLD_NS)
 			return false;
 		usleep(LOOK_EVERY_US);
 	}

@@ -166,10 +166,10 @@ static bool map_exists(uint32_t id)
 
 void fabric_await_release(const struct fabric_maps *maps)
 {
-	const uint64_t deadline = lab_now_ns() + RELEASE_TIMEOUT_NS;
+	const uint64_t deadline = now_ns() + RELEASE_TIMEOUT_NS;
 
 	while ((map_exists(maps->ports) || map_exists(maps->state) ||
 		map_exists(maps->delay_line)) &&
-	       lab_now_ns() < deadline)
+	       now_ns() < deadline)
 		usleep(1000);
 }

@@ -2,22 +2,8 @@
 #ifndef SPINET_LAB_LINK_H
 #define SPINET_LAB_LINK_H
 
-#include <libmnl/libmnl.h>
-
-#include "internal/cleanup.h"
+#include "internal/netlink.h"
 #include "lab/lab.h"
-
-DEFINE_CLEANUP(struct mnl_socket *, mnl_socket_close)
-#define AUTO_NETLINK AUTO(mnl_socket_close)
-
-struct link_end {
-	const char *name;
-	uint32_t index;
-	uint32_t mtu;
-	uint32_t queues;
-	const uint8_t *mac; /* NULL for a random one */
-	int namespace_fd;
-};
 
 struct link_state {
 	bool running;
@@ -27,15 +13,13 @@ struct link_state {
 /* A socket for the calling thread's network namespace, or NULL. */
 struct mnl_socket *link_open(void);
 
-int link_add_veth(struct mnl_socket *netlink, const struct link_end *end,
-		  const struct link_end *peer);
+int link_add_veth(struct mnl_socket *netlink, const struct veth_end *end,
+		  const struct veth_end *peer);
 int link_add_bridge(struct mnl_socket *netlink, const char *name, uint32_t index);
 
 /* Deletes every link that the two calls above made here, and their peers. */
 int link_delete_all(struct mnl_socket *netlink);
 
-/* `bridge` is the index of one to join, or 0. */
-int link_set_up(struct mnl_socket *netlink, uint32_t index, uint32_t bridge);
 int link_get_state(struct mnl_socket *netlink, uint32_t index, struct link_state *state);
 
 /* Each adds both the IPv4 and the IPv6 one. */

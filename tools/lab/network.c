@@ -108,7 +108,7 @@ static int add_cable(const struct lab *lab, const struct lab_config *config, uin
 	const bool to_fabric = other == LAB_FABRIC;
 	AUTO_CLOSE int host_fd = open_network(lab, host);
 	AUTO_CLOSE int other_fd = open_network(lab, other);
-	const struct link_end host_end = {
+	const struct veth_end host_end = {
 		.name = LAB_INTERFACE,
 		.index = host_index(host),
 		.mtu = config->mtu,
@@ -116,7 +116,7 @@ static int add_cable(const struct lab *lab, const struct lab_config *config, uin
 		.mac = address.mac,
 		.namespace_fd = host_fd,
 	};
-	const struct link_end other_end = {
+	const struct veth_end other_end = {
 		.name = to_fabric ? port.text : LAB_INTERFACE,
 		.index = to_fabric ? FABRIC_FIRST_INDEX + host : host_index(other),
 		.mtu = config->mtu,
@@ -165,9 +165,9 @@ static int configure_host(const struct lab *lab, const struct lab_config *config
 
 	if (!netlink)
 		return -EIO;
-	error = link_set_up(netlink, LOOPBACK_INDEX, 0);
+	error = netlink_set_up(netlink, LOOPBACK_INDEX, 0);
 	if (!error)
-		error = link_set_up(netlink, host_index(host), 0);
+		error = netlink_set_up(netlink, host_index(host), 0);
 	/* A veth takes frames from XDP only while it has GRO or a program. */
 	if (!error)
 		error = link_set_feature(LAB_INTERFACE, ETHTOOL_SGRO, true);
@@ -187,9 +187,9 @@ static int configure_ports(struct mnl_socket *netlink, const struct lab_topology
 	int error = bridge ? link_add_bridge(netlink, "bridge", bridge) : 0;
 
 	if (!error && bridge)
-		error = link_set_up(netlink, bridge, 0);
+		error = netlink_set_up(netlink, bridge, 0);
 	for (uint32_t host = 0; host < topology->hosts && !error; host++) {
-		error = link_set_up(netlink, FABRIC_FIRST_INDEX + host, bridge);
+		error = netlink_set_up(netlink, FABRIC_FIRST_INDEX + host, bridge);
 		if (!error && bridge)
 			error = link_set_feature(port_name(host).text, ETHTOOL_SGRO, true);
 	}
@@ -230,12 +230,12 @@ static int get_state(const struct lab *lab, uint32_t place, uint32_t index,
 /* The kernel drops what is sent before it has acted on a new carrier, which it does later. */
 static int await_carrier(const struct lab *lab, uint32_t place, uint32_t index)
 {
-	const uint64_t deadline = lab_now_ns() + CARRIER_TIMEOUT_NS;
+	const uint64_t deadline = now_ns() + CARRIER_TIMEOUT_NS;
 	struct link_state state;
 	int error;
 
 	while (!(error = get_state(lab, place, index, &state)) && !state.running) {
-		if (lab_now_ns() > deadline)
+		if (now_ns() > deadline)
 			return lab_fail(ETIMEDOUT, "a link of %s did not come up",
 					lab_place_name(place).text);
 		usleep(1000);

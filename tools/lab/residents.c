@@ -93,10 +93,10 @@ static size_t signal_residents(const struct lab *lab, int number)
 
 static bool repeat_until_none(const struct lab *lab, int number, uint64_t timeout_ns)
 {
-	const uint64_t deadline = lab_now_ns() + timeout_ns;
+	const uint64_t deadline = now_ns() + timeout_ns;
 
 	while (signal_residents(lab, number) > 0) {
-		if (lab_now_ns() > deadline)
+		if (now_ns() > deadline)
 			return false;
 		usleep(5000);
 	}

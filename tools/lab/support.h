@@ -4,9 +4,9 @@
 
 #include <errno.h>
 #include <string.h>
-#include <time.h>
 
 #include "cli/cli.h"
+#include "internal/clock.h"
 #include "lab/lab.h"
 
 #define LAB_ROOT "/run/spinet-lab"
@@ -14,9 +14,6 @@
 /* A place is a host, by its number, or the fabric that joins the hosts. */
 #define LAB_FABRIC LAB_MAX_HOSTS
 #define LAB_PLACES (LAB_MAX_HOSTS + 1)
-
-#define MILLISECOND_NS UINT64_C(1000000)
-#define SECOND_NS      (1000 * MILLISECOND_NS)
 
 /* Each prints a message and gives a negative errno. lab_fail_with() appends its description. */
 #define lab_fail(error, ...) (cli_note(__VA_ARGS__), -(error))
@@ -50,14 +47,6 @@ static inline bool lab_needs_delay_line(const struct lab_faults *faults)
 static inline bool lab_has_faults(const struct lab_faults *faults)
 {
 	return faults->loss > 0 || faults->corrupt > 0 || lab_needs_delay_line(faults);
-}
-
-static inline uint64_t lab_now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
 }
 
 #endif

@@ -14,7 +14,8 @@
 #define SPIN_INLINE static inline __attribute__((always_inline, unused))
 #define SPIN_UNUSED __attribute__((unused))
 
-/* Hides a value's history from the compiler, so that the bound the verifier needs is not removed. */
+/* Hides a value's history from the compiler, so that the bound the verifier needs is not removed.
+ */
 #define SPIN_OPAQUE(value) __asm__ volatile("" : "+r"(value))
 
 enum spin_access {
@@ -60,6 +61,7 @@ struct spin_arguments {
 		struct spin_atomic atomic;
 		struct spin_order order;
 		struct spin_trace_line trace;
+		uint64_t unknown;
 	};
 };
 
@@ -112,7 +114,7 @@ SPIN_HIDDEN int spin_completion_handler(const struct spin_context *ctx,
 /* The arguments of these macros are types and the names of parameters. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 
-#define SPIN_DEFINE_HANDLER(symbol, ctx, type, argument)                  \
+#define SPIN_DEFINE_HANDLER(symbol, ctx, type, argument)                   \
 	SPIN_HIDDEN int symbol(const struct spin_context *ctx SPIN_UNUSED, \
 			       const type *argument SPIN_UNUSED)
 
@@ -133,7 +135,9 @@ SPIN_HIDDEN int spin_completion_handler(const struct spin_context *ctx,
 	{                                                              \
 		return ctx->payload;                                   \
 	}                                                              \
-	enum { spin_payload_access = (access) };                       \
+	enum {                                                         \
+		spin_payload_access = (access)                         \
+	};                                                             \
 	const uint32_t spin_declared_access = (access)
 
 #define SPIN_LOAD(type, ctx, offset)                                                   \
@@ -142,51 +146,57 @@ SPIN_HIDDEN int spin_completion_handler(const struct spin_context *ctx,
 		*(const spin_word *)(SPIN_PAYLOAD(ctx) + spin_payload_offset(offset)); \
 	})
 
-#define SPIN_STORE(type, ctx, offset, value)                                               \
-	({                                                                                 \
-		typedef type __attribute__((may_alias)) spin_word;                         \
-		_Static_assert((int)spin_payload_access == (int)SPIN_ACCESS_CHANGE,        \
-			       "a store needs SPIN_CHANGES_PAYLOAD");                      \
-		*(spin_word *)((ctx)->payload + spin_payload_offset(offset)) = (value);    \
-		(void)0;                                                                   \
+#define SPIN_STORE(type, ctx, offset, value)                                            \
+	({                                                                              \
+		typedef type __attribute__((may_alias)) spin_word;                      \
+		_Static_assert((int)spin_payload_access == (int)SPIN_ACCESS_CHANGE,     \
+			       "a store needs SPIN_CHANGES_PAYLOAD");                   \
+		*(spin_word *)((ctx)->payload + spin_payload_offset(offset)) = (value); \
+		(void)0;                                                                \
 	})
 
-#define SPIN_DEFINE_LOOP_BODY(name, ctx, index, data_type, data)                              \
-	SPIN_INLINE int name(const struct spin_context *, uint32_t, data_type);               \
-	static long name##_step(uint32_t spin_turn, const struct spin_loop *spin_state)       \
-	{                                                                                     \
+#define SPIN_DEFINE_LOOP_BODY(name, ctx, index, data_type, data)                               \
+	SPIN_INLINE int name(const struct spin_context *, uint32_t, data_type);                \
+	static long name##_step(uint32_t spin_turn, const struct spin_loop *spin_state)        \
+	{                                                                                      \
 		return name(spin_state->context, spin_turn, (data_type)spin_state->argument) ? \
-			       SPIN_BREAK :                                                   \
-			       SPIN_CONTINUE;                                                 \
-	}                                                                                     \
-	SPIN_INLINE int name(const struct spin_context *ctx SPIN_UNUSED,                      \
+			       SPIN_BREAK :                                                    \
+			       SPIN_CONTINUE;                                                  \
+	}                                                                                      \
+	SPIN_INLINE int name(const struct spin_context *ctx SPIN_UNUSED,                       \
 			     uint32_t index SPIN_UNUSED, data_type data SPIN_UNUSED)
 
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-#define SPIN_SIZE_OF(object)                                                                   \
-	((uint32_t)(sizeof(*(object)) + 0 * sizeof(struct {                                    \
-			    _Static_assert(sizeof(*(object)) <= SPIN_MAX_OBJECT,               \
-					   "this object is over SPIN_MAX_OBJECT, 256 bytes");  \
-			    char fits;                                                         \
+#define SPIN_SIZE_OF(object)                                                                  \
+	((uint32_t)(sizeof(*(object)) +                                                       \
+		    0 * sizeof(struct {                                                       \
+			    _Static_assert(sizeof(*(object)) <= SPIN_MAX_OBJECT,              \
+					   "this object is over SPIN_MAX_OBJECT, 256 bytes"); \
+			    char fits;                                                        \
 		    })))
 
 /* Copies *object to where a call finds it, and gives its size. */
-#define SPIN_PASS_OBJECT(ctx, object)                                                 \
+#define SPIN_PASS_OBJECT(ctx, object)                                                   \
 	(__builtin_memcpy((ctx)->arguments->object_bytes, (object), sizeof(*(object))), \
 	 SPIN_SIZE_OF(object))
 
-#define SPIN_TRACE(ctx, text, a, b, c, d, ...)                                             \
-	({                                                                                 \
-		struct spin_trace_line *spin_line = &(ctx)->arguments->trace;              \
-		_Static_assert(sizeof("" text) <= SPIN_TRACE_FORMAT,                       \
-			       "a trace format is 63 bytes at most");                      \
-		__builtin_memcpy(spin_line->format, text, sizeof(text));                   \
-		spin_line->values[0] = (uint64_t)(a);                                      \
-		spin_line->values[1] = (uint64_t)(b);                                      \
-		spin_line->values[2] = (uint64_t)(c);                                      \
-		spin_line->values[3] = (uint64_t)(d);                                      \
-		(void)spin_call_trace((ctx)->frame);                                       \
+/* The values come first, as working one out may be a call that passes its arguments here too. */
+#define SPIN_TRACE(ctx, text, a, b, c, d, ...)                                \
+	({                                                                    \
+		const uint64_t spin_first = (uint64_t)(a);                    \
+		const uint64_t spin_second = (uint64_t)(b);                   \
+		const uint64_t spin_third = (uint64_t)(c);                    \
+		const uint64_t spin_fourth = (uint64_t)(d);                   \
+		struct spin_trace_line *spin_line = &(ctx)->arguments->trace; \
+		_Static_assert(sizeof("" text) <= SPIN_TRACE_FORMAT,          \
+			       "a trace format is 63 bytes at most");         \
+		__builtin_memcpy(spin_line->format, text, sizeof(text));      \
+		spin_line->values[0] = spin_first;                            \
+		spin_line->values[1] = spin_second;                           \
+		spin_line->values[2] = spin_third;                            \
+		spin_line->values[3] = spin_fourth;                           \
+		(void)spin_call_trace((ctx)->frame);                          \
 	})
 
 SPIN_INLINE uint64_t spin_payload_offset(uint64_t offset)
@@ -221,6 +231,35 @@ SPIN_INLINE int spin_send_object(const struct spin_context *ctx, const struct sp
 	order->tag = tag;
 	order->object_size = size;
 	return spin_call_order(ctx->frame);
+}
+
+/* The verifier keeps track of values on the stack, but not of those in a map. */
+SPIN_INLINE uint64_t spin_through_map(const struct spin_context *ctx, uint64_t value)
+{
+	volatile uint64_t *cell = &ctx->arguments->unknown;
+
+	*cell = value;
+	return *cell;
+}
+
+/* The size of the integer that a pointer points to, or 0. */
+#define SPIN_INTEGER_SIZE(pointer)                                                            \
+	_Generic((pointer), uint64_t * : 8U, int64_t * : 8U, uint32_t * : 4U, int32_t * : 4U, \
+		 default : 0U)
+
+/*
+ * Newer kernels verify a loop's body until a turn teaches them nothing, which never happens while
+ * they can follow a sum. Only a local variable is touched, as other CPUs may be changing state.
+ */
+SPIN_INLINE void *spin_loop_data(const struct spin_context *ctx, void *data, uint32_t size)
+{
+	const int is_local = __builtin_object_size(data, 0) != SIZE_MAX;
+
+	if (is_local && size == sizeof(uint64_t))
+		*(uint64_t *)data = spin_through_map(ctx, *(uint64_t *)data);
+	if (is_local && size == sizeof(uint32_t))
+		*(uint32_t *)data = (uint32_t)spin_through_map(ctx, *(uint32_t *)data);
+	return data;
 }
 
 struct spin_loop {

@@ -9,15 +9,15 @@
 
 #define SPIN_API_VERSION 1
 
-#define SPIN_MAX_SEGMENT 4096	  /* no segment or datagram is longer */
-#define SPIN_MAX_HEADER_DATA 1024 /* bytes that a sender may give the header handler */
-#define SPIN_MAX_OBJECT 256	  /* for spin_read(), spin_write() and spin_send() */
-#define SPIN_MAX_UNIT 1024
-#define SPIN_MAX_SENDS 16 /* in one run of a handler; also the forwards of one message */
-#define SPIN_MAX_EVENTS 8 /* in one run of a handler */
-#define SPIN_MAX_LOOP 65536
-#define SPIN_MAX_BRANCH_HOSTS 64 /* in a subtree, with its head */
-#define SPIN_MAX_MESSAGE_STATE 1024
+#define SPIN_MAX_SEGMENT	  4096 /* no segment or datagram is longer */
+#define SPIN_MAX_HEADER_DATA	  1024 /* bytes that a sender may give the header handler */
+#define SPIN_MAX_OBJECT		  256  /* for spin_read(), spin_write() and spin_send() */
+#define SPIN_MAX_UNIT		  1024
+#define SPIN_MAX_SENDS		  16 /* in one run of a handler; also the forwards of one message */
+#define SPIN_MAX_EVENTS		  8  /* in one run of a handler */
+#define SPIN_MAX_LOOP		  65536
+#define SPIN_MAX_BRANCH_HOSTS	  64 /* in a subtree, with its head */
+#define SPIN_MAX_MESSAGE_STATE	  1024
 #define SPIN_MAX_CONNECTION_STATE 4096
 #define SPIN_MAX_ATTACHMENT_STATE 1048576
 
@@ -28,9 +28,9 @@ enum spin_verdict {
 	SPIN_SUCCESS = 0,
 	SPIN_PROCESS_DATA = 0, /* header: run the other handlers, with a matching receive */
 	SPIN_DROP = 1,	       /* header: refuse the message; payload: count the segment dropped */
-	SPIN_DEPOSIT = 2,      /* header: store it in a matching receive, with no further handlers */
-	SPIN_CONSUME = 3,      /* header: run the other handlers, and take no receive */
-	SPIN_PENDING = 4,      /* header: leave it at its sender until a receive matches; then process */
+	SPIN_DEPOSIT = 2, /* header: store it in a matching receive, with no further handlers */
+	SPIN_CONSUME = 3, /* header: run the other handlers, and take no receive */
+	SPIN_PENDING = 4, /* header: leave it at its sender until a receive matches; then process */
 };
 
 enum spin_loop_verdict {
@@ -39,7 +39,7 @@ enum spin_loop_verdict {
 };
 
 /* The regions that a message brings with it. The application's own are 0 to 63. */
-#define SPIN_RECEIVE 0x100U  /* the buffer of the matched receive */
+#define SPIN_RECEIVE  0x100U /* the buffer of the matched receive */
 #define SPIN_ARGUMENT 0x101U /* what that receive gave its function; read-only */
 
 /* An endpoint somewhere. */
@@ -103,8 +103,9 @@ struct spin_atomic {
 };
 
 /*
- * A subtree below this host. The hosts of a tree are numbered from 0, its head, so that each subtree
- * is a run of numbers with its own head first. The origin learns by number who missed the message.
+ * A subtree below this host. The hosts of a tree are numbered from 0, its head, so that each
+ * subtree is a run of numbers with its own head first. The origin learns by number who missed the
+ * message.
  */
 struct spin_branch {
 	uint32_t first; /* the number of the subtree's head: 1 or more */

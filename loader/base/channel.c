@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "base/channel.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <internal/clock.h>
+
+#include "base/error.h"
+#include "function/file.h"
+
+#define LARGEST_FILE (1LL << 30)
+
+/* The whole text of a letter whose body is in its last descriptor. */
+static const char in_file[] = "@";
+
+union rights {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(sizeof(int) * CHANNEL_FDS)];
+};
+
+void letter_clear(struct letter *letter)
+{
+	json_decref(letter->body);
+	for (size_t i = 0; i < letter->fd_count; i++)
+		cleanup_close(&letter->fds[i]);
+	*letter = (struct letter){ 0 };
+}
+
+/* A namespace's cookie, unlike its inode, is never used twice while the machine runs. */
+int channel_path(const char *suffix, struct sockaddr_un *address)
+{
+	AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	uint64_t cookie = 0;
+	socklen_t size = sizeof(cookie);
+
+	if (probe < 0 || getsockopt(probe, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &size) < 0)
+		return spinet_fail_errno("cannot identify the network namespace");
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	snprintf(address->sun_path, sizeof(address->sun_path), CHANNEL_FOLDER "/net-%" PRIu64 ".%s",
+		 cookie, suffix);
+	return 0;
+}
+
+int channel_connect(void)
+{
+	const struct timeval patience = { .tv_sec = 10 };
+	struct sockaddr_un address;
+	const int error = channel_path("socket", &address);
+
+	if (error)
+		return error;
+
+	AUTO_CLOSE int channel = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+
+	if (channel >= 0 &&
+	    setsockopt(channel, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0 &&
+	    connect(channel, (const struct sockaddr *)&address, sizeof(address)) == 0)
+		return take_fd(&channel);
+	if (errno == ENOENT || errno == ECONNREFUSED)
+		return spinet_fail(
+			errno,
+			"spinet is not loaded in this network namespace; run `spinet load IFACE` as root");
+	return spinet_fail_errno("cannot reach the node service at %s", address.sun_path);
+}
+
+int file_of_bytes(const void *bytes, size_t size)
+{
+	AUTO_CLOSE int fd = memfd_create("spinet", MFD_CLOEXEC);
+
+	return fd < 0 || file_write_all(fd, bytes, size) < 0 ? -errno : take_fd(&fd);
+}
+
+char *bytes_of_file(int fd, size_t *size)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size > LARGEST_FILE)
+		return NULL;
+	*size = (size_t)status.st_size;
+
+	AUTO_FREE char *bytes = calloc(*size + 1, 1);
+
+	return bytes && pread(fd, bytes, *size, 0) == status.st_size ? take_pointer(&bytes) : NULL;
+}
+
+static int send_text(int channel, const char *text, const int *fds, size_t fd_count)
+{
+	union rights rights = { .header = { .cmsg_len = CMSG_LEN(sizeof(int) * fd_count),
+					    .cmsg_level = SOL_SOCKET,
+					    .cmsg_type = SCM_RIGHTS } };
+	struct iovec bytes = { (void *)text, strlen(text) };
+	const struct msghdr message = {
+		.msg_iov = &bytes,
+		.msg_iovlen = 1,
+		.msg_control = fd_count ? &rights : NULL,
+		.msg_controllen = fd_count ? CMSG_SPACE(sizeof(int) * fd_count) : 0,
+	};
+
+	memcpy(CMSG_DATA(&rights.header), fds, sizeof(int) * fd_count);
+	return sendmsg(channel, &message, MSG_NOSIGNAL | MSG_DONTWAIT) < 0 ? -errno : 0;
+}
+
+int channel_send(int channel, const struct letter *letter)
+{
+	AUTO_FREE char *text = json_dumps(letter->body, JSON_COMPACT);
+	int fds[CHANNEL_FDS];
+
+	if (!text)
+		return -ENOMEM;
+	if (strlen(text) <= CHANNEL_INLINE_BYTES)
+		return send_text(channel, text, letter->fds, letter->fd_count);
+	if (letter->fd_count == CHANNEL_FDS)
+		return -EMSGSIZE;
+
+	AUTO_CLOSE int file = file_of_bytes(text, strlen(text));
+
+	memcpy(fds, letter->fds, sizeof(fds));
+	fds[letter->fd_count] = file;
+	return file < 0 ? file : send_text(channel, in_file, fds, letter->fd_count + 1);
+}
+
+static json_t *body_from_file(struct letter *letter)
+{
+	AUTO_CLOSE int file = letter->fds[--letter->fd_count];
+	size_t size = 0;
+	AUTO_FREE char *text = bytes_of_file(file, &size);
+
+	return text ? json_loadb(text, size, JSON_ALLOW_NUL, NULL) : NULL;
+}
+
+int channel_receive(int channel, bool takes_files, struct letter *letter)
+{
+	AUTO_FREE char *text = malloc(CHANNEL_INLINE_BYTES);
+	union rights rights;
+	struct iovec bytes = { text, CHANNEL_INLINE_BYTES };
+	struct msghdr message = {
+		.msg_iov = &bytes,
+		.msg_iovlen = 1,
+		.msg_control = &rights,
+		.msg_controllen = takes_files ? sizeof(rights) : 0,
+	};
+
+	if (!text)
+		return -ENOMEM;
+
+	const ssize_t length = recvmsg(channel, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+
+	if (length <= 0)
+		return length == 0 || errno == ECONNRESET ? -EPIPE : -errno;
+
+	const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+
+	letter_clear(letter);
+	if (header && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS) {
+		letter->fd_count = (header->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+		memcpy(letter->fds, CMSG_DATA(header), sizeof(int) * letter->fd_count);
+	}
+	if (length == 1 && text[0] == in_file[0] && letter->fd_count)
+		letter->body = body_from_file(letter);
+	else
+		letter->body = json_loadb(text, (size_t)length, JSON_ALLOW_NUL, NULL);
+	if (message.msg_flags & MSG_CTRUNC)
+		return -EMFILE;
+	return json_is_object(letter->body) ? 0 : -EPROTO;
+}
+
+/* A reply with another id is that of a call which a signal or a timeout cut short. */
+static int await_reply(int channel, int64_t id, uint64_t timeout_ms, struct letter *reply)
+{
+	const uint64_t deadline = now_ms() + timeout_ms;
+
+	for (uint64_t now = now_ms(); now < deadline; now = now_ms()) {
+		struct pollfd readable = { .fd = channel, .events = POLLIN };
+
+		if (poll(&readable, 1, (int)(deadline - now)) < 0)
+			return -errno;
+
+		const int error = channel_receive(channel, true, reply);
+
+		if (error ? error != -EAGAIN : json_number_of(reply->body, "id") == id)
+			return error;
+	}
+	return -ETIMEDOUT;
+}
+
+static int unwrap(struct letter *reply)
+{
+	AUTO_JSON json_t *body = take_pointer(&reply->body);
+	const char *text = json_text_of(body, "error");
+
+	if (text) {
+		const int error = spinet_fail((int)json_number_of(body, "errno"), "%s", text);
+
+		spinet_keep_log(json_text_of(body, "log"));
+		return error;
+	}
+	reply->body = json_incref(json_object_get(body, "result"));
+	return 0;
+}
+
+int channel_call(int channel, struct letter *request, uint64_t timeout_ms, struct letter *reply)
+{
+	static int64_t last_id;
+	const int64_t id = __atomic_add_fetch(&last_id, 1, __ATOMIC_RELAXED);
+	int error = -ENOMEM;
+
+	if (json_object_set_new(request->body, "id", json_integer(id)) == 0 &&
+	    json_object_set_new(request->body, "protocol", json_integer(CHANNEL_PROTOCOL)) == 0)
+		error = channel_send(channel, request);
+	letter_clear(request);
+	if (!error)
+		error = await_reply(channel, id, timeout_ms, reply);
+	if (error == -EPIPE || error == -ECONNRESET)
+		return spinet_fail(ENOTCONN, "the node has been unloaded");
+	if (error == -ETIMEDOUT)
+		return spinet_fail(
+			error, "the node service has not answered in %" PRIu64 " s; is it stopped?",
+			timeout_ms / 1000);
+	if (error)
+		return spinet_fail(error, "cannot talk to the node service: %s", strerror(-error));
+	return unwrap(reply);
+}

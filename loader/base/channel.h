@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * How the library talks to the node service: JSON objects, each with some descriptors, over a Unix
+ * socket of the network namespace. A request has "id" and "op"; its reply has that "id", and either
+ * "result" or "errno" and "error", perhaps with "log".
+ */
+#ifndef SPINET_BASE_CHANNEL_H
+#define SPINET_BASE_CHANNEL_H
+
+#include <stdbool.h>
+#include <sys/un.h>
+
+#include <internal/json.h>
+
+#define CHANNEL_FOLDER	 "/run/spinet"
+#define CHANNEL_PROTOCOL 1
+#define CHANNEL_FDS	 4
+
+/* Longer text travels in a file of its own, which only root may send to the service. */
+#define CHANNEL_INLINE_BYTES 65536
+
+struct letter {
+	json_t *body;
+	int fds[CHANNEL_FDS];
+	size_t fd_count;
+};
+
+/* Releases the body and closes every descriptor that is not negative. */
+void letter_clear(struct letter *letter);
+#define AUTO_LETTER __attribute__((cleanup(letter_clear)))
+
+/* The path of the calling thread's node's file with this suffix. */
+int channel_path(const char *suffix, struct sockaddr_un *address);
+
+/* Returns the socket. -ENOENT or -ECONNREFUSED: no node is running. */
+int channel_connect(void);
+
+/* Neither waits, and neither sets an error text. -EAGAIN: no letter yet; -EPIPE: the end. */
+int channel_send(int channel, const struct letter *letter);
+int channel_receive(int channel, bool takes_files, struct letter *letter);
+
+/* A file in memory that holds these bytes, or -errno. */
+int file_of_bytes(const void *bytes, size_t size);
+
+/* The whole of such a file, followed by a NUL, for the caller to free; or NULL. */
+char *bytes_of_file(int fd, size_t *size);
+
+/*
+ * Sends a request, which it clears, and waits for the reply, whose body is then the "result". The
+ * service's failure becomes the caller's.
+ */
+int channel_call(int channel, struct letter *request, uint64_t timeout_ms, struct letter *reply);
+
+#endif

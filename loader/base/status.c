@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <internal/cleanup.h>
+#include <spinet/base.h>
+
+static const char *const texts[] = {
+	[SPINET_OK] = "delivered",
+	[SPINET_REFUSED] = "the receiver's function refused the message",
+	[SPINET_TOO_LONG] = "the message is longer than its receive",
+	[SPINET_TOO_SHORT] = "the message is shorter than its receive demands",
+	[SPINET_NO_RECEIVE] = "no receive matched, and the receiver's function does not wait",
+	[SPINET_VIOLATION] = "a violation: an access outside a region, its rights or a declaration",
+	[SPINET_HANDLER_FAILED] = "a handler of the receiver's function failed the message",
+	[SPINET_CANCELLED] = "cancelled",
+	[SPINET_ABORTED] = "aborted: the other side cancelled, or its application ended",
+	[SPINET_PEER_SILENT] =
+		"the host does not answer; is it up, with spinet loaded on the same port?",
+	[SPINET_PEER_CLOSED] = "the peer has closed the connection",
+	[SPINET_NO_ENDPOINT] = "the host has no such endpoint, and cannot make one",
+	[SPINET_NO_ROUTE] = "no interface with spinet loaded joins the two hosts",
+	[SPINET_NO_FUNCTION] = "the function or attachment that it needs is not on the node",
+	[SPINET_NO_ENTRY] = "the attachment's directory entry is empty; see `spinet directory set`",
+	[SPINET_NO_RESOURCES] = "a table of the node is full",
+	[SPINET_LOOP] = "forwarded more than 16 times; is there a loop in the directory?",
+	[SPINET_MISSED] = "lost on the way: a host that it was forwarded to or through failed",
+	[SPINET_UNLOADED] = "a node was unloaded",
+	[SPINET_INVALID] = "the runtime found the request invalid",
+};
+
+const char *spinet_status_text(uint32_t status)
+{
+	return status < ARRAY_SIZE(texts) ? texts[status] :
+					    "a failure that this release does not know";
+}

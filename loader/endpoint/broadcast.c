@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The root of a broadcast. It splits the peers into runs, as handlers/broadcast.c does further
+ * down, and sends to the first of each with the rest as header data.
+ */
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/options.h"
+#include "endpoint/endpoint.h"
+
+#define BINOMIAL_UP_TO 4096 /* bytes; longer messages go down a binary tree */
+#define HOST_BYTES     sizeof(((struct spin_address *)0)->host)
+
+struct branch {
+	uint32_t id; /* of its send; 0 once that has ended */
+	uint32_t first;
+	uint32_t hosts;
+	uint64_t progress;
+	bool is_sent;
+};
+
+struct broadcast {
+	struct operation *operation;
+	uint32_t *statuses;
+	uint64_t hosts; /* the address of their list */
+	uint32_t counter;
+	uint32_t branch_count;
+	uint8_t cause;
+	bool has_failed;
+	struct branch branches[MOST_BRANCHES];
+	uint16_t order[]; /* the caller's index of each host of the list */
+};
+
+static bool add_branch(struct broadcast *broadcast, uint32_t first, uint32_t hosts)
+{
+	if (broadcast->branch_count == MOST_BRANCHES)
+		return false;
+	broadcast->branches[broadcast->branch_count++] =
+		(struct branch){ .first = first, .hosts = hosts };
+	return true;
+}
+
+/* The first `own` hosts are this one by a loopback address, which would mislead a forwarder. */
+static int split(struct broadcast *broadcast, uint32_t count, uint32_t own, bool binary)
+{
+	uint32_t left = count - own;
+	bool fits = true;
+
+	for (uint32_t child = 0; left && fits; child++) {
+		const uint32_t share = binary && child ? left : (left + 1) / 2;
+		const uint32_t hosts = MIN(share, SPIN_MAX_BRANCH_HOSTS);
+
+		left -= hosts;
+		fits = add_branch(broadcast, own + left, hosts);
+	}
+	for (uint32_t i = 0; i < own && fits; i++)
+		fits = add_branch(broadcast, i, 1);
+	return fits ? 0 : spinet_fail(EINVAL, "too many peers of the broadcast are this host");
+}
+
+static int check_alike(const struct spin_address *first, const struct spin_address *other)
+{
+	if (first->port == other->port && strcmp(first->endpoint, other->endpoint) == 0)
+		return 0;
+	return spinet_fail(
+		EINVAL,
+		"the peers of a broadcast need one port and one endpoint name, but %s and %s differ",
+		address_format(first, 0).text, address_format(other, 0).text);
+}
+
+/* Writes the list of hosts, and returns how many at its start are loopback addresses. */
+static int list_hosts(struct spinet_endpoint *endpoint, struct broadcast *broadcast,
+		      const spinet_peer *peers, uint32_t count)
+{
+	uint32_t listed = 0;
+	uint32_t own = 0;
+
+	for (int wants_own = 1; wants_own >= 0; wants_own--) {
+		own = listed;
+		for (uint32_t i = 0; i < count; i++) {
+			const struct spin_address *first = peer_address(endpoint, peers[0]);
+			const struct spin_address *address = peer_address(endpoint, peers[i]);
+
+			if (!first || !address || check_alike(first, address))
+				return -EINVAL;
+			if (host_is_loopback(address->host) != wants_own)
+				continue;
+			memcpy(endpoint->memory + broadcast->hosts + listed * HOST_BYTES,
+			       address->host, HOST_BYTES);
+			broadcast->order[listed++] = (uint16_t)i;
+		}
+	}
+	return (int)own;
+}
+
+void broadcast_release(struct spinet_endpoint *endpoint, struct broadcast *broadcast)
+{
+	arena_give(&endpoint->own_arena, broadcast->hosts);
+	free(broadcast);
+}
+
+static int plan(struct spinet_endpoint *endpoint, struct broadcast *broadcast,
+		const spinet_peer *peers, uint32_t count, uint64_t length)
+{
+	broadcast->hosts = arena_take(&endpoint->own_arena, count * HOST_BYTES);
+	if (!broadcast->hosts)
+		return spinet_fail(EAGAIN, "the endpoint has too many unfinished broadcasts");
+
+	int error = list_hosts(endpoint, broadcast, peers, count);
+
+	if (error >= 0)
+		error = split(broadcast, count, (uint32_t)error, length > BINOMIAL_UP_TO);
+	return error ? error :
+		       check_room(endpoint, broadcast->branch_count + 1, 0,
+				  broadcast->branch_count);
+}
+
+static void launch(struct spinet_endpoint *endpoint, struct broadcast *broadcast,
+		   const spinet_peer *peers, struct command *command)
+{
+	command->function = name_id("broadcast");
+	command->counter = 0;
+	command->send.siblings = broadcast->branch_count;
+	for (uint32_t i = 0; i < broadcast->branch_count; i++) {
+		struct branch *branch = &broadcast->branches[i];
+
+		command->connection = peers[broadcast->order[branch->first]];
+		command->send.data = broadcast->hosts + (branch->first + 1) * HOST_BYTES;
+		command->send.data_length = (branch->hosts - 1) * (uint32_t)HOST_BYTES;
+		send_queue(endpoint, command, branch)->broadcast = broadcast;
+		branch->id = command->operation;
+	}
+	commands_announce(endpoint);
+}
+
+spinet_operation spinet_broadcast(struct spinet_endpoint *endpoint, const spinet_peer *peers,
+				  size_t count, const void *data, uint64_t length,
+				  const struct spinet_send_options *given, uint32_t *statuses)
+{
+	struct spinet_send_options options;
+	struct command command;
+	int error = options_copy(&options, given);
+
+	if (!error && (count == 0 || count > SPINET_MAX_BROADCAST))
+		error = spinet_fail(EINVAL, "a broadcast has 1 to %d peers, not %zu",
+				    SPINET_MAX_BROADCAST, count);
+	if (!error && (options.function || options.header_data_length))
+		error = spinet_fail(EINVAL,
+				    "a broadcast uses the function and the header data itself");
+	if (!error)
+		error = send_prepare(endpoint, data, length, &options, &command);
+	if (error)
+		return error;
+
+	struct broadcast *broadcast = calloc(1, sizeof(*broadcast) + count * sizeof(uint16_t));
+
+	if (!broadcast)
+		return spinet_fail(ENOMEM, "out of memory");
+	error = plan(endpoint, broadcast, peers, (uint32_t)count, length);
+	if (error) {
+		broadcast_release(endpoint, broadcast);
+		return error;
+	}
+	broadcast->statuses = statuses;
+	broadcast->counter = options.counter;
+	broadcast->operation = send_begin(endpoint, &command.send, options.context);
+	broadcast->operation->broadcast = broadcast;
+	broadcast->operation->is_broadcast = true;
+	launch(endpoint, broadcast, peers, &command);
+	return broadcast->operation->id;
+}
+
+size_t broadcast_branches(const struct broadcast *broadcast, uint32_t *ids)
+{
+	size_t count = 0;
+
+	for (uint32_t i = 0; i < broadcast->branch_count; i++) {
+		if (broadcast->branches[i].id)
+			ids[count++] = broadcast->branches[i].id;
+	}
+	return count;
+}
+
+/* A report names every host that missed the message, but only one cause among those further on. */
+static void record_outcome(struct broadcast *broadcast, const struct branch *branch,
+			   const struct event *end)
+{
+	const uint64_t below = end->value & (UINT64_MAX >> (64 - branch->hosts)) & ~1ULL;
+	const uint8_t head = end->status == SPINET_MISSED ? end->cause : end->status;
+	const bool is_explained = end->cause && !(end->value & 1) && (below & (below - 1)) == 0;
+	const uint8_t further = end->status == SPINET_CANCELLED ? SPINET_CANCELLED :
+				is_explained			? end->cause :
+								  SPINET_MISSED;
+
+	if (end->status && !broadcast->has_failed) {
+		broadcast->has_failed = true;
+		broadcast->cause = head;
+	}
+	for (uint32_t i = 0; i < branch->hosts && broadcast->statuses; i++) {
+		const bool missed = end->status && ((end->value >> i) & 1);
+
+		broadcast->statuses[broadcast->order[branch->first + i]] =
+			missed ? (i ? further : head) : SPINET_OK;
+	}
+}
+
+/* The broadcast is as far as its slowest branch. */
+static uint8_t summarise(const struct broadcast *broadcast, uint64_t *progress)
+{
+	uint8_t kind = EVENT_DELIVERED;
+
+	*progress = UINT64_MAX;
+	for (uint32_t i = 0; i < broadcast->branch_count; i++) {
+		const struct branch *branch = &broadcast->branches[i];
+
+		if (branch->id && !branch->is_sent)
+			*progress = MIN(*progress, branch->progress);
+		if (branch->id)
+			kind = EVENT_SENT;
+	}
+	return *progress == UINT64_MAX ? kind : EVENT_PROGRESS;
+}
+
+struct operation *broadcast_absorb(struct spinet_endpoint *endpoint, struct operation *send,
+				   struct event *event)
+{
+	struct broadcast *broadcast = send->broadcast;
+	struct branch *branch = send->context;
+	uint64_t progress;
+
+	if (event->kind == EVENT_PROGRESS)
+		branch->progress = MAX(branch->progress, event->value);
+	else
+		branch->is_sent = true;
+	if (event->kind == EVENT_DELIVERED) {
+		record_outcome(broadcast, branch, event);
+		branch->id = 0;
+		operation_end(endpoint, send);
+	}
+	event->kind = summarise(broadcast, &progress);
+	event->value = event->kind == EVENT_PROGRESS ? progress : 0;
+	event->connection = SPINET_ANY_PEER;
+	event->cause = broadcast->cause;
+	event->status = event->kind == EVENT_DELIVERED && broadcast->has_failed ? SPINET_MISSED : 0;
+	if (event->kind == EVENT_DELIVERED && !event->status && broadcast->counter)
+		__atomic_add_fetch(&endpoint->queues->counters[broadcast->counter], 1,
+				   __ATOMIC_SEQ_CST);
+	if (event->kind == EVENT_PROGRESS && progress <= broadcast->operation->progress)
+		return NULL;
+	return broadcast->operation;
+}

@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Opening and closing an endpoint, and its memory. */
+#include "endpoint/endpoint.h"
+
+#include <inttypes.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+
+#include "base/channel.h"
+#include "base/options.h"
+
+#define DEFAULT_HEAP_SIZE (16U << 20)
+#define HEAP_MS_PER_MIB	  4 /* the kernel zeroes it */
+
+_Static_assert(SPINET_MAX_SENDS + SPINET_MAX_RECEIVES <= QUEUE_OPERATIONS &&
+		       SPINET_MAX_RECEIVES <= MAX_POSTED && SPINET_REGIONS == QUEUE_REGIONS &&
+		       SPINET_COUNTERS == QUEUE_COUNTERS && SPINET_MAX_MESSAGE == WIRE_MAX_LENGTH &&
+		       SPINET_MAX_HEADER_DATA == SPIN_MAX_HEADER_DATA &&
+		       (int)SPINET_REMOTE_WRITE == (int)RIGHT_REMOTE_WRITE &&
+		       (int)SPINET_EVENT_HANDLER == (int)EVENT_HANDLER,
+	       "the public constants must be the runtime's");
+
+DEFINE_CLEANUP(struct spinet_endpoint *, spinet_endpoint_close)
+
+static int watch(const struct spinet_endpoint *endpoint, int fd, uint32_t events)
+{
+	struct epoll_event event = { .events = events, .data.fd = fd };
+
+	return epoll_ctl(endpoint->epoll, EPOLL_CTL_ADD, fd, &event);
+}
+
+static int adopt(struct spinet_endpoint *endpoint, struct letter *reply)
+{
+	const char *name = json_text_of(reply->body, "name");
+
+	if (!name || reply->fd_count != 3)
+		return spinet_fail(EPROTO, "the node service's reply makes no sense");
+	snprintf(endpoint->name, sizeof(endpoint->name), "%s", name);
+	endpoint->heap = (uint32_t)json_number_of(reply->body, "heap");
+	endpoint->port = (uint16_t)json_number_of(reply->body, "port");
+	endpoint->size = (uint64_t)json_number_of(reply->body, "size");
+	endpoint->alarm_fd = take_fd(&reply->fds[1]);
+	endpoint->bell = take_fd(&reply->fds[2]);
+	endpoint->epoll = epoll_create1(EPOLL_CLOEXEC);
+
+	void *memory =
+		mmap(NULL, endpoint->size, PROT_READ | PROT_WRITE, MAP_SHARED, reply->fds[0], 0);
+
+	if (memory == MAP_FAILED)
+		return spinet_fail_errno("cannot map the endpoint's heap");
+	endpoint->memory = memory;
+	endpoint->queues = memory;
+	endpoint->arena.whole = (struct block){ CHUNK_SIZE, endpoint->size };
+	endpoint->own_arena.whole = (struct block){ sizeof(struct queues), CHUNK_SIZE };
+	for (uint32_t i = QUEUE_OPERATIONS; i > 0; i--)
+		endpoint->free[endpoint->free_count++] = (uint16_t)(i - 1);
+	if (alarm_map(endpoint->alarm_fd, &endpoint->alarm) < 0 ||
+	    watch(endpoint, endpoint->alarm_fd, EPOLLIN) < 0 ||
+	    watch(endpoint, endpoint->channel, EPOLLRDHUP) < 0)
+		return spinet_fail_errno("cannot watch the endpoint's events");
+	return 0;
+}
+
+int spinet_endpoint_open(const struct spinet_endpoint_options *given,
+			 struct spinet_endpoint **result)
+{
+	struct spinet_endpoint_options options;
+	int error = options_copy(&options, given);
+
+	if (!error && options.name)
+		error = name_check("an endpoint", options.name);
+	if (!error && options.heap_size > SPINET_MAX_HEAP)
+		error = spinet_fail(EINVAL, "a heap has at most %llu GiB, not %" PRIu64 " bytes",
+				    SPINET_MAX_HEAP >> 30, options.heap_size);
+	if (error)
+		return error;
+
+	AUTO(spinet_endpoint_close) struct spinet_endpoint *endpoint = calloc(1, sizeof(*endpoint));
+
+	if (!endpoint)
+		return spinet_fail(ENOMEM, "out of memory");
+	endpoint->bell = endpoint->alarm_fd = endpoint->epoll = -1;
+	endpoint->channel = channel_connect();
+	if (endpoint->channel < 0)
+		return endpoint->channel;
+
+	const uint64_t size = options.heap_size ? options.heap_size : DEFAULT_HEAP_SIZE;
+	AUTO_LETTER struct letter request = { .body = json_pack("{ss ss? sI}", "op", "open", "name",
+								options.name, "heap",
+								(json_int_t)size) };
+	AUTO_LETTER struct letter reply = { 0 };
+
+	error = channel_call(endpoint->channel, &request,
+			     SERVICE_TIMEOUT_MS + (size >> 20) * HEAP_MS_PER_MIB, &reply);
+	if (!error)
+		error = adopt(endpoint, &reply);
+	if (!error)
+		*result = take_pointer(&endpoint);
+	return error;
+}
+
+/* The service does the rest when the channel closes, just as if the process had died. */
+void spinet_endpoint_close(struct spinet_endpoint *endpoint)
+{
+	if (!endpoint)
+		return;
+	for (size_t i = 0; i < QUEUE_OPERATIONS; i++) {
+		const struct operation *operation = &endpoint->operations[i];
+
+		if (operation->id && operation->is_broadcast)
+			broadcast_release(endpoint, operation->broadcast);
+	}
+	cleanup_close(&endpoint->channel);
+	cleanup_close(&endpoint->epoll);
+	cleanup_close(&endpoint->alarm_fd);
+	cleanup_close(&endpoint->bell);
+	alarm_unmap(&endpoint->alarm);
+	if (endpoint->memory)
+		munmap(endpoint->memory, endpoint->size);
+	arena_release(&endpoint->arena);
+	arena_release(&endpoint->own_arena);
+	free(endpoint);
+}
+
+const char *spinet_endpoint_name(const struct spinet_endpoint *endpoint)
+{
+	return endpoint->name;
+}
+
+void *spinet_alloc(struct spinet_endpoint *endpoint, uint64_t size)
+{
+	const uint64_t address = arena_take(&endpoint->arena, size);
+
+	if (address)
+		return endpoint->memory + address;
+	errno = -spinet_fail(ENOMEM,
+			     "the endpoint's heap of %" PRIu64 " bytes has no room for %" PRIu64
+			     " more; open it with a larger heap_size",
+			     endpoint->size - CHUNK_SIZE, size);
+	return NULL;
+}
+
+void spinet_free(struct spinet_endpoint *endpoint, void *memory)
+{
+	arena_give(&endpoint->arena, (uintptr_t)memory - (uintptr_t)endpoint->memory);
+}
+
+int heap_address(const struct spinet_endpoint *endpoint, const char *what, const void *memory,
+		 uint64_t size, uint64_t *address)
+{
+	*address = size ? (uintptr_t)memory - (uintptr_t)endpoint->memory : CHUNK_SIZE;
+	if (*address >= CHUNK_SIZE && *address <= endpoint->size &&
+	    size <= endpoint->size - *address)
+		return 0;
+	return spinet_fail(EFAULT,
+			   "%s, of %" PRIu64
+			   " bytes, is not within the endpoint's heap; get it from spinet_alloc()",
+			   what, size);
+}
+
+int spinet_region_close(struct spinet_endpoint *endpoint, uint32_t region)
+{
+	if (region >= SPINET_REGIONS)
+		return spinet_fail(EINVAL, "regions are numbered 0 to %d, not %u",
+				   SPINET_REGIONS - 1, region);
+	__atomic_store_n(&endpoint->queues->regions[region].rights, 0, __ATOMIC_SEQ_CST);
+	return 0;
+}
+
+int spinet_region_open(struct spinet_endpoint *endpoint, uint32_t region, void *memory,
+		       uint64_t size, uint32_t rights, spinet_peer peer)
+{
+	const uint32_t all = SPINET_READ | SPINET_WRITE | SPINET_REMOTE_READ | SPINET_REMOTE_WRITE;
+	uint64_t address;
+	int error = heap_address(endpoint, "the region", memory, size, &address);
+
+	if (!error && (!rights || (rights & ~all)))
+		error = spinet_fail(EINVAL, "a region needs some of the four rights, not %#x",
+				    rights);
+	if (!error && region < SPINET_REGIONS && endpoint->queues->regions[region].rights)
+		error = spinet_fail(EEXIST, "region %u is open; close it first", region);
+	if (!error)
+		error = spinet_region_close(endpoint, region);
+	if (error)
+		return error;
+
+	struct region *shared = &endpoint->queues->regions[region];
+
+	shared->address = address;
+	shared->size = size;
+	shared->connection = peer;
+	__atomic_store_n(&shared->rights, rights, __ATOMIC_RELEASE);
+	return 0;
+}

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the files of an endpoint share. */
+#ifndef SPINET_ENDPOINT_ENDPOINT_H
+#define SPINET_ENDPOINT_ENDPOINT_H
+
+#include <internal/clock.h>
+#include <internal/queues.h>
+#include <internal/state.h>
+#include <spinet/endpoint.h>
+
+#include "base/address.h"
+#include "base/bell.h"
+#include "base/error.h"
+#include "endpoint/arena.h"
+
+/* The service answers at once, unless it is busy with another's heap or function. */
+#define SERVICE_TIMEOUT_MS 30000
+
+/* A broadcast is one operation for its caller, and a send for each branch of its tree. */
+struct broadcast;
+
+struct operation {
+	uint32_t
+		id; /* its index, and above that how often that has been used; 0 while it is free */
+	uint32_t uses;
+	bool is_send;
+	bool is_broadcast; /* as against one of its branches */
+	bool is_sent;	   /* its caller has had the SENT event */
+	void *context;
+	uint64_t ring;	   /* 0 unless it is a stream */
+	uint64_t length;   /* of a send */
+	uint64_t progress; /* the most that an event has said */
+	struct broadcast *broadcast;
+};
+
+struct known_peer {
+	spinet_peer handle;
+	struct spin_address address;
+};
+
+struct spinet_endpoint {
+	char name[SPINET_MAX_NAME + 1];
+	int channel;
+	int bell;
+	int alarm_fd;
+	int epoll;
+	struct alarm alarm;
+	uint32_t heap;
+	uint16_t port;
+	bool is_gone; /* the service has hung up */
+
+	uint8_t *memory; /* the queues, and from CHUNK_SIZE on the application's */
+	uint64_t size;
+	struct queues *queues;
+	struct arena arena;
+	struct arena own_arena; /* what the queues leave of their chunk */
+
+	uint32_t command_tail;
+	uint32_t event_head;
+	uint32_t idle_polls;
+	bool has_next; /* `next` is the DELIVERED behind a SENT that was made up */
+	struct spinet_event next;
+	uint32_t sends;
+	uint32_t receives;
+	uint32_t free_count;
+	uint16_t free[QUEUE_OPERATIONS];
+	struct operation operations[QUEUE_OPERATIONS];
+	struct known_peer peers[NODE_CONNECTIONS]; /* by index; few of its pages are ever touched */
+};
+
+/* endpoint.c: where some bytes are in the heap. The error calls them `what`. */
+int heap_address(const struct spinet_endpoint *endpoint, const char *what, const void *memory,
+		 uint64_t size, uint64_t *address);
+
+/* peer.c: NULL, with an error, for a handle that is not known. */
+const struct spin_address *peer_address(struct spinet_endpoint *endpoint, spinet_peer peer);
+
+/* event.c */
+bool endpoint_is_gone(const struct spinet_endpoint *endpoint);
+
+/* operation.c */
+int check_room(struct spinet_endpoint *endpoint, uint32_t sends, uint32_t receives,
+	       uint32_t commands);
+struct operation *operation_begin(struct spinet_endpoint *endpoint, bool is_send, void *context);
+struct operation *operation_find(struct spinet_endpoint *endpoint, uint32_t id);
+void operation_end(struct spinet_endpoint *endpoint, struct operation *operation);
+int send_prepare(const struct spinet_endpoint *endpoint, const void *data, uint64_t length,
+		 const struct spinet_send_options *options, struct command *command);
+struct operation *send_begin(struct spinet_endpoint *endpoint, const struct send_command *send,
+			     void *context);
+struct operation *send_queue(struct spinet_endpoint *endpoint, struct command *command,
+			     void *context);
+void commands_announce(struct spinet_endpoint *endpoint);
+bool commands_are_unread(const struct spinet_endpoint *endpoint);
+
+/* broadcast.c. The sends of a broadcast that have not ended; returns their number. */
+#define MOST_BRANCHES 32
+size_t broadcast_branches(const struct broadcast *broadcast, uint32_t *ids);
+
+/* Takes in an event of a branch. Returns the broadcast's own operation if it now has that event. */
+struct operation *broadcast_absorb(struct spinet_endpoint *endpoint, struct operation *send,
+				   struct event *event);
+void broadcast_release(struct spinet_endpoint *endpoint, struct broadcast *broadcast);
+
+#endif

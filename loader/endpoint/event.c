@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Reading events and counters, and sleeping until there are some. */
+#include <poll.h>
+#include <sys/param.h>
+
+#include "endpoint/endpoint.h"
+
+/* How long commands may stay unread before the doorbell is taken to have been lost. */
+#define RING_AGAIN_NS	 (2 * MILLISECOND_NS)
+#define RING_AGAIN_POLLS 100000
+
+bool endpoint_is_gone(const struct spinet_endpoint *endpoint)
+{
+	return endpoint->is_gone || __atomic_load_n(&endpoint->queues->closed, __ATOMIC_ACQUIRE);
+}
+
+static bool has_events(const struct spinet_endpoint *endpoint)
+{
+	return endpoint->has_next ||
+	       endpoint->event_head !=
+		       __atomic_load_n(&endpoint->queues->event_tail, __ATOMIC_SEQ_CST);
+}
+
+static struct spinet_event translate(const struct event *event, const struct operation *operation)
+{
+	return (struct spinet_event){
+		.kind = event->kind,
+		.status = event->status,
+		.operation = operation ? operation->id : 0,
+		.context = operation ? operation->context : NULL,
+		.tag = event->tag,
+		.length = event->length,
+		.value = event->kind == EVENT_DELIVERED ? event->cause : event->value,
+		.peer = event->connection,
+	};
+}
+
+/*
+ * CPUs post an operation's events in any order, and a send's only one may be its last. So this
+ * drops what is overtaken and makes up the SENT that is implied. Says whether there is an event to
+ * show.
+ */
+static bool take_operation_event(struct spinet_endpoint *endpoint, struct operation *operation,
+				 const struct event *event, struct spinet_event *shown)
+{
+	*shown = translate(event, operation);
+	if (event->kind == EVENT_PROGRESS) {
+		if (operation->is_sent || event->value < operation->progress)
+			return false;
+		operation->progress = event->value;
+	} else if (event->kind == EVENT_SENT) {
+		if (operation->is_sent)
+			return false;
+		operation->is_sent = true;
+	} else {
+		if (operation->is_send && !operation->is_sent && event->status == SPINET_OK) {
+			endpoint->next = *shown;
+			endpoint->has_next = true;
+			shown->kind = SPINET_EVENT_SENT;
+		} else {
+			operation_end(endpoint, operation);
+		}
+	}
+	return true;
+}
+
+static bool take_event(struct spinet_endpoint *endpoint, struct spinet_event *shown)
+{
+	struct queues *queues = endpoint->queues;
+
+	if (endpoint->has_next) {
+		*shown = endpoint->next;
+		endpoint->has_next = false;
+		operation_end(endpoint, operation_find(endpoint, (uint32_t)shown->operation));
+		return true;
+	}
+
+	struct event event = queues->events[endpoint->event_head++ % QUEUE_EVENTS];
+	struct operation *operation = operation_find(endpoint, event.operation);
+
+	if (event.kind == EVENT_HANDLER) {
+		*shown = translate(&event, NULL);
+		__atomic_store_n(&queues->handler_events_read, queues->handler_events_read + 1,
+				 __ATOMIC_RELEASE);
+		return true;
+	}
+	if (operation && operation->broadcast)
+		operation = broadcast_absorb(endpoint, operation, &event);
+	return operation && take_operation_event(endpoint, operation, &event, shown);
+}
+
+int spinet_poll(struct spinet_endpoint *endpoint, struct spinet_event *events, size_t most)
+{
+	/* Read first: every event was posted before the node said that it had gone. */
+	const bool is_gone = endpoint_is_gone(endpoint);
+	size_t count = 0;
+
+	while (count < MIN(most, QUEUE_EVENTS) && has_events(endpoint))
+		count += take_event(endpoint, &events[count]);
+	if (count == 0 && most && is_gone)
+		return spinet_fail(ENOTCONN, "the node has been unloaded");
+	if (count == 0 && ++endpoint->idle_polls % RING_AGAIN_POLLS == 0 &&
+	    commands_are_unread(endpoint))
+		commands_announce(endpoint);
+	return (int)count;
+}
+
+/* From here on, an event or a change of a counter makes the descriptor readable. */
+static void arm(struct spinet_endpoint *endpoint)
+{
+	alarm_silence(&endpoint->alarm);
+	__atomic_store_n(&endpoint->queues->armed, 1, __ATOMIC_SEQ_CST);
+}
+
+static uint64_t deadline_after(int64_t timeout_ns)
+{
+	return timeout_ns < 0 ? UINT64_MAX : timeout_ns ? now_ns() + (uint64_t)timeout_ns : 0;
+}
+
+/* After arm(). Returns 0 when there may be news, or -ETIMEDOUT or -EINTR. */
+static int sleep_until(struct spinet_endpoint *endpoint, uint64_t deadline)
+{
+	struct pollfd wakers[] = { { endpoint->alarm_fd, POLLIN, 0 },
+				   { endpoint->channel, POLLRDHUP, 0 } };
+	const uint64_t now = now_ns();
+	const uint64_t left = deadline > now ? deadline - now : 0;
+	const bool may_be_lost = commands_are_unread(endpoint);
+	const struct timespec patience = timespec_of(MIN(left, may_be_lost ? RING_AGAIN_NS : left));
+	const int ready = ppoll(wakers, ARRAY_SIZE(wakers),
+				deadline == UINT64_MAX && !may_be_lost ? NULL : &patience, NULL);
+
+	if (ready < 0)
+		return spinet_fail_errno("the wait has ended early");
+	if (wakers[1].revents)
+		endpoint->is_gone = true;
+	if (ready == 0 && commands_are_unread(endpoint))
+		commands_announce(endpoint);
+	return ready == 0 && left == 0 ? -ETIMEDOUT : 0;
+}
+
+int spinet_wait(struct spinet_endpoint *endpoint, struct spinet_event *events, size_t most,
+		int64_t timeout_ns)
+{
+	int count = spinet_poll(endpoint, events, most);
+	const uint64_t deadline = count ? 0 : deadline_after(timeout_ns);
+
+	while (count == 0 && most) {
+		arm(endpoint);
+
+		const int error = has_events(endpoint) ? 0 : sleep_until(endpoint, deadline);
+
+		if (error)
+			return error == -ETIMEDOUT ? 0 : error;
+		count = spinet_poll(endpoint, events, most);
+	}
+	return count;
+}
+
+int spinet_event_fd(const struct spinet_endpoint *endpoint)
+{
+	return endpoint->epoll;
+}
+
+uint64_t spinet_counter(const struct spinet_endpoint *endpoint, uint32_t counter)
+{
+	return counter < SPINET_COUNTERS ?
+		       __atomic_load_n(&endpoint->queues->counters[counter], __ATOMIC_SEQ_CST) :
+		       0;
+}
+
+int spinet_counter_wait(struct spinet_endpoint *endpoint, uint32_t counter, uint64_t threshold,
+			int64_t timeout_ns)
+{
+	const uint64_t deadline = deadline_after(timeout_ns);
+	int error = 0;
+
+	if (counter == 0 || counter >= SPINET_COUNTERS)
+		return spinet_fail(EINVAL, "counters are numbered 1 to %d, not %u",
+				   SPINET_COUNTERS - 1, counter);
+	while (!error && spinet_counter(endpoint, counter) < threshold) {
+		if (endpoint_is_gone(endpoint))
+			return spinet_fail(ENOTCONN, "the node has been unloaded");
+		arm(endpoint);
+		if (spinet_counter(endpoint, counter) < threshold)
+			error = sleep_until(endpoint, deadline);
+	}
+	if (error == -ETIMEDOUT)
+		return spinet_fail(ETIMEDOUT, "counter %u has not reached its threshold in time",
+				   counter);
+	return error;
+}

@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The calls of <spinet/node.h> that only ask the node service. */
+#include <string.h>
+
+#include <spinet/node.h>
+
+#include "base/address.h"
+#include "base/error.h"
+#include "base/options.h"
+#include "function/load.h"
+#include "node/request.h"
+
+int node_request_on(int channel, struct letter *request, char **report)
+{
+	AUTO_LETTER struct letter reply = { 0 };
+	const int error = channel_call(channel, request, MANAGEMENT_TIMEOUT_MS, &reply);
+
+	if (error || !report)
+		return error;
+	*report = json_dumps(reply.body, JSON_COMPACT | JSON_ENCODE_ANY);
+	return *report ? 0 : spinet_fail(ENOMEM, "out of memory");
+}
+
+int node_request(json_t *request, char **report)
+{
+	AUTO_LETTER struct letter letter = { .body = request };
+	AUTO_CLOSE int channel = channel_connect();
+
+	return channel < 0 ? channel : node_request_on(channel, &letter, report);
+}
+
+int node_need_root(const char *action)
+{
+	return geteuid() == 0 ? 0 : spinet_fail(EPERM, "%s needs root; run it with sudo", action);
+}
+
+int spinet_node_status(char **report)
+{
+	return node_request(json_pack("{ss}", "op", "status"), report);
+}
+
+int spinet_node_trace(char **report)
+{
+	return node_request(json_pack("{ss}", "op", "trace"), report);
+}
+
+static int describe_rule(const struct spinet_attach_options *options, json_t *request)
+{
+	struct spin_address from;
+
+	if (!options->endpoint == !options->udp_port)
+		return spinet_fail(EINVAL, "an attachment needs either an endpoint or a UDP port");
+	if (options->endpoint)
+		json_object_set_new(request, "endpoint", json_any_text(options->endpoint));
+	else
+		json_object_set_new(request, "udp", json_integer(options->udp_port));
+	if (options->forward)
+		json_object_set_new(request, "forward", json_integer(options->entry));
+	if (!options->from)
+		return 0;
+
+	const int error = address_parse(options->from, "", &from);
+
+	if (!error)
+		json_object_set_new(request, "from", address_to_json(&from));
+	return error;
+}
+
+int spinet_attach(const char *name, const struct spinet_function *function,
+		  const struct spinet_attach_options *given)
+{
+	struct spinet_attach_options options;
+	size_t size = 0;
+	const void *object = function_object(function, &size);
+	AUTO_LETTER struct letter request = {
+		.body = json_pack("{ss so so so}", "op", "attach", "name", json_any_text(name),
+				  "function", json_any_text(function_name(function)), "set",
+				  json_deep_copy(function_assignments(function))),
+		.fds = { file_of_bytes(object, size) },
+		.fd_count = 1,
+	};
+	int error = options_copy(&options, given);
+
+	if (!error && request.fds[0] < 0)
+		error = spinet_fail(request.fds[0], "cannot pass the function on: %s",
+				    strerror(-request.fds[0]));
+	if (!error)
+		error = node_need_root("attaching a function");
+	if (!error)
+		error = describe_rule(&options, request.body);
+	if (error)
+		return error;
+
+	AUTO_CLOSE int channel = channel_connect();
+
+	return channel < 0 ? channel : node_request_on(channel, &request, NULL);
+}
+
+int spinet_detach(const char *name)
+{
+	return node_request(json_pack("{ss so}", "op", "detach", "name", json_any_text(name)),
+			    NULL);
+}
+
+int spinet_attachment_state(const char *name, char **report)
+{
+	return node_request(json_pack("{ss so}", "op", "state", "name", json_any_text(name)),
+			    report);
+}
+
+static int set_entry(uint32_t entry, const char *action, json_t *targets)
+{
+	return node_request(json_pack("{ss sI ss so}", "op", "set-entry", "entry",
+				      (json_int_t)entry, "action", action, "targets", targets),
+			    NULL);
+}
+
+int spinet_directory_store(uint32_t entry)
+{
+	return set_entry(entry, "store", json_array());
+}
+
+int spinet_directory_recycle(uint32_t entry, const char *attachment)
+{
+	return set_entry(entry, "recycle", json_pack("[o]", json_any_text(attachment)));
+}
+
+int spinet_directory_forward(uint32_t entry, const char *const *peers, size_t count)
+{
+	AUTO_JSON json_t *targets = json_array();
+
+	for (size_t i = 0; i < count; i++) {
+		struct spin_address address;
+		const int error = address_parse(peers[i], DEFAULT_ENDPOINT, &address);
+
+		if (error)
+			return error;
+		json_array_append_new(targets, address_to_json(&address));
+	}
+	return set_entry(entry, "forward", take_pointer(&targets));
+}
+
+int spinet_directory_clear(uint32_t entry)
+{
+	return set_entry(entry, "clear", json_array());
+}
+
+int spinet_directory_show(char **report)
+{
+	return node_request(json_pack("{ss}", "op", "directory"), report);
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* One request to the node service, on a channel of its own. */
+#ifndef SPINET_NODE_REQUEST_H
+#define SPINET_NODE_REQUEST_H
+
+#include "base/channel.h"
+
+/* The kernel may take long to verify a function, and the service does one thing at a time. */
+#define MANAGEMENT_TIMEOUT_MS 60000
+
+/* Each takes the request. `report`, unless it is NULL, gets the result as text. */
+int node_request_on(int channel, struct letter *request, char **report);
+int node_request(json_t *request, char **report);
+
+/* Fails, with advice, unless the caller is root. */
+int node_need_root(const char *action);
+
+#endif

@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Freeing what has been unpublished, once no descriptor of the runtime refers to it. */
+#include <bpf/bpf.h>
+#include <malloc.h>
+#include <sys/param.h>
+
+#include "service/service.h"
+
+/* Each pass waits for a grace period, so it gathers what it can first. */
+#define RECLAIM_DELAY_MS 100
+
+struct references {
+	bool connections[NODE_CONNECTIONS];
+	bool heaps[NODE_HEAPS];
+	bool slots[NODE_SLOTS];
+	bool endpoints[NODE_ENDPOINTS];
+};
+
+void reclaim_soon(struct service *service)
+{
+	service->reclaims_at = MIN(service->reclaims_at, now_ms() + RECLAIM_DELAY_MS);
+}
+
+/* Messages come first: one may launch a send as it ends, but a send makes no message here. */
+static void find_references(const struct node_state *state, struct references *found)
+{
+	for (uint32_t i = 1; i < NODE_MESSAGES; i++) {
+		const struct message *message = &state->messages[i];
+		const uint32_t handle = observe(message->connection);
+
+		found->connections[handle % NODE_CONNECTIONS] = true;
+		for (uint32_t stage = 0; handle && stage < STAGES; stage++)
+			found->slots[observe(message->stages[stage].slot) % NODE_SLOTS] = true;
+	}
+	for (uint32_t i = 1; i < NODE_SENDS; i++) {
+		const uint32_t handle = observe(state->sends[i].connection);
+
+		found->connections[handle % NODE_CONNECTIONS] = true;
+		if (handle)
+			found->heaps[observe(state->sends[i].plan.heap) % NODE_HEAPS] = true;
+	}
+	for (uint32_t i = 1; i < NODE_RECEIVES; i++)
+		found->heaps[observe(state->receives[i].heap) % NODE_HEAPS] = true;
+}
+
+static bool age(enum tenure *tenure)
+{
+	if (*tenure != UNPUBLISHED)
+		return false;
+	*tenure = UNREACHABLE;
+	return true;
+}
+
+/* A heap's memory goes at once: what still refers to it finds its copies failing. */
+static void await_grace(struct service *service)
+{
+	bool needs_grace = false;
+
+	for (uint32_t i = 1; i < NODE_CONNECTIONS; i++)
+		needs_grace |= age(&service->connections[i].tenure);
+	for (uint32_t i = 1; i < NODE_SLOTS; i++)
+		needs_grace |= age(&service->slots[i].tenure);
+	for (uint32_t i = 1; i < NODE_HEAPS; i++) {
+		if (age(&service->heaps[i].tenure)) {
+			kernel_remove_heap(service, i);
+			needs_grace = false;
+		}
+	}
+	if (needs_grace)
+		kernel_await_grace(service);
+}
+
+/* Whether an element is to be freed now. One that must wait brings on another pass. */
+static bool is_ripe(struct service *service, enum tenure *tenure, bool must_wait)
+{
+	if (*tenure != UNREACHABLE)
+		return false;
+	if (must_wait)
+		reclaim_soon(service);
+	else
+		*tenure = UNUSED;
+	return !must_wait;
+}
+
+static void free_connections(struct service *service, struct references *found)
+{
+	const uint64_t now = now_ms();
+
+	for (uint32_t i = 1; i < NODE_CONNECTIONS; i++) {
+		struct connection_record *record = &service->connections[i];
+		struct connection *connection = &service->state->connections[i];
+
+		if (is_ripe(service, &record->tenure, found->connections[i] || now < record->due))
+			publish(connection->state, CONNECTION_FREE);
+		if (record->tenure != UNUSED)
+			found->endpoints[observe(connection->endpoint) % NODE_ENDPOINTS] = true;
+	}
+}
+
+static void free_heaps(struct service *service, struct references *found)
+{
+	struct node_state *state = service->state;
+
+	for (uint32_t i = 1; i < NODE_HEAPS; i++) {
+		if (is_ripe(service, &service->heaps[i].tenure, found->heaps[i]))
+			publish(state->closing_heaps, state->closing_heaps - 1);
+		if (service->heaps[i].tenure != UNUSED)
+			found->endpoints[state->heaps[i].endpoint] = true;
+	}
+}
+
+static void free_slots(struct service *service, const struct references *found)
+{
+	for (uint32_t i = 1; i < NODE_SLOTS; i++) {
+		if (is_ripe(service, &service->slots[i].tenure, found->slots[i])) {
+			bpf_map_delete_elem(kernel_map(service, "functions"), &i);
+			function_unload(take_pointer(&service->slots[i].function));
+		}
+	}
+}
+
+void reclaim(struct service *service)
+{
+	struct references found = { 0 };
+
+	service->reclaims_at = NEVER;
+	await_grace(service);
+	find_references(service->state, &found);
+	free_connections(service, &found);
+	free_heaps(service, &found);
+	free_slots(service, &found);
+	for (uint32_t i = 1; i < NODE_ENDPOINTS; i++) {
+		if (!found.endpoints[i] && service->endpoints[i].tenure != UNUSED)
+			service->endpoints[i].tenure = UNUSED;
+	}
+	/* What a program began just before the grace period, only a later tick has seen. */
+	if (service->reclaims_at != NEVER)
+		ticker_kick(service);
+	else
+		malloc_trim(0);
+}
