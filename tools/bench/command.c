@@ -1,0 +1,111 @@
+/* spinet bench */
+#include "bench/supervise.h"
+#include "bench/table.h"
+
+#define DEFAULT_ROUNDS 9
+#define QUICK_ROUNDS   2
+#define MOST_ROUNDS    1000
+
+#define BENCHMARKS(X) X(latency) X(bulk) X(unpack) X(overlap) X(broadcast) X(node)
+
+#define DECLARE(name) extern const struct benchmark name##_benchmark;
+#define ADDRESS(name) &name##_benchmark,
+#define WORD(name)    " " #name
+
+BENCHMARKS(DECLARE)
+
+static const struct benchmark *const benchmarks[] = { BENCHMARKS(ADDRESS) };
+
+struct settings {
+	uint32_t rounds; /* 0 if not given */
+	bool quick;
+	bool json;
+};
+
+static const char *cli_parse_rounds(const char *text, void *field)
+{
+	const uint32_t *rounds = field;
+
+	if (cli_parse_u32(text, field) || *rounds < 1 || *rounds > MOST_ROUNDS)
+		return "a number from 1 to 1000";
+	return NULL;
+}
+
+static const struct cli_option options[] = {
+	CLI_OPTION(struct settings, rounds, rounds, "rounds", "N",
+		   "give each contender N turns (default 9, or 2 with --quick)"),
+	CLI_FLAG(struct settings, quick, "quick", "take shorter turns, and fewer cases"),
+	CLI_FLAG(struct settings, json, "json", "report in JSON"),
+	{},
+};
+
+static const char *first_unknown(const struct cli_list *names)
+{
+	for (size_t i = 0; i < names->count; i++) {
+		bool known = false;
+
+		for (size_t j = 0; j < ARRAY_SIZE(benchmarks); j++)
+			known |= strcmp(names->items[i], benchmarks[j]->name) == 0;
+		if (!known)
+			return names->items[i];
+	}
+	return NULL;
+}
+
+static bool is_wanted(const struct benchmark *benchmark, const struct cli_list *names)
+{
+	for (size_t i = 0; i < names->count; i++)
+		if (strcmp(names->items[i], benchmark->name) == 0)
+			return true;
+	return names->count == 0;
+}
+
+static int run_one(const struct benchmark *benchmark, const struct settings *settings, json_t *rows)
+{
+	const uint32_t usual_rounds = settings->quick ? QUICK_ROUNDS : DEFAULT_ROUNDS;
+	const uint32_t rounds = settings->rounds ? settings->rounds : usual_rounds;
+	const size_t earlier = json_array_size(rows);
+	const int error = bench_supervise(benchmark, rounds, settings->quick, rows);
+
+	for (size_t i = earlier; i < json_array_size(rows) && !settings->json; i++)
+		table_print_row(json_array_get(rows, i));
+	return error;
+}
+
+static int run(const void *parsed, const struct cli_list *names)
+{
+	const struct settings *settings = parsed;
+	const char *unknown = first_unknown(names);
+	AUTO_JSON json_t *rows = json_array();
+	int status = CLI_SUCCESS;
+
+	if (unknown)
+		return cli_wrong_call("no benchmark is called '%s'; there are:" BENCHMARKS(WORD),
+				      unknown);
+	if (geteuid() != 0)
+		return cli_fail("benchmarks make labs, which needs root; use sudo");
+
+	for (size_t i = 0; i < ARRAY_SIZE(benchmarks); i++)
+		if (is_wanted(benchmarks[i], names) && run_one(benchmarks[i], settings, rows) < 0)
+			status = CLI_FAILURE;
+
+	if (!settings->json)
+		table_print_floors(rows);
+	else if (cli_print_json(take_pointer(&rows)) != CLI_SUCCESS)
+		status = CLI_FAILURE;
+	return status;
+}
+
+const struct cli_command bench_command = {
+	.name = "bench",
+	.operands = "[NAME...]",
+	.summary = "Measure spinet beside its peers",
+	.details = "With no NAME, all run, in about two minutes:" BENCHMARKS(
+		WORD) ".\n"
+		      "They need root, and an otherwise idle machine. A missed floor is reported;\n"
+		      "only a wrong byte or an error makes the exit status 1.",
+	.max_operands = CLI_UNLIMITED,
+	.options = options,
+	CLI_SETTINGS(struct settings, .rounds = 0),
+	.run = run,
+};

@@ -1,0 +1,57 @@
+/* Contenders that take turns, so that the machine's drift hits them all alike. */
+#ifndef SPINET_BENCH_CONTEST_H
+#define SPINET_BENCH_CONTEST_H
+
+#include "bench/bench.h"
+#include "bench/machine.h"
+#include "bench/statistics.h"
+#include "lab/lab.h"
+
+#define CONTEST_MOST_CONTENDERS 24
+#define CONTEST_MOST_SERIES	4
+
+#define CONTEST_SPINET "spinet"
+
+enum role {
+	ROLE_SPINET,
+	ROLE_PEER,	/* a fair one */
+	ROLE_REFERENCE, /* a ceiling, or a peer in a setting that no wire carries */
+};
+
+struct contender;
+
+/* Adds samples to the contender's series. `shared` is what contest_run() was given. */
+typedef int contest_turn(struct contender *contender, void *shared);
+
+/* Contenders with one name are the settings of one peer, and its best setting stands for it. */
+struct contender {
+	const char *name;
+	enum role role;
+	contest_turn *turn;
+
+	/* The setting: for `turn` to read, as far as it applies. */
+	const struct lab *lab;
+	enum placement placement;
+	uint32_t socket_buffer; /* bytes; 0 leaves it to the kernel's tuning */
+	uint32_t method;	/* the benchmark's own choices */
+	char setting[80];	/* all that in words */
+
+	struct samples series[CONTEST_MOST_SERIES]; /* one for each quantity that it measures */
+};
+
+struct contest {
+	struct contender contenders[CONTEST_MOST_CONTENDERS];
+	size_t count;
+	bool overfull; /* contest_run() reports it */
+};
+
+/* Adds a copy of `contender`, and describes its setting. */
+void contest_add(struct contest *contest, const struct contender *contender, const char *format,
+		 ...) __attribute__((format(printf, 3, 4)));
+
+/* Gives each contender a turn in each round. The calling thread is its party 0. */
+int contest_run(struct contest *contest, const struct bench *bench, void *shared);
+
+void contest_free(struct contest *contest);
+
+#endif

@@ -1,0 +1,13 @@
+/* The memory of a node, as the kernel accounts for it. */
+#ifndef SPINET_BENCH_FOOTPRINT_H
+#define SPINET_BENCH_FOOTPRINT_H
+
+#include "bench/bench.h"
+
+/*
+ * Every BPF map and program that the service holds, or that those lead to, and the service's
+ * private pages. A map that the service has mapped counts once.
+ */
+int footprint_measure(pid_t service, uint64_t *bytes);
+
+#endif

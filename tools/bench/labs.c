@@ -1,0 +1,98 @@
+#include "bench/labs.h"
+
+#include <spinet/spinet.h>
+#include <sys/socket.h>
+
+static const struct lab *name_lab(const struct bench *bench, enum network network)
+{
+	static char names[NETWORKS][32];
+	static struct lab labs[NETWORKS];
+
+	snprintf(names[network], sizeof(names[network]), "bench-%d-%d", bench->owner, network);
+	labs[network] = (struct lab){ .name = names[network], .binary = lab_own_binary() };
+	return &labs[network];
+}
+
+static int unload_client(const struct lab *lab)
+{
+	IN_HOST const int previous = lab_enter(lab, 0);
+
+	if (previous < 0)
+		return previous;
+	if (spinet_node_unload(NULL, 0) < 0)
+		return bench_fail("cannot unload the client's node: %s", spinet_error());
+	return 0;
+}
+
+static int adjust_hosts(const struct lab *lab, enum network network, uint32_t hosts)
+{
+	const struct lab_offloads offloads = {
+		.tso = network == NETWORK_TSO,
+		.gso = true,
+		.gro = network != NETWORK_TSO,
+		.tx = true,
+	};
+
+	if (network == NETWORK_NODES)
+		return 0;
+	if (network == NETWORK_SERVER)
+		return unload_client(lab);
+	for (uint32_t host = 0; host < hosts; host++)
+		if (lab_set_offloads(lab, host, &offloads) < 0)
+			return -1;
+	return 0;
+}
+
+const struct lab *labs_make(const struct bench *bench, enum network network, uint32_t hosts)
+{
+	const struct lab *lab = name_lab(bench, network);
+	const bool has_nodes = network == NETWORK_NODES || network == NETWORK_SERVER;
+	const enum lab_kind fabric = has_nodes ? LAB_SWITCH : LAB_BRIDGE;
+	const struct lab_config config = {
+		.topology = { hosts == 2 ? LAB_PAIR : fabric, hosts },
+		.engine = has_nodes ? "native" : NULL,
+		.no_load = !has_nodes,
+	};
+
+	return lab_up(lab, &config) < 0 || adjust_hosts(lab, network, hosts) < 0 ? NULL : lab;
+}
+
+int labs_remove(const struct bench *bench)
+{
+	int error = 0;
+
+	for (enum network network = 0; network < NETWORKS; network++)
+		if (lab_down(name_lab(bench, network)) < 0)
+			error = -1;
+	return error;
+}
+
+int labs_socket(const struct lab *lab, uint32_t host, int type)
+{
+	const struct timeval patience = { .tv_sec = BENCH_PATIENCE_S };
+	IN_HOST const int previous = lab_enter(lab, host);
+	AUTO_CLOSE int fd = -1;
+
+	if (previous < 0)
+		return previous;
+	fd = socket(AF_INET, type | SOCK_CLOEXEC, 0);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
+	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0)
+		return bench_fail_errno("cannot make a socket on n%u", host);
+	return take_fd(&fd);
+}
+
+int labs_server_socket(const struct lab *lab, uint32_t host, int type, struct sockaddr_in *address)
+{
+	AUTO_CLOSE int fd = labs_socket(lab, host, type);
+	socklen_t length = sizeof(*address);
+
+	if (fd < 0)
+		return fd;
+	*address = (struct sockaddr_in){ .sin_family = AF_INET,
+					 .sin_addr = lab_host_address(host).ipv4 };
+	if (bind(fd, (struct sockaddr *)address, length) < 0 ||
+	    getsockname(fd, (struct sockaddr *)address, &length) < 0)
+		return bench_fail_errno("cannot bind a socket on n%u", host);
+	return take_fd(&fd);
+}

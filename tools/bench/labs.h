@@ -1,0 +1,37 @@
+/* A benchmark's labs. Make them before it has threads; the supervisor removes them. */
+#ifndef SPINET_BENCH_LABS_H
+#define SPINET_BENCH_LABS_H
+
+#include "bench/bench.h"
+#include "lab/lab.h"
+
+/* A benchmark has at most one lab of each kind. */
+enum network {
+	NETWORK_NODES,	/* a node on every host, and an XDP switch if there are over two */
+	NETWORK_SERVER, /* a node on every host but n0, whose sockets are the clients */
+	NETWORK_WIRE,	/* no XDP; wire-sized packets, with GSO and GRO; a Linux bridge */
+	NETWORK_TSO,	/* the same with veth's default offloads, and so 64 KiB packets */
+	NETWORKS,
+};
+
+/* Returns NULL if it fails. The lab lasts as long as the benchmark. */
+const struct lab *labs_make(const struct bench *bench, enum network network, uint32_t hosts);
+
+int labs_remove(const struct bench *bench);
+
+/* For the result of lab_enter(): goes back at the end of the scope. */
+#define IN_HOST __attribute__((cleanup(labs_leave)))
+
+static inline void labs_leave(const int *previous)
+{
+	if (*previous >= 0)
+		lab_leave(*previous);
+}
+
+/* Returns a socket of a host, on which no call waits longer than BENCH_PATIENCE_S. */
+int labs_socket(const struct lab *lab, uint32_t host, int type);
+
+/* The same, bound to a free port of the host's IPv4 address. */
+int labs_server_socket(const struct lab *lab, uint32_t host, int type, struct sockaddr_in *address);
+
+#endif

@@ -1,0 +1,299 @@
+/* Round trips of 64 bytes, one at a time. */
+#include <stdatomic.h>
+#include <sys/socket.h>
+
+#include "bench/application.h"
+#include "bench/content.h"
+#include "bench/row.h"
+#include "bench/tcp.h"
+
+#define LENGTH	  64
+#define ECHO_PORT 7
+
+#define SPINNING "udp-spinning"
+#define BLOCKING "udp-blocking"
+
+/* A turn ends at whichever comes first: a poor setting may cost a time slice for each trip. */
+#define TURN_TRIPS 5000
+#define TURN_NS	   (SECOND_IN_NS / 10)
+#define WARM_UPS   200
+
+/* The bits of a contender's method. */
+enum {
+	CLIENT_SLEEPS = 1,
+	SERVER_SLEEPS = 2,
+};
+
+struct client {
+	int (*trip)(struct client *client, uint64_t *took_ns);
+	uint8_t *request;
+	uint8_t *answer;
+	bool sleeps;
+	int fd;				 /* either a socket, */
+	struct application *application; /* or an endpoint */
+	spinet_peer peer;
+};
+
+struct server {
+	int fd;
+	bool sleeps;
+	atomic_bool stop;
+};
+
+static const struct row flow_row = {
+	.title = "64 B round trip from a UDP socket",
+	.unit = "us",
+	.floors = { { STATISTIC_MEDIAN, SPINNING, 0.7 },
+		    { STATISTIC_MEDIAN, BLOCKING, 0.45 },
+		    { STATISTIC_P99, SPINNING, 0.5 },
+		    { STATISTIC_P99, BLOCKING, 0.5 } },
+};
+
+static const struct row message_row = {
+	.title = "64 B reliable round trip from an endpoint",
+	.unit = "us",
+};
+
+static int socket_trip(struct client *client, uint64_t *took_ns)
+{
+	const int flags = MSG_TRUNC | (client->sleeps ? 0 : MSG_DONTWAIT);
+	const uint64_t start_ns = machine_now_ns();
+	ssize_t length;
+
+	if (send(client->fd, client->request, LENGTH, 0) < 0)
+		return bench_fail_errno("cannot send a datagram");
+	do {
+		length = recv(client->fd, client->answer, LENGTH, flags);
+		*took_ns = machine_now_ns() - start_ns;
+	} while (length < 0 && (errno == EAGAIN || errno == EINTR) &&
+		 *took_ns < BENCH_PATIENCE_S * SECOND_IN_NS);
+	if (length < 0)
+		return bench_fail_errno("a datagram got no answer");
+	return length == LENGTH ? 0 : bench_fail("an answer has %zd bytes, not %d", length, LENGTH);
+}
+
+static int endpoint_trip(struct client *client, uint64_t *took_ns)
+{
+	struct application *application = client->application;
+	struct spinet_endpoint *endpoint = application->endpoint;
+	uint64_t start_ns;
+
+	if (spinet_receive(endpoint, client->answer, LENGTH, NULL) < 0)
+		return application_check(application, -1, "post a receive");
+	start_ns = machine_now_ns();
+	if (spinet_send(endpoint, client->peer, client->request, LENGTH, NULL) < 0)
+		return application_check(application, -1, "send");
+	if (application_await(application, SPINET_EVENT_RECEIVED, WAIT_POLLING) < 0)
+		return -1;
+	*took_ns = machine_now_ns() - start_ns;
+	return application_await(application, SPINET_EVENT_DELIVERED, WAIT_POLLING);
+}
+
+/* Each request has its number in it, so that a repeated answer does not pass. */
+static int make_trips(struct client *client, uint32_t most, struct samples *samples)
+{
+	const uint64_t deadline_ns = machine_now_ns() + TURN_NS;
+	uint32_t done = 0;
+
+	do {
+		uint64_t took_ns = 0;
+
+		memcpy(client->request, &done, sizeof(done));
+		if (client->trip(client, &took_ns) < 0 ||
+		    content_check_and_clear(client->answer, client->request, LENGTH) < 0 ||
+		    (samples && samples_add(samples, (double)took_ns / 1000) < 0))
+			return -1;
+	} while (++done < most && machine_now_ns() < deadline_ns);
+	return 0;
+}
+
+static int run_client(struct client *client, struct contender *contender)
+{
+	content_fill(client->request, LENGTH);
+	if (make_trips(client, WARM_UPS, NULL) < 0)
+		return -1;
+	return make_trips(client, TURN_TRIPS, &contender->series[0]);
+}
+
+static int run_socket_client(struct contender *contender, const struct sockaddr_in *server)
+{
+	AUTO_CLOSE int fd = labs_socket(contender->lab, 0, SOCK_DGRAM);
+	uint8_t bytes[2][LENGTH] = {};
+	struct client client = {
+		.trip = socket_trip,
+		.request = bytes[0],
+		.answer = bytes[1],
+		.sleeps = contender->method & CLIENT_SLEEPS,
+		.fd = fd,
+	};
+
+	if (fd < 0)
+		return fd;
+	if (connect(fd, (const struct sockaddr *)server, sizeof(*server)) < 0)
+		return bench_fail_errno("cannot connect a UDP socket");
+	return run_client(&client, contender);
+}
+
+/* It connects to its one client, which spares it a route look-up for each answer. */
+static int serve(void *argument)
+{
+	struct server *server = argument;
+	bool connected = false;
+
+	while (!atomic_load(&server->stop)) {
+		uint8_t bytes[LENGTH];
+		struct sockaddr_in from;
+		socklen_t size = sizeof(from);
+		const ssize_t length = recvfrom(server->fd, bytes, sizeof(bytes),
+						server->sleeps ? 0 : MSG_DONTWAIT,
+						connected ? NULL : (struct sockaddr *)&from, &size);
+
+		if (length == 0 || (length < 0 && (errno == EAGAIN || errno == EINTR)))
+			continue;
+		if (length < 0 ||
+		    (!connected && connect(server->fd, (struct sockaddr *)&from, size) < 0) ||
+		    send(server->fd, bytes, (size_t)length, 0) < 0)
+			return bench_fail_errno("the UDP server cannot answer");
+		connected = true;
+	}
+	return 0;
+}
+
+static int server_turn(struct contender *contender, void *shared)
+{
+	struct sockaddr_in address;
+	AUTO_CLOSE int fd = labs_server_socket(contender->lab, 1, SOCK_DGRAM, &address);
+	struct server server = { .fd = fd, .sleeps = contender->method & SERVER_SLEEPS };
+	struct task task = {
+		.work = serve,
+		.argument = &server,
+		.placement = contender->placement,
+		.party = 1,
+	};
+	int error;
+
+	(void)shared;
+	if (fd < 0 || task_start(&task) < 0)
+		return -1;
+	error = run_socket_client(contender, &address);
+	atomic_store(&server.stop, true);
+	shutdown(fd, SHUT_RD);
+	return task_join(&task) < 0 ? -1 : error;
+}
+
+static int flow_turn(struct contender *contender, void *shared)
+{
+	const struct sockaddr_in address = {
+		.sin_family = AF_INET,
+		.sin_addr = lab_host_address(1).ipv4,
+		.sin_port = htons(ECHO_PORT),
+	};
+
+	(void)shared;
+	return run_socket_client(contender, &address);
+}
+
+static int endpoint_turn(struct contender *contender, void *shared)
+{
+	return run_client(shared, contender);
+}
+
+static const char *client_text(uint32_t method)
+{
+	return method & CLIENT_SLEEPS ? "client sleeps" : "client polls";
+}
+
+/* No datagram here is large enough for TSO to matter, so veth's defaults are fair too. */
+static void add_servers(struct contest *contest, const struct lab *lab, const char *offloads)
+{
+	/* A client that polls on its server's core would only wait for the scheduler. */
+	static const struct {
+		enum placement placement;
+		uint32_t method;
+	} settings[] = {
+		{ TWO_CORES, 0 },
+		{ TWO_CORES, CLIENT_SLEEPS },
+		{ ONE_CORE, CLIENT_SLEEPS },
+		{ TWO_CORES, SERVER_SLEEPS },
+		{ TWO_CORES, SERVER_SLEEPS | CLIENT_SLEEPS },
+		{ ONE_CORE, SERVER_SLEEPS | CLIENT_SLEEPS },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
+		const struct contender server = {
+			.name = settings[i].method & SERVER_SLEEPS ? BLOCKING : SPINNING,
+			.role = ROLE_PEER,
+			.turn = server_turn,
+			.lab = lab,
+			.placement = settings[i].placement,
+			.method = settings[i].method,
+		};
+
+		contest_add(contest, &server, "%s, %s, %s",
+			    machine_placement_text(server.placement), client_text(server.method),
+			    offloads);
+	}
+}
+
+DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
+
+static int attach_echo(const struct lab *lab, const struct spinet_attach_options *options)
+{
+	AUTO(spinet_function_close) struct spinet_function *echo = NULL;
+	IN_HOST const int previous = lab_enter(lab, 1);
+
+	if (previous < 0)
+		return previous;
+	if (spinet_function_open("echo", NULL, &echo) < 0 ||
+	    spinet_attach("echo", echo, options) < 0)
+		return bench_fail("n1: cannot attach echo: %s", spinet_error());
+	return 0;
+}
+
+static int run_flow(const struct bench *bench, const struct lab *lab, const struct tcp_labs *peers)
+{
+	SPINET_OPTIONS(spinet_attach_options, options, .udp_port = ECHO_PORT);
+	SCOPED(contest_free) struct contest contest = {};
+	struct contender echo = { .name = CONTEST_SPINET, .turn = flow_turn, .lab = lab };
+
+	if (attach_echo(lab, &options) < 0)
+		return -1;
+	for (echo.method = 0; echo.method <= CLIENT_SLEEPS; echo.method++)
+		contest_add(&contest, &echo, "one core, %s", client_text(echo.method));
+	add_servers(&contest, peers->wire, "GRO on");
+	add_servers(&contest, peers->tso, "GRO off");
+	return contest_run(&contest, bench, NULL) < 0 ? -1 : row_report(bench, &flow_row, &contest);
+}
+
+static int run_message(const struct bench *bench, const struct lab *lab)
+{
+	SPINET_OPTIONS(spinet_attach_options, options, .endpoint = "default");
+	const struct contender echo = { .name = CONTEST_SPINET, .turn = endpoint_turn };
+	SCOPED(application_close) struct application application = {};
+	SCOPED(contest_free) struct contest contest = {};
+	struct client client = { .trip = endpoint_trip, .application = &application };
+
+	if (attach_echo(lab, &options) < 0 ||
+	    application_open(&application, lab, 0, 2 * LENGTH) < 0 ||
+	    application_connect(&application, 1, &client.peer) < 0)
+		return -1;
+	client.request = application.buffer;
+	client.answer = application.buffer + LENGTH;
+	contest_add(&contest, &echo, "one core, client polls");
+	if (contest_run(&contest, bench, &client) < 0)
+		return -1;
+	return row_report(bench, &message_row, &contest);
+}
+
+static int run(const struct bench *bench)
+{
+	const struct lab *server = labs_make(bench, NETWORK_SERVER, 2);
+	const struct lab *nodes = server ? labs_make(bench, NETWORK_NODES, 2) : NULL;
+	struct tcp_labs peers;
+
+	if (!nodes || tcp_make_labs(bench, 2, &peers) < 0 || run_flow(bench, server, &peers) < 0)
+		return -1;
+	return run_message(bench, nodes);
+}
+
+const struct benchmark latency_benchmark = { "latency", run };

@@ -1,0 +1,136 @@
+#include "bench/supervise.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "bench/labs.h"
+
+#define SET_UP_LIMIT_MS (120 * 1000)
+#define ROUND_LIMIT_MS	(30 * 1000)
+
+/* A lab that is being made holds SIGTERM back until its nodes have loaded. */
+#define TERM_LIMIT_MS (30 * 1000)
+
+static void block_interruptions(sigset_t *blocked, sigset_t *previous)
+{
+	static const int numbers[] = { SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGALRM, SIGTERM };
+
+	sigemptyset(blocked);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		struct sigaction action;
+
+		/* A blocked signal becomes pending even if it is ignored, as under nohup. */
+		if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+			sigaddset(blocked, numbers[i]);
+	}
+	sigprocmask(SIG_BLOCK, blocked, previous);
+}
+
+static _Noreturn void work(const struct benchmark *benchmark, const struct bench *bench,
+			   const sigset_t *mask)
+{
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
+	sigprocmask(SIG_SETMASK, mask, NULL);
+	_exit(benchmark->run(bench) < 0 ? CLI_FAILURE : CLI_SUCCESS);
+}
+
+/* Returns 0 once the worker has ended by itself. The signal is not read, so it stays pending. */
+static int watch(const struct bench *bench, int pidfd, const sigset_t *interruptions)
+{
+	const int limit_ms = SET_UP_LIMIT_MS + (int)bench->rounds * ROUND_LIMIT_MS;
+	AUTO_CLOSE int signals = signalfd(-1, interruptions, SFD_CLOEXEC);
+	struct pollfd watched[] = { { .fd = pidfd, .events = POLLIN },
+				    { .fd = signals, .events = POLLIN } };
+
+	if (pidfd < 0 || signals < 0 ||
+	    TEMP_FAILURE_RETRY(poll(watched, ARRAY_SIZE(watched), limit_ms)) < 0)
+		return bench_fail_errno("cannot watch the benchmark %s", bench->name);
+	if (watched[1].revents)
+		return bench_fail("interrupted; removing the labs of %s", bench->name);
+	if (!watched[0].revents)
+		return bench_fail("%s did not end in %d s; is the machine busy?", bench->name,
+				  limit_ms / 1000);
+	return 0;
+}
+
+static void end_worker(pid_t pid, int pidfd)
+{
+	struct pollfd ended = { .fd = pidfd, .events = POLLIN };
+
+	kill(pid, SIGTERM);
+	if (pidfd < 0 || TEMP_FAILURE_RETRY(poll(&ended, 1, TERM_LIMIT_MS)) <= 0)
+		kill(pid, SIGKILL);
+}
+
+static int reap(const struct bench *bench, pid_t pid, const sigset_t *interruptions)
+{
+	AUTO_CLOSE int pidfd = pidfd_open(pid, 0);
+	const int error = watch(bench, pidfd, interruptions);
+	int status = 0;
+
+	if (error)
+		end_worker(pid, pidfd);
+	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+		return bench_fail_errno("cannot learn how %s ended", bench->name);
+	if (error)
+		return error;
+	if (WIFSIGNALED(status))
+		return bench_fail("%s was ended by a signal: %s", bench->name,
+				  strsignal(WTERMSIG(status)));
+	return status ? bench_fail("the benchmark %s failed", bench->name) : 0;
+}
+
+static int run_and_clean_up(const struct benchmark *benchmark, const struct bench *bench)
+{
+	sigset_t interruptions;
+	sigset_t previous;
+	pid_t pid;
+	int error;
+
+	fflush(stdout);
+	block_interruptions(&interruptions, &previous);
+	pid = fork();
+	if (pid == 0)
+		work(benchmark, bench, &previous);
+	error = pid < 0 ? bench_fail_errno("cannot start the benchmark %s", bench->name) :
+			  reap(bench, pid, &interruptions);
+	if (labs_remove(bench) < 0)
+		error = -1;
+	sigprocmask(SIG_SETMASK, &previous, NULL);
+	return error;
+}
+
+static int collect(const struct bench *bench, json_t *rows)
+{
+	AUTO_FREE char *line = NULL;
+	size_t room = 0;
+
+	rewind(bench->rows);
+	while (getline(&line, &room, bench->rows) > 0)
+		if (json_array_append_new(rows, json_loads(line, 0, NULL)) < 0)
+			return bench_fail("a row of %s is cut short", bench->name);
+	return 0;
+}
+
+int bench_supervise(const struct benchmark *benchmark, uint32_t rounds, bool quick, json_t *rows)
+{
+	AUTO_FCLOSE FILE *file = tmpfile();
+	const struct bench bench = {
+		.name = benchmark->name,
+		.rounds = rounds,
+		.quick = quick,
+		.owner = getpid(),
+		.rows = file,
+	};
+	int error;
+
+	if (!file)
+		return bench_fail_errno("cannot make a file in /tmp for the rows of %s",
+					bench.name);
+	error = run_and_clean_up(benchmark, &bench);
+	return collect(&bench, rows) < 0 ? -1 : error;
+}

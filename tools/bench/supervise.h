@@ -1,0 +1,14 @@
+/* Runs a benchmark in a child process, so that its labs are removed however it ends. */
+#ifndef SPINET_BENCH_SUPERVISE_H
+#define SPINET_BENCH_SUPERVISE_H
+
+#include "bench/bench.h"
+#include "cli/json.h"
+
+/*
+ * Appends to `rows` those that it finished. A signal that would end the caller does so once the
+ * labs are gone.
+ */
+int bench_supervise(const struct benchmark *benchmark, uint32_t rounds, bool quick, json_t *rows);
+
+#endif

@@ -1,0 +1,12 @@
+/* Rows as text for people. */
+#ifndef SPINET_BENCH_TABLE_H
+#define SPINET_BENCH_TABLE_H
+
+#include <jansson.h>
+
+void table_print_row(json_t *row);
+
+/* How many floors were met, and which were not. */
+void table_print_floors(json_t *rows);
+
+#endif
