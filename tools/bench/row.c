@@ -101,6 +101,20 @@ static int add_standing(json_t *json, const struct row *row, struct contest *con
 	return error | json_object_set(json_object_get(json, "details"), best->name, details);
 }
 
+static int add_standings(json_t *json, const struct row *row, struct contest *contest,
+			 enum role role)
+{
+	for (size_t i = 0; i < contest->count; i++) {
+		const struct standing standing =
+			standing_of(row, contest, contest->contenders[i].name);
+
+		if (standing.best && standing.best == &contest->contenders[i] &&
+		    standing.best->role == role && add_standing(json, row, contest, &standing) != 0)
+			return -1;
+	}
+	return 0;
+}
+
 static double figure(const struct standing *standing, enum statistic statistic)
 {
 	return statistic == STATISTIC_P99 ? standing->summary.p99 : standing->summary.median;
@@ -133,13 +147,8 @@ json_t *row_build(const char *benchmark, const struct row *row, struct contest *
 		spinet.summary.median, "peers", "references", "details", "floors");
 	int error = !json || !spinet.best;
 
-	for (size_t i = 0; i < contest->count && !error; i++) {
-		const struct contender *contender = &contest->contenders[i];
-		const struct standing standing = standing_of(row, contest, contender->name);
-
-		if (standing.best && standing.best == contender)
-			error = add_standing(json, row, contest, &standing);
-	}
+	for (enum role role = ROLE_SPINET; role <= ROLE_REFERENCE && !error; role++)
+		error = add_standings(json, row, contest, role);
 	for (size_t i = 0; i < ROW_MOST_FLOORS && row->floors[i].statistic && !error; i++)
 		error = json_array_append_new(json_object_get(json, "floors"),
 					      floor_json(row, contest, &row->floors[i]));

@@ -16,6 +16,7 @@
 	X(send) \
 	X(recv) \
 	X(lab) \
+	X(bench) \
 	/* end */
 /* clang-format on */
 
