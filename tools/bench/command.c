@@ -2,7 +2,7 @@
 #include "bench/supervise.h"
 #include "bench/table.h"
 
-#define DEFAULT_ROUNDS 9
+#define DEFAULT_ROUNDS 7
 #define QUICK_ROUNDS   2
 #define MOST_ROUNDS    1000
 
@@ -33,7 +33,7 @@ static const char *cli_parse_rounds(const char *text, void *field)
 
 static const struct cli_option options[] = {
 	CLI_OPTION(struct settings, rounds, rounds, "rounds", "N",
-		   "give each contender N turns (default 9, or 2 with --quick)"),
+		   "give each contender N turns (default 7, or 2 with --quick)"),
 	CLI_FLAG(struct settings, quick, "quick", "take shorter turns, and fewer cases"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
 	{},
