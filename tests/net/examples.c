@@ -1,0 +1,131 @@
+/* The example programs and handlers, and the demo. */
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "support/files.h"
+#include "support/report.h"
+
+#define LABS "/run/spinet-lab"
+
+static const char *in_source(const char *path)
+{
+	return word("%s/%s", getenv("SPINET_SOURCE"), path);
+}
+
+static const char *example(const char *name)
+{
+	return word("%.*s/examples/%s", (int)(strrchr(bed.binary, '/') - bed.binary), bed.binary,
+		    name);
+}
+
+TEST(test_pingpong_and_totals)
+{
+	bed_pair();
+	spinet_ok(1, "attach", "pong", "echo", "--endpoint", "pong");
+	assert_contains(run_ok(0, example("pingpong"), "n1/pong"), "1000 round trips");
+
+	spinet_ok(1, "attach", "totals", in_source("examples/handlers/totals.c"), "--endpoint",
+		  "default", "--set", "longest=5000");
+	assert_file_travels(0, 1, "n1", 5000);
+	command_expect(start_spinet(0, "send", "n1", make_file(5001)), 1);
+}
+
+static struct command *start_overlap(void)
+{
+	return command_start(1, WORDS("sh", "-c", "exec \"$0\" >copy", example("overlap")));
+}
+
+TEST(test_overlap_in_either_order)
+{
+	const uint64_t size = 3 * MIB + 1;
+	const char *file = make_file(size);
+	struct command *first;
+
+	bed_pair();
+	first = start_spinet(0, "send", "n1", file);
+	await_pending(1, "default", 1);
+	assert_contains(command_expect(start_overlap(), 0), "received 3145729 bytes");
+	command_expect(first, 0);
+	assert_arrived("copy", size);
+
+	first = start_overlap();
+	await_receives(1, "default", 1);
+	spinet_ok(0, "send", "n1", file);
+	command_expect(first, 0);
+	assert_arrived("copy", size);
+}
+
+TEST(test_upper_on_a_connection_and_on_a_flow)
+{
+	const char *upper = in_source("examples/handlers/upper.c");
+	const char *file = make_file(10 * SEGMENT + 1);
+	struct command *receiver;
+
+	bed_pair();
+	spinet_ok(1, "attach", "upper", upper, "--endpoint", "default");
+	receiver = start_receiver(1, "copy");
+	spinet_ok(0, "send", "n1", file);
+	command_expect(receiver, 0);
+	run_ok(NO_HOST, "sh", "-c", "LC_ALL=C tr a-z A-Z <\"$0\" | cmp - copy", file);
+
+	spinet_ok(1, "attach", "shout", upper, "--udp", "9000", "--set", "answer=true");
+	assert_string_equal(
+		run_ok(0, "bash", "-c",
+		       "exec 3<>/dev/udp/n1/9000; echo 'a to z' >&3; timeout 20 head -n 1 <&3"),
+		"A TO Z\n");
+}
+
+static struct command *start_demo(const char *file)
+{
+	assert_true(mkdir("scratch", 0700) == 0 || errno == EEXIST);
+	return command_start(NO_HOST, WORDS("env", "TMPDIR=scratch", word("SPINET=%s", bed.binary),
+					    in_source("tools/demo"), file));
+}
+
+static void assert_nothing_left(void)
+{
+	assert_int_equal(count_entries(LABS), 0);
+	assert_int_equal(count_entries("scratch"), 0);
+}
+
+TEST(test_demo_on_odd_names_and_sizes)
+{
+	static const char odd[] = "-a 'b' \"$c\"\n*";
+
+	assert_int_equal(rename(make_file(MIB + 77), odd), 0);
+	assert_contains(command_expect(start_demo(odd), 0), "Every byte arrived");
+	assert_nothing_left();
+
+	write_text("-", "");
+	assert_contains(command_expect(start_demo("-"), 0), "Every byte arrived");
+	assert_nothing_left();
+}
+
+TEST(test_demo_ends_cleanly)
+{
+	struct command *demo;
+
+	command_fails(start_demo("absent"), "not a regular file");
+	assert_nothing_left();
+
+	demo = start_demo(make_file(32 * MIB));
+	assert_eventually(strstr(command_output(demo), "== Broadcast"));
+	assert_int_equal(kill(command_pid(demo), SIGTERM), 0);
+	command_expect(demo, 128 + SIGTERM);
+	assert_nothing_left();
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		BED_TEST(test_pingpong_and_totals),
+		BED_TEST(test_overlap_in_either_order),
+		BED_TEST(test_upper_on_a_connection_and_on_a_flow),
+		BED_TEST(test_demo_on_odd_names_and_sizes),
+		BED_TEST(test_demo_ends_cleanly),
+	};
+
+	bed_begin("examples", argc > 1 ? argv[1] : NULL);
+	return cmocka_run_group_tests_name("examples", tests, NULL, NULL);
+}
