@@ -68,7 +68,9 @@ GLOBAL int end_completion(void)
 	message->receive = 0;
 	message->completed = true;
 	message->timer.progressed = true;
-	queue_report(connection, message, job->message);
+	/* A short message's forwards end so soon that one report can say both. If not, it is asked. */
+	if (!message->outputs_live || message->segments > 1)
+		queue_report(connection, message, job->message);
 
 	const uint32_t frames = promise_frames(connection);
 

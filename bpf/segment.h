@@ -103,7 +103,7 @@ INLINE uint32_t conclude(struct run *run, struct connection *connection, struct 
 		begin_completion(job, message);
 		return 0;
 	}
-	if (job->turn || job->ticketed || message->output_count || message->status) {
+	if (job->turn || job->ticketed || message->status) {
 		queue_report(connection, message, job->message);
 		return promise_frames(connection);
 	}
@@ -254,7 +254,8 @@ GLOBAL int commit(void)
 	if (forwards)
 		message_poke_outputs(job->message);
 	want_frames(run, job->connection, frames);
-	return 0;
+	/* If a forward has taken the frame after all, the report needs another. */
+	return job->replying && job->turn ? message_review(job->message, true) : 0;
 }
 
 /* The stage whose deposits are real. If it has no payload handler, the runtime deposits. */

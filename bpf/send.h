@@ -110,7 +110,13 @@ GLOBAL int send_change(uint32_t index, uint32_t change, uint32_t heap, uint32_t 
 		else if (bytes > send->ready)
 			send_set_ready(send, bytes);
 		send_schedule(connection, send, index);
-		frames = promise_frames(connection);
+		/*
+		 * A forward's frames come back as reports and take what has become ready meanwhile.
+		 * Cloning for each segment instead would cost as much as sending it.
+		 */
+		if (!send->plan.follows || !(connection->in_flight | connection->promised) ||
+		    send->state != SEND_OPEN || send->status)
+			frames = promise_frames(connection);
 	}
 	lock_release(lock);
 	want_frames(run, handle, frames);

@@ -55,6 +55,16 @@ static int load_object(struct service *service)
 		       0;
 }
 
+/* libbpf keeps the state's first value, which is as large as the state and all zeros. */
+static void free_initial_state(const struct service *service)
+{
+	size_t size = 0;
+	const void *zeros =
+		bpf_map__initial_value(bpf_object__find_map_by_name(service->object, ".bss"), &size);
+
+	madvise((void *)zeros, size, MADV_REMOVE);
+}
+
 static void size_pools(struct node_state *state)
 {
 	state->pools[POOL_SENDS].capacity = NODE_SENDS - 1;
@@ -83,6 +93,7 @@ int kernel_load(struct service *service)
 
 	if (state == MAP_FAILED)
 		return spinet_fail_errno("cannot map the node's state");
+	free_initial_state(service);
 	size_pools(state);
 	state->port = htons(service->port);
 	service->state = state;
