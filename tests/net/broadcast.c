@@ -1,0 +1,202 @@
+/* Broadcasts, by the command and by the library. */
+#include <inttypes.h>
+
+#include "support/app.h"
+#include "support/files.h"
+#include "support/pattern.h"
+#include "support/report.h"
+
+#define HOSTS  9 /* the origin and eight receivers */
+#define LENGTH (3 * MIB)
+
+/* "n1,n2,..." */
+static const char *all_but_the_origin(uint32_t hosts)
+{
+	const char *list = "n1";
+
+	for (uint32_t host = 2; host < hosts; host++)
+		list = word("%s,n%u", list, host);
+	return list;
+}
+
+static const char *output_of(uint32_t host)
+{
+	return word("out%u", host);
+}
+
+/* `failing` is the host that the sender must name, or NO_HOST. */
+static void broadcast_file(uint32_t hosts, uint64_t size, uint32_t failing)
+{
+	struct command *receivers[LAB_MAX_HOSTS];
+	struct command *sender;
+
+	for (uint32_t host = 1; host < hosts; host++)
+		if (host != failing)
+			receivers[host] = start_spinet(host, "recv", output_of(host));
+	sender = start_spinet(0, "send", all_but_the_origin(hosts), make_file(size));
+	if (failing == NO_HOST)
+		command_expect(sender, 0);
+	else
+		command_fails(sender, word("n%u: ", failing));
+	for (uint32_t host = 1; host < hosts; host++) {
+		if (host == failing)
+			continue;
+		command_expect(receivers[host], 0);
+		assert_arrived(output_of(host), size);
+	}
+}
+
+/* Gives one of them. */
+static uint32_t assert_some_host_forwards(void)
+{
+	for (uint32_t host = 1; host < HOSTS; host++)
+		if (status_number(host, "counters segments_sent") > 0)
+			return host;
+	fail_msg("the origin sent every copy itself");
+	return NO_HOST;
+}
+
+TEST(test_every_size_reaches_eight_hosts)
+{
+	static const uint64_t sizes[] = { LENGTH, 0, 8, SEGMENT + 1, 40 * MIB };
+
+	bed_switch(HOSTS);
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
+		broadcast_file(HOSTS, sizes[i], NO_HOST);
+	assert_some_host_forwards();
+}
+
+TEST(test_the_largest_lab)
+{
+	bed_switch(LAB_MAX_HOSTS);
+	broadcast_file(LAB_MAX_HOSTS, 8, NO_HOST);
+	broadcast_file(LAB_MAX_HOSTS, MIB, NO_HOST);
+}
+
+TEST(test_each_receiver_counts_and_unpacks_under_faults)
+{
+	struct command *receivers[HOSTS];
+
+	bed_rough_switch(HOSTS);
+	for (uint32_t host = 1; host < HOSTS; host++) {
+		const uint64_t block = 6ULL << host;
+
+		spinet_ok(host, "attach", "totals", "count", "--endpoint", "default");
+		receivers[host] =
+			start_spinet(host, "recv", output_of(host), "--type",
+				     word("hvector(%" PRIu64 ", %" PRIu64 ", %" PRIu64 ", byte)",
+					  LENGTH / block, block, block + host));
+	}
+	spinet_ok(0, "send", all_but_the_origin(HOSTS), make_file(LENGTH));
+	for (uint32_t host = 1; host < HOSTS; host++) {
+		const uint64_t block = 6ULL << host;
+
+		command_expect(receivers[host], 0);
+		assert_unpacked(output_of(host), LENGTH / block, block, block + host);
+		assert_int_equal(state_number(host, "totals", "messages"), 1);
+		assert_int_equal(state_number(host, "totals", "bytes"), LENGTH);
+	}
+	assert_faults_happened();
+}
+
+TEST(test_a_forwarder_that_refuses_or_is_dead_is_named_alone)
+{
+	uint32_t forwarder;
+
+	bed_switch(HOSTS);
+	broadcast_file(HOSTS, LENGTH, NO_HOST);
+	forwarder = assert_some_host_forwards();
+	spinet_ok(forwarder, "attach", "gate", "filter", "--endpoint", "default", "--set",
+		  "longest=1");
+	broadcast_file(HOSTS, LENGTH, forwarder);
+	broadcast_file(HOSTS, 8, forwarder);
+	spinet_ok(forwarder, "unload");
+	broadcast_file(HOSTS, LENGTH, forwarder);
+}
+
+struct audience {
+	struct app *origin;
+	struct app *apps[HOSTS - 1];
+	spinet_peer peers[HOSTS - 1];
+	uint32_t statuses[HOSTS - 1];
+};
+
+static void gather_audience(struct audience *audience)
+{
+	audience->origin = app_open(0, "origin");
+	for (uint32_t i = 0; i < HOSTS - 1; i++) {
+		audience->apps[i] = app_open(i + 1, "sink");
+		audience->peers[i] = app_connect(audience->origin, i + 1, "sink");
+	}
+}
+
+static spinet_operation broadcast_to(struct audience *audience, uint64_t tag)
+{
+	const spinet_operation operation =
+		spinet_broadcast(audience->origin->endpoint, audience->peers, HOSTS - 1,
+				 app_pattern(audience->origin, LENGTH, tag), LENGTH,
+				 SEND_OPTIONS(.tag = tag), audience->statuses);
+
+	assert_succeeds(operation);
+	return operation;
+}
+
+/* Each host masks what it keeps, which must not show in what it passes on. */
+static void assert_attachments_change_only_their_own_copy(struct audience *audience)
+{
+	struct posted posted[HOSTS - 1];
+
+	for (uint32_t i = 0; i < HOSTS - 1; i++) {
+		spinet_ok(i + 1, "attach", "mask", fixture("mask"), "--endpoint", "sink", "--set",
+			  word("key=%u", i + 1));
+		posted[i] = post_tagged(audience->apps[i], LENGTH, 1);
+	}
+	await_delivered(audience->origin, broadcast_to(audience, 1), SPINET_OK);
+	for (uint32_t i = 0; i < HOSTS - 1; i++) {
+		assert_int_equal(audience->statuses[i], SPINET_OK);
+		await_received(audience->apps[i], posted[i], SPINET_OK);
+		assert_masked_pattern(posted[i].bytes, LENGTH, 1, (uint8_t)(i + 1));
+		spinet_ok(i + 1, "detach", "mask");
+	}
+}
+
+static void assert_statuses_name_who_missed_it(struct audience *audience, uint32_t short_one)
+{
+	struct posted posted[HOSTS - 1];
+
+	for (uint32_t i = 0; i < HOSTS - 1; i++)
+		posted[i] = post_tagged(audience->apps[i], i == short_one ? 10 : LENGTH, 2);
+	await_delivered(audience->origin, broadcast_to(audience, 2), SPINET_MISSED);
+	for (uint32_t i = 0; i < HOSTS - 1; i++) {
+		assert_int_equal(audience->statuses[i] != SPINET_OK, i == short_one);
+		if (i == short_one)
+			await_received(audience->apps[i], posted[i], SPINET_TOO_LONG);
+		else
+			await_message(audience->apps[i], posted[i], LENGTH, 2);
+	}
+}
+
+TEST(test_the_library_reports_each_peer)
+{
+	struct audience audience;
+
+	bed_switch(HOSTS);
+	gather_audience(&audience);
+	assert_attachments_change_only_their_own_copy(&audience);
+	for (uint32_t i = 0; i < HOSTS - 1; i++)
+		assert_statuses_name_who_missed_it(&audience, i);
+}
+
+int main(int count, char **arguments)
+{
+	const struct CMUnitTest tests[] = {
+		BED_TEST(test_every_size_reaches_eight_hosts),
+		BED_TEST(test_the_largest_lab),
+		BED_TEST(test_each_receiver_counts_and_unpacks_under_faults),
+		BED_TEST(test_a_forwarder_that_refuses_or_is_dead_is_named_alone),
+		BED_TEST(test_the_library_reports_each_peer),
+	};
+
+	bed_begin("broadcast", count > 1 ? arguments[1] : NULL);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
