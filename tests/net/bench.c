@@ -16,7 +16,7 @@ static const struct {
 } expected[] = {
 	{ "latency", 2, 4, "udp-blocking", NULL }, { "bulk", 2, 2, "tcp", "tcp-tso" },
 	{ "unpack", 3, 3, "tcp", "tcp-tso" },	   { "overlap", 4, 2, NULL, "tcp-queued" },
-	{ "broadcast", 2, 2, "tcp", "tcp-tso" },   { "node", 5, 4, NULL, NULL },
+	{ "broadcast", 2, 2, "tcp", "tcp-tso" },   { "node", 4, 4, NULL, NULL },
 };
 
 static void assert_details(json_t *row, const char *name, const json_t *median)

@@ -13,7 +13,6 @@
 
 enum {
 	SERIES_MEMORY,
-	SERIES_ATTACHED_MEMORY,
 	SERIES_CPU,
 	SERIES_LOAD,
 	SERIES_ATTACH
@@ -23,8 +22,6 @@ enum {
 
 static const struct row rows[] = {
 	{ "idle memory beside heaps", "MiB", .series = SERIES_MEMORY, AT_MOST(32) },
-	{ "idle memory with `count` on an endpoint, and so with its heap", "MiB",
-	  .series = SERIES_ATTACHED_MEMORY },
 	{ "idle CPU time", "us/s", .series = SERIES_CPU, AT_MOST(0) },
 	{ "spinet load", "ms", .series = SERIES_LOAD, AT_MOST(1000) },
 	{ "spinet attach", "ms", .series = SERIES_ATTACH, AT_MOST(1000) },
@@ -74,19 +71,11 @@ static pid_t find_service(const struct lab *lab)
 	return pid;
 }
 
-static int measure_memory(pid_t service, struct samples *samples)
-{
-	uint64_t bytes;
-
-	if (footprint_measure(service, &bytes) < 0)
-		return -1;
-	return samples_add(samples, (double)bytes / MIB);
-}
-
 static int measure_idle(pid_t service, struct samples *series)
 {
 	clockid_t clock;
 	uint64_t used_ns;
+	uint64_t bytes;
 
 	errno = clock_getcpuclockid(service, &clock);
 	if (errno)
@@ -97,7 +86,8 @@ static int measure_idle(pid_t service, struct samples *series)
 	used_ns = machine_clock_ns(clock) - used_ns;
 
 	/* This also fails if the service has ended, and so only seemed idle. */
-	if (measure_memory(service, &series[SERIES_ATTACHED_MEMORY]) < 0)
+	if (footprint_measure(service, &bytes) < 0 ||
+	    samples_add(&series[SERIES_MEMORY], (double)bytes / MIB) < 0)
 		return -1;
 	return samples_add(&series[SERIES_CPU], (double)used_ns * 1000 / IDLE_US);
 }
@@ -115,12 +105,11 @@ static int take_turn(struct contender *contender, void *shared)
 	pid_t service;
 
 	(void)shared;
-	if (run_command(lab, load, &contender->series[SERIES_LOAD]) < 0)
+	if (run_command(lab, load, &contender->series[SERIES_LOAD]) < 0 ||
+	    run_command(lab, attach, &contender->series[SERIES_ATTACH]) < 0)
 		return -1;
 	service = find_service(lab);
-	if (service < 0 || measure_memory(service, &contender->series[SERIES_MEMORY]) < 0 ||
-	    run_command(lab, attach, &contender->series[SERIES_ATTACH]) < 0 ||
-	    measure_idle(service, contender->series) < 0)
+	if (service < 0 || measure_idle(service, contender->series) < 0)
 		return -1;
 	return run_command(lab, unload, NULL);
 }
@@ -135,7 +124,7 @@ static int run(const struct bench *bench)
 	};
 	SCOPED(contest_free) struct contest contest = {};
 
-	contest_add(&contest, &node, "one interface");
+	contest_add(&contest, &node, "one interface, `count` attached");
 	if (!node.lab || contest_run(&contest, bench, NULL) < 0)
 		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
