@@ -47,3 +47,15 @@ $(call runs,guest): run-%: $(BUILD)/tests/% all
 	for kernel in $(GUEST_KERNELS); do \
 		$(RUN_ENVIRONMENT) tests/guest/run --timeout $(GUEST_TIMEOUT) $$kernel $< || exit; \
 	done
+
+# clang is slow under emulation, so the functions that the guests load are compiled beforehand.
+GUEST_CLANGS  := clang-14 clang-19
+GUEST_SOURCES := $(HANDLER_SOURCES) $(filter examples/% tests/guest/%,$(USER_HANDLER_SOURCES))
+
+define guest_function
+run-guest/functions test-programs: $(BUILD)/functions/$1-$(subst /,-,$(2:.c=.o))
+$(BUILD)/functions/$1-$(subst /,-,$(2:.c=.o)): $2 $(BINARY)
+	$$(call step,BPF) $(BINARY) build --compiler $1 $$< -o $$@
+endef
+$(foreach clang,$(GUEST_CLANGS),$(foreach source,$(GUEST_SOURCES), \
+	$(eval $(call guest_function,$(clang),$(source)))))

@@ -14,6 +14,9 @@
 /* The kernel's limit, which the runtime's own frames count against too. */
 #define DEEPEST_CALL 8
 
+#define CODE_MOVE	  (BPF_ALU64 | BPF_MOV | BPF_X)
+#define CODE_ADD_CONSTANT (BPF_ALU64 | BPF_ADD)
+
 #define USE_THE_API "A function may use only the calls of <spinet/handler.h>."
 
 const char *const handler_names[HANDLER_KINDS] = { "header", "payload", "completion" };
@@ -96,9 +99,8 @@ static int64_t stack_reach(const struct bpf_insn *instruction, const struct bpf_
 		return -instruction->off;
 	if ((class == BPF_ST || class == BPF_STX) && instruction->dst_reg == BPF_REG_10)
 		return -instruction->off;
-	if (instruction->code == (BPF_ALU64 | BPF_MOV | BPF_X) &&
-	    instruction->src_reg == BPF_REG_10 && next < end &&
-	    next->code == (BPF_ALU64 | BPF_ADD | BPF_K) && next->dst_reg == instruction->dst_reg)
+	if (instruction->code == CODE_MOVE && instruction->src_reg == BPF_REG_10 && next < end &&
+	    next->code == CODE_ADD_CONSTANT && next->dst_reg == instruction->dst_reg)
 		return -(int64_t)next->imm;
 	return 0;
 }

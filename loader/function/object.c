@@ -180,7 +180,7 @@ int object_open(struct object *object, const char *name, const void *bytes, size
 		return spinet_fail(EFBIG, "%s: over %u MiB, which is too large for a function",
 				   name, FUNCTION_FILE_LIMIT >> 20);
 	object->name = strdup(name);
-	object->bytes = malloc(size + 1);
+	object->bytes = calloc(1, size + 1);
 	if (!object->name || !object->bytes)
 		return spinet_fail_errno("cannot read %s", name);
 	if (size > 0)

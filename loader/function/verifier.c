@@ -21,7 +21,7 @@ struct rule {
 static const struct rule rules[] = {
 	{ { "program is too large", "too complex", "too many states" },
 	  "too complex for the verifier, which follows every path and every turn of a loop",
-	  BOUND_THE_LOOP,
+	  BOUND_THE_LOOP " Start a sum in a loop's data from spin_unknown(ctx, 0).",
 	  true },
 	{ { "infinite loop", "back-edge", "never exits" },
 	  "the verifier cannot see that this loop ends",

@@ -1,14 +1,14 @@
 /* Every function in the tree passes this kernel's verifier, whichever compiler built it. */
 #include <glob.h>
+#include <string.h>
 
 #include "support/function_refusals.h"
 #include "support/function_source.h"
 
-static bool loads(const char *name, const char *compiler)
+static bool loads(const char *name)
 {
-	SPINET_OPTIONS(spinet_function_options, options, .compiler = compiler);
 	AUTO_OPENED struct spinet_function *function = NULL;
-	int error = spinet_function_open(name, &options, &function);
+	int error = spinet_function_open(name, NULL, &function);
 
 	for (int on_flow = 0; !error && on_flow <= 1; on_flow++) {
 		const struct function_load_options how = { .on_flow = on_flow };
@@ -17,7 +17,7 @@ static bool loads(const char *name, const char *compiler)
 		error = function_load(function, &how, &loaded);
 	}
 	if (error)
-		print_error("%s (%s): %s\n", name, compiler ? compiler : "shipped", spinet_error());
+		print_error("%s: %s\n", name, spinet_error());
 	return !error;
 }
 
@@ -28,24 +28,25 @@ static void test_shipped(void **state)
 	(void)state;
 	assert_non_null(spinet_shipped_function(0));
 	for (size_t i = 0; spinet_shipped_function(i); i++)
-		failures += !loads(spinet_shipped_function(i), NULL);
+		failures += !loads(spinet_shipped_function(i));
 	assert_int_equal(failures, 0);
 }
 
-static void test_sources(void **state)
+/* make builds the shipped functions, the examples and tests/guest/handlers with each compiler. */
+static void test_objects(void **state)
 {
-	const char *tree = getenv("SPINET_SOURCE");
+	const char *binary = getenv("SPINET");
 	size_t failures = 0;
 	char pattern[4096];
 	glob_t found;
 
 	(void)state;
-	assert_non_null(tree);
-	snprintf(pattern, sizeof(pattern), "%s/{tests/guest/,examples/,}handlers/*.c", tree);
-	assert_int_equal(glob(pattern, GLOB_BRACE, NULL, &found), 0);
-	for (const char *const *compiler = tested_compilers; *compiler; compiler++)
-		for (size_t i = 0; i < found.gl_pathc; i++)
-			failures += !loads(found.gl_pathv[i], *compiler);
+	assert_non_null(binary);
+	snprintf(pattern, sizeof(pattern), "%.*sfunctions/*.o", (int)(basename(binary) - binary),
+		 binary);
+	assert_int_equal(glob(pattern, 0, NULL, &found), 0);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		failures += !loads(found.gl_pathv[i]);
 	globfree(&found);
 	assert_int_equal(failures, 0);
 }
@@ -54,7 +55,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_shipped),
-		cmocka_unit_test(test_sources),
+		cmocka_unit_test(test_objects),
 		cmocka_unit_test(test_verifier_refusals),
 		cmocka_unit_test(test_unbounded_loops),
 	};
