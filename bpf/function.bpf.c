@@ -71,9 +71,10 @@ INLINE void show_header_data(struct xdp_md *frame, const struct run *run,
 	const uint32_t length = message->envelope.data_length;
 	const bool first = run->job.stage == STAGE_NAMED || !message->stages[STAGE_NAMED].slot;
 
-	if (length && first && run->job.phase == PHASE_HEADER &&
-	    frame_load(frame, run->payload_at - length, workspace->header_data,
-		       (uint32_t)wrap(length - 1, SPIN_MAX_HEADER_DATA) + 1))
+	if (length && first &&
+	    (run->job.phase != PHASE_HEADER ||
+	     frame_load(frame, run->payload_at - length, workspace->header_data,
+			(uint32_t)wrap(length - 1, SPIN_MAX_HEADER_DATA) + 1)))
 		workspace->header.data_length = length;
 }
 
