@@ -64,6 +64,25 @@ static bool take_operation_event(struct spinet_endpoint *endpoint, struct operat
 	return true;
 }
 
+/* The last event of an operation that the node has left unfinished; of operation 0 if none is. */
+static struct event orphan_event(const struct spinet_endpoint *endpoint)
+{
+	for (size_t i = 0; i < QUEUE_OPERATIONS; i++) {
+		const struct operation *operation = &endpoint->operations[i];
+
+		/* A broadcast ends with its last branch. */
+		if (operation->id && !operation->is_broadcast)
+			return (struct event){
+				.operation = operation->id,
+				.length = operation->length,
+				.value = operation->is_send ? UINT64_MAX : 0,
+				.kind = operation->is_send ? EVENT_DELIVERED : EVENT_RECEIVED,
+				.status = SPINET_UNLOADED,
+			};
+	}
+	return (struct event){ 0 };
+}
+
 static bool take_event(struct spinet_endpoint *endpoint, struct spinet_event *shown)
 {
 	struct queues *queues = endpoint->queues;
@@ -75,7 +94,9 @@ static bool take_event(struct spinet_endpoint *endpoint, struct spinet_event *sh
 		return true;
 	}
 
-	struct event event = queues->events[endpoint->event_head++ % QUEUE_EVENTS];
+	struct event event = has_events(endpoint) ?
+				     queues->events[endpoint->event_head++ % QUEUE_EVENTS] :
+				     orphan_event(endpoint);
 	struct operation *operation = operation_find(endpoint, event.operation);
 
 	if (event.kind == EVENT_HANDLER) {
@@ -95,7 +116,8 @@ int spinet_poll(struct spinet_endpoint *endpoint, struct spinet_event *events, s
 	const bool is_gone = endpoint_is_gone(endpoint);
 	size_t count = 0;
 
-	while (count < MIN(most, QUEUE_EVENTS) && has_events(endpoint))
+	while (count < MIN(most, QUEUE_EVENTS) &&
+	       (has_events(endpoint) || (is_gone && endpoint->sends + endpoint->receives > 0)))
 		count += take_event(endpoint, &events[count]);
 	if (count == 0 && most && is_gone)
 		return spinet_fail(ENOTCONN, "the node has been unloaded");
