@@ -300,8 +300,10 @@ static void take_hello(struct service *service, struct packet *packet)
 	const struct wire_control *hello = &packet->control;
 	struct route route;
 
-	if (!name_is_sound(hello->endpoint) || !name_is_sound(hello->own_endpoint))
+	if (!name_is_sound(hello->endpoint) || !name_is_sound(hello->own_endpoint)) {
+		service->counters.drops.malformed++;
 		return;
+	}
 	memcpy(packet->peer.endpoint, hello->own_endpoint, NAME_SIZE);
 	if (hello->cookie != cookie_for(service, packet, 0) &&
 	    hello->cookie != cookie_for(service, packet, 1))
@@ -336,9 +338,12 @@ static void take_reset(struct service *service, const struct wire_control *reset
 		if (service->connections[i].tenure == IN_USE &&
 		    observe(connection->state) == CONNECTION_OPEN &&
 		    connection->peer_handle == reset->connection &&
-		    connection->peer_key == reset->key)
+		    connection->peer_key == reset->key) {
 			connection_close(service, connection, SPINET_PEER_CLOSED, false);
+			return;
+		}
 	}
+	service->counters.drops.stale++;
 }
 
 static void take_reply(struct service *service, struct connection *connection,
@@ -361,25 +366,45 @@ static void take_reply(struct service *service, struct connection *connection,
 	}
 }
 
+/* Where to count a packet that is not to be believed, or NULL. */
+static uint64_t *fault_of(struct service *service, const struct packet *packet,
+			  const struct connection *connection)
+{
+	const struct wire_control *control = &packet->control;
+	struct counters *counters = &service->counters;
+	const bool may_be_short = control->kind < WIRE_CONTROL || control->kind == WIRE_RESET;
+
+	if (packet->size < (may_be_short ? RESET_SIZE : sizeof(*control)))
+		return &counters->drops.truncated;
+	if (control->version != WIRE_VERSION)
+		return &counters->drops.version;
+	if (control->kind > WIRE_RESET)
+		return &counters->drops.malformed;
+	if (may_be_short || control->kind == WIRE_HELLO)
+		return NULL;
+	if (!connection)
+		return &counters->drops.unknown_connection;
+	return connection->key == control->key ? NULL : &counters->drops.wrong_key;
+}
+
 static void take_packet(struct service *service, struct packet *packet)
 {
 	struct wire_control *control = &packet->control;
 	struct connection *connection = connection_by_handle(service, control->connection);
-	const bool is_whole = packet->size == sizeof(*control);
+	uint64_t *fault = fault_of(service, packet, connection);
+	const bool is_live = connection && connection_is_live(connection);
 
-	if (packet->size < RESET_SIZE || control->version != WIRE_VERSION)
-		return;
-	if (connection && !connection_is_live(connection))
-		connection = NULL;
-	if (control->kind < WIRE_CONTROL && !connection) {
+	if (fault) {
+		(*fault)++;
+	} else if (control->kind < WIRE_CONTROL && !is_live) {
 		control->kind = WIRE_RESET;
 		packet->size = RESET_SIZE;
 		send_packet(service, packet);
 	} else if (control->kind == WIRE_RESET) {
 		take_reset(service, control);
-	} else if (control->kind == WIRE_HELLO && is_whole) {
+	} else if (control->kind == WIRE_HELLO) {
 		take_hello(service, packet);
-	} else if (connection && connection->key == control->key && is_whole) {
+	} else if (control->kind >= WIRE_CONTROL && is_live) {
 		take_reply(service, connection, packet);
 	}
 }

@@ -126,7 +126,7 @@ int handle_status(struct service *service, struct client *client, const struct l
 		  struct letter *reply)
 {
 	const struct pool *pools = service->state->pools;
-	struct counters total = { 0 };
+	struct counters total = service->counters;
 	const int error = sum_counters(service, &total);
 	AUTO_JSON json_t *counters = json_object();
 	AUTO_JSON json_t *drops = json_object();

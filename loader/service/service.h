@@ -13,6 +13,7 @@
 #include <pthread.h>
 
 #include <internal/clock.h>
+#include <internal/counters.h>
 #include <internal/netlink.h>
 #include <internal/state.h>
 
@@ -140,6 +141,7 @@ struct service {
 	struct mnl_socket *monitor;
 	int control[2]; /* UDP sockets, IPv4 and IPv6; -1 if the kernel lacks one */
 	uint8_t cookie_key[16];
+	struct counters counters; /* the drops of those sockets */
 
 	struct endpoint_record endpoints[NODE_ENDPOINTS];
 	struct heap_record heaps[NODE_HEAPS];
