@@ -1,5 +1,6 @@
 /* Broadcasts, by the command and by the library. */
 #include <inttypes.h>
+#include <signal.h>
 
 #include "support/app.h"
 #include "support/files.h"
@@ -187,6 +188,32 @@ TEST(test_the_library_reports_each_peer)
 		assert_statuses_name_who_missed_it(&audience, i);
 }
 
+TEST(test_a_cancelled_or_orphaned_broadcast_ends_once)
+{
+	struct audience audience;
+	spinet_operation operation;
+
+	bed_switch(HOSTS);
+	gather_audience(&audience);
+	operation = broadcast_to(&audience, 1);
+	for (uint32_t host = 1; host < HOSTS; host++)
+		await_pending(host, "sink", 1);
+	assert_succeeds(spinet_cancel(audience.origin->endpoint, operation));
+	await_delivered(audience.origin, operation, SPINET_MISSED);
+	for (uint32_t host = 1; host < HOSTS; host++) {
+		assert_int_equal(audience.statuses[host - 1], SPINET_CANCELLED);
+		await_nothing_in_flight(host);
+	}
+	assert_no_event(audience.origin, SPINET_EVENT_DELIVERED);
+
+	operation = broadcast_to(&audience, 2);
+	memset(audience.statuses, 0, sizeof(audience.statuses));
+	assert_int_equal(kill(service_pid(0), SIGKILL), 0);
+	await_delivered(audience.origin, operation, SPINET_MISSED);
+	for (uint32_t i = 0; i < HOSTS - 1; i++)
+		assert_int_not_equal(audience.statuses[i], SPINET_OK);
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
@@ -195,6 +222,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_each_receiver_counts_and_unpacks_under_faults),
 		BED_TEST(test_a_forwarder_that_refuses_or_is_dead_is_named_alone),
 		BED_TEST(test_the_library_reports_each_peer),
+		BED_TEST(test_a_cancelled_or_orphaned_broadcast_ends_once),
 	};
 
 	bed_begin("broadcast", count > 1 ? arguments[1] : NULL);

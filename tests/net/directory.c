@@ -159,6 +159,18 @@ TEST(test_what_is_shown_and_what_is_refused)
 	assert_string_equal(text_at(entries, "2 targets 1"), peers[1]);
 }
 
+TEST(test_a_message_between_two_echoes_dies_out)
+{
+	struct channel channel;
+
+	bed_pair();
+	spinet_ok(0, "attach", "echo", "echo", "--endpoint", "source");
+	spinet_ok(1, "attach", "echo", "echo", "--endpoint", "sink");
+	channel = channel_open();
+	assert_loop_dies_out(&channel, 10);
+	assert_loop_dies_out(&channel, LENGTH);
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
@@ -168,6 +180,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_change_applies_from_the_next_message),
 		BED_TEST(test_loops_die_out_and_are_counted),
 		BED_TEST(test_what_is_shown_and_what_is_refused),
+		BED_TEST(test_a_message_between_two_echoes_dies_out),
 	};
 
 	bed_begin("directory", count > 1 ? arguments[1] : NULL);

@@ -217,6 +217,25 @@ TEST(test_a_peer_reaches_only_what_is_granted)
 	assert_int_equal(spinet_counter(channel.receiver->endpoint, 1), 0);
 }
 
+TEST(test_a_put_that_has_begun_outlives_its_region)
+{
+	const struct spin_transfer transfer = { .length = LENGTH, .counter = 1 };
+	struct channel channel;
+	uint8_t *far;
+
+	bed_rough_pair();
+	channel = set_up();
+	pattern_fill(app_region(channel.receiver, 0, LENGTH, SPINET_READ), LENGTH, 1);
+	far = app_region(channel.sender, 0, LENGTH, SPINET_REMOTE_WRITE);
+	send_request(&channel, 0, REQUEST(PUT, .transfer = transfer));
+	assert_eventually(status_number(0, "counters segments_received") > 0);
+	assert_succeeds(spinet_region_close(channel.sender->endpoint, 0));
+	assert_succeeds(spinet_region_close(channel.receiver->endpoint, 0));
+	assert_succeeds(spinet_counter_wait(channel.receiver->endpoint, 1, 1, PATIENCE_NS));
+	assert_pattern(far, LENGTH, 1);
+	ask(&channel, REQUEST(PUT, .transfer = transfer), SPINET_VIOLATION);
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
@@ -227,6 +246,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_fetch_and_add_happens_once_under_faults),
 		BED_TEST(test_put_and_get_under_faults),
 		BED_TEST(test_a_peer_reaches_only_what_is_granted),
+		BED_TEST(test_a_put_that_has_begun_outlives_its_region),
 	};
 
 	bed_begin("handler_sends", count > 1 ? arguments[1] : NULL);

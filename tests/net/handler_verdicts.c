@@ -41,13 +41,11 @@ TEST(test_header_verdicts)
 	assert_int_equal(noted("completions"), 1);
 	assert_no_event(channel.receiver, SPINET_EVENT_RECEIVED);
 	assert_filled(posted.bytes, LENGTH, UNTOUCHED);
+	assert_int_equal(noted("payloads"), SEGMENTS);
 
-	const uint64_t payloads = noted("payloads");
-
-	assert_true(payloads >= SEGMENTS);
 	deliver(&channel, REQUEST(.header = SPIN_DEPOSIT), SPINET_OK);
 	await_message(channel.receiver, posted, LENGTH, 0);
-	assert_int_equal(noted("payloads"), payloads);
+	assert_int_equal(noted("payloads"), SEGMENTS);
 	assert_int_equal(noted("completions"), 1);
 }
 
@@ -75,14 +73,12 @@ TEST(test_a_dropped_segment_is_counted)
 {
 	const struct channel channel = set_up();
 	const struct posted posted = post_tagged(channel.receiver, LENGTH, 0);
-	uint64_t dropped;
 
 	deliver(&channel, REQUEST(.payload = SPIN_DROP), SPINET_OK);
-	dropped = await_received(channel.receiver, posted, SPINET_OK).value;
-	assert_in_range(dropped, 1, SEGMENT);
-	assert_int_equal(noted("dropped"), dropped);
-	assert_filled(posted.bytes, dropped, UNTOUCHED);
-	for (uint64_t i = dropped; i < LENGTH; i++)
+	assert_int_equal(await_received(channel.receiver, posted, SPINET_OK).value, SEGMENT);
+	assert_int_equal(noted("dropped"), SEGMENT);
+	assert_filled(posted.bytes, SEGMENT, UNTOUCHED);
+	for (uint64_t i = SEGMENT; i < LENGTH; i++)
 		assert_int_equal(posted.bytes[i], pattern_byte(0, i));
 }
 

@@ -16,12 +16,6 @@ static void bare_pair(uint32_t mtu)
 	bed_up((struct lab_config){ .topology = { LAB_PAIR, 2 }, .mtu = mtu, .no_load = true });
 }
 
-static void load_both(void)
-{
-	spinet_ok(0, "load", LAB_INTERFACE);
-	spinet_ok(1, "load", LAB_INTERFACE);
-}
-
 /* The id of the program on an interface of n0, or 0. */
 static uint32_t program_on(const char *interface)
 {
@@ -32,18 +26,18 @@ static uint32_t program_on(const char *interface)
 	return id;
 }
 
+static size_t count_links(void)
+{
+	return count_lines(run_ok(0, "ip", "-oneline", "link"));
+}
+
 /* No node may be loaded on n1. */
 static void assert_no_trace(size_t links)
 {
 	assert_int_equal(program_on(LAB_INTERFACE), 0);
 	assert_int_equal(count_entries(NODE_FOLDER), 0);
-	assert_int_equal(count_lines(run_ok(0, "ip", "-oneline", "link")), links);
+	assert_int_equal(count_links(), links);
 	assert_int_equal(count_processes_on(0), 0);
-}
-
-static size_t count_links(void)
-{
-	return count_lines(run_ok(0, "ip", "-oneline", "link"));
 }
 
 static void add_second_interface(void)
@@ -61,7 +55,8 @@ TEST(test_unload_leaves_nothing)
 
 	bare_pair(0);
 	links = count_links();
-	load_both();
+	spinet_ok(0, "load", LAB_INTERFACE);
+	spinet_ok(1, "load", LAB_INTERFACE);
 	spinet_ok(0, "attach", "totals", "count", "--endpoint", "default");
 	spinet_ok(0, "attach", "echo", "echo", "--udp", "9000");
 	spinet_ok(0, "directory", "set", "1", "forward", "n1");
@@ -156,14 +151,14 @@ TEST(test_mtu_9000)
 
 	bare_pair(9000);
 	links = count_links();
-	output = spinet_fails(0, "9000", "load", LAB_INTERFACE, "--engine", "native");
-	assert_contains(output, "generic");
+	output = spinet_fails(0, "MTU 9000", "load", LAB_INTERFACE);
+	assert_contains(output, "3506");
+	assert_contains(output, "--engine generic");
 	assert_no_trace(links);
 
-	output = spinet_ok(0, "load", LAB_INTERFACE);
-	assert_contains(output, "engine generic");
-	assert_contains(output, "9000");
-	spinet_ok(1, "load", LAB_INTERFACE);
+	for (uint32_t host = 0; host < 2; host++)
+		assert_contains(spinet_ok(host, "load", LAB_INTERFACE, "--engine", "generic"),
+				"engine generic");
 	assert_file_travels(0, 1, "n1", MIB);
 	spinet_ok(1, "unload");
 	spinet_ok(0, "unload");
@@ -174,12 +169,30 @@ TEST(test_interfaces_come_and_go_one_by_one)
 {
 	bed_pair();
 	add_second_interface();
-	assert_contains(spinet_ok(0, "load", "eth1"), "GRO");
+	assert_contains(spinet_ok(0, "load", "eth1"), "gro on");
 	assert_int_equal(status_list_length(0, "interfaces"), 2);
 	assert_file_travels(0, 1, "n1", MIB);
 	spinet_ok(0, "unload", "eth1");
 	assert_int_equal(program_on("eth1"), 0);
 	assert_file_travels(0, 1, "n1", MIB);
+}
+
+TEST(test_a_port_of_a_bridge_names_its_master)
+{
+	bare_pair(0);
+	run_ok(0, "ip", "link", "add", "br0", "up", "type", "bridge");
+	run_ok(0, "ip", "link", "set", LAB_INTERFACE, "master", "br0");
+	assert_contains(spinet_ok(0, "load", LAB_INTERFACE), "br0");
+}
+
+TEST(test_a_peer_that_takes_no_frames_from_xdp)
+{
+	bare_pair(0);
+	assert_int_equal(lab_set_offloads(&bed, 1, &(struct lab_offloads){ .tx = true }), 0);
+	spinet_ok(0, "load", LAB_INTERFACE);
+	spinet_ok(1, "load", LAB_INTERFACE, "--engine", "generic");
+	start_receiver(1, "never");
+	spinet_fails(0, "n1: not delivered", "send", "n1", make_file(1));
 }
 
 TEST(test_another_port)
@@ -302,6 +315,8 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_busy_interface_keeps_its_program),
 		BED_TEST(test_mtu_9000),
 		BED_TEST(test_interfaces_come_and_go_one_by_one),
+		BED_TEST(test_a_port_of_a_bridge_names_its_master),
+		BED_TEST(test_a_peer_that_takes_no_frames_from_xdp),
 		BED_TEST(test_another_port),
 		BED_TEST(test_under_ip_netns_exec_with_no_bpffs),
 		BED_TEST(test_attaching_and_detaching_leaks_nothing),

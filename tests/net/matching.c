@@ -214,6 +214,40 @@ TEST(test_several_endpoints_talk_to_one_another)
 		await_message(apps[i % APPS], posted[i / APPS][i % APPS], MIB + i, i);
 }
 
+DEFINE_CLEANUP(struct spinet_datatype *, spinet_datatype_free)
+DEFINE_CLEANUP(struct spinet_committed_type *, spinet_datatype_release)
+
+TEST(test_a_typed_receive_leaves_the_gaps)
+{
+	enum {
+		BLOCKS = 5000,
+		BLOCK = 12,
+		STRIDE = 20,
+		LAST = (BLOCKS - 1) * STRIDE
+	};
+	AUTO(spinet_datatype_free) struct spinet_datatype *type = NULL;
+	AUTO(spinet_datatype_release) struct spinet_committed_type *committed = NULL;
+	struct channel channel;
+	struct posted posted;
+
+	bed_pair();
+	channel = channel_open();
+	assert_succeeds(spinet_datatype_parse("vector(5000, 3, -5, int)", &type));
+	assert_succeeds(spinet_datatype_commit(channel.receiver->endpoint, type, LAST, &committed));
+	posted.bytes = app_buffer(channel.receiver, LAST + STRIDE);
+	posted.operation = spinet_receive_typed(channel.receiver->endpoint, posted.bytes,
+						LAST + BLOCK, committed, RECEIVE_OPTIONS(.tag = 3));
+	send_tagged(&channel, BLOCKS * BLOCK, 3);
+	await_received(channel.receiver, posted, SPINET_OK);
+	for (uint64_t block = 0; block < BLOCKS; block++) {
+		const uint8_t *place = posted.bytes + LAST - block * STRIDE;
+
+		for (uint64_t i = 0; i < BLOCK; i++)
+			assert_int_equal(place[i], pattern_byte(3, block * BLOCK + i));
+		assert_filled(place + BLOCK, STRIDE - BLOCK, UNTOUCHED);
+	}
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
@@ -227,6 +261,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_discarding_receive_takes_any_length),
 		BED_TEST(test_a_function_that_is_not_resident),
 		BED_TEST(test_several_endpoints_talk_to_one_another),
+		BED_TEST(test_a_typed_receive_leaves_the_gaps),
 	};
 
 	bed_begin("matching", count > 1 ? arguments[1] : NULL);
