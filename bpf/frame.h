@@ -109,7 +109,8 @@ INLINE uint64_t sum_piece(const void *bytes, const uint32_t size)
 	return size == 4 ? *(const quad_t *)bytes : sum_words(bytes, size);
 }
 
-#define SUM_BLOCK 256U
+#define SUM_BLOCK	256U
+#define QUICK_SUM_BLOCK 1408U /* nearly all of a full frame */
 
 /* The unfolded sum of up to SPIN_MAX_SEGMENT bytes that are known to be in the frame. */
 GLOBAL uint64_t frame_sum(struct xdp_md *frame, uint32_t at, uint32_t length)
@@ -117,10 +118,23 @@ GLOBAL uint64_t frame_sum(struct xdp_md *frame, uint32_t at, uint32_t length)
 	uint64_t sum = 0;
 
 #pragma nounroll
-	for (uint32_t done = 0; done < SPIN_MAX_SEGMENT; done += SUM_BLOCK) {
-		const void *bytes = frame_at(frame, at + done, SUM_BLOCK);
+	for (uint32_t turn = 0; turn < 2 && length >= QUICK_SUM_BLOCK; turn++) {
+		const void *bytes = frame_at(frame, at, QUICK_SUM_BLOCK);
+		const int64_t part = bytes ? quick_sum(bytes, QUICK_SUM_BLOCK) : -1;
 
-		if (done + SUM_BLOCK > length || !bytes)
+		if (part < 0)
+			break;
+		sum += (uint64_t)part;
+		at += QUICK_SUM_BLOCK;
+		length -= QUICK_SUM_BLOCK;
+	}
+	OPAQUE(length);
+#pragma nounroll
+	for (uint32_t done = 0; done < SPIN_MAX_SEGMENT; done += SUM_BLOCK) {
+		const void *bytes =
+			done + SUM_BLOCK <= length ? frame_at(frame, at + done, SUM_BLOCK) : NULL;
+
+		if (!bytes)
 			break;
 		sum += sum_words(bytes, SUM_BLOCK);
 	}

@@ -214,6 +214,12 @@ INLINE bool frame_trim_front(struct xdp_md *frame, uint32_t bytes)
 #define frame_redirect(devices, key) ((int)bpf_redirect_map(&(devices), (key), XDP_DROP))
 #define frame_broadcast(devices)     ((int)bpf_redirect_map(&(devices), 0, BPF_F_BROADCAST))
 
+/*
+ * The ones'-complement sum with the CPU's carry flag, or a negative number. Before Linux 6.13 the
+ * helper takes only 512 bytes, and copies them first: refusing more is how such a kernel shows.
+ */
+#define quick_sum(bytes, size) bpf_csum_diff(NULL, 0, (void *)(bytes), (size), 0)
+
 /* ---- Control ---- */
 
 /* Returns only if there is no such program. */

@@ -96,9 +96,10 @@ struct strider {
 	uint64_t stride;
 	uint64_t block;
 	uint64_t skip;
-	uint32_t at;
+	uint32_t at; /* in the frame */
 	uint32_t end;
-	uint64_t gathers;
+	uint32_t gathers;
+	uint32_t zero; /* as a value that the verifier does not know, and so does not follow */
 };
 
 struct run {

@@ -7,8 +7,6 @@
 #include <spinet/handler.h>
 #include <spinet/layout.h>
 
-SPIN_READS_PAYLOAD;
-
 /* The start of a layout: one read gives all of a type that has up to two levels. */
 struct shape {
 	struct spinet_layout_head head;

@@ -6,8 +6,9 @@
 #include "../frame.h"
 #include "access.h"
 
-/* Up to this size, blocks are stored directly: a helper's call would cost more than the copy. */
+/* Under LARGE_BLOCK, blocks are stored directly: a helper's call would cost more than the copy. */
 #define SMALL_BLOCK    64U
+#define LARGE_BLOCK    1024U
 #define BLOCKS_AT_ONCE 64U
 #define LONGEST_STRIDE (1LL << 48) /* so that no product overflows */
 
@@ -23,83 +24,129 @@ INLINE void copy_fixed(uint8_t *to, const uint8_t *from, const uint32_t width)
 		copy_words(to, from, width);
 }
 
-/*
- * Stores whole blocks while they lie in one chunk, and returns how many. Unless it is `exact`, a
- * block of `width` to twice `width` bytes is two copies that overlap.
- */
-INLINE uint32_t store_blocks(uint8_t *chunk, const uint8_t *payload, const struct strider *strider,
-			     const uint32_t width, const bool exact)
+/* Copies from the frame to a chunk, unless that would cross the end of either. */
+INLINE bool store_fixed(uint8_t *chunk, uint64_t offset, const uint8_t *start, const uint8_t *end,
+			uint64_t at, const uint32_t width)
 {
-	const uint64_t block = exact ? width : strider->block;
-	const uint64_t second = exact ? 0 : wrap(block - width, SMALL_BLOCK);
-	const uint64_t stride = strider->stride;
-	const uint64_t last = strider->end - block;
-	uint64_t offset = strider->address % CHUNK_SIZE;
-	uint64_t at = strider->at;
-	uint32_t stored = 0;
+	const uint8_t *from = start + wrap(at, SPIN_MAX_SEGMENT);
 
 	OPAQUE(offset);
-#pragma nounroll
-	for (; stored < BLOCKS_AT_ONCE; stored++) {
-		if (at > last || offset > CHUNK_SIZE - 2 * SMALL_BLOCK)
-			break;
-
-		const uint8_t *from = payload + wrap(at, SPIN_MAX_SEGMENT);
-
-		copy_fixed(chunk + offset, from, width);
-		if (!exact)
-			copy_fixed(chunk + offset + second, from + second, width);
-		at += block;
-		offset += stride;
-		OPAQUE(offset);
-	}
-	return stored;
+	if (offset > CHUNK_SIZE - width || from + width > end)
+		return false;
+	copy_fixed(chunk + offset, from, width);
+	return true;
 }
 
-GLOBAL uint32_t store_small_blocks(void)
+/*
+ * Stores whole blocks while they lie in one chunk. Unless it is `exact`, a block of `width` to
+ * twice `width` bytes is two copies that overlap.
+ */
+INLINE void store_blocks(const struct xdp_md *frame, uint8_t *chunk, struct strider *strider,
+			 const uint32_t width, const bool exact)
 {
-	const struct run *run = this_run();
-	const struct strider *strider = &run->strider;
-	const uint8_t *payload = this_workspace()->bytes;
+	const uint8_t *start = frame_start(frame);
+	const uint8_t *end = frame_end(frame);
+	const uint64_t second = exact ? 0 : strider->block - width;
+	const uint64_t stride = strider->stride;
+	const uint64_t last = strider->end - width - second;
+	uint64_t offset = strider->address % CHUNK_SIZE;
+	uint64_t at = strider->at;
+
+#pragma nounroll
+	for (uint32_t turn = 0; turn < BLOCKS_AT_ONCE && at <= last; turn++) {
+		if (!store_fixed(chunk, offset, start, end, at, width) ||
+		    (!exact &&
+		     !store_fixed(chunk, offset + second, start, end, at + second, width)))
+			break;
+		at += width + second;
+		offset += stride;
+	}
+	strider->address += offset - strider->address % CHUNK_SIZE;
+	strider->at = (uint32_t)at;
+}
+
+GLOBAL int store_small_blocks(struct xdp_md *frame)
+{
+	struct run *run = this_run();
+	struct strider *strider = &run->strider;
 	uint8_t *chunk = heap_chunk(run->reach.heap, (uint32_t)(strider->address >> CHUNK_SHIFT));
 	const uint64_t block = strider->block;
 
 	if (!chunk)
 		return 0;
 	if (block == 8)
-		return store_blocks(chunk, payload, strider, 8, true);
-	if (block > 32)
-		return store_blocks(chunk, payload, strider, 32, false);
-	if (block > 16)
-		return store_blocks(chunk, payload, strider, 16, false);
-	if (block > 8)
-		return store_blocks(chunk, payload, strider, 8, false);
-	if (block >= 4)
-		return store_blocks(chunk, payload, strider, 4, false);
-	return block >= 2 ? store_blocks(chunk, payload, strider, 2, false) :
-			    store_blocks(chunk, payload, strider, 1, true);
+		store_blocks(frame, chunk, strider, 8, true);
+	else if (block > 32)
+		store_blocks(frame, chunk, strider, 32, false);
+	else if (block > 16)
+		store_blocks(frame, chunk, strider, 16, false);
+	else if (block > 8)
+		store_blocks(frame, chunk, strider, 8, false);
+	else if (block >= 4)
+		store_blocks(frame, chunk, strider, 4, false);
+	else if (block >= 2)
+		store_blocks(frame, chunk, strider, 2, false);
+	else
+		store_blocks(frame, chunk, strider, 1, true);
+	return 0;
 }
 
-/* Moves some small blocks, or as much of one block as one copy can. Says whether to go on. */
+/* Stores larger blocks in pieces, of which a block's last may overlap the one before it. */
+GLOBAL int store_pieces(struct xdp_md *frame)
+{
+	struct run *run = this_run();
+	struct strider *strider = &run->strider;
+	uint8_t *chunk = heap_chunk(run->reach.heap, (uint32_t)(strider->address >> CHUNK_SHIFT));
+	const uint64_t last_piece = strider->block - SMALL_BLOCK;
+	uint64_t offset = strider->address % CHUNK_SIZE;
+	uint64_t block_at = strider->at - strider->skip;
+	uint64_t skip = strider->skip;
+
+#pragma nounroll
+	for (uint32_t turn = 0; turn < BLOCKS_AT_ONCE && chunk; turn++) {
+		OPAQUE(skip);
+
+		const uint64_t piece = MIN(skip, last_piece);
+
+		if (block_at + piece + SMALL_BLOCK > strider->end ||
+		    !store_fixed(chunk, offset + piece, frame_start(frame), frame_end(frame),
+				 block_at + piece, SMALL_BLOCK))
+			break;
+		skip = piece + SMALL_BLOCK;
+		if (piece == last_piece) {
+			block_at += skip;
+			offset += strider->stride;
+			skip = strider->zero;
+		}
+	}
+	strider->address += offset - strider->address % CHUNK_SIZE;
+	strider->at = (uint32_t)(block_at + skip);
+	strider->skip = skip;
+	return 0;
+}
+
+/* Moves some blocks directly, or as much of one as one helper's call can. Says whether to go on. */
 INLINE bool stride_on(struct xdp_md *frame)
 {
 	struct run *run = this_run();
 	struct strider *strider = &run->strider;
-	const uint32_t left = strider->end - strider->at;
+	const uint32_t at = strider->at;
+	const uint32_t left = strider->end - at;
 
 	if (!left)
 		return false;
-	if (!strider->gathers && !strider->skip && strider->block <= MIN(left, SMALL_BLOCK)) {
-		const uint32_t stored = store_small_blocks();
-
-		strider->at += stored * (uint32_t)strider->block;
-		strider->address += stored * strider->stride;
-		if (stored)
-			return true;
+	/* Only from a block's start: a piece may reach back, but not into another segment's bytes.
+	 */
+	if (!strider->gathers && !strider->skip && strider->block < LARGE_BLOCK) {
+		if (strider->block > SMALL_BLOCK)
+			store_pieces(frame);
+		else if (strider->block <= left)
+			store_small_blocks(frame);
+		if (strider->at != at)
+			return strider->at != strider->end;
 	}
 
 	const uint64_t address = strider->address + strider->skip;
-	const uint32_t at = run->payload_at + strider->at;
 	const uint32_t length = (uint32_t)MIN(left, strider->block - strider->skip);
 	const uint32_t done = strider->gathers ?
 				      chunk_read(frame, run->reach.heap, address, at, length) :
@@ -111,7 +158,7 @@ INLINE bool stride_on(struct xdp_md *frame)
 		strider->skip = 0;
 		strider->address += strider->stride;
 	}
-	return done != 0;
+	return done && strider->at != strider->end;
 }
 
 static long stride_step(uint32_t turn SPIN_UNUSED, struct xdp_md *const *frame)
@@ -140,7 +187,7 @@ GLOBAL int begin_striding(uint32_t region, uint32_t gathers)
 
 	run->strider.at = run->strider.end = 0;
 	if (run->job.failure || !in_payload(run, blocks->from, blocks->length) ||
-	    spinet_traits.access < (gathers ? SPIN_ACCESS_CHANGE : SPIN_ACCESS_READ))
+	    (gathers && spinet_traits.access != SPIN_ACCESS_CHANGE))
 		return false;
 	if (!blocks->length ||
 	    (region == SPIN_RECEIVE && run->job.sink == SINK_DISCARD && !gathers))
@@ -155,8 +202,8 @@ GLOBAL int begin_striding(uint32_t region, uint32_t gathers)
 		.stride = (uint64_t)blocks->stride,
 		.block = blocks->block,
 		.skip = blocks->skip,
-		.at = blocks->from,
-		.end = blocks->from + blocks->length,
+		.at = run->payload_at + blocks->from,
+		.end = run->payload_at + blocks->from + blocks->length,
 		.gathers = gathers,
 	};
 	return true;
@@ -169,7 +216,7 @@ GLOBAL int spin_call_scatter(struct xdp_md *frame, uint32_t region)
 
 	if (!begin_striding(region, false))
 		return violation(run);
-	payload_to_frame(frame, run, strider->at, strider->end - strider->at);
+	payload_to_frame(frame, run, strider->at - run->payload_at, strider->end - strider->at);
 	repeat(frame, SPIN_MAX_SEGMENT, stride_step);
 	return copied(run, strider->at == strider->end);
 }
@@ -185,7 +232,7 @@ GLOBAL int spin_call_gather(struct xdp_md *frame, uint32_t region)
 	const uint32_t from = strider->at;
 
 	repeat(frame, SPIN_MAX_SEGMENT, stride_step);
-	payload_from_frame(frame, run, from, strider->end - from);
+	payload_from_frame(frame, run, from - run->payload_at, strider->end - from);
 	return copied(run, strider->at == strider->end);
 }
 

@@ -147,7 +147,7 @@ SPIN_INLINE int spin_copy_in(const struct spin_context *ctx, uint32_t region, ui
 	return spin_call_copy_in(ctx->frame, region, offset, to, length);
 }
 
-/* Payload handler, with SPIN_READS_PAYLOAD: spreads bytes of the segment over equal blocks. */
+/* Payload handler: spreads bytes of the segment over equal blocks. */
 SPIN_INLINE int spin_scatter(const struct spin_context *ctx, uint32_t region,
 			     const struct spin_blocks *blocks)
 {
