@@ -10,7 +10,8 @@ GUEST_TIMEOUT ?= 900
 
 TESTS           := $(TEST_SOURCES:%.c=$(BUILD)/%)
 SUPPORT_ARCHIVE := $(BUILD)/libsupport.a
-RUN_ENVIRONMENT := SPINET=$(abspath $(BINARY)) SPINET_SOURCE=$(CURDIR)
+RUN_ENVIRONMENT := SPINET=$(abspath $(BINARY)) SPINET_SOURCE=$(CURDIR) \
+	SPINET_OTHER=$(abspath $(BUILD)/$(OTHER_CLANG)/spinet)
 
 runs = $(patsubst tests/%.c,run-%,$(filter tests/$1/%,$(TEST_SOURCES)))
 
@@ -47,6 +48,8 @@ $(call runs,guest): run-%: $(BUILD)/tests/% all
 	for kernel in $(GUEST_KERNELS); do \
 		$(RUN_ENVIRONMENT) tests/guest/run --timeout $(GUEST_TIMEOUT) $$kernel $< || exit; \
 	done
+
+run-guest/node: test-other-clang
 
 # clang is slow under emulation, so the functions that the guests load are compiled beforehand.
 GUEST_CLANGS  := clang-14 clang-19

@@ -1,16 +1,16 @@
 /* All that a function declares, as JSON. */
 #include <string.h>
 
+#include <internal/json.h>
+
 #include "base/error.h"
 #include "function/code.h"
 #include "function/private.h"
 
-DEFINE_CLEANUP(json_t *, json_decref)
-
 static json_t *describe_handlers(const struct spinet_function *function)
 {
 	const struct function_traits *traits = &function->traits;
-	AUTO(json_decref) json_t *handlers = json_object();
+	AUTO_JSON json_t *handlers = json_object();
 
 	for (size_t kind = 0; kind < HANDLER_KINDS; kind++)
 		if ((traits->handlers & 1U << kind) &&
@@ -26,12 +26,12 @@ static json_t *describe_parameter(const struct parameter *parameter)
 {
 	const struct shape *shape = parameter->shape;
 	const struct shape *scalar = shape->kind == SHAPE_ARRAY ? shape->element : shape;
-	AUTO(json_decref) json_t *names = scalar->kind == SHAPE_ENUM ? json_array() : NULL;
+	AUTO_JSON json_t *names = scalar->kind == SHAPE_ENUM ? json_array() : NULL;
 
 	for (uint32_t i = 0; i < scalar->count; i++) {
 		const char *name = scalar->members[i].name;
 
-		if (json_array_append_new(names, shape_text(name, strlen(name))) < 0)
+		if (json_array_append_new(names, json_any_text(name)) < 0)
 			return NULL;
 	}
 	return json_pack("{sososO*}", "type", shape_description(shape), "value",
@@ -40,7 +40,7 @@ static json_t *describe_parameter(const struct parameter *parameter)
 
 static json_t *describe_parameters(const struct spinet_function *function)
 {
-	AUTO(json_decref) json_t *parameters = json_object();
+	AUTO_JSON json_t *parameters = json_object();
 
 	for (size_t i = 0; i < function->parameter_count; i++)
 		if (json_object_set_new(parameters, function->parameters[i].name,
@@ -62,7 +62,7 @@ static json_t *describe_state(const struct spinet_function *function, size_t sco
 
 static json_t *describe_states(const struct spinet_function *function)
 {
-	AUTO(json_decref) json_t *states = json_object();
+	AUTO_JSON json_t *states = json_object();
 
 	for (size_t scope = 0; scope < STATE_SCOPES; scope++)
 		if (function->state_types[scope] &&
@@ -78,7 +78,7 @@ static json_t *describe(const struct spinet_function *function)
 	const struct function_traits *traits = &function->traits;
 	const char *name = function->object.name;
 
-	return json_pack("{so si so ss sb si so so}", "name", shape_text(name, strlen(name)), "api",
+	return json_pack("{so si so ss sb si so so}", "name", json_any_text(name), "api",
 			 (int)function->api, "handlers", describe_handlers(function), "payload",
 			 access_names[traits->access], "in_order", traits->in_order, "unit",
 			 traits->unit, "parameters", describe_parameters(function), "state",
@@ -87,7 +87,7 @@ static json_t *describe(const struct spinet_function *function)
 
 int spinet_function_describe(const struct spinet_function *function, char **json)
 {
-	AUTO(json_decref) json_t *description = describe(function);
+	AUTO_JSON json_t *description = describe(function);
 
 	*json = json_dumps(description, JSON_INDENT(2));
 	if (!*json)

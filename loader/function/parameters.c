@@ -1,10 +1,10 @@
 /* A function's parameters: finding, showing and setting them. */
+#include <internal/json.h>
+
 #include "base/error.h"
 #include "function/private.h"
 #include "function/source.h"
 #include "function/text.h"
-
-DEFINE_CLEANUP(json_t *, json_decref)
 
 static bool marks_parameter(const struct object_symbol *symbol)
 {
@@ -71,7 +71,7 @@ json_t *parameter_value(const struct parameter *parameter)
 
 json_t *function_parameters(const struct spinet_function *function)
 {
-	AUTO(json_decref) json_t *values = json_object();
+	AUTO_JSON json_t *values = json_object();
 
 	for (size_t i = 0; i < function->parameter_count; i++)
 		if (json_object_set_new(values, function->parameters[i].name,
@@ -93,7 +93,7 @@ static int refuse_name(const struct spinet_function *function, const char *name,
 static int assign(struct spinet_function *function, const struct parameter *parameter,
 		  const char *assignment)
 {
-	AUTO(json_decref) json_t *record = json_string(assignment);
+	AUTO_JSON json_t *record = json_string(assignment);
 	AUTO_FREE uint8_t *value = calloc(1, parameter->shape->size);
 	const char *name = function->object.name;
 

@@ -6,21 +6,13 @@
 #include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 
 #include <internal/cleanup.h>
+#include <internal/clock.h>
 
 #include "base/error.h"
 
 #define OUTPUT_LIMIT (1U << 20)
-
-static int64_t milliseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 /* Returns 0 or an errno value. */
 static int start(const char *const *arguments, int output, pid_t *child)
@@ -44,12 +36,12 @@ static int start(const char *const *arguments, int output, pid_t *child)
 }
 
 /* Reads until the other end is closed, and says whether that was before the deadline. */
-static bool collect(int fd, int64_t deadline, char *output)
+static bool collect(int fd, uint64_t deadline, char *output)
 {
 	struct pollfd readable = { .fd = fd, .events = POLLIN };
 	size_t length = 0;
 
-	for (int64_t now = milliseconds(); now < deadline; now = milliseconds()) {
+	for (uint64_t now = now_ms(); now < deadline; now = now_ms()) {
 		char chunk[4096];
 		ssize_t count;
 
@@ -67,10 +59,10 @@ static bool collect(int fd, int64_t deadline, char *output)
 }
 
 /* Says whether it ended before the deadline. If the caller ignores SIGCHLD, the status stays 0. */
-static bool await_exit(pid_t child, int64_t deadline, int *status)
+static bool await_exit(pid_t child, uint64_t deadline, int *status)
 {
 	while (waitpid(child, status, WNOHANG) == 0) {
-		if (milliseconds() >= deadline)
+		if (now_ms() >= deadline)
 			return false;
 		usleep(1000);
 	}
@@ -79,7 +71,7 @@ static bool await_exit(pid_t child, int64_t deadline, int *status)
 
 int process_run(const char *const *arguments, unsigned int seconds, struct process_result *result)
 {
-	const int64_t deadline = milliseconds() + (int64_t)seconds * 1000;
+	const uint64_t deadline = now_ms() + (uint64_t)seconds * 1000;
 	AUTO_FREE char *output = calloc(1, OUTPUT_LIMIT);
 	AUTO_CLOSE int reader = -1;
 	int status = 0;

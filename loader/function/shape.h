@@ -60,8 +60,7 @@ json_t *shape_description(const struct shape *shape);
 /* Takes a value or a description, and wraps it as {"value": ...} unless it is a record's. */
 json_t *shape_as_fields(const struct shape *shape, json_t *json);
 
-/* Text in which each byte that is not UTF-8 has become U+FFFD; and bytes as hexadecimal digits. */
-json_t *shape_text(const char *text, size_t length);
+/* Bytes as hexadecimal digits. */
 json_t *shape_hexadecimal(const uint8_t *bytes, size_t size);
 
 static inline uint64_t shape_mask(uint32_t bits)

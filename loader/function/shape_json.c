@@ -4,39 +4,10 @@
 #include <math.h>
 #include <string.h>
 
+#include <internal/json.h>
+
 #include "function/shape.h"
 #include "function/text.h"
-
-DEFINE_CLEANUP(json_t *, json_decref)
-
-#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
-
-/* The length of the character that `text` begins with, or 0 if it is not UTF-8. */
-static size_t character_length(const char *text, size_t available)
-{
-	const uint8_t lead = (uint8_t)text[0];
-	const size_t length = lead < 0x80 ? 1 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-	AUTO(json_decref) json_t *probe = length <= available ? json_stringn(text, length) : NULL;
-
-	return probe ? length : 0;
-}
-
-json_t *shape_text(const char *text, size_t length)
-{
-	json_t *valid = json_stringn(text, length);
-	AUTO_FREE char *mended = valid ? NULL : malloc(length * strlen(REPLACEMENT_CHARACTER) + 1);
-	char *end = mended;
-
-	if (!mended)
-		return valid;
-	for (size_t at = 0; at < length;) {
-		const size_t step = character_length(text + at, length - at);
-
-		end = step ? mempcpy(end, text + at, step) : stpcpy(end, REPLACEMENT_CHARACTER);
-		at += step ? step : 1;
-	}
-	return json_stringn(mended, (size_t)(end - mended));
-}
 
 json_t *shape_hexadecimal(const uint8_t *bytes, size_t size)
 {
@@ -75,12 +46,17 @@ static json_t *scalar_value(const struct shape *shape, const uint8_t *bytes, uin
 		return json_boolean(value);
 	for (uint32_t i = 0; i < shape->count; i++)
 		if ((shape->members[i].value & mask) == value)
-			return shape_text(shape->members[i].name, strlen(shape->members[i].name));
+			return json_any_text(shape->members[i].name);
 	if (shape->is_signed && value > mask / 2)
 		return json_integer((json_int_t)(value | ~mask));
-	/* jansson's integers are signed. */
-	return value > INT64_MAX ? json_sprintf("%" PRIu64, value) :
-				   json_integer((json_int_t)value);
+	return json_any_u64(value);
+}
+
+static json_t *text_value(const char *bytes, size_t size)
+{
+	AUTO_FREE char *text = strndup(bytes, size);
+
+	return text ? json_any_text(text) : NULL;
 }
 
 static json_t *float_value(const struct shape *shape, const void *bytes)
@@ -99,7 +75,7 @@ static json_t *float_value(const struct shape *shape, const void *bytes)
 
 static json_t *array_value(const struct shape *shape, const uint8_t *bytes)
 {
-	AUTO(json_decref) json_t *array = json_array();
+	AUTO_JSON json_t *array = json_array();
 
 	for (size_t i = 0; i < shape->count; i++)
 		if (json_array_append_new(
@@ -111,8 +87,8 @@ static json_t *array_value(const struct shape *shape, const uint8_t *bytes)
 /* The fields of an anonymous struct or union count as its parent's, as they do in C. */
 static bool add_field(json_t *record, const struct shape_member *member, json_t *value)
 {
-	AUTO(json_decref) json_t *owned = value;
-	AUTO(json_decref) json_t *key = shape_text(member->name, strlen(member->name));
+	AUTO_JSON json_t *owned = value;
+	AUTO_JSON json_t *key = json_any_text(member->name);
 
 	if (member->name[0] != '\0')
 		return json_object_set(record, json_string_value(key), owned) == 0;
@@ -121,7 +97,7 @@ static bool add_field(json_t *record, const struct shape_member *member, json_t 
 
 static json_t *record_value(const struct shape *shape, const uint8_t *bytes)
 {
-	AUTO(json_decref) json_t *record = json_object();
+	AUTO_JSON json_t *record = json_object();
 
 	for (uint32_t i = 0; i < shape->count; i++) {
 		const struct shape_member *member = &shape->members[i];
@@ -145,7 +121,7 @@ json_t *shape_value(const struct shape *shape, const void *bytes)
 		return shape_hexadecimal(bytes, shape->size);
 	case SHAPE_ARRAY:
 		if (shape->element->kind == SHAPE_CHARACTER)
-			return shape_text(bytes, strnlen(bytes, shape->size));
+			return text_value(bytes, shape->size);
 		return array_value(shape, bytes);
 	case SHAPE_RECORD:
 		return record_value(shape, bytes);
@@ -176,7 +152,7 @@ static void name_type(struct text *name, const struct shape *shape)
 
 static json_t *record_description(const struct shape *shape)
 {
-	AUTO(json_decref) json_t *record = json_object();
+	AUTO_JSON json_t *record = json_object();
 
 	for (uint32_t i = 0; i < shape->count; i++)
 		if (!add_field(record, &shape->members[i],

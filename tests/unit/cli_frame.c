@@ -174,14 +174,14 @@ static void test_refused_values_change_nothing(void **state)
 
 static void test_json_survives_any_value(void **state)
 {
-	AUTO_JSON json_t *text = cli_json_text("é\xff-\xed\xa0\x80-\xe2\x82");
-	AUTO_JSON json_t *large = cli_json_u64(UINT64_MAX);
+	AUTO_JSON json_t *text = json_any_text("é\xff-\xed\xa0\x80-\xe2\x82");
+	AUTO_JSON json_t *large = json_any_u64(UINT64_MAX);
 	AUTO_JSON json_t *object = json_object();
 
 	(void)state;
 	assert_string_equal(json_string_value(text), "é\ufffd-\ufffd\ufffd\ufffd-\ufffd\ufffd");
 	assert_string_equal(json_string_value(large), "18446744073709551615");
-	assert_int_equal(cli_json_set(object, "\x80", cli_json_u64(INT64_MAX)), 0);
+	assert_int_equal(cli_json_set(object, "\x80", json_any_u64(INT64_MAX)), 0);
 	assert_int_equal(json_integer_value(json_object_get(object, "\ufffd")), INT64_MAX);
 }
 

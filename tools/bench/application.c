@@ -3,7 +3,7 @@
 #include "bench/machine.h"
 
 #define HEAP_SLACK  MIB /* for datatypes and a broadcast's lists */
-#define PATIENCE_NS (BENCH_PATIENCE_S * SECOND_IN_NS)
+#define PATIENCE_NS (BENCH_PATIENCE_S * SECOND_NS)
 
 int application_check(const struct application *application, int64_t result, const char *action)
 {
@@ -67,12 +67,12 @@ static int read_events(struct application *application, enum waiting waiting)
 int application_await(struct application *application, enum spinet_event_kind kind,
 		      enum waiting waiting)
 {
-	const uint64_t deadline = machine_now_ns() + PATIENCE_NS;
+	const uint64_t deadline = now_ns() + PATIENCE_NS;
 
 	while (application->unclaimed[kind] == 0) {
 		if (read_events(application, waiting) < 0)
 			return -1;
-		if (application->unclaimed[kind] == 0 && machine_now_ns() > deadline)
+		if (application->unclaimed[kind] == 0 && now_ns() > deadline)
 			return bench_fail("n%u: a %s did not end in %d s", application->host,
 					  kind == SPINET_EVENT_RECEIVED ? "receive" : "send",
 					  BENCH_PATIENCE_S);

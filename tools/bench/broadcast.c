@@ -80,14 +80,14 @@ static int64_t broadcast_once(struct cluster *cluster)
 
 	if (post_receives(cluster) < 0)
 		return -1;
-	start_ns = machine_now_ns();
+	start_ns = now_ns();
 	if (spinet_broadcast(hosts[0].endpoint, cluster->peers, RELAY_RECEIVERS, hosts[0].buffer,
 			     length, NULL, NULL) < 0)
 		return application_check(&hosts[0], -1, "broadcast");
 	for (uint32_t host = 1; host < RELAY_HOSTS; host++)
 		if (application_await(&hosts[host], SPINET_EVENT_RECEIVED, WAIT_SLEEPING) < 0)
 			return -1;
-	took_ns = machine_now_ns() - start_ns;
+	took_ns = now_ns() - start_ns;
 
 	if (application_await(&hosts[0], SPINET_EVENT_DELIVERED, WAIT_SLEEPING) < 0)
 		return -1;

@@ -15,7 +15,7 @@
 
 /* A turn ends at whichever comes first: a poor setting may cost a time slice for each trip. */
 #define TURN_TRIPS 5000
-#define TURN_NS	   (SECOND_IN_NS / 10)
+#define TURN_NS	   (SECOND_NS / 10)
 #define WARM_UPS   200
 
 /* The bits of a contender's method. */
@@ -57,16 +57,16 @@ static const struct row message_row = {
 static int socket_trip(struct client *client, uint64_t *took_ns)
 {
 	const int flags = MSG_TRUNC | (client->sleeps ? 0 : MSG_DONTWAIT);
-	const uint64_t start_ns = machine_now_ns();
+	const uint64_t start_ns = now_ns();
 	ssize_t length;
 
 	if (send(client->fd, client->request, LENGTH, 0) < 0)
 		return bench_fail_errno("cannot send a datagram");
 	do {
 		length = recv(client->fd, client->answer, LENGTH, flags);
-		*took_ns = machine_now_ns() - start_ns;
+		*took_ns = now_ns() - start_ns;
 	} while (length < 0 && (errno == EAGAIN || errno == EINTR) &&
-		 *took_ns < BENCH_PATIENCE_S * SECOND_IN_NS);
+		 *took_ns < BENCH_PATIENCE_S * SECOND_NS);
 	if (length < 0)
 		return bench_fail_errno("a datagram got no answer");
 	return length == LENGTH ? 0 : bench_fail("an answer has %zd bytes, not %d", length, LENGTH);
@@ -80,19 +80,19 @@ static int endpoint_trip(struct client *client, uint64_t *took_ns)
 
 	if (spinet_receive(endpoint, client->answer, LENGTH, NULL) < 0)
 		return application_check(application, -1, "post a receive");
-	start_ns = machine_now_ns();
+	start_ns = now_ns();
 	if (spinet_send(endpoint, client->peer, client->request, LENGTH, NULL) < 0)
 		return application_check(application, -1, "send");
 	if (application_await(application, SPINET_EVENT_RECEIVED, WAIT_POLLING) < 0)
 		return -1;
-	*took_ns = machine_now_ns() - start_ns;
+	*took_ns = now_ns() - start_ns;
 	return application_await(application, SPINET_EVENT_DELIVERED, WAIT_POLLING);
 }
 
 /* Each request has its number in it, so that a repeated answer does not pass. */
 static int make_trips(struct client *client, uint32_t most, struct samples *samples)
 {
-	const uint64_t deadline_ns = machine_now_ns() + TURN_NS;
+	const uint64_t deadline_ns = now_ns() + TURN_NS;
 	uint32_t done = 0;
 
 	do {
@@ -103,7 +103,7 @@ static int make_trips(struct client *client, uint32_t most, struct samples *samp
 		    content_check_and_clear(client->answer, client->request, LENGTH) < 0 ||
 		    (samples && samples_add(samples, (double)took_ns / 1000) < 0))
 			return -1;
-	} while (++done < most && machine_now_ns() < deadline_ns);
+	} while (++done < most && now_ns() < deadline_ns);
 	return 0;
 }
 

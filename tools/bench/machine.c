@@ -73,7 +73,7 @@ int machine_busy_ns(uint64_t *busy_ns)
 		if (column != STAT_IDLE && column != STAT_IOWAIT)
 			ticks += value;
 	}
-	*busy_ns = ticks * (SECOND_IN_NS / (uint64_t)sysconf(_SC_CLK_TCK));
+	*busy_ns = ticks * (SECOND_NS / (uint64_t)sysconf(_SC_CLK_TCK));
 	return 0;
 }
 

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <time.h>
 
-#define SECOND_IN_NS UINT64_C(1000000000)
+#include "internal/clock.h"
 
 /* Where the parties of a contender run, which are numbered from 0. */
 enum placement {
@@ -25,12 +25,7 @@ static inline uint64_t machine_clock_ns(clockid_t clock)
 	struct timespec now = {};
 
 	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * SECOND_IN_NS + (uint64_t)now.tv_nsec;
-}
-
-static inline uint64_t machine_now_ns(void)
-{
-	return machine_clock_ns(CLOCK_MONOTONIC);
+	return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
 }
 
 /* The time that all cores have worked since boot, interrupts included, in steps of 10 ms. */

@@ -41,7 +41,7 @@ static _Noreturn void become_command(const struct lab *lab, const char *const *w
 /* The whole command, as a user waits for it. A service forked here would share our pages. */
 static int run_command(const struct lab *lab, const char *const *words, struct samples *times)
 {
-	const uint64_t start_ns = machine_now_ns();
+	const uint64_t start_ns = now_ns();
 	const pid_t pid = fork();
 	int status = 0;
 
@@ -51,7 +51,7 @@ static int run_command(const struct lab *lab, const char *const *words, struct s
 		return bench_fail_errno("cannot run spinet %s", words[1]);
 	if (status != 0)
 		return bench_fail("n0: spinet %s failed", words[1]);
-	return times ? samples_add(times, (double)(machine_now_ns() - start_ns) / 1e6) : 0;
+	return times ? samples_add(times, (double)(now_ns() - start_ns) / 1e6) : 0;
 }
 
 static pid_t find_service(const struct lab *lab)

@@ -51,10 +51,10 @@ static void compute(uint64_t steps)
 
 static uint64_t time_compute(uint64_t steps)
 {
-	const uint64_t start_ns = machine_now_ns();
+	const uint64_t start_ns = now_ns();
 
 	compute(steps);
-	return machine_now_ns() - start_ns;
+	return now_ns() - start_ns;
 }
 
 /* By the fastest of some tries, since any may be interrupted. */
@@ -116,12 +116,12 @@ static int64_t post_and_compute(const struct overlap *overlap, struct trial *tri
 		atomic_store(&trial->may_send, true);
 		usleep(SETTLE_US);
 	}
-	start_ns = machine_now_ns();
+	start_ns = now_ns();
 	if (trial->tcp_fd < 0)
 		error = pair_post_receive(overlap->pair);
 	atomic_store(&trial->may_send, true);
 	compute(overlap->steps);
-	return error ? error : (int64_t)(machine_now_ns() - start_ns);
+	return error ? error : (int64_t)(now_ns() - start_ns);
 }
 
 static int finish_spinet(struct pair *pair, double *percent)

@@ -71,11 +71,11 @@ static int carry_by_spinet(struct carrier *carrier)
 
 	if (pair_post_receive(pair) < 0)
 		return -1;
-	carrier->start_ns = machine_now_ns();
+	carrier->start_ns = now_ns();
 	if (pair_send(pair) < 0 ||
 	    application_await(&pair->receiver, SPINET_EVENT_RECEIVED, WAIT_SLEEPING) < 0)
 		return -1;
-	carrier->end_ns = machine_now_ns();
+	carrier->end_ns = now_ns();
 	return application_await(&pair->sender, SPINET_EVENT_DELIVERED, WAIT_SLEEPING);
 }
 
@@ -83,7 +83,7 @@ static int send_by_tcp(void *argument)
 {
 	struct carrier *carrier = argument;
 
-	carrier->start_ns = machine_now_ns();
+	carrier->start_ns = now_ns();
 	return tcp_send_all(carrier->link.sender, carrier->pair->tcp_source, carrier->pair->length);
 }
 
@@ -100,7 +100,7 @@ static int carry_by_tcp(struct carrier *carrier)
 	if (task_start(&sender) < 0)
 		return -1;
 	error = carrier->pair->read(carrier->pair, carrier->contender, carrier->link.receiver);
-	carrier->end_ns = machine_now_ns();
+	carrier->end_ns = now_ns();
 	return task_join(&sender) < 0 ? -1 : error;
 }
 

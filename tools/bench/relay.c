@@ -70,7 +70,7 @@ static int relay_message(struct relay *relay)
 		const int64_t taken = tcp_receive_some(relay->link.receiver, buffer + done,
 						       next_piece(tree->job, done));
 
-		relay->arrival_ns = machine_now_ns();
+		relay->arrival_ns = now_ns();
 		if (taken < 0 || pass_on(tree, relay->host, buffer + done, (uint64_t)taken) < 0)
 			return -1;
 		done += (uint64_t)taken;
@@ -110,7 +110,7 @@ static int64_t originate(struct tree *tree)
 	uint64_t start_ns;
 
 	atomic_store(&tree->lacking, RELAY_RECEIVERS);
-	start_ns = machine_now_ns();
+	start_ns = now_ns();
 	for (uint64_t done = 0; done < job->length; done += PIECE)
 		if (pass_on(tree, 0, job->buffers[0] + done, next_piece(job, done)) < 0)
 			return -1;

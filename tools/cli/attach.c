@@ -1,18 +1,15 @@
 /* spinet attach and spinet detach */
 #include <spinet/node.h>
 
+#include "cli/function_options.h"
 #include "cli/words.h"
-#include "internal/cleanup.h"
-
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 
 struct settings {
 	const char *endpoint;
 	uint16_t udp_port;
 	const char *from;
 	struct cli_optional forward;
-	struct cli_list assignments;
-	bool log;
+	struct function_settings function;
 };
 
 static const struct cli_option options[] = {
@@ -24,18 +21,9 @@ static const struct cli_option options[] = {
 		   "only those from HOST[/ENDPOINT], or with --udp from HOST[:PORT]"),
 	CLI_OPTION(struct settings, forward, entry, "forward", "ENTRY",
 		   "send the output where this entry of the directory says"),
-	CLI_OPTION(struct settings, assignments, list, "set", "KEY=VALUE",
-		   "set a parameter; may be repeated"),
-	CLI_FLAG(struct settings, log, "log", "show the compiler's or the verifier's whole log"),
+	FUNCTION_OPTIONS(struct settings, function),
 	{},
 };
-
-static int fail(const struct settings *settings)
-{
-	if (settings->log && spinet_error_log())
-		fprintf(stderr, "%s\n", spinet_error_log());
-	return cli_fail("%s", spinet_error());
-}
 
 static int attach(const void *parsed, const struct cli_list *operands)
 {
@@ -44,17 +32,17 @@ static int attach(const void *parsed, const struct cli_list *operands)
 		       .udp_port = settings->udp_port, .from = settings->from,
 		       .forward = settings->forward.given,
 		       .entry = (uint32_t)settings->forward.value);
-	AUTO(spinet_function_close) struct spinet_function *function = NULL;
 
 	if (!settings->endpoint == !settings->udp_port)
 		return cli_wrong_call("give either --endpoint ENDPOINT or --udp PORT");
-	if (spinet_function_open(operands->items[1], NULL, &function) < 0)
-		return fail(settings);
-	for (size_t i = 0; i < settings->assignments.count; i++)
-		if (spinet_function_set(function, settings->assignments.items[i]) < 0)
-			return cli_wrong_call("%s", spinet_error());
+
+	AUTO_FUNCTION struct spinet_function *function = NULL;
+	const int status = cli_open_function(operands->items[1], &settings->function, &function);
+
+	if (status != CLI_SUCCESS)
+		return status;
 	if (spinet_attach(operands->items[0], function, &rule) < 0)
-		return fail(settings);
+		return cli_function_failure(&settings->function);
 	return CLI_SUCCESS;
 }
 

@@ -49,9 +49,11 @@ static int run(const void *parsed, const struct cli_list *operands)
 	if (is_same_file(source, output))
 		return cli_fail("%s would be overwritten by its own object; name another with -o",
 				source);
-	function = cli_open_function(source, &settings->function);
-	if (!function)
-		return CLI_FAILURE;
+
+	const int status = cli_open_function(source, &settings->function, &function);
+
+	if (status != CLI_SUCCESS)
+		return status;
 	if (spinet_function_save(function, output) < 0)
 		return cli_function_failure(&settings->function);
 	return CLI_SUCCESS;

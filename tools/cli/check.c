@@ -92,13 +92,13 @@ static void print_report(const json_t *report)
 static int run(const void *parsed, const struct cli_list *operands)
 {
 	const struct settings *settings = parsed;
-	AUTO_FUNCTION struct spinet_function *function =
-		cli_open_function(operands->items[0], &settings->function);
+	AUTO_FUNCTION struct spinet_function *function = NULL;
+	const int status = cli_open_function(operands->items[0], &settings->function, &function);
 	AUTO_FREE char *description = NULL;
 	AUTO_JSON json_t *report = NULL;
 
-	if (!function)
-		return CLI_FAILURE;
+	if (status != CLI_SUCCESS)
+		return status;
 	if (spinet_function_verify(function) < 0 ||
 	    spinet_function_describe(function, &description) < 0)
 		return cli_function_failure(&settings->function);

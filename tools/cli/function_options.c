@@ -14,19 +14,17 @@ int cli_function_failure(const struct function_settings *settings)
 	return cli_fail("%s", spinet_error());
 }
 
-struct spinet_function *cli_open_function(const char *name_or_path,
-					  const struct function_settings *settings)
+int cli_open_function(const char *name_or_path, const struct function_settings *settings,
+		      struct spinet_function **function)
 {
 	SPINET_OPTIONS(spinet_function_options, options, .compiler = settings->compiler);
-	AUTO_FUNCTION struct spinet_function *function = NULL;
-	int error = spinet_function_open(name_or_path, &options, &function);
 
-	if (!error && spinet_function_warnings(function))
-		cli_note("%s", spinet_function_warnings(function));
-	for (size_t i = 0; !error && i < settings->assignments.count; i++)
-		error = spinet_function_set(function, settings->assignments.items[i]);
-	if (!error)
-		return take_pointer(&function);
-	cli_function_failure(settings);
-	return NULL;
+	if (spinet_function_open(name_or_path, &options, function) < 0)
+		return cli_function_failure(settings);
+	if (spinet_function_warnings(*function))
+		cli_note("%s", spinet_function_warnings(*function));
+	for (size_t i = 0; i < settings->assignments.count; i++)
+		if (spinet_function_set(*function, settings->assignments.items[i]) < 0)
+			return cli_wrong_call("%s", spinet_error());
+	return CLI_SUCCESS;
 }

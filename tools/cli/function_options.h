@@ -27,9 +27,9 @@ struct function_settings {
 DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 #define AUTO_FUNCTION AUTO(spinet_function_close)
 
-/* Opens a function, prints its warnings and sets its parameters. Prints why if it returns NULL. */
-struct spinet_function *cli_open_function(const char *name_or_path,
-					  const struct function_settings *settings);
+/* Opens a function, prints its warnings and sets its parameters. Returns the exit status. */
+int cli_open_function(const char *name_or_path, const struct function_settings *settings,
+		      struct spinet_function **function);
 
 /* Prints spinet_error(), with its log or a word on how to see it. Returns CLI_FAILURE. */
 int cli_function_failure(const struct function_settings *settings);

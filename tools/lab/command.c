@@ -120,12 +120,12 @@ static json_t *counts_json(const struct lab_counts *counts)
 {
 	json_t *object = json_object();
 
-	json_object_set_new(object, "forwarded", cli_json_u64(counts->forwarded));
-	json_object_set_new(object, "lost", cli_json_u64(counts->lost));
-	json_object_set_new(object, "duplicated", cli_json_u64(counts->duplicated));
-	json_object_set_new(object, "reordered", cli_json_u64(counts->reordered));
-	json_object_set_new(object, "delayed", cli_json_u64(counts->delayed));
-	json_object_set_new(object, "corrupted", cli_json_u64(counts->corrupted));
+	json_object_set_new(object, "forwarded", json_any_u64(counts->forwarded));
+	json_object_set_new(object, "lost", json_any_u64(counts->lost));
+	json_object_set_new(object, "duplicated", json_any_u64(counts->duplicated));
+	json_object_set_new(object, "reordered", json_any_u64(counts->reordered));
+	json_object_set_new(object, "delayed", json_any_u64(counts->delayed));
+	json_object_set_new(object, "corrupted", json_any_u64(counts->corrupted));
 	return object;
 }
 

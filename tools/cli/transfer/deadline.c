@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/time.h>
-#include <time.h>
+
+#include "internal/clock.h"
 
 /* The signal repeats, as the first may come just before a call begins to block. */
 #define REPEAT_US 50000
@@ -57,8 +58,5 @@ const char *deadline_text(void)
 
 double monotonic_seconds(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+	return (double)now_ns() / (double)SECOND_NS;
 }

@@ -195,7 +195,7 @@ static int run(const void *parsed, const struct cli_list *operands)
 	    output_publish(&receiver.output) != CLI_SUCCESS)
 		return CLI_FAILURE;
 	return transfer_report(&receiver.transfer, &last,
-			       cli_json_text(receiver.peer[0] ? receiver.peer : NULL),
+			       json_any_text(receiver.peer[0] ? receiver.peer : NULL),
 			       settings->json);
 }
 

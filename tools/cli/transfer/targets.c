@@ -40,7 +40,7 @@ static int add_reached(struct targets *targets, struct spinet_endpoint *endpoint
 		if (strcmp(name, json_string_value(json_array_get(targets->names, i))) == 0)
 			return cli_wrong_call("%s and %s are the same host; name each host once",
 					      targets->reached_hosts[i], host);
-	if (json_array_append_new(targets->names, cli_json_text(name)) < 0)
+	if (json_array_append_new(targets->names, json_any_text(name)) < 0)
 		return cli_fail("out of memory");
 	targets->reached_hosts[targets->reached] = host;
 	targets->peers[targets->reached++] = peer;

@@ -89,8 +89,8 @@ int transfer_report(const struct transfer *transfer, const struct spinet_event *
 	if (!json)
 		return CLI_SUCCESS;
 	return cli_print_json(json_pack("{s:o, s:f, s:o, s:O?}", "bytes",
-					cli_json_u64(last->length), "seconds", seconds, "tag",
-					cli_json_u64(last->tag), "peer", owned));
+					json_any_u64(last->length), "seconds", seconds, "tag",
+					json_any_u64(last->tag), "peer", owned));
 }
 
 const char *transfer_reason(const struct transfer *transfer, uint32_t status)

@@ -1,0 +1,52 @@
+/* The node's programs, from either compiler, pass this kernel's verifier and carry messages. */
+#include "support/files.h"
+
+#define LENGTH (8 * 20000)
+
+static void assert_offloads_combine(void)
+{
+	const char *file = make_file(LENGTH);
+	struct command *unpacker;
+	struct command *others[2];
+
+	spinet_ok(2, "attach", "totals", "count", "--endpoint", "default");
+	unpacker = start_spinet(3, "recv", "unpacked", "--type", "hvector(20000, 8, 24, byte)");
+	others[0] = start_receiver(1, "first");
+	others[1] = start_receiver(2, "second");
+	spinet_ok(0, "send", "n1,n2,n3", file);
+	command_expect(unpacker, 0);
+	command_expect(others[0], 0);
+	command_expect(others[1], 0);
+	assert_arrived("first", LENGTH);
+	assert_arrived("second", LENGTH);
+	assert_unpacked("unpacked", 20000, 8, 24);
+	assert_contains(spinet_ok(2, "state", "totals"), word("%d", LENGTH));
+}
+
+TEST(test_offloads_on_a_rough_switch)
+{
+	bed_rough_switch(4);
+	assert_offloads_combine();
+}
+
+TEST(test_the_other_compiler)
+{
+	const char *own = bed.binary;
+
+	bed.binary = getenv("SPINET_OTHER");
+	assert_non_null(bed.binary);
+	bed_pair();
+	bed.binary = own;
+	assert_file_travels(0, 1, "n1-v6", LENGTH);
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		BED_TEST(test_offloads_on_a_rough_switch),
+		BED_TEST(test_the_other_compiler),
+	};
+
+	bed_begin("node", argc > 1 ? argv[1] : NULL);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
