@@ -55,7 +55,6 @@ INLINE void take_progress(struct send *send, const struct wire_header *in)
 		send->held = 0;
 	send->limit = send->started ? MAX(send->limit, in->report.limit) : in->report.limit;
 	send->started = true;
-	send->refused_for = 0;
 	merge_done(send, in);
 	find_losses(send, in->serial);
 	send->flying_count = (uint8_t)window_count(&send->flying);
@@ -127,6 +126,7 @@ INLINE void send_retire(struct connection *connection, struct send *send, uint32
 {
 	send_leave_state(connection, send);
 	send_requeue(connection, send, index, QUEUE_NONE);
+	connection->handler_sends -= !send->plan.operation;
 	send->connection = 0;
 }
 

@@ -35,20 +35,28 @@ INLINE uint32_t noted_handle(uint32_t heap, uint32_t operation)
 	return queues ? *ELEMENT(queues->handles, operation) : 0;
 }
 
+/* SPINET_OK, or why the connection that a handle once named has gone. */
+INLINE uint8_t connection_status(uint32_t handle)
+{
+	const struct connection *connection = connection_at(handle);
+	const uint32_t state = READ_ONCE(connection->state);
+
+	if (connection->handle != handle || state < CONNECTION_CONNECTING)
+		return SPINET_PEER_CLOSED;
+	return state == CONNECTION_CLOSED ? connection->close_status : SPINET_OK;
+}
+
 INLINE uint8_t check_send(const struct command *command, uint32_t heap)
 {
-	const struct connection *connection = connection_at(command->connection);
-	const uint32_t state = READ_ONCE(connection->state);
+	const uint8_t status = connection_status(command->connection);
 
 	if (command->send.length > WIRE_MAX_LENGTH ||
 	    command->send.data_length > SPIN_MAX_HEADER_DATA)
 		return SPINET_INVALID;
-	if (connection->handle != command->connection || state < CONNECTION_CONNECTING)
-		return SPINET_PEER_CLOSED;
-	if (connection->endpoint != heap_at(heap)->endpoint)
+	if (status)
+		return status;
+	if (connection_at(command->connection)->endpoint != heap_at(heap)->endpoint)
 		return SPINET_INVALID;
-	if (state == CONNECTION_CLOSED)
-		return connection->close_status;
 	return pool_available(&spinet_node.pools[POOL_SENDS]) > SENDS_FOR_HANDLERS ?
 		       SPINET_OK :
 		       SPINET_NO_RESOURCES;
@@ -90,6 +98,9 @@ GLOBAL int command_receive(uint32_t heap)
 
 	if (command->function && !slot)
 		return refuse_command(run, heap, EVENT_RECEIVED, SPINET_NO_FUNCTION);
+	if (command->connection && connection_status(command->connection))
+		return refuse_command(run, heap, EVENT_RECEIVED,
+				      connection_status(command->connection));
 
 	const uint32_t index = pool_take(POOL_RECEIVES, 0);
 	struct receive *receive = receive_at(index);
@@ -98,6 +109,10 @@ GLOBAL int command_receive(uint32_t heap)
 		return refuse_command(run, heap, EVENT_RECEIVED, SPINET_NO_RESOURCES);
 	CLEAR(*receive);
 	COPY(receive->plan, command->receive);
+	/* Only a function that places the bytes itself can take more than its buffer holds. */
+	if (receive->plan.buffer.mask == NO_RING && !receive->plan.discard &&
+	    !has_handler(&slot_at(slot)->traits, HANDLER_PAYLOAD))
+		receive->plan.longest = MIN(receive->plan.longest, receive->plan.size);
 	receive->operation = command->operation;
 	receive->from = command->connection;
 	receive->slot = slot;
@@ -118,8 +133,9 @@ GLOBAL int command_receive(uint32_t heap)
 	return message_review((uint32_t)message, true);
 }
 
-/* Makes room in a stream or, if `cancels`, ends the receive; but only if it is still that one. */
-GLOBAL int receive_change(uint32_t index, uint32_t heap_index, uint32_t operation, uint32_t cancels,
+/* Makes room in a stream or, given a `status`, ends the receive; but only if it is still that one.
+ */
+GLOBAL int receive_change(uint32_t index, uint32_t heap_index, uint32_t operation, uint32_t status,
 			  uint64_t consumed)
 {
 	struct run *run = this_run();
@@ -132,18 +148,18 @@ GLOBAL int receive_change(uint32_t index, uint32_t heap_index, uint32_t operatio
 		return 0;
 	}
 
-	const bool unposts = cancels && receive->posted;
+	const bool unposts = status && receive->posted;
 	const uint32_t message = receive->message;
 
 	if (unposts)
 		receive_unpost(heap, index % NODE_RECEIVES);
-	receive->cancelled |= cancels != 0;
+	receive->cancelled |= status == SPINET_CANCELLED;
 	receive->consumed = MAX(receive->consumed, consumed);
 	lock_release(lock);
 	if (!unposts)
-		return message_review(message, cancels);
+		return message_review(message, status != SPINET_OK);
 	run->event = (struct event){ .kind = EVENT_RECEIVED,
-				     .status = SPINET_CANCELLED,
+				     .status = (uint8_t)status,
 				     .operation = operation };
 	return receive_end(index % NODE_RECEIVES);
 }
@@ -165,7 +181,8 @@ INLINE void obey(const struct command *command, uint32_t heap)
 			    operation, command->bytes);
 	else
 		receive_change(noted_handle(heap, operation), heap, operation,
-			       kind == COMMAND_CANCEL_RECEIVE, command->bytes);
+			       kind == COMMAND_CANCEL_RECEIVE ? SPINET_CANCELLED : SPINET_OK,
+			       command->bytes);
 }
 
 /*

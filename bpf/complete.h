@@ -36,17 +36,6 @@ INLINE bool postpone_completion(struct job *job, struct message *message)
 	return false;
 }
 
-INLINE void tell_receiver(struct run *run, const struct message *message)
-{
-	const struct receive *receive = receive_at(message->receive);
-	const uint8_t status = run->job.status;
-
-	describe_receive(run, EVENT_RECEIVED, receive, message);
-	run->event.status = status && receive->cancelled ? SPINET_CANCELLED : status;
-	run->event.value = message->dropped;
-	receive_end(message->receive);
-}
-
 GLOBAL int end_completion(void)
 {
 	struct run *run = this_run();
@@ -55,8 +44,10 @@ GLOBAL int end_completion(void)
 	struct message *message = message_at(job->message);
 
 	/* The application first: a sender that hears "delivered" may rely on the event. */
-	if (message->receive)
-		tell_receiver(run, message);
+	if (message->receive) {
+		describe_received(run, message, job->status);
+		receive_end(message->receive);
+	}
 	if (job->status)
 		run->counters.messages_failed++;
 	else
@@ -68,7 +59,8 @@ GLOBAL int end_completion(void)
 	message->receive = 0;
 	message->completed = true;
 	message->timer.progressed = true;
-	/* A short message's forwards end so soon that one report can say both. If not, it is asked. */
+	/* A short message's forwards end so soon that one report can say both. If not, it is asked.
+	 */
 	if (!message->outputs_live || message->segments > 1)
 		queue_report(connection, message, job->message);
 

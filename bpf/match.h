@@ -67,8 +67,14 @@ enum {
 	MATCH_LISTED = -1
 };
 
-/* Gives a message's receive; else 0, or MATCH_LISTED if it `may_wait` and now does. */
-GLOBAL int match_message(uint32_t index, uint32_t may_wait)
+enum match_mode {
+	MATCH_LOOK, /* and take nothing */
+	MATCH_TAKE,
+	MATCH_TAKE_OR_WAIT,
+};
+
+/* Gives a message's receive; else 0, or MATCH_LISTED if it is to wait and now does. */
+GLOBAL int match_message(uint32_t index, uint32_t mode)
 {
 	struct message *message = message_at(index);
 	struct endpoint *endpoint = endpoint_at(message->endpoint);
@@ -77,10 +83,11 @@ GLOBAL int match_message(uint32_t index, uint32_t may_wait)
 	int found = (int)find_posted(heap, message);
 
 	OPAQUE(found);
-	if (found) {
+	if (found && mode != MATCH_LOOK) {
 		receive_unpost(heap, (uint32_t)found);
 		receive_at((uint32_t)found)->message = (uint16_t)index;
-	} else if (may_wait && endpoint->pending_count < MAX_PENDING + PENDING_MARGIN) {
+	} else if (mode == MATCH_TAKE_OR_WAIT &&
+		   endpoint->pending_count < MAX_PENDING + PENDING_MARGIN) {
 		list_append(&endpoint->pending, pending_nodes, index);
 		endpoint->pending_count++;
 		message->listed = true;

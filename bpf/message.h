@@ -150,14 +150,9 @@ INLINE uint64_t message_room(const struct message *message)
 
 #pragma nounroll
 	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < message->output_count; i++) {
-		/* A minimum with no branch: the verifier would follow each side of each. */
-		int64_t less = (int64_t)(READ_ONCE(message->outputs[i].freed) - freed);
+		const uint64_t own = READ_ONCE(message->outputs[i].freed);
 
-		OPAQUE(less);
-		less &= less >> 63;
-		OPAQUE(less);
-		freed += (uint64_t)less;
-		OPAQUE(freed);
+		freed += (own - freed) & mask_if_less(own, freed);
 	}
 	if (message->output_count)
 		room = (freed << FREED_SHIFT) + RING_SIZE;
@@ -194,11 +189,66 @@ INLINE void message_catch_up(const struct connection *connection, struct message
 		message_fail(message, SPINET_ABORTED);
 }
 
+/* Prepares run->event for the application that posted a receive. */
+INLINE void describe_receive(struct run *run, uint8_t kind, const struct receive *receive,
+			     const struct message *message)
+{
+	run->event = (struct event){
+		.kind = kind,
+		.operation = receive->operation,
+		.connection = message->connection,
+		.tag = message->envelope.tag,
+		.length = message->envelope.length,
+	};
+}
+
+INLINE void describe_received(struct run *run, const struct message *message, uint8_t status)
+{
+	const struct receive *receive = receive_at(message->receive);
+
+	describe_receive(run, EVENT_RECEIVED, receive, message);
+	run->event.status = status && receive->cancelled ? SPINET_CANCELLED : status;
+	run->event.value = message->dropped;
+}
+
+/* Posts run->event, the last of a receive, and frees it. */
+GLOBAL int receive_end(uint32_t index)
+{
+	const struct run *run = this_run();
+	struct receive *receive = receive_at(index);
+	const uint32_t heap = receive->heap;
+	const uint32_t counter = run->event.status ? 0 : receive->counter;
+	struct lock *lock = lock_endpoint(heap_at(heap)->endpoint);
+
+	receive->heap = 0;
+	lock_release(lock);
+	pool_put(POOL_RECEIVES, index);
+	if (counter)
+		counter_add(heap, counter, 1);
+	return run->event.operation ? event_post(heap) : 0;
+}
+
+/* Under the lock. A message that has failed here, but goes on to other hosts, lets its receive go.
+ */
+INLINE uint32_t release_receive(struct run *run, struct message *message)
+{
+	const uint32_t receive = message->receive;
+
+	if (!receive || !message->status || message->broken || message->holds ||
+	    message->completing)
+		return 0;
+	describe_received(run, message, message->status);
+	message->receive = 0;
+	message->sink = SINK_NONE;
+	return receive;
+}
+
 enum review_need {
 	NEEDS_POKE = 1,
 	NEEDS_UNLISTING = 2,
 	NEEDS_COMPLETION = 4,
 	NEEDS_FREEING = 8,
+	NEEDS_SHIFT = 4, /* above these is a receive to end, with run->event */
 };
 
 /* The locked part of a review. Returns what else the message needs. */
@@ -216,6 +266,7 @@ GLOBAL uint32_t message_examine(uint32_t index, uint32_t report)
 		return 0;
 	}
 	message_catch_up(connection, message);
+	needs = release_receive(run, message) << NEEDS_SHIFT;
 	if (message_update_limit(message) && !message->waiting)
 		report = true;
 	if ((message->status || message->broken) && message->outputs_live)
@@ -269,6 +320,8 @@ GLOBAL int message_review(uint32_t index, uint32_t report)
 
 	if ((needs & NEEDS_UNLISTING) && message_stop_waiting(index))
 		needs = message_examine(index, false);
+	if (needs >> NEEDS_SHIFT)
+		receive_end(needs >> NEEDS_SHIFT);
 	if (needs & NEEDS_POKE)
 		message_poke_outputs(index);
 	if (needs & NEEDS_COMPLETION)
@@ -276,19 +329,6 @@ GLOBAL int message_review(uint32_t index, uint32_t report)
 	if (needs & NEEDS_FREEING)
 		message_free(index);
 	return 0;
-}
-
-/* Prepares run->event for the application that posted a receive. */
-INLINE void describe_receive(struct run *run, uint8_t kind, const struct receive *receive,
-			     const struct message *message)
-{
-	run->event = (struct event){
-		.kind = kind,
-		.operation = receive->operation,
-		.connection = message->connection,
-		.tag = message->envelope.tag,
-		.length = message->envelope.length,
-	};
 }
 
 /* Gives a waiting message the receive that was matched to it, and ends the matcher's hold. */
@@ -320,23 +360,6 @@ GLOBAL int message_bind(uint32_t index, uint32_t receive_index)
 	message_update_limit(message);
 	lock_release(lock);
 	return 0;
-}
-
-/* Posts run->event, the last of a receive, and frees it. */
-GLOBAL int receive_end(uint32_t index)
-{
-	const struct run *run = this_run();
-	struct receive *receive = receive_at(index);
-	const uint32_t heap = receive->heap;
-	const uint32_t counter = run->event.status ? 0 : receive->counter;
-	struct lock *lock = lock_endpoint(heap_at(heap)->endpoint);
-
-	receive->heap = 0;
-	lock_release(lock);
-	pool_put(POOL_RECEIVES, index);
-	if (counter)
-		counter_add(heap, counter, 1);
-	return run->event.operation ? event_post(heap) : 0;
 }
 
 #endif

@@ -47,6 +47,14 @@ INLINE int choose_stages(struct run *run, struct message *message)
 	return slot_at(slot)->directed ? consult_directory(slot) : SPINET_OK;
 }
 
+/* A full list must not hold back the messages that would never join it: those are what drain it. */
+INLINE bool may_become_pending(const struct job *job, const struct message *message)
+{
+	return READ_ONCE(endpoint_at(job->endpoint)->pending_count) < MAX_PENDING ||
+	       !message->stages[STAGE_ATTACHED].slot || job->target_count ||
+	       match_message(job->message, MATCH_LOOK);
+}
+
 INLINE bool reserve_for_header(const struct job *job, const struct message *message)
 {
 	const struct function_traits *named = traits_of(&message->stages[STAGE_NAMED]);
@@ -57,8 +65,6 @@ INLINE bool reserve_for_header(const struct job *job, const struct message *mess
 	const uint32_t events =
 		(uint32_t)named->events[HANDLER_HEADER] + attached->events[HANDLER_HEADER];
 
-	if (READ_ONCE(endpoint_at(job->endpoint)->pending_count) >= MAX_PENDING)
-		return false;
 	return !(sends | events) || job_reserve(sends, events, (uint32_t)(first > 0) + (second > 0),
 						store_pool(message->envelope.length));
 }
@@ -99,16 +105,19 @@ GLOBAL int begin_message(void)
 	message->endpoint = job->endpoint;
 	message->holds = 1;
 	message->timer.progressed = true;
+	message->match_tag = in->envelope.tag;
+	WRITE_ONCE(message->connection, in->connection);
+	job->message = (uint16_t)index;
 	job->status = (uint8_t)choose_stages(run, message);
-	if (!job->status && !reserve_for_header(job, message)) {
+	if (!job->status &&
+	    !(may_become_pending(job, message) && reserve_for_header(job, message))) {
+		WRITE_ONCE(message->connection, 0);
 		pool_put(POOL_MESSAGES, index);
 		refuse_for_now(run);
 		return false;
 	}
 	run->counters.drops.loop += job->status == SPINET_LOOP;
 	job->broken = job->status != SPINET_OK;
-	job->message = (uint16_t)index;
-	WRITE_ONCE(message->connection, in->connection);
 	return true;
 }
 
@@ -166,8 +175,6 @@ GLOBAL int route_message(struct xdp_md *frame)
 	}
 	if (job->asked && job->verdict != SPIN_PENDING)
 		return SPINET_NO_RECEIVE;
-	if (!job->asked)
-		message->match_tag = message->envelope.tag;
 	message->waiting = true;
 	return SPINET_OK;
 }
@@ -184,7 +191,7 @@ INLINE void find_receive(struct run *run, struct message *message)
 	message->holds++;
 	if (!receive) {
 		message->flow_controlled = true;
-		receive = match_message(job->message, true);
+		receive = match_message(job->message, MATCH_TAKE_OR_WAIT);
 	}
 	if (receive == MATCH_LISTED) {
 		run->counters.messages_pending++;
@@ -221,6 +228,9 @@ GLOBAL int publish(void)
 	message->flow_controlled |= connection->refused_turn;
 	connection->opening = connection->refused_turn = false;
 	connection->messages_received++;
+	if (job->broken)
+		message->missed =
+			UINT64_MAX; /* some of its branches may never have been launched */
 	message->published = true;
 	message->holds--;
 	message_update_limit(message);
@@ -260,6 +270,7 @@ GLOBAL int header_step(struct xdp_md *frame)
 		} else if (stage->slot && !job->status) {
 			job->verdict = SPIN_PROCESS_DATA;
 			job->sink = SINK_NONE;
+			job->asked = false;
 			if (has_handler(traits_of(stage), HANDLER_HEADER))
 				return call_stage(job, stage);
 			stage->active = true;

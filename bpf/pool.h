@@ -15,12 +15,12 @@ INLINE uint32_t pool_available(const struct pool *pool)
 	return pool->capacity - pool->highest + pool->free_count - pool->reserved;
 }
 
-/* Reserves all of `count` or nothing, and says which. */
-GLOBAL int pool_reserve(uint32_t kind, uint32_t count)
+/* Reserves all of `count`, if that leaves at least `spare`, or nothing; and says which. */
+GLOBAL int pool_reserve(uint32_t kind, uint32_t count, uint32_t spare)
 {
 	struct pool *pool = ELEMENT(spinet_node.pools, kind);
 	struct lock *lock = lock_pool(kind);
-	const bool enough = pool_available(pool) >= count;
+	const bool enough = pool_available(pool) >= count + spare;
 
 	if (enough)
 		pool->reserved += count;

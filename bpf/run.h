@@ -98,8 +98,7 @@ struct strider {
 	uint64_t skip;
 	uint32_t at; /* in the frame */
 	uint32_t end;
-	uint32_t gathers;
-	uint32_t zero; /* as a value that the verifier does not know, and so does not follow */
+	uint64_t gathers;
 };
 
 struct run {

@@ -35,6 +35,7 @@ GLOBAL int send_launch(uint32_t index, uint32_t handle, uint64_t ready)
 	struct lock *lock = lock_connection(handle);
 
 	send->connection = handle;
+	connection->handler_sends += !send->plan.operation;
 	send_cut(send, usual_segment_size(connection));
 	send_schedule(connection, send, index);
 

@@ -45,26 +45,42 @@ INLINE void release_reserved(const struct job *job)
 		job_release();
 }
 
-INLINE bool reserve_from(uint32_t pool, uint32_t count, uint8_t *reserved)
+/*
+ * A forwarder keeps its ring or buffer until the next hop has the message. So each hop must leave
+ * some to those after it, or forwarders that wait for one another could hold them all.
+ */
+#define HOPS_PROVIDED_FOR 8U
+
+INLINE bool reserve_from(uint32_t pool, uint32_t count, uint32_t hops, uint8_t *reserved)
 {
-	if (count && !pool_reserve(pool, count))
+	const uint32_t later_hops = hops < HOPS_PROVIDED_FOR ? HOPS_PROVIDED_FOR - hops : 0;
+
+	if (count && !pool_reserve(pool, count,
+				   pool == POOL_RINGS ? later_hops : later_hops * SPIN_MAX_SENDS))
 		return false;
 	*reserved = (uint8_t)count;
 	return true;
 }
+
+/* A peer that does not receive what handlers send it is held back before it has all the buffers. */
+#define MOST_UNREAD_REPLIES 256
 
 /* Reserves all of it or nothing. Each send may need a buffer, beyond the `stores` of forwards. */
 GLOBAL int job_reserve(uint32_t sends, uint32_t events, uint32_t stores, uint32_t pool_of_stores)
 {
 	struct job *job = &this_run()->job;
 	const uint32_t rings = pool_of_stores == POOL_RINGS ? stores : 0;
+	const uint32_t hops = message_at(job->message)->envelope.hops;
 
+	if (sends &&
+	    READ_ONCE(connection_at(job->connection)->handler_sends) >= MOST_UNREAD_REPLIES)
+		return false;
 	job->heap = (uint16_t)READ_ONCE(endpoint_at(job->endpoint)->heap);
 	if (!job->heap)
 		events = 0;
-	if (reserve_from(POOL_SENDS, sends, &job->sends) &&
-	    reserve_from(POOL_BUFFERS, sends + stores - rings, &job->buffers) &&
-	    reserve_from(POOL_RINGS, rings, &job->rings) &&
+	if (reserve_from(POOL_SENDS, sends, hops, &job->sends) &&
+	    reserve_from(POOL_BUFFERS, sends + stores - rings, hops, &job->buffers) &&
+	    reserve_from(POOL_RINGS, rings, hops, &job->rings) &&
 	    (!events || events_reserve(job->heap, events))) {
 		job->events = (uint8_t)events;
 		return true;

@@ -38,6 +38,18 @@ INLINE struct lock *lock_endpoint(uint32_t endpoint)
 	return lock_acquire(LOCKS_OF_ENDPOINTS + endpoint % LOCK_STRIPES);
 }
 
+/* All ones if a < b, for values under 2^63. In a loop, the verifier would follow a branch both
+ * ways. */
+INLINE uint64_t mask_if_less(uint64_t a, uint64_t b)
+{
+	int64_t mask = (int64_t)(a - b);
+
+	OPAQUE(mask);
+	mask >>= 63;
+	OPAQUE(mask);
+	return (uint64_t)mask;
+}
+
 /* For counters that wrap: whether `a` comes after `b`. */
 INLINE bool is_after(uint32_t a, uint32_t b)
 {

@@ -13,8 +13,11 @@
 #define FIRST_BACKOFF	1U
 #define LONGEST_BACKOFF 256U
 
-/* A handler's send gives up after so long with no room, so that a cycle of full nodes ends. */
-#define LONGEST_REFUSAL 20000U
+/*
+ * A send gives up after so long if its segments vanish though its probes are answered. A handler's
+ * also does if it finds no room, so that a cycle of full nodes ends.
+ */
+#define LONGEST_STALL 20000U
 
 /* ---- Under the connection's lock ---- */
 
@@ -56,10 +59,10 @@ INLINE void send_time_out(struct run *run, struct connection *connection, struct
 		spinet_node.trouble = true;
 	run->counters.timeouts += send->in_flight > 0;
 	connection->promised = 0; /* the frames may have been lost */
-	if (send->held == WIRE_BUSY)
-		send->refused_for += send->timer.backoff;
-	if (send->refused_for > LONGEST_REFUSAL && !send->plan.operation)
-		send_abort(send, SPINET_NO_RESOURCES);
+	if (send->flying_count || (send->held == WIRE_BUSY && !send->plan.operation))
+		send->stalled_for += send->timer.backoff;
+	if (send->stalled_for > LONGEST_STALL)
+		send_abort(send, send->flying_count ? SPINET_STALLED : SPINET_NO_RESOURCES);
 	if (send->state == SEND_OPEN) {
 		send->owes_probe = true; /* its answer shows what was lost */
 	} else {
@@ -97,6 +100,8 @@ GLOBAL int tick_send(uint32_t index)
 				send->status ? SPINET_ABORTED : connection->close_status, 0,
 				UINT64_MAX);
 	}
+	if (send->timer.progressed)
+		send->stalled_for = 0;
 	if (timer_expires(run, &send->timer))
 		send_time_out(run, connection, send);
 	send_schedule(connection, send, index);
@@ -134,15 +139,21 @@ GLOBAL int tick_message(uint32_t index)
 	return message_review(index, report);
 }
 
-/* Frees a receive that is still posted when its application has gone. */
+/* Ends a receive that is still posted when its application, or the peer that it waits for, has
+ * gone. */
 GLOBAL int tick_receive(uint32_t index)
 {
 	const struct receive *receive = receive_at(index);
+	const uint32_t operation = READ_ONCE(receive->operation);
 	const uint32_t heap = READ_ONCE(receive->heap);
+	const uint32_t from = READ_ONCE(receive->from);
+	uint8_t status = from ? connection_status(from) : SPINET_OK;
 
-	if (!heap || READ_ONCE(heap_at(heap)->open) || !READ_ONCE(receive->posted))
+	if (!READ_ONCE(heap_at(heap)->open))
+		status = SPINET_ABORTED;
+	if (!heap || !status || !READ_ONCE(receive->posted))
 		return 0;
-	return receive_change(index, heap, receive->operation, true, 0);
+	return receive_change(index, heap, operation, status, 0);
 }
 
 static long send_step(uint32_t turn, void *frame SPIN_UNUSED)
@@ -174,7 +185,7 @@ INLINE void tick(struct xdp_md *frame)
 	tickets_review(run);
 	repeat(frame, READ_ONCE(spinet_node.pools[POOL_SENDS].highest), send_step);
 	repeat(frame, READ_ONCE(spinet_node.pools[POOL_MESSAGES].highest), message_step);
-	if (READ_ONCE(spinet_node.closing_heaps))
+	if (READ_ONCE(spinet_node.closing))
 		repeat(frame, READ_ONCE(spinet_node.pools[POOL_RECEIVES].highest), receive_step);
 	if (run->job.failure)
 		tell_service();

@@ -99,25 +99,21 @@ GLOBAL int store_pieces(struct xdp_md *frame)
 	uint8_t *chunk = heap_chunk(run->reach.heap, (uint32_t)(strider->address >> CHUNK_SHIFT));
 	const uint64_t last_piece = strider->block - SMALL_BLOCK;
 	uint64_t offset = strider->address % CHUNK_SIZE;
-	uint64_t block_at = strider->at - strider->skip;
-	uint64_t skip = strider->skip;
+	uint64_t block_at = strider->at;
+	uint64_t skip = 0;
 
 #pragma nounroll
 	for (uint32_t turn = 0; turn < BLOCKS_AT_ONCE && chunk; turn++) {
-		OPAQUE(skip);
-
-		const uint64_t piece = MIN(skip, last_piece);
+		const uint64_t goes_on = mask_if_less(skip, last_piece);
+		const uint64_t piece = last_piece + ((skip - last_piece) & goes_on);
 
 		if (block_at + piece + SMALL_BLOCK > strider->end ||
 		    !store_fixed(chunk, offset + piece, frame_start(frame), frame_end(frame),
 				 block_at + piece, SMALL_BLOCK))
 			break;
-		skip = piece + SMALL_BLOCK;
-		if (piece == last_piece) {
-			block_at += skip;
-			offset += strider->stride;
-			skip = strider->zero;
-		}
+		skip = (piece + SMALL_BLOCK) & goes_on;
+		block_at += strider->block & ~goes_on;
+		offset += strider->stride & ~goes_on;
 	}
 	strider->address += offset - strider->address % CHUNK_SIZE;
 	strider->at = (uint32_t)(block_at + skip);

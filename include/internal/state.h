@@ -199,7 +199,8 @@ struct node_state {
 	struct slot slots[NODE_SLOTS];
 	uint16_t flows[65536];
 	uint32_t clock CACHE_ALIGNED;
-	uint32_t closing_heaps; /* the tick frees the receives of closed heaps while this is set */
+	uint32_t closing; /* heaps and connections: while there are any, the tick looks at receives
+			   */
 
 	/* The tick writes these. */
 	uint32_t ticks CACHE_ALIGNED;

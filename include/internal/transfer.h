@@ -79,11 +79,12 @@ struct connection {
 	struct list reports;
 	uint16_t urgent_count; /* on `reports` and QUEUE_URGENT, which need no room in the window */
 	uint16_t in_flight;
-	uint16_t promised;     /* frames that tickets ask for */
-	uint16_t segment_size; /* as the peer last wanted it, or 0 */
-	uint8_t stuck;	       /* the peer waits for `peer_turn`: later messages would bounce */
-	uint8_t hurried;       /* and that one has been repeated for it */
-	uint8_t open_first;    /* new and open messages take turns */
+	uint16_t handler_sends; /* unfinished */
+	uint16_t promised;	/* frames that tickets ask for */
+	uint16_t segment_size;	/* as the peer last wanted it, or 0 */
+	uint8_t stuck;		/* the peer waits for `peer_turn`: later messages would bounce */
+	uint8_t hurried;	/* and that one has been repeated for it */
+	uint8_t open_first;	/* new and open messages take turns */
 
 	/* What it receives. */
 	uint8_t opening;      /* a CPU is running the header handlers of `turn` */
@@ -152,7 +153,7 @@ struct send {
 	uint32_t mark_serial;
 	uint32_t rewound_serial; /* a refusal of a packet up to here is old news */
 	struct timer timer;
-	uint32_t refused_for; /* milliseconds of "no room" in a row */
+	uint32_t stalled_for; /* milliseconds of trying with no progress */
 
 	uint16_t message;
 	uint16_t segment_size;

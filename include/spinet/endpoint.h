@@ -179,7 +179,10 @@ struct spinet_event {
 	uint32_t reserved[3];
 };
 
-/* Reads up to `most` events and returns their number, which may be 0. Makes no system call. */
+/*
+ * Reads up to `most` events and returns their number, which may be 0. It makes no system call, but
+ * for one after each second or two with no event, to see that the node is still there.
+ */
 int spinet_poll(struct spinet_endpoint *endpoint, struct spinet_event *events, size_t most);
 
 /*

@@ -18,9 +18,9 @@ extern "C" {
 
 struct spinet_load_options {
 	size_t size;
-	const char
-		*engine; /* "native" or "generic", with no fallback; default: the best that works */
-	uint16_t port;	 /* default: the running node's, or SPINET_DEFAULT_PORT */
+	const char *engine; /* "native" or "generic", with no fallback; default: native if the
+			       driver has it */
+	uint16_t port;	    /* default: the running node's, or SPINET_DEFAULT_PORT */
 };
 
 /*

@@ -24,6 +24,7 @@ enum spinet_status {
 	SPINET_MISSED = 17,	   /* the first host has it, but not every host after it */
 	SPINET_UNLOADED = 18,	   /* a node was unloaded */
 	SPINET_INVALID = 19,	   /* the request made no sense to the runtime */
+	SPINET_STALLED = 20,	   /* the host answers, but the path carries no full segment */
 };
 
 #endif

@@ -24,6 +24,8 @@ static const char *const texts[] = {
 	[SPINET_MISSED] = "lost on the way: a host that it was forwarded to or through failed",
 	[SPINET_UNLOADED] = "a node was unloaded",
 	[SPINET_INVALID] = "the runtime found the request invalid",
+	[SPINET_STALLED] =
+		"the host answers, but no full segment reaches it; has the path a smaller MTU?",
 };
 
 const char *spinet_status_text(uint32_t status)

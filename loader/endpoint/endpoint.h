@@ -57,8 +57,8 @@ struct spinet_endpoint {
 
 	uint32_t command_tail;
 	uint32_t event_head;
-	uint32_t idle_polls;
-	bool has_next; /* `next` is the DELIVERED behind a SENT that was made up */
+	time_t quiet_since; /* 0 until a poll has found nothing */
+	bool has_next;	    /* `next` is the DELIVERED behind a SENT that was made up */
 	struct spinet_event next;
 	uint32_t sends;
 	uint32_t receives;

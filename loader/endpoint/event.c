@@ -6,8 +6,10 @@
 #include "endpoint/endpoint.h"
 
 /* How long commands may stay unread before the doorbell is taken to have been lost. */
-#define RING_AGAIN_NS	 (2 * MILLISECOND_NS)
-#define RING_AGAIN_POLLS 100000
+#define RING_AGAIN_NS (2 * MILLISECOND_NS)
+
+/* In whole seconds of time(), which needs no system call: so one to two. */
+#define LONG_QUIET 2
 
 bool endpoint_is_gone(const struct spinet_endpoint *endpoint)
 {
@@ -110,6 +112,21 @@ static bool take_event(struct spinet_endpoint *endpoint, struct spinet_event *sh
 	return operation && take_operation_event(endpoint, operation, &event, shown);
 }
 
+/* Memory shows neither a lost doorbell nor a service that was killed. */
+static void look_into_quiet(struct spinet_endpoint *endpoint)
+{
+	struct pollfd hangup = { endpoint->channel, POLLRDHUP, 0 };
+	const time_t now = time(NULL);
+
+	if (endpoint->quiet_since && (uint64_t)(now - endpoint->quiet_since) < LONG_QUIET)
+		return;
+	if (endpoint->quiet_since && poll(&hangup, 1, 0) > 0)
+		endpoint->is_gone = true;
+	else if (endpoint->quiet_since && commands_are_unread(endpoint))
+		commands_announce(endpoint);
+	endpoint->quiet_since = now;
+}
+
 int spinet_poll(struct spinet_endpoint *endpoint, struct spinet_event *events, size_t most)
 {
 	/* Read first: every event was posted before the node said that it had gone. */
@@ -121,9 +138,10 @@ int spinet_poll(struct spinet_endpoint *endpoint, struct spinet_event *events, s
 		count += take_event(endpoint, &events[count]);
 	if (count == 0 && most && is_gone)
 		return spinet_fail(ENOTCONN, "the node has been unloaded");
-	if (count == 0 && ++endpoint->idle_polls % RING_AGAIN_POLLS == 0 &&
-	    commands_are_unread(endpoint))
-		commands_announce(endpoint);
+	if (count)
+		endpoint->quiet_since = 0;
+	else
+		look_into_quiet(endpoint);
 	return (int)count;
 }
 

@@ -119,6 +119,7 @@ static void unpublish(struct service *service, const struct connection *connecti
 	service->spares -= record->is_spare;
 	record->is_spare = false;
 	record->tenure = UNPUBLISHED;
+	publish(service->state->closing, service->state->closing + 1);
 	record->due = now_ms() + CLOSED_REST_MS;
 	service->tends_at = 0;
 	ticker_kick(service);

@@ -103,19 +103,23 @@ static int choose_endpoint(struct service *service, const char *name)
 	return (int)index;
 }
 
-static int check_heap_size(int64_t size)
+static int check_heap_size(const struct service *service, int64_t size)
 {
 	struct sysinfo machine = { 0 };
+	uint64_t total = (uint64_t)size;
 
 	sysinfo(&machine);
 	if (size <= 0 || (uint64_t)size > SPINET_MAX_HEAP)
 		return spinet_fail(EINVAL, "a heap has at most %llu GiB", SPINET_MAX_HEAP >> 30);
-	/* It cannot be swapped, so asking for too much would call the OOM killer. */
-	if ((uint64_t)size > (uint64_t)machine.totalram * machine.mem_unit / 4 * 3)
-		return spinet_fail(ENOMEM,
-				   "a heap of %" PRId64
-				   " MiB is over three quarters of this machine's memory",
-				   size >> 20);
+	for (uint32_t i = 1; i < NODE_HEAPS; i++)
+		total += service->heaps[i].tenure == IN_USE ? service->heaps[i].size : 0;
+	/* Heaps cannot be swapped, so too many would call the OOM killer. */
+	if (total > (uint64_t)machine.totalram * machine.mem_unit / 4 * 3)
+		return spinet_fail(
+			ENOMEM,
+			"a heap of %" PRId64
+			" MiB would take the node's heaps over three quarters of this machine's memory",
+			size >> 20);
 	return 0;
 }
 
@@ -152,7 +156,7 @@ int handle_open(struct service *service, struct client *client, const struct let
 {
 	const int64_t wanted = json_number_of(request->body, "heap");
 	int error = client->heap ? spinet_fail(EBUSY, "a channel has one endpoint") :
-				   check_heap_size(wanted);
+				   check_heap_size(service, wanted);
 	const int endpoint =
 		error ? error : choose_endpoint(service, json_text_of(request->body, "name"));
 
@@ -185,7 +189,7 @@ void application_end(struct service *service, uint32_t heap)
 
 	publish(state->endpoints[endpoint].heap, 0);
 	publish(state->heaps[heap].open, 0);
-	publish(state->closing_heaps, state->closing_heaps + 1);
+	publish(state->closing, state->closing + 1);
 	munmap(take_pointer(&service->heaps[heap].queues), CHUNK_SIZE);
 	service->heaps[heap].tenure = UNPUBLISHED;
 	if (service->endpoints[endpoint].name[0] == MADE_NAME_MARK) {

@@ -279,7 +279,9 @@ static void answer_hello(const struct service *service, struct packet *packet, u
 	send_packet(service, packet);
 }
 
-/* A hello with another key than the connection's is a restarted peer's, unless it is merely late.
+/*
+ * A hello with another key than the connection's is a restarted peer's; unless it is merely late,
+ * or the peer is calling this host by a second address.
  */
 static struct connection *connection_for_hello(struct service *service, uint32_t endpoint,
 					       const struct packet *packet)
@@ -288,7 +290,9 @@ static struct connection *connection_for_hello(struct service *service, uint32_t
 
 	if (known && observe(known->state) == CONNECTION_OPEN &&
 	    known->peer_key != packet->control.own_key) {
-		if (record_of(service, known)->peer_born - packet->control.born < LONGEST_DELAY_NS)
+		if (record_of(service, known)->peer_born - packet->control.born <
+			    LONGEST_DELAY_NS ||
+		    memcmp(known->path.from, packet->own_host, sizeof(packet->own_host)) != 0)
 			return NULL;
 		connection_close(service, known, SPINET_PEER_CLOSED, false);
 	}

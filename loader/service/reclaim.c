@@ -8,6 +8,7 @@
 
 /* Each pass waits for a grace period, so it gathers what it can first. */
 #define RECLAIM_DELAY_MS 100
+#define IDLE_MS		 1000
 
 struct references {
 	bool connections[NODE_CONNECTIONS];
@@ -90,10 +91,51 @@ static void free_connections(struct service *service, struct references *found)
 		struct connection_record *record = &service->connections[i];
 		struct connection *connection = &service->state->connections[i];
 
-		if (is_ripe(service, &record->tenure, found->connections[i] || now < record->due))
+		if (is_ripe(service, &record->tenure, found->connections[i] || now < record->due)) {
 			publish(connection->state, CONNECTION_FREE);
+			publish(service->state->closing, service->state->closing - 1);
+		}
 		if (record->tenure != UNUSED)
 			found->endpoints[observe(connection->endpoint) % NODE_ENDPOINTS] = true;
+	}
+}
+
+static bool is_crowded(const struct service *service)
+{
+	uint32_t endpoints = 0;
+	uint32_t connections = 0;
+
+	for (uint32_t i = 1; i < NODE_ENDPOINTS; i++)
+		endpoints += service->endpoints[i].tenure == IN_USE;
+	for (uint32_t i = 1; i < NODE_CONNECTIONS; i++)
+		connections += service->connections[i].tenure == IN_USE;
+	return endpoints > NODE_ENDPOINTS / 4 || connections > NODE_CONNECTIONS / 2;
+}
+
+/*
+ * An endpoint keeps its connections for its next application, as a peer may hold one and send
+ * later. Only on a crowded node do they go, once they have been idle for a while.
+ */
+static void close_idle_connections(struct service *service, const struct references *found)
+{
+	const uint64_t now = now_ms();
+
+	for (uint32_t i = 1; i < NODE_CONNECTIONS; i++) {
+		struct connection_record *record = &service->connections[i];
+		struct connection *connection = &service->state->connections[i];
+		const uint64_t messages =
+			connection->messages_sent + connection->messages_received + 1;
+
+		if (record->tenure != IN_USE || observe(connection->state) != CONNECTION_OPEN ||
+		    service->state->endpoints[connection->endpoint].heap || connection->slot ||
+		    found->connections[i])
+			continue;
+		if (record->messages_seen != messages)
+			record->idle_since = now;
+		record->messages_seen = messages;
+		if (now - record->idle_since >= IDLE_MS)
+			connection_close(service, connection, SPINET_PEER_CLOSED, true);
+		reclaim_soon(service);
 	}
 }
 
@@ -103,7 +145,7 @@ static void free_heaps(struct service *service, struct references *found)
 
 	for (uint32_t i = 1; i < NODE_HEAPS; i++) {
 		if (is_ripe(service, &service->heaps[i].tenure, found->heaps[i]))
-			publish(state->closing_heaps, state->closing_heaps - 1);
+			publish(state->closing, state->closing - 1);
 		if (service->heaps[i].tenure != UNUSED)
 			found->endpoints[state->heaps[i].endpoint] = true;
 	}
@@ -126,6 +168,8 @@ void reclaim(struct service *service)
 	service->reclaims_at = NEVER;
 	await_grace(service);
 	find_references(service->state, &found);
+	if (is_crowded(service))
+		close_idle_connections(service, &found);
 	free_connections(service, &found);
 	free_heaps(service, &found);
 	free_slots(service, &found);

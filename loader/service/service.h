@@ -93,6 +93,8 @@ struct connection_record {
 	uint64_t cookie;
 	uint64_t born;
 	uint64_t peer_born;
+	uint64_t messages_seen; /* one more than it had carried at `idle_since` */
+	uint64_t idle_since;
 };
 
 struct closed_peer {

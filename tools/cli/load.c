@@ -19,7 +19,7 @@ static const char *cli_parse_engine(const char *text, void *field)
 
 static const struct cli_option options[] = {
 	CLI_OPTION(struct settings, engine, engine, "engine", "E",
-		   "native or generic, with no fallback (default: the best that works)"),
+		   "native or generic, with no fallback (default: native if the driver has it)"),
 	CLI_OPTION(struct settings, port, port, "port", "N", "the node's UDP port (default: 7746)"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
 	{},
