@@ -89,7 +89,8 @@ INLINE int plan_following(struct run *run, uint64_t tag)
 	run->plan.source = store_span(stage->store, length);
 	run->plan.parent = job->message;
 	run->plan.follows = true;
-	run->plan.window = shared_window((uint32_t)job->order_count + job->target_count);
+	/* Its own sender's frames come in by the same port. */
+	run->plan.window = shared_window(MAX((uint32_t)job->order_count + job->target_count, 2U));
 	return SPINET_OK;
 }
 

@@ -11,7 +11,7 @@
 
 INLINE uint8_t shared_window(uint32_t siblings)
 {
-	const uint32_t share = 2 * WINDOW / MAX(siblings, 2U);
+	const uint32_t share = WINDOW / MAX(siblings, 1U);
 
 	return (uint8_t)MAX(share, SMALLEST_WINDOW);
 }

@@ -9,8 +9,12 @@
 #include <internal/wire.h>
 #include <spinet/handler/types.h>
 
-/* The frames of one connection that go round at once. A veth's ring holds 240, over all senders. */
-#define WINDOW 64
+/*
+ * The frames of one connection that go round at once. A driver handles 64 before it sends any, so
+ * with fewer than twice that the two hosts work in turns. A veth's ring holds 256, over all
+ * senders.
+ */
+#define WINDOW 128
 
 struct list {
 	uint16_t head;

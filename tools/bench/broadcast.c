@@ -28,6 +28,7 @@ static const struct size sizes[] = {
 struct cluster {
 	struct application applications[RELAY_HOSTS];
 	spinet_peer peers[RELAY_RECEIVERS];
+	const struct lab *lab;
 	struct tcp_labs tcp_labs;
 	struct relay_job job;
 };
@@ -46,6 +47,7 @@ static int open_cluster(struct cluster *cluster, const struct bench *bench)
 		    (host > 0 && application_connect(origin, host, &cluster->peers[host - 1]) < 0))
 			return -1;
 	}
+	cluster->lab = lab;
 	content_fill(cluster->job.buffers[0], LONGEST);
 	content_fill(origin->buffer, LONGEST);
 	return 0;
@@ -120,15 +122,14 @@ static int tcp_turn(struct contender *contender, void *shared)
 
 static int run_size(const struct bench *bench, struct cluster *cluster, const struct size *size)
 {
-	const struct contender spinet = { .name = CONTEST_SPINET, .turn = spinet_turn };
 	struct contender tcp = { .turn = tcp_turn };
 	SCOPED(contest_free) struct contest contest = {};
 
 	cluster->job.length = size->length;
 	cluster->job.warm_ups = bench->quick ? size->warm_ups / 2 : size->warm_ups;
 	cluster->job.repeats = bench->quick ? size->repeats / 2 : size->repeats;
-	contest_add(&contest, &spinet, "one core");
-	for (tcp.placement = ONE_CORE; tcp.placement <= ANY_CORE; tcp.placement++)
+	contest_add_spinet(&contest, cluster->lab, spinet_turn);
+	for (tcp.placement = ONE_CORE; tcp.placement <= THREADED; tcp.placement++)
 		tcp_add_contenders(&contest, &cluster->tcp_labs, &tcp, "");
 	if (contest_run(&contest, bench, cluster) < 0)
 		return -1;

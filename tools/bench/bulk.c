@@ -34,7 +34,7 @@ static int run(const struct bench *bench)
 
 	if (pair_open(&pair, bench) < 0)
 		return -1;
-	pair_add_spinet(&contest);
+	pair_add_spinet(&contest, &pair);
 	pair_add_tcp(&contest, &pair, 0, "");
 	if (contest_run(&contest, bench, &pair) < 0 || row_report(bench, &rate, &contest) < 0)
 		return -1;

@@ -19,9 +19,25 @@ void contest_add(struct contest *contest, const struct contender *contender, con
 	va_end(arguments);
 }
 
+void contest_add_spinet(struct contest *contest, const struct lab *lab, contest_turn *turn)
+{
+	static const enum placement placements[] = { ONE_CORE, THREADED };
+	struct contender spinet = { .name = CONTEST_SPINET, .turn = turn, .lab = lab };
+
+	for (size_t i = 0; i < ARRAY_SIZE(placements); i++) {
+		spinet.placement = placements[i];
+		contest_add(contest, &spinet, "%s", machine_placement_text(spinet.placement));
+	}
+}
+
 static int take_turn(struct contender *contender, void *shared)
 {
-	if (machine_pin(contender->placement, 0) < 0 || contender->turn(contender, shared) < 0)
+	const bool threaded = contender->placement == THREADED;
+
+	if (machine_pin(contender->placement, 0) < 0 ||
+	    (threaded && lab_set_threaded(contender->lab, true) < 0) ||
+	    contender->turn(contender, shared) < 0 ||
+	    (threaded && lab_set_threaded(contender->lab, false) < 0))
 		return bench_fail("that was the turn of %s (%s)", contender->name,
 				  contender->setting);
 	return 0;

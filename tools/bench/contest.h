@@ -7,7 +7,7 @@
 #include "bench/statistics.h"
 #include "lab/lab.h"
 
-#define CONTEST_MOST_CONTENDERS 24
+#define CONTEST_MOST_CONTENDERS 32
 #define CONTEST_MOST_SERIES	4
 
 #define CONTEST_SPINET "spinet"
@@ -48,6 +48,9 @@ struct contest {
 /* Adds a copy of `contender`, and describes its setting. */
 void contest_add(struct contest *contest, const struct contender *contender, const char *format,
 		 ...) __attribute__((format(printf, 3, 4)));
+
+/* Adds spinet on one core, and with threaded NAPI. */
+void contest_add_spinet(struct contest *contest, const struct lab *lab, contest_turn *turn);
 
 /* Gives each contender a turn in each round. The calling thread is its party 0. */
 int contest_run(struct contest *contest, const struct bench *bench, void *shared);

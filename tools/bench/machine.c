@@ -24,6 +24,7 @@ const char *machine_placement_text(enum placement placement)
 		[ONE_CORE] = "one core",
 		[TWO_CORES] = "two cores",
 		[ANY_CORE] = "unpinned",
+		[THREADED] = "threaded NAPI",
 	};
 
 	return texts[placement];
@@ -51,7 +52,7 @@ int machine_pin(enum placement placement, uint32_t party)
 
 	if (CPU_COUNT(&allowed) == 0 && sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
 		return bench_fail_errno("cannot learn which cores may be used");
-	cores = placement == ANY_CORE ? allowed :
+	cores = placement >= ANY_CORE ? allowed :
 					core_from_end(placement == TWO_CORES ? party % 2 : 0);
 	if (sched_setaffinity(0, sizeof(cores), &cores) < 0)
 		return bench_fail_errno("cannot pin a thread");

@@ -13,6 +13,7 @@ enum placement {
 	ONE_CORE,  /* all on the last core that the process may use */
 	TWO_CORES, /* on the last two, alternately */
 	ANY_CORE,  /* wherever the scheduler likes */
+	THREADED,  /* the same, with each host's NAPI in a thread, so that hosts can work at once */
 };
 
 const char *machine_placement_text(enum placement placement);

@@ -33,6 +33,7 @@ int pair_open(struct pair *pair, const struct bench *bench)
 		return -1;
 	content_fill(pair->tcp_source, pair->length);
 	memcpy(pair->sender.buffer, pair->tcp_source, pair->length);
+	pair->lab = lab;
 	pair->read = read_plain;
 	return application_connect(&pair->sender, 1, &pair->peer);
 }
@@ -185,11 +186,9 @@ static int tcp_turn(struct contender *contender, void *shared)
 	return take_turn(&carrier, pair->tcp_source);
 }
 
-void pair_add_spinet(struct contest *contest)
+void pair_add_spinet(struct contest *contest, const struct pair *pair)
 {
-	const struct contender spinet = { .name = CONTEST_SPINET, .turn = spinet_turn };
-
-	contest_add(contest, &spinet, "%s", machine_placement_text(spinet.placement));
+	contest_add_spinet(contest, pair->lab, spinet_turn);
 }
 
 void pair_add_tcp(struct contest *contest, const struct pair *pair, uint32_t method,
@@ -197,6 +196,7 @@ void pair_add_tcp(struct contest *contest, const struct pair *pair, uint32_t met
 {
 	struct contender model = { .turn = tcp_turn, .method = method };
 
-	for (model.placement = ONE_CORE; model.placement <= TWO_CORES; model.placement++)
-		tcp_add_contenders(contest, &pair->tcp_labs, &model, note);
+	for (model.placement = ONE_CORE; model.placement <= THREADED; model.placement++)
+		if (model.placement != ANY_CORE)
+			tcp_add_contenders(contest, &pair->tcp_labs, &model, note);
 }

@@ -34,6 +34,7 @@ struct pair {
 	struct application receiver;
 	spinet_peer peer;
 
+	const struct lab *lab;
 	struct tcp_labs tcp_labs;
 	uint8_t *tcp_source;
 	uint8_t *tcp_target;
@@ -47,7 +48,7 @@ int pair_post_receive(struct pair *pair);
 int pair_send(struct pair *pair);
 
 /* These add contenders whose `shared` is the pair: spinet, and TCP on one core and on two. */
-void pair_add_spinet(struct contest *contest);
+void pair_add_spinet(struct contest *contest, const struct pair *pair);
 void pair_add_tcp(struct contest *contest, const struct pair *pair, uint32_t method,
 		  const char *note);
 

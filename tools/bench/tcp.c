@@ -26,7 +26,8 @@ void tcp_add_contenders(struct contest *contest, const struct tcp_labs *labs,
 {
 	struct contender contender = *model;
 
-	for (int tso = 0; tso <= 1; tso++) {
+	/* With no GRO, the reference has no NAPI to put in a thread. */
+	for (int tso = 0; tso <= (model->placement != THREADED); tso++) {
 		contender.name = tso ? TCP_REFERENCE : TCP_PEER;
 		contender.role = tso ? ROLE_REFERENCE : ROLE_PEER;
 		contender.lab = tso ? labs->tso : labs->wire;

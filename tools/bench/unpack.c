@@ -148,7 +148,7 @@ static int run_shape(const struct bench *bench, struct pair *pair, const struct 
 	pair->type = type;
 	pair->read_argument = shape;
 
-	pair_add_spinet(&contest);
+	pair_add_spinet(&contest, pair);
 	pair_add_tcp(&contest, pair, METHOD_LOOP, ", unpack loop");
 	if (shape->block >= LEAST_READV_BLOCK)
 		pair_add_tcp(&contest, pair, METHOD_READV, ", readv");

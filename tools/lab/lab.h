@@ -111,6 +111,9 @@ int lab_become_host(const struct lab *lab, uint32_t host);
 
 int lab_set_offloads(const struct lab *lab, uint32_t host, const struct lab_offloads *offloads);
 
+/* Has every host's NAPI run in a thread, and not on the core that sent the frame; or undoes it. */
+int lab_set_threaded(const struct lab *lab, bool on);
+
 /* These print nothing. A topology is "pair", "switch:N" or "bridge:N"; a host is "nN". */
 bool lab_parse_topology(const char *text, struct lab_topology *topology);
 bool lab_parse_host(const char *text, uint32_t *host);
