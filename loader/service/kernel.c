@@ -59,8 +59,8 @@ static int load_object(struct service *service)
 static void free_initial_state(const struct service *service)
 {
 	size_t size = 0;
-	const void *zeros =
-		bpf_map__initial_value(bpf_object__find_map_by_name(service->object, ".bss"), &size);
+	const void *zeros = bpf_map__initial_value(
+		bpf_object__find_map_by_name(service->object, ".bss"), &size);
 
 	madvise((void *)zeros, size, MADV_REMOVE);
 }
