@@ -94,7 +94,7 @@ static int look_up(const char *host, int flags, struct spin_address *address)
 	const struct addrinfo *chosen = list;
 	union socket_address socket = { 0 };
 
-	if (error)
+	if (error || !list)
 		return spinet_fail(ENXIO, "%s: unknown host (%s)", host, gai_strerror(error));
 	while (chosen && chosen->ai_family != AF_INET)
 		chosen = chosen->ai_next;

@@ -136,20 +136,20 @@ static void launch(struct spinet_endpoint *endpoint, struct broadcast *broadcast
 
 spinet_operation spinet_broadcast(struct spinet_endpoint *endpoint, const spinet_peer *peers,
 				  size_t count, const void *data, uint64_t length,
-				  const struct spinet_send_options *given, uint32_t *statuses)
+				  const struct spinet_send_options *options, uint32_t *statuses)
 {
-	struct spinet_send_options options;
+	struct spinet_send_options how;
 	struct command command;
-	int error = options_copy(&options, given);
+	int error = options_copy(&how, options);
 
 	if (!error && (count == 0 || count > SPINET_MAX_BROADCAST))
 		error = spinet_fail(EINVAL, "a broadcast has 1 to %d peers, not %zu",
 				    SPINET_MAX_BROADCAST, count);
-	if (!error && (options.function || options.header_data_length))
+	if (!error && (how.function || how.header_data_length))
 		error = spinet_fail(EINVAL,
 				    "a broadcast uses the function and the header data itself");
 	if (!error)
-		error = send_prepare(endpoint, data, length, &options, &command);
+		error = send_prepare(endpoint, data, length, &how, &command);
 	if (error)
 		return error;
 
@@ -163,8 +163,8 @@ spinet_operation spinet_broadcast(struct spinet_endpoint *endpoint, const spinet
 		return error;
 	}
 	broadcast->statuses = statuses;
-	broadcast->counter = options.counter;
-	broadcast->operation = send_begin(endpoint, &command.send, options.context);
+	broadcast->counter = how.counter;
+	broadcast->operation = send_begin(endpoint, &command.send, how.context);
 	broadcast->operation->broadcast = broadcast;
 	broadcast->operation->is_broadcast = true;
 	launch(endpoint, broadcast, peers, &command);

@@ -12,13 +12,16 @@
 #define DEFAULT_HEAP_SIZE (16U << 20)
 #define HEAP_MS_PER_MIB	  4 /* the kernel zeroes it */
 
-_Static_assert(SPINET_MAX_SENDS + SPINET_MAX_RECEIVES <= QUEUE_OPERATIONS &&
-		       SPINET_MAX_RECEIVES <= MAX_POSTED && SPINET_REGIONS == QUEUE_REGIONS &&
-		       SPINET_COUNTERS == QUEUE_COUNTERS && SPINET_MAX_MESSAGE == WIRE_MAX_LENGTH &&
-		       SPINET_MAX_HEADER_DATA == SPIN_MAX_HEADER_DATA &&
-		       (int)SPINET_REMOTE_WRITE == (int)RIGHT_REMOTE_WRITE &&
-		       (int)SPINET_EVENT_HANDLER == (int)EVENT_HANDLER,
-	       "the public constants must be the runtime's");
+#define SAME(public, internal) \
+	_Static_assert((uint64_t)(public) == (internal), #public " must be the runtime's")
+SAME(SPINET_MAX_SENDS + SPINET_MAX_RECEIVES, QUEUE_OPERATIONS);
+SAME(SPINET_MAX_RECEIVES, MAX_POSTED);
+SAME(SPINET_REGIONS, QUEUE_REGIONS);
+SAME(SPINET_COUNTERS, QUEUE_COUNTERS);
+SAME(SPINET_MAX_MESSAGE, WIRE_MAX_LENGTH);
+SAME(SPINET_MAX_HEADER_DATA, SPIN_MAX_HEADER_DATA);
+SAME(SPINET_REMOTE_WRITE, RIGHT_REMOTE_WRITE);
+SAME(SPINET_EVENT_HANDLER, EVENT_HANDLER);
 
 DEFINE_CLEANUP(struct spinet_endpoint *, spinet_endpoint_close)
 
@@ -61,41 +64,41 @@ static int adopt(struct spinet_endpoint *endpoint, struct letter *reply)
 	return 0;
 }
 
-int spinet_endpoint_open(const struct spinet_endpoint_options *given,
-			 struct spinet_endpoint **result)
+int spinet_endpoint_open(const struct spinet_endpoint_options *options,
+			 struct spinet_endpoint **endpoint)
 {
-	struct spinet_endpoint_options options;
-	int error = options_copy(&options, given);
+	struct spinet_endpoint_options how;
+	int error = options_copy(&how, options);
 
-	if (!error && options.name)
-		error = name_check("an endpoint", options.name);
-	if (!error && options.heap_size > SPINET_MAX_HEAP)
+	if (!error && how.name)
+		error = name_check("an endpoint", how.name);
+	if (!error && how.heap_size > SPINET_MAX_HEAP)
 		error = spinet_fail(EINVAL, "a heap has at most %llu GiB, not %" PRIu64 " bytes",
-				    SPINET_MAX_HEAP >> 30, options.heap_size);
+				    SPINET_MAX_HEAP >> 30, how.heap_size);
 	if (error)
 		return error;
 
-	AUTO(spinet_endpoint_close) struct spinet_endpoint *endpoint = calloc(1, sizeof(*endpoint));
+	AUTO(spinet_endpoint_close) struct spinet_endpoint *opened = calloc(1, sizeof(*opened));
 
-	if (!endpoint)
+	if (!opened)
 		return spinet_fail(ENOMEM, "out of memory");
-	endpoint->bell = endpoint->alarm_fd = endpoint->epoll = -1;
-	endpoint->channel = channel_connect();
-	if (endpoint->channel < 0)
-		return endpoint->channel;
+	opened->bell = opened->alarm_fd = opened->epoll = -1;
+	opened->channel = channel_connect();
+	if (opened->channel < 0)
+		return opened->channel;
 
-	const uint64_t size = options.heap_size ? options.heap_size : DEFAULT_HEAP_SIZE;
+	const uint64_t size = how.heap_size ? how.heap_size : DEFAULT_HEAP_SIZE;
 	AUTO_LETTER struct letter request = { .body = json_pack("{ss ss? sI}", "op", "open", "name",
-								options.name, "heap",
+								how.name, "heap",
 								(json_int_t)size) };
 	AUTO_LETTER struct letter reply = { 0 };
 
-	error = channel_call(endpoint->channel, &request,
+	error = channel_call(opened->channel, &request,
 			     SERVICE_TIMEOUT_MS + (size >> 20) * HEAP_MS_PER_MIB, &reply);
 	if (!error)
-		error = adopt(endpoint, &reply);
+		error = adopt(opened, &reply);
 	if (!error)
-		*result = take_pointer(&endpoint);
+		*endpoint = take_pointer(&opened);
 	return error;
 }
 

@@ -169,23 +169,23 @@ struct operation *send_queue(struct spinet_endpoint *endpoint, struct command *c
 }
 
 spinet_operation spinet_send(struct spinet_endpoint *endpoint, spinet_peer peer, const void *data,
-			     uint64_t length, const struct spinet_send_options *given)
+			     uint64_t length, const struct spinet_send_options *options)
 {
-	struct spinet_send_options options;
+	struct spinet_send_options how;
 	struct command command;
-	int error = options_copy(&options, given);
+	int error = options_copy(&how, options);
 
 	if (!error && peer == SPINET_ANY_PEER)
 		error = spinet_fail(EINVAL,
 				    "a send needs a peer, from spinet_connect() or an event");
 	if (!error)
-		error = send_prepare(endpoint, data, length, &options, &command);
+		error = send_prepare(endpoint, data, length, &how, &command);
 	if (!error)
 		error = check_room(endpoint, 1, 0, 1);
 	if (error)
 		return error;
 	command.connection = peer;
-	send_queue(endpoint, &command, options.context);
+	send_queue(endpoint, &command, how.context);
 	commands_announce(endpoint);
 	return command.operation;
 }
@@ -225,26 +225,26 @@ static int receive_prepare(const struct spinet_endpoint *endpoint, void *buffer,
 }
 
 spinet_operation spinet_receive(struct spinet_endpoint *endpoint, void *buffer, uint64_t size,
-				const struct spinet_receive_options *given)
+				const struct spinet_receive_options *options)
 {
-	struct spinet_receive_options options;
+	struct spinet_receive_options how;
 	struct command command = { .kind = COMMAND_RECEIVE };
-	int error = options_copy(&options, given);
+	int error = options_copy(&how, options);
 
 	if (!error)
-		error = receive_prepare(endpoint, buffer, size, &options, &command.receive);
+		error = receive_prepare(endpoint, buffer, size, &how, &command.receive);
 	if (!error)
 		error = check_room(endpoint, 0, 1, 1);
 	if (error)
 		return error;
 
-	struct operation *operation = operation_begin(endpoint, false, options.context);
+	struct operation *operation = operation_begin(endpoint, false, how.context);
 
 	operation->ring = command.receive.buffer.mask + 1;
 	command.operation = operation->id;
-	command.connection = options.from;
-	command.function = options.function ? name_id(options.function) : 0;
-	command.counter = options.counter;
+	command.connection = how.from;
+	command.function = how.function ? name_id(how.function) : 0;
+	command.counter = how.counter;
 	command_queue(endpoint, &command);
 	commands_announce(endpoint);
 	return command.operation;
@@ -279,34 +279,33 @@ static int tell(struct spinet_endpoint *endpoint, const struct operation *operat
 	return 0;
 }
 
-int spinet_advance(struct spinet_endpoint *endpoint, spinet_operation id, uint64_t bytes)
+int spinet_advance(struct spinet_endpoint *endpoint, spinet_operation operation, uint64_t bytes)
 {
-	const struct operation *operation = unfinished(endpoint, id);
+	const struct operation *found = unfinished(endpoint, operation);
 
-	if (!operation)
+	if (!found)
 		return -ENOENT;
-	if (!operation->ring)
+	if (!found->ring)
 		return spinet_fail(EINVAL, "only a stream can be advanced");
 
-	const uint64_t most =
-		operation->is_send ? MIN(operation->progress + operation->ring, operation->length) :
-				     operation->progress;
+	const uint64_t most = found->is_send ? MIN(found->progress + found->ring, found->length) :
+					       found->progress;
 
 	if (bytes > most)
 		return spinet_fail(EINVAL,
 				   "the stream can be advanced to %" PRIu64 " bytes, not %" PRIu64
 				   ", by the events read so far",
 				   most, bytes);
-	return tell(endpoint, operation,
-		    operation->is_send ? COMMAND_ADVANCE_SEND : COMMAND_ADVANCE_RECEIVE, bytes);
+	return tell(endpoint, found,
+		    found->is_send ? COMMAND_ADVANCE_SEND : COMMAND_ADVANCE_RECEIVE, bytes);
 }
 
-int spinet_cancel(struct spinet_endpoint *endpoint, spinet_operation id)
+int spinet_cancel(struct spinet_endpoint *endpoint, spinet_operation operation)
 {
-	const struct operation *operation = unfinished(endpoint, id);
+	const struct operation *found = unfinished(endpoint, operation);
 
-	if (!operation)
+	if (!found)
 		return -ENOENT;
-	return tell(endpoint, operation,
-		    operation->is_send ? COMMAND_CANCEL_SEND : COMMAND_CANCEL_RECEIVE, 0);
+	return tell(endpoint, found, found->is_send ? COMMAND_CANCEL_SEND : COMMAND_CANCEL_RECEIVE,
+		    0);
 }

@@ -182,10 +182,10 @@ static int request_load(const char *const *interfaces, size_t count,
 }
 
 int spinet_node_load(const char *const *interfaces, size_t count,
-		     const struct spinet_load_options *given, char **report)
+		     const struct spinet_load_options *options, char **report)
 {
-	struct spinet_load_options options;
-	int error = options_copy(&options, given);
+	struct spinet_load_options how;
+	int error = options_copy(&how, options);
 
 	if (!error)
 		error = node_need_root("loading a node");
@@ -194,7 +194,7 @@ int spinet_node_load(const char *const *interfaces, size_t count,
 	/* A service that was just ending hangs up; the next attempt starts a new one. */
 	for (int attempt = 0; attempt < LOAD_ATTEMPTS && (attempt == 0 || error == -ENOTCONN);
 	     attempt++)
-		error = request_load(interfaces, count, &options, report);
+		error = request_load(interfaces, count, &how, report);
 	return error;
 }
 

@@ -67,9 +67,9 @@ static int describe_rule(const struct spinet_attach_options *options, json_t *re
 }
 
 int spinet_attach(const char *name, const struct spinet_function *function,
-		  const struct spinet_attach_options *given)
+		  const struct spinet_attach_options *options)
 {
-	struct spinet_attach_options options;
+	struct spinet_attach_options how;
 	size_t size = 0;
 	const void *object = function_object(function, &size);
 	AUTO_LETTER struct letter request = {
@@ -79,7 +79,7 @@ int spinet_attach(const char *name, const struct spinet_function *function,
 		.fds = { file_of_bytes(object, size) },
 		.fd_count = 1,
 	};
-	int error = options_copy(&options, given);
+	int error = options_copy(&how, options);
 
 	if (!error && request.fds[0] < 0)
 		error = spinet_fail(request.fds[0], "cannot pass the function on: %s",
@@ -87,7 +87,7 @@ int spinet_attach(const char *name, const struct spinet_function *function,
 	if (!error)
 		error = node_need_root("attaching a function");
 	if (!error)
-		error = describe_rule(&options, request.body);
+		error = describe_rule(&how, request.body);
 	if (error)
 		return error;
 

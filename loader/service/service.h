@@ -113,6 +113,7 @@ struct rule {
 	struct spin_address from; /* zeros where anything goes */
 	uint16_t udp_port;
 	uint16_t has_from;
+	uint32_t zero; /* no padding, so that rules compare as bytes */
 };
 
 struct attachment {
