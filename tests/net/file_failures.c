@@ -45,7 +45,8 @@ TEST(test_unknown_and_silent_hosts)
 	spinet_fails(0, "n9", "send", "n9", make_file(1));
 	assert_file_travels(0, 1, "n1", MIB);
 	assert_contains(command_fails(absent, "10.77.0.99"), "cannot connect");
-	assert_contains(command_fails(no_node, "n2"), "cannot connect");
+	assert_contains(command_fails(no_node, "n2"),
+			word("cannot connect: %s\n", spinet_status_text(SPINET_PEER_SILENT)));
 	assert_nodes_recover();
 }
 

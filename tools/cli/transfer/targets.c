@@ -73,10 +73,7 @@ int targets_connect(struct targets *targets, struct spinet_endpoint *endpoint)
 		if (peers[i] != SPINET_ANY_PEER)
 			status = add_reached(targets, endpoint, host, peers[i]);
 		else
-			cli_note("%s: cannot connect: %s%s", host, spinet_status_text(statuses[i]),
-				 statuses[i] == SPINET_PEER_SILENT ?
-					 "; check that it is up and has a node on this port" :
-					 "");
+			cli_note("%s: cannot connect: %s", host, spinet_status_text(statuses[i]));
 	}
 	return status == CLI_SUCCESS && targets->reached == 0 ? CLI_FAILURE : status;
 }
