@@ -165,7 +165,7 @@ GLOBAL int run_completion_handler(struct xdp_md *frame)
 	return spin_completion_handler(&context, &this_workspace()->completion);
 }
 
-INLINE int handle_payload(struct xdp_md *frame, const struct run *run)
+INLINE int handle_payload(struct xdp_md *frame, struct run *run)
 {
 	if (!declares(HANDLER_PAYLOAD))
 		return SPIN_SUCCESS;
@@ -176,7 +176,8 @@ INLINE int handle_payload(struct xdp_md *frame, const struct run *run)
 	const int verdict = run_payload_handler(frame);
 
 	payload_to_frame(frame, run, 0, run->payload_length);
-	return verdict;
+	/* Taken for success, SPIN_DEPOSIT would deliver a message with none of its bytes stored. */
+	return verdict > SPIN_DROP ? violation(run, VIOLATION_VERDICT) : verdict;
 }
 
 INLINE int handle_completion(struct xdp_md *frame, const struct spin_completion *completion)
@@ -186,6 +187,8 @@ INLINE int handle_completion(struct xdp_md *frame, const struct spin_completion 
 	if (declares(HANDLER_COMPLETION)) {
 		this_workspace()->completion = *completion;
 		verdict = run_completion_handler(frame);
+		if (verdict > SPIN_SUCCESS)
+			verdict = violation(this_run(), VIOLATION_VERDICT);
 	}
 	if (spinet_traits.state_size[STATE_MESSAGE])
 		clear_message_state();
@@ -245,12 +248,19 @@ PROGRAM int spinet_function(struct xdp_md *frame)
 	struct run *run = this_run();
 
 	show_header(frame);
-	if (spinet_traits.on_flow) {
+	if (spinet_traits.on_flow)
 		handle_datagram(frame, run);
+	else
+		handle_message(frame, run);
+	if (run->job.violation) {
+		trace_keep(run->job.violation, run->job.violator);
+		run->counters.violations++;
+		run->job.violation = VIOLATION_NONE;
+	}
+	if (spinet_traits.on_flow) {
 		run->job.replying = false;
 		go_to(frame, programs, PROGRAM_FLOW);
 	} else {
-		handle_message(frame, run);
 		go_to(frame, programs, PROGRAM_FINISH);
 	}
 	return XDP_DROP;

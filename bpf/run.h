@@ -37,9 +37,11 @@ struct job {
 
 	/* What the handlers did. */
 	int32_t verdict;
-	uint8_t called;	 /* one has run, and its results are yet to be collected */
-	uint8_t failure; /* an enum spinet_status */
-	uint8_t status;	 /* of the message, as far as this frame has seen */
+	uint8_t called;	   /* one has run, and its results are yet to be collected */
+	uint8_t failure;   /* an enum spinet_status */
+	uint8_t violation; /* an enum violation, until it has been traced */
+	uint8_t violator;  /* the enum handler_kind that did it */
+	uint8_t status;	   /* of the message, as far as this frame has seen */
 	uint8_t broken;
 	uint8_t dropped;
 	uint8_t asked; /* a header handler has called spin_match() */

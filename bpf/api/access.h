@@ -3,13 +3,20 @@
 #ifndef SPINET_BPF_API_ACCESS_H
 #define SPINET_BPF_API_ACCESS_H
 
+#include <internal/violation.h>
+
 #include "../heap.h"
 
 LOAD_TIME_CONSTANT struct function_traits spinet_traits = { .unit = 1 };
 
-INLINE int violation(struct run *run)
+/* The first failure is the one that is reported: every call after it is refused too. */
+INLINE int violation(struct run *run, enum violation what)
 {
-	run->job.failure = SPINET_VIOLATION;
+	if (!run->job.failure) {
+		run->job.failure = SPINET_VIOLATION;
+		run->job.violation = (uint8_t)what;
+		run->job.violator = run->job.phase;
+	}
 	return SPIN_VIOLATION;
 }
 

@@ -19,17 +19,17 @@ GLOBAL int spin_call_copy_out(struct xdp_md *frame, uint32_t region, uint64_t of
 	const struct job *job = &run->job;
 
 	if (job->failure || !in_payload(run, from, length))
-		return violation(run);
+		return violation(run, VIOLATION_COPY_OUT);
 	if (!length || (region == SPIN_RECEIVE && job->sink == SINK_DISCARD))
 		return SPIN_SUCCESS;
 	if (region == SPIN_RECEIVE && (job->sink == SINK_ONWARD || is_streaming(job))) {
 		if (offset != run->payload_offset + from)
-			return violation(run);
+			return violation(run, VIOLATION_DISPLACED);
 		if (job->sink == SINK_ONWARD)
 			return SPIN_SUCCESS;
 		reach_receive(run);
 	} else if (!reach_range(run, region, RIGHT_WRITE, offset, length)) {
-		return violation(run);
+		return violation(run, VIOLATION_COPY_OUT);
 	}
 	payload_to_frame(frame, run, from, length);
 	return copied(run, span_copy(frame, INTO_HEAP, run->reach.heap, &run->reach.span, offset,
@@ -43,7 +43,7 @@ GLOBAL int spin_call_copy_in(struct xdp_md *frame, uint32_t region, uint64_t off
 
 	if (spinet_traits.access != SPIN_ACCESS_CHANGE || !in_payload(run, to, length) ||
 	    !reach_range(run, region, RIGHT_READ, offset, length))
-		return violation(run);
+		return violation(run, VIOLATION_COPY_IN);
 
 	const bool done = span_copy(frame, OUT_OF_HEAP, run->reach.heap, &run->reach.span, offset,
 				    run->payload_at + to, length);
@@ -112,7 +112,7 @@ INLINE int move_object(enum direction direction, uint32_t region, uint64_t offse
 	if (size > SPIN_MAX_OBJECT ||
 	    !reach_range(run, region, direction == INTO_HEAP ? RIGHT_WRITE : RIGHT_READ, offset,
 			 size))
-		return violation(run);
+		return violation(run, VIOLATION_OBJECT);
 	for (uint32_t chunks = 0; chunks < 2 && done < size; chunks++)
 		done = direction == INTO_HEAP ?
 			       object_write(run->reach.span.address + offset, done, size) :
@@ -161,7 +161,7 @@ GLOBAL uint64_t spin_call_atomic(struct xdp_md *frame SPIN_UNUSED, uint32_t regi
 	if ((bytes != 4 && bytes != 8) || atomic->operation > SPIN_ATOMIC_COMPARE_SWAP ||
 	    !reach_range(run, region, RIGHT_READ | RIGHT_WRITE, offset, bytes) ||
 	    (run->reach.span.address + offset) % bytes) {
-		violation(run);
+		violation(run, VIOLATION_ATOMIC);
 		return 0;
 	}
 

@@ -9,7 +9,7 @@
 
 GLOBAL int spin_call_violation(struct xdp_md *frame SPIN_UNUSED)
 {
-	return violation(this_run());
+	return violation(this_run(), VIOLATION_LOOP);
 }
 
 GLOBAL int spin_call_match(struct xdp_md *frame SPIN_UNUSED, uint64_t tag)
@@ -18,7 +18,7 @@ GLOBAL int spin_call_match(struct xdp_md *frame SPIN_UNUSED, uint64_t tag)
 	struct job *job = &run->job;
 
 	if (job->phase != PHASE_HEADER)
-		return violation(run);
+		return violation(run, VIOLATION_MATCH);
 	/* A socket, or the directory's next hop, stands in for the receive. */
 	if (spinet_traits.on_flow || job->target_count || job->receive)
 		return true;
@@ -60,12 +60,13 @@ GLOBAL int spin_call_order(struct xdp_md *frame SPIN_UNUSED)
 	struct job *job = &run->job;
 	const struct spin_arguments *arguments = &this_workspace()->arguments;
 
-	if (job->failure || !job->sends_left || job->order_count >= SPIN_MAX_SENDS ||
-	    !order_is_sound(job, &arguments->order))
-		return violation(run);
+	if (!order_is_sound(job, &arguments->order))
+		return violation(run, VIOLATION_ORDER);
+	if (job->failure || !job->sends_left || job->order_count >= SPIN_MAX_SENDS)
+		return violation(run, VIOLATION_SENDS);
 	/* A datagram has one frame to be answered with. */
 	if (spinet_traits.on_flow && arguments->order.to_sender && job->replying++)
-		return violation(run);
+		return violation(run, VIOLATION_SENDS);
 
 	struct placed_order *placed = ELEMENT(run->orders, job->order_count++);
 
@@ -81,7 +82,7 @@ GLOBAL int spin_call_count(struct xdp_md *frame SPIN_UNUSED, uint32_t counter, u
 	struct run *run = this_run();
 
 	if (run->job.failure || !counter || counter >= QUEUE_COUNTERS)
-		return violation(run);
+		return violation(run, VIOLATION_COUNTER);
 	return counter_add(READ_ONCE(endpoint_at(run->job.endpoint)->heap), counter, amount);
 }
 
@@ -91,7 +92,7 @@ GLOBAL int spin_call_event(struct xdp_md *frame SPIN_UNUSED, uint64_t tag, uint6
 	struct job *job = &run->job;
 
 	if (job->failure || !job->events_left)
-		return violation(run);
+		return violation(run, VIOLATION_EVENTS);
 	job->events_left--;
 	*ELEMENT(run->events, job->event_count++) = (struct handler_event){ tag, value };
 	return SPIN_SUCCESS;
@@ -102,7 +103,8 @@ GLOBAL uint64_t spin_call_clock(struct xdp_md *frame SPIN_UNUSED)
 	return clock_ns();
 }
 
-GLOBAL int spin_call_trace(struct xdp_md *frame SPIN_UNUSED)
+/* Keeps the handler's line or, if one is given, its violation. */
+GLOBAL int trace_keep(uint32_t violation, uint32_t violator)
 {
 	const uint64_t number = atomic_add(spinet_node.trace_count, 1) + 1;
 	struct trace_record *record = ELEMENT(spinet_node.trace, number);
@@ -111,9 +113,16 @@ GLOBAL int spin_call_trace(struct xdp_md *frame SPIN_UNUSED)
 	atomic_swap(record->number, 0);
 	record->time = clock_ns();
 	record->attachment = slot_at(this_run()->job.slot)->attachment;
+	record->violation = (uint16_t)violation;
+	record->violator = (uint16_t)violator;
 	COPY(record->line, *line);
 	atomic_swap(record->number, number);
 	return SPIN_SUCCESS;
+}
+
+GLOBAL int spin_call_trace(struct xdp_md *frame SPIN_UNUSED)
+{
+	return trace_keep(VIOLATION_NONE, 0);
 }
 
 #endif

@@ -211,7 +211,7 @@ GLOBAL int spin_call_scatter(struct xdp_md *frame, uint32_t region)
 	const struct strider *strider = &run->strider;
 
 	if (!begin_striding(region, false))
-		return violation(run);
+		return violation(run, VIOLATION_STRIDED);
 	payload_to_frame(frame, run, strider->at - run->payload_at, strider->end - strider->at);
 	repeat(frame, SPIN_MAX_SEGMENT, stride_step);
 	return copied(run, strider->at == strider->end);
@@ -223,7 +223,7 @@ GLOBAL int spin_call_gather(struct xdp_md *frame, uint32_t region)
 	const struct strider *strider = &run->strider;
 
 	if (!begin_striding(region, true))
-		return violation(run);
+		return violation(run, VIOLATION_STRIDED);
 
 	const uint32_t from = strider->at;
 

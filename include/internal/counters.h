@@ -17,6 +17,7 @@
 	X(messages_completed) /* whole */                                         \
 	X(messages_failed)    /* incoming */                                      \
 	X(sends_failed)	      /* by applications and handlers */                  \
+	X(violations)	      /* by handlers; the trace has each */               \
 	X(datagrams)	      /* of flows */                                      \
 	X(datagrams_answered) /* from XDP */                                      \
 	X(clones)	      /* frames made because none was at hand */          \

@@ -155,7 +155,9 @@ enum ticker_state {
 struct trace_record {
 	uint64_t number; /* from 1; 0 while it is being written */
 	uint64_t time;
-	uint64_t attachment;
+	uint32_t attachment;
+	uint16_t violation; /* an enum violation, in place of the line */
+	uint16_t violator;  /* an enum handler_kind */
 	struct spin_trace_line line;
 };
 

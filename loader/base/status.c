@@ -3,12 +3,13 @@
 #include <spinet/base.h>
 
 static const char *const texts[] = {
-	[SPINET_OK] = "delivered",
+	[SPINET_OK] = "success",
 	[SPINET_REFUSED] = "the receiver's function refused the message",
 	[SPINET_TOO_LONG] = "the message is longer than its receive",
 	[SPINET_TOO_SHORT] = "the message is shorter than its receive demands",
 	[SPINET_NO_RECEIVE] = "no receive matched, and the receiver's function does not wait",
-	[SPINET_VIOLATION] = "a violation: an access outside a region, its rights or a declaration",
+	[SPINET_VIOLATION] =
+		"a violation: an access or a call that is not allowed; `spinet trace` on the receiver names a handler's",
 	[SPINET_HANDLER_FAILED] = "a handler of the receiver's function failed the message",
 	[SPINET_CANCELLED] = "cancelled",
 	[SPINET_ABORTED] = "aborted: the other side cancelled, or its application ended",

@@ -175,7 +175,7 @@ static int take_derived(struct parser *parser, const char *start,
 
 	if (!constructor->build) {
 		error = spinet_fail(ENOTSUP,
-				    "%s is not supported yet; contiguous, vector and hvector are",
+				    "%s is not supported; contiguous, vector and hvector are",
 				    constructor->name);
 	} else if (parser->nesting == MOST_NESTING) {
 		error = spinet_fail(E2BIG, "the type is nested more than %d deep", MOST_NESTING);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Status, state and trace. The runtime goes on meanwhile, so they are no snapshot. */
+/* Status and state. The runtime goes on meanwhile, so they are no snapshot. */
 #include <bpf/bpf.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include <internal/counters.h>
@@ -188,57 +187,4 @@ int handle_state(struct service *service, struct client *client, const struct le
 	reply->body = json_pack("{so so}", "state", function_attachment_state(function),
 				"connections", all.states);
 	return reply->body ? 0 : spinet_fail(EIO, "cannot read the attachment's state");
-}
-
-/* The format is a handler's, so it is never given to printf. */
-static json_t *trace_text(const struct spin_trace_line *line)
-{
-	char text[SPIN_TRACE_FORMAT + SPIN_TRACE_VALUES * 21] = "";
-	const char *const end = line->format + strnlen(line->format, SPIN_TRACE_FORMAT - 1);
-	const uint64_t *value = line->values;
-	char *to = text;
-
-	for (const char *from = line->format; from < end; from++) {
-		const int kind =
-			*from == '%' && value < line->values + SPIN_TRACE_VALUES ? from[1] : 0;
-
-		if (kind == 'u' || kind == 'x' || kind == 'd') {
-			to += snprintf(to, 21,
-				       kind == 'u' ? "%" PRIu64 :
-				       kind == 'x' ? "%" PRIx64 :
-						     "%" PRId64,
-				       *value++);
-			from++;
-		} else {
-			*to++ = *from;
-			from += from[0] == '%' && from[1] == '%';
-		}
-	}
-	return json_any_text(text);
-}
-
-int handle_trace(struct service *service, struct client *client, const struct letter *request,
-		 struct letter *reply)
-{
-	const uint64_t last = observe(service->state->trace_count);
-
-	(void)client, (void)request;
-	reply->body = json_array();
-	for (uint64_t number = last > NODE_TRACE_LINES ? last - NODE_TRACE_LINES + 1 : 1;
-	     number <= last; number++) {
-		const struct trace_record *live = &service->state->trace[number % NODE_TRACE_LINES];
-		const bool is_written = observe(live->number) == number;
-		const struct trace_record record = *live;
-
-		__atomic_thread_fence(__ATOMIC_ACQUIRE);
-		if (is_written && observe(live->number) == number)
-			json_array_append_new(
-				reply->body,
-				json_pack("{sI ss so}", "time_ns", (json_int_t)record.time,
-					  "attachment",
-					  service->attachments[record.attachment % NODE_ATTACHMENTS]
-						  .name,
-					  "text", trace_text(&record.line)));
-	}
-	return 0;
 }

@@ -43,6 +43,12 @@ void progress_update(struct progress *progress, uint64_t bytes, uint64_t length)
 			(double)(bytes - progress->first_bytes) * 8e-9 / (now - progress->began));
 }
 
+void progress_wait(const struct progress *progress, double seconds)
+{
+	if (progress->drawn == progress->began)
+		fprintf(stderr, "waiting for the other side, %.0f s" ERASE_LINE "\r", seconds);
+}
+
 void progress_finish(const char *verb, uint64_t length, double seconds)
 {
 	if (isatty(STDERR_FILENO))

@@ -16,4 +16,7 @@ void progress_update(struct progress *progress, uint64_t bytes, uint64_t length)
 /* Replaces the line by one such as "sent 300.0 MiB in 0.21 s". */
 void progress_finish(const char *verb, uint64_t length, double seconds);
 
+/* For a terminal: shows that the command is alive, unless there is a share to be seen. */
+void progress_wait(const struct progress *progress, double seconds);
+
 #endif

@@ -98,6 +98,9 @@ static int drain(struct receiver *receiver, uint64_t end)
 				 transfer->buffer + receiver->written % transfer->size,
 				 length) != CLI_SUCCESS)
 			return CLI_FAILURE;
+		/* A handler may leave bytes out, which must not show the ring's last turn. */
+		if (transfer->operation)
+			memset(transfer->buffer + receiver->written % transfer->size, 0, length);
 		receiver->written += length;
 		if (transfer->operation &&
 		    spinet_advance(transfer->endpoint, transfer->operation, receiver->written) < 0)

@@ -8,6 +8,8 @@
 /* How long a cancelled operation may take to end. */
 #define GRACE_NS 500000000
 
+#define SIGN_OF_LIFE_NS 1000000000
+
 int transfer_open(struct transfer *transfer, const char *name, uint64_t size)
 {
 	SPINET_OPTIONS(spinet_endpoint_options, options, .name = name,
@@ -59,13 +61,17 @@ static bool cancel(struct transfer *transfer, struct spinet_event *last)
 
 int transfer_wait(struct transfer *transfer, struct spinet_event *event)
 {
+	const int64_t patience = isatty(STDERR_FILENO) ? SIGN_OF_LIFE_NS : SPINET_FOREVER;
+
 	while (!deadline_passed()) {
-		const int count = spinet_wait(transfer->endpoint, event, 1, SPINET_FOREVER);
+		const int count = spinet_wait(transfer->endpoint, event, 1, patience);
 
 		if (count > 0) {
 			note_event(transfer, event);
 			return CLI_SUCCESS;
 		}
+		if (count == 0)
+			progress_wait(&transfer->progress, monotonic_seconds() - transfer->began);
 		if (count < 0 && count != -EINTR)
 			return cli_fail("%s", spinet_error());
 	}
