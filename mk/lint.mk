@@ -17,8 +17,9 @@ TIDY_STAMPS := $(call stamps,$(TIDY_BPF) $(LIBRARY_SOURCES) $(TOOL_SOURCES) $(EX
 
 .PHONY: lint lint-format lint-shell lint-tidy format
 
-lint: lint-format lint-shell
-	@$(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(LINT_JOBS)) --output-sync all lint-tidy
+# The build is a prerequisite: in the second make it would race with whatever else the first builds.
+lint: lint-format lint-shell all
+	@$(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(LINT_JOBS)) --output-sync lint-tidy
 
 lint-format:
 	@$(CLANG_FORMAT) --dry-run --Werror $(FORMATTED)
