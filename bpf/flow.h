@@ -82,18 +82,18 @@ GLOBAL uint32_t flow_send(struct xdp_md *frame)
 	struct run *run = this_run();
 	struct job *job = &run->job;
 
-	job->sink = FLOW_PASSES;
+	job->fate = FLOW_PASSES;
 #pragma nounroll
 	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < job->order_count; i++) {
 		const struct spin_order *order = &run->orders[i].order;
 
 		if (order->to_sender) {
-			job->sink = (uint8_t)(FLOW_IS_ANSWERED + i);
+			job->fate = (uint8_t)(FLOW_IS_ANSWERED + i);
 			continue;
 		}
 		run->counters.drops.no_room += carry_out(frame, i) != SPINET_OK;
-		if (order->kind == SPIN_ORDER_FORWARD && job->sink == FLOW_PASSES)
-			job->sink = FLOW_IS_CONSUMED;
+		if (order->kind == SPIN_ORDER_FORWARD && job->fate == FLOW_PASSES)
+			job->fate = FLOW_IS_CONSUMED;
 	}
 	if (slot_at(job->slot)->directed && job->verdict != SPIN_CONSUME) {
 		const int status = consult_directory(job->slot);
@@ -102,11 +102,11 @@ GLOBAL uint32_t flow_send(struct xdp_md *frame)
 			run->counters.drops.no_entry++;
 		else
 			run->counters.drops.no_room += forward_to_targets(frame, 0) != SPINET_OK;
-		if ((status || job->target_count) && job->sink == FLOW_PASSES)
-			job->sink = FLOW_IS_CONSUMED;
+		if ((status || job->target_count) && job->fate == FLOW_PASSES)
+			job->fate = FLOW_IS_CONSUMED;
 	}
-	return job->sink == FLOW_PASSES && job->verdict == SPIN_CONSUME ? FLOW_IS_CONSUMED :
-									  job->sink;
+	return job->fate == FLOW_PASSES && job->verdict == SPIN_CONSUME ? FLOW_IS_CONSUMED :
+									  job->fate;
 }
 
 /* The frame is needed as it is, so any sends get theirs from a tick. */

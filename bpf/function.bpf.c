@@ -257,11 +257,9 @@ PROGRAM int spinet_function(struct xdp_md *frame)
 		run->counters.violations++;
 		run->job.violation = VIOLATION_NONE;
 	}
-	if (spinet_traits.on_flow) {
-		run->job.replying = false;
+	if (spinet_traits.on_flow)
 		go_to(frame, programs, PROGRAM_FLOW);
-	} else {
+	else
 		go_to(frame, programs, PROGRAM_FINISH);
-	}
 	return XDP_DROP;
 }

@@ -58,6 +58,8 @@ struct job {
 	uint8_t events_left;
 
 	/* What becomes of the frame. */
+	uint8_t answers;  /* that a flow's handlers have ordered */
+	uint8_t fate;	  /* of a datagram: an enum flow_fate */
 	uint8_t replying; /* `out` is ready to go back */
 	uint8_t ticketed; /* more frames than this one are wanted */
 	uint16_t turn;	  /* the connection that this frame is promised to */

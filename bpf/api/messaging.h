@@ -65,7 +65,7 @@ GLOBAL int spin_call_order(struct xdp_md *frame SPIN_UNUSED)
 	if (job->failure || !job->sends_left || job->order_count >= SPIN_MAX_SENDS)
 		return violation(run, VIOLATION_SENDS);
 	/* A datagram has one frame to be answered with. */
-	if (spinet_traits.on_flow && arguments->order.to_sender && job->replying++)
+	if (spinet_traits.on_flow && arguments->order.to_sender && job->answers++)
 		return violation(run, VIOLATION_SENDS);
 
 	struct placed_order *placed = ELEMENT(run->orders, job->order_count++);
