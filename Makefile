@@ -14,7 +14,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .DEFAULT_GOAL := all
 
-include mk/sources.mk mk/build.mk mk/test.mk mk/lint.mk
+include mk/sources.mk mk/build.mk mk/test.mk $(wildcard mk/suites/*.mk) mk/lint.mk
 
 .PHONY: all demo bench install clean
 

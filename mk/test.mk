@@ -26,9 +26,10 @@ $(TESTS): %: %.o $(SUPPORT_ARCHIVE) $(TOOL_ARCHIVE) $(LIBRARY)
 
 test-programs: all $(TESTS)
 
-# Network and guest tests have deadlines, so they get the machine to themselves even under -j.
+# Network and guest tests have deadlines, so they get the machine to themselves even under -j. Each
+# file of mk/suites/ adds a target that has none to SUITES.
 test:
-	$(MAKE) lint test-programs test-other-clang
+	$(MAKE) lint test-programs test-other-clang $(SUITES)
 	$(MAKE) -j1 test-unit test-net test-guest
 
 test-unit: $(call runs,unit)

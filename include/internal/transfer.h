@@ -34,8 +34,10 @@ struct path {
 	uint16_t to_port;
 	uint32_t from[4]; /* IPv4 as ::ffff:a.b.c.d */
 	uint32_t to[4];
-	uint64_t ipv6;
-};
+	uint16_t vlan; /* the tag's control word, or 0 for none */
+	uint16_t zero;
+	uint32_t ipv6;
+} __attribute__((aligned(8)));
 
 enum connection_state {
 	CONNECTION_FREE,

@@ -26,13 +26,8 @@ enum wire_kind {
 	WIRE_FORGET = 4, /* the report of its failure has arrived */
 	/* From its receiver. */
 	WIRE_REPORT = 5,
-	/* This kind and all above it are a struct wire_control, and go to the node service. */
+	/* This kind and all above it are those of control.h, and go to the node service. */
 	WIRE_CONTROL = 16,
-	WIRE_HELLO = 16,
-	WIRE_RETRY = 17, /* say hello again, with this cookie */
-	WIRE_ACCEPT = 18,
-	WIRE_CLOSE = 19, /* also refuses a hello */
-	WIRE_RESET = 20, /* the first 16 bytes of a packet whose connection is unknown, sent back */
 };
 
 enum wire_operation {
@@ -100,23 +95,6 @@ struct wire_header {
 };
 
 _Static_assert(sizeof(struct wire_header) == 64, "1,408 bytes of payload must fit an MTU of 1,500");
-
-/* The handshake. Each side chooses the handle and the key that packets to it must carry. */
-struct wire_control {
-	uint8_t version;
-	uint8_t kind;
-	uint16_t largest_segment;
-	uint32_t connection; /* the addressee's, as in every packet; 0 in a hello */
-	uint64_t key;
-	uint32_t own_connection;
-	uint32_t status; /* why it closes */
-	uint64_t own_key;
-	uint64_t born; /* nanoseconds on the sender's wall clock: tells a late hello from a new one
-			*/
-	uint64_t cookie;
-	char endpoint[32];
-	char own_endpoint[32];
-};
 
 struct wire_get {
 	uint64_t length;

@@ -11,6 +11,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include <internal/control.h>
+
 #include "service/service.h"
 
 #define COOKIE_PERIOD_MS 8000

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The packets that node services exchange. docs/wire.md tells how they are used. */
+#ifndef SPINET_INTERNAL_CONTROL_H
+#define SPINET_INTERNAL_CONTROL_H
+
+#include <internal/wire.h>
+
+enum control_kind {
+	WIRE_HELLO = WIRE_CONTROL,
+	WIRE_RETRY = 17, /* say hello again, with this cookie */
+	WIRE_ACCEPT = 18,
+	WIRE_CLOSE = 19, /* also refuses a hello */
+	WIRE_RESET = 20, /* the first 16 bytes of a packet whose connection is unknown, sent back */
+};
+
+/* The handshake. Each side chooses the handle and the key that packets to it must carry. */
+struct wire_control {
+	uint8_t version;
+	uint8_t kind;
+	uint16_t largest_segment;
+	uint32_t connection; /* the addressee's, as in every packet; 0 in a hello */
+	uint64_t key;
+	uint32_t own_connection;
+	uint32_t status; /* why it closes */
+	uint64_t own_key;
+	uint64_t born; /* nanoseconds on the sender's wall clock: tells a late hello from a new one
+			*/
+	uint64_t cookie;
+	char endpoint[32];
+	char own_endpoint[32];
+};
+
+#endif
