@@ -107,11 +107,16 @@ INLINE bool take_handle(struct connection *connection, struct send *send,
 {
 	if (send->state == SEND_OPEN)
 		return in->message != 0;
-	if (in->segment_size != send->segment_size) {
-		connection->segment_size = in->segment_size;
-		send_cut(send, in->segment_size);
+	if (in->report.state == WIRE_EARLY && in->report.unit) {
+		connection->unit = in->report.unit;
+		send_fit(connection, send);
 	}
 	if (in->message) {
+		/* The packet that opened it may have been of an earlier cut. */
+		if (in->segment_size > connection->largest_cut)
+			return false;
+		if (in->segment_size != send->segment_size)
+			send_cut(send, in->segment_size);
 		send_leave_state(connection, send);
 		send->state = SEND_OPEN;
 		send->message = in->message;

@@ -25,17 +25,18 @@ INLINE bool find_link(const struct xdp_md *frame, struct job *job)
 	return false;
 }
 
-INLINE bool is_well_formed(const struct run *run, const struct connection *connection)
+INLINE bool is_well_formed(const struct run *run)
 {
 	const struct wire_header *in = &run->in;
 	const uint32_t body = run->udp_length - UDP_SIZE - sizeof(*in);
 
 	if (in->kind == WIRE_FORGET)
 		return true;
-	if (in->segment_size < WIRE_MIN_SEGMENT || in->segment_size > connection->largest_segment)
+	if (in->segment_size < WIRE_MIN_SEGMENT || in->segment_size > WIRE_MAX_SEGMENT)
 		return false;
 	if (in->kind == WIRE_REPORT)
-		return in->report.state >= WIRE_EARLY && in->report.state <= WIRE_ENDED;
+		return in->report.state >= WIRE_EARLY && in->report.state <= WIRE_ENDED &&
+		       (in->report.state != WIRE_EARLY || in->report.unit <= SPIN_MAX_UNIT);
 	return in->kind >= WIRE_SEGMENT && in->kind <= WIRE_ABORT &&
 	       in->envelope.length <= WIRE_MAX_LENGTH &&
 	       in->envelope.data_length <= MIN(body, SPIN_MAX_HEADER_DATA);
@@ -83,7 +84,7 @@ GLOBAL int arrive(struct xdp_md *frame)
 		return REFUSE(run, checksum, XDP_DROP);
 	if (state == CONNECTION_CONNECTING)
 		return REFUSE(run, stale, XDP_DROP);
-	if (!is_well_formed(run, connection))
+	if (!is_well_formed(run))
 		return REFUSE(run, malformed, XDP_DROP);
 	run->job.connection = in->connection % NODE_CONNECTIONS;
 	run->job.endpoint = connection->endpoint;

@@ -6,6 +6,7 @@
 #include "tables.h"
 
 #define ETHERNET_SIZE 14U
+#define TAG_SIZE      4U
 #define IPV4_SIZE     20U
 #define IPV6_SIZE     40U
 #define UDP_SIZE      8U
@@ -15,6 +16,7 @@
 #define NETWORK16(value)   ((uint16_t)__builtin_bswap16((uint16_t)(value)))
 #define ETHERTYPE_IPV4	   NETWORK16(0x0800)
 #define ETHERTYPE_IPV6	   NETWORK16(0x86dd)
+#define ETHERTYPE_VLAN	   NETWORK16(0x8100)
 #define IPV4_DONT_FRAGMENT NETWORK16(0x4000)
 #define IPV4_FRAGMENTED	   NETWORK16(0x3fff)
 #define IPV4_MAPPED	   0xffff0000U /* the third word of ::ffff:a.b.c.d */
@@ -25,6 +27,12 @@ typedef uint32_t __attribute__((may_alias)) quad_t;
 struct ethernet {
 	uint16_t to[3];
 	uint16_t from[3];
+	uint16_t type;
+};
+
+/* IEEE 802.1Q. It follows an Ethernet header whose type says so. */
+struct vlan_tag {
+	uint16_t control;
 	uint16_t type;
 };
 
@@ -66,9 +74,14 @@ INLINE void *frame_at(const struct xdp_md *frame, uint32_t at, const uint32_t si
 	return bytes + size <= frame_end(frame) ? bytes : NULL;
 }
 
+INLINE uint32_t ip_offset(const struct path *path)
+{
+	return ETHERNET_SIZE + (path->vlan ? TAG_SIZE : 0);
+}
+
 INLINE uint32_t udp_offset(const struct path *path)
 {
-	return ETHERNET_SIZE + (path->ipv6 ? IPV6_SIZE : IPV4_SIZE);
+	return ip_offset(path) + (path->ipv6 ? IPV6_SIZE : IPV4_SIZE);
 }
 
 /* ---- The ones'-complement sum ---- */
@@ -159,27 +172,45 @@ INLINE uint64_t pseudo_header_sum(const struct path *path, uint32_t udp_length)
 
 /* ---- Arriving ---- */
 
-/* The UDP header, if this is one whole datagram; sets run->udp_at. */
+/* The size of the IP header at `at`, if one whole datagram follows it; or 0. */
+INLINE uint32_t ip_size(const struct xdp_md *frame, uint16_t type, const uint32_t at)
+{
+	const struct ipv4 *ip = frame_at(frame, at, IPV4_SIZE);
+
+	if (!ip)
+		return 0;
+	if (type == ETHERTYPE_IPV6)
+		return ((const struct ipv6 *)(const void *)ip)->protocol == PROTOCOL_UDP ?
+			       IPV6_SIZE :
+			       0;
+	if (type != ETHERTYPE_IPV4 || ip->protocol != PROTOCOL_UDP ||
+	    (ip->fragment & IPV4_FRAGMENTED) || ip->version_and_words < 0x45 ||
+	    ip->version_and_words > 0x4f)
+		return 0;
+	return (ip->version_and_words & 0xfU) * 4;
+}
+
+/* The UDP header, if this is one whole datagram; sets run->ip_at, run->udp_at and the path's kind.
+ */
 INLINE const struct udp *find_udp(const struct xdp_md *frame, struct run *run)
 {
-	const struct ethernet *ethernet = frame_at(frame, 0, ETHERNET_SIZE + IPV4_SIZE);
+	const struct ethernet *ethernet = frame_at(frame, 0, ETHERNET_SIZE + TAG_SIZE);
 
 	if (!ethernet)
 		return NULL;
-	if (ethernet->type == ETHERTYPE_IPV4) {
-		const struct ipv4 *ip = (const void *)(ethernet + 1);
 
-		if (ip->protocol != PROTOCOL_UDP || (ip->fragment & IPV4_FRAGMENTED) ||
-		    ip->version_and_words < 0x45 || ip->version_and_words > 0x4f)
-			return NULL;
-		run->udp_at = ETHERNET_SIZE + (ip->version_and_words & 0xfU) * 4;
-	} else if (ethernet->type == ETHERTYPE_IPV6) {
-		if (((const struct ipv6 *)(const void *)(ethernet + 1))->protocol != PROTOCOL_UDP)
-			return NULL;
-		run->udp_at = ETHERNET_SIZE + IPV6_SIZE;
-	} else {
+	const struct vlan_tag *tag = (const void *)(ethernet + 1);
+	const bool is_tagged = ethernet->type == ETHERTYPE_VLAN;
+	const uint16_t type = is_tagged ? tag->type : ethernet->type;
+	const uint32_t size = is_tagged ? ip_size(frame, type, ETHERNET_SIZE + TAG_SIZE) :
+					  ip_size(frame, type, ETHERNET_SIZE);
+
+	if (!size)
 		return NULL;
-	}
+	run->path.vlan = is_tagged ? tag->control : 0;
+	run->path.ipv6 = type == ETHERTYPE_IPV6;
+	run->ip_at = ETHERNET_SIZE + (is_tagged ? TAG_SIZE : 0);
+	run->udp_at = run->ip_at + size;
 	return frame_at(frame, run->udp_at, UDP_SIZE);
 }
 
@@ -197,7 +228,7 @@ INLINE uint32_t read_addresses(struct xdp_md *frame, struct run *run)
 	struct path *path = &run->path;
 
 	if (path->ipv6) {
-		const struct ipv6 *ip = frame_at(frame, ETHERNET_SIZE, IPV6_SIZE);
+		const struct ipv6 *ip = frame_at(frame, run->ip_at, IPV6_SIZE);
 
 		if (!ip)
 			return 0;
@@ -206,8 +237,8 @@ INLINE uint32_t read_addresses(struct xdp_md *frame, struct run *run)
 		return NETWORK16(ip->payload_length);
 	}
 
-	const struct ipv4 *ip = frame_at(frame, ETHERNET_SIZE, IPV4_SIZE);
-	const uint32_t size = run->udp_at - ETHERNET_SIZE;
+	const struct ipv4 *ip = frame_at(frame, run->ip_at, IPV4_SIZE);
+	const uint32_t size = run->udp_at - run->ip_at;
 
 	if (!ip)
 		return 0;
@@ -220,7 +251,7 @@ INLINE uint32_t read_addresses(struct xdp_md *frame, struct run *run)
 	path->from[3] = ip->to;
 	path->to[3] = ip->from;
 	if (size > IPV4_SIZE)
-		sum += frame_sum(frame, ETHERNET_SIZE + IPV4_SIZE, size - IPV4_SIZE);
+		sum += frame_sum(frame, run->ip_at + IPV4_SIZE, size - IPV4_SIZE);
 	return fold(sum) == UINT16_MAX && length > size ? length - size : 0;
 }
 
@@ -241,7 +272,6 @@ GLOBAL int frame_inspect(struct xdp_md *frame)
 		run->path.to_mac[i] = ethernet->from[i];
 		run->path.from_mac[i] = ethernet->to[i];
 	}
-	run->path.ipv6 = ethernet->type == ETHERTYPE_IPV6;
 	run->path.from_port = udp->to;
 	run->path.to_port = udp->from;
 	run->udp_length = NETWORK16(udp->length);
@@ -283,10 +313,27 @@ INLINE bool seal_udp(struct xdp_md *frame, const struct path *path, uint32_t at,
 	return true;
 }
 
+INLINE bool write_ethernet(struct xdp_md *frame, const struct path *path)
+{
+	struct ethernet *ethernet = frame_at(frame, 0, ETHERNET_SIZE + TAG_SIZE);
+	const uint16_t type = path->ipv6 ? ETHERTYPE_IPV6 : ETHERTYPE_IPV4;
+
+	if (!ethernet)
+		return false;
+	for (uint32_t i = 0; i < 3; i++) {
+		ethernet->to[i] = path->to_mac[i];
+		ethernet->from[i] = path->from_mac[i];
+	}
+	ethernet->type = path->vlan ? ETHERTYPE_VLAN : type;
+	if (path->vlan)
+		*(struct vlan_tag *)(void *)(ethernet + 1) = (struct vlan_tag){ path->vlan, type };
+	return true;
+}
+
 INLINE bool write_ip(struct xdp_md *frame, const struct path *path, uint32_t udp_length)
 {
 	if (path->ipv6) {
-		struct ipv6 *ip = frame_at(frame, ETHERNET_SIZE, IPV6_SIZE);
+		struct ipv6 *ip = frame_at(frame, ip_offset(path), IPV6_SIZE);
 
 		if (!ip)
 			return false;
@@ -299,7 +346,7 @@ INLINE bool write_ip(struct xdp_md *frame, const struct path *path, uint32_t udp
 		return true;
 	}
 
-	struct ipv4 *ip = frame_at(frame, ETHERNET_SIZE, IPV4_SIZE);
+	struct ipv4 *ip = frame_at(frame, ip_offset(path), IPV4_SIZE);
 	const uint16_t length = NETWORK16(IPV4_SIZE + udp_length);
 	/* From the fields, not the frame: reading back what was just written in parts stalls. */
 	const uint64_t sum = 0x45U + (uint64_t)length + IPV4_DONT_FRAGMENT +
@@ -330,16 +377,10 @@ GLOBAL int frame_seal(struct xdp_md *frame, const struct path *path, uint32_t le
 		return false;
 
 	const uint32_t at = udp_offset(path);
-	struct ethernet *ethernet = frame_at(frame, 0, ETHERNET_SIZE);
 	struct udp *udp = frame_at(frame, at, UDP_SIZE);
 
-	if (!ethernet || !udp)
+	if (!udp || !write_ethernet(frame, path))
 		return false;
-	for (uint32_t i = 0; i < 3; i++) {
-		ethernet->to[i] = path->to_mac[i];
-		ethernet->from[i] = path->from_mac[i];
-	}
-	ethernet->type = path->ipv6 ? ETHERTYPE_IPV6 : ETHERTYPE_IPV4;
 	udp->from = path->from_port;
 	udp->to = path->to_port;
 	udp->length = NETWORK16(udp_length);

@@ -111,7 +111,8 @@ struct run {
 
 	/* The frame as it came. */
 	struct wire_header in;
-	struct path path; /* back to its sender */
+	struct path path; /* back to its sender; from depart on, that of the packet that leaves */
+	uint32_t ip_at;
 	uint32_t udp_at;
 	uint32_t udp_length;
 	uint32_t payload_at;

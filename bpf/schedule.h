@@ -128,9 +128,18 @@ INLINE void send_cut(struct send *send, uint32_t segment_size)
 	send_rewind(send);
 }
 
-INLINE uint32_t usual_segment_size(const struct connection *connection)
+/* Cuts a send that is not open to what the path carries now, at the unit that the peer wants. */
+INLINE void send_fit(struct connection *connection, struct send *send)
 {
-	return connection->segment_size ? connection->segment_size : connection->largest_segment;
+	const uint32_t largest = READ_ONCE(connection->largest_segment);
+	const uint32_t size = connection->unit && connection->unit <= largest ?
+				      largest - largest % connection->unit :
+				      largest;
+
+	if (size == send->segment_size)
+		return;
+	connection->largest_cut = (uint16_t)MAX(connection->largest_cut, size);
+	send_cut(send, size);
 }
 
 /* The places that may send now. Bit 0 is the oldest sequence number that can hold one. */

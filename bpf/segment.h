@@ -35,23 +35,22 @@ INLINE void claim_turn(struct run *run, struct connection *connection)
 	const struct wire_header *in = &run->in;
 	const uint16_t slot = READ_ONCE(connection->slot);
 	const uint32_t recycled = *ELEMENT(spinet_node.attachments, in->envelope.function);
-	uint32_t size = in->segment_size;
 
 	run->job.slot = (uint16_t)(in->envelope.operation == WIRE_RECYCLE ? recycled :
 				   slot					  ? slot :
 									    spinet_node.default_slot);
 
 	const uint32_t unit = slot_at(run->job.slot)->traits.unit;
+	const bool is_miscut =
+		unit > 1 && in->envelope.length > in->segment_size && in->segment_size % unit;
 
-	if (unit > 1 && in->envelope.length > size && size % unit)
-		size = connection->largest_segment - connection->largest_segment % unit;
-	if (in->sequence == connection->turn && !connection->opening && size == in->segment_size) {
+	if (in->sequence == connection->turn && !connection->opening && !is_miscut) {
 		connection->opening = true;
 		run->job.phase = PHASE_HEADER;
 		return;
 	}
 	reply_without_message(run, connection, WIRE_EARLY);
-	run->out.segment_size = (uint16_t)size;
+	run->out.report.unit = is_miscut ? (uint16_t)unit : 0;
 }
 
 INLINE bool claim_segment(struct run *run, struct message *message)

@@ -36,7 +36,7 @@ GLOBAL int send_launch(uint32_t index, uint32_t handle, uint64_t ready)
 
 	send->connection = handle;
 	connection->handler_sends += !send->plan.operation;
-	send_cut(send, usual_segment_size(connection));
+	send_fit(connection, send);
 	send_schedule(connection, send, index);
 
 	const uint32_t frames = promise_frames(connection);

@@ -67,6 +67,7 @@ INLINE void send_time_out(struct run *run, struct connection *connection, struct
 		send->owes_probe = true; /* its answer shows what was lost */
 	} else {
 		send->held = 0;
+		send_fit(connection, send);
 		send_rewind(send);
 	}
 }

@@ -114,7 +114,7 @@ INLINE uint32_t choose_fan(uint32_t duds)
 /* Whether a frame is as good as any: a blank must be, before it takes a ticket. */
 INLINE bool frame_grows(struct xdp_md *frame)
 {
-	return frame_resize(frame, READ_ONCE(spinet_node.largest_frame));
+	return frame_resize(frame, READ_ONCE(spinet_node.largest_frame) + TAG_SIZE);
 }
 
 /* Turns the frame into blanks, and gives the verdict. */

@@ -18,9 +18,7 @@ INLINE void admit_send(struct connection *connection, struct send *send, uint32_
 	connection->taken |= place_bit(send->sequence);
 	*ELEMENT(connection->send_places, send->sequence) = (uint16_t)index;
 	connection->messages_sent++;
-	/* It may have been launched before the handshake had settled the size. */
-	if (send->segment_size != usual_segment_size(connection))
-		send_cut(send, usual_segment_size(connection));
+	send_fit(connection, send); /* it may have been launched before the handshake */
 }
 
 /* The oldest message that is not open and has something to send, or 0. */
@@ -165,8 +163,8 @@ GLOBAL int transmit(struct xdp_md *frame, uint32_t index)
 {
 	const struct run *run = this_run();
 	const struct cargo *cargo = &run->cargo;
-	const struct connection *connection = connection_at(index);
-	const uint32_t at = udp_offset(&connection->path) + UDP_SIZE;
+	const uint32_t link = READ_ONCE(connection_at(index)->link);
+	const uint32_t at = udp_offset(&run->path) + UDP_SIZE;
 	struct wire_header *header = frame_at(frame, at, sizeof(*header));
 	const uint32_t data_at = at + sizeof(*header);
 
@@ -181,32 +179,39 @@ GLOBAL int transmit(struct xdp_md *frame, uint32_t index)
 		return XDP_DROP;
 	if (!span_copy(frame, OUT_OF_HEAP, cargo->heap, &cargo->source, cargo->offset,
 		       data_at + cargo->data_length, cargo->length) ||
-	    !frame_seal(frame, &connection->path,
-			sizeof(*header) + cargo->data_length + cargo->length))
+	    !frame_seal(frame, &run->path, sizeof(*header) + cargo->data_length + cargo->length))
 		return XDP_DROP;
-	if (connection->link && connection->link == run->job.link)
+	if (link && link == run->job.link)
 		return XDP_TX;
-	return frame_redirect(devices, connection->link);
+	return frame_redirect(devices, link);
 }
 
-/* Makes the frame large enough for `bytes` after a connection's headers, if it can be. */
-INLINE bool frame_holds(struct xdp_md *frame, const struct connection *connection, uint32_t bytes)
+/*
+ * Makes the frame large enough for `bytes` after a connection's headers, if it can be. The service
+ * may change the path at any time, so the packet is built from a copy: at worst it is lost.
+ */
+INLINE bool prepare_frame(struct xdp_md *frame, struct run *run,
+			  const struct connection *connection, uint32_t bytes)
 {
+	COPY(run->path, connection->path);
+
 	const uint32_t length =
-		udp_offset(&connection->path) + UDP_SIZE + sizeof(struct wire_header) + bytes;
+		udp_offset(&run->path) + UDP_SIZE + sizeof(struct wire_header) + bytes;
 
 	return frame_length(frame) >= length || frame_resize(frame, length);
 }
 
 /* Grows the frame first and takes work then, because work that is taken cannot be put back. */
-INLINE int load_into(struct xdp_md *frame, uint32_t index)
+INLINE int load_into(struct xdp_md *frame, struct run *run, uint32_t index)
 {
 	const struct connection *connection = connection_at(index);
 	const bool is_large = !READ_ONCE(connection->reports.head);
+	const uint32_t current = READ_ONCE(connection->largest_segment);
+	const uint32_t largest = MAX(current, connection->largest_cut);
 
 	if (READ_ONCE(connection->state) != CONNECTION_OPEN)
 		return NOTHING_TO_LOAD;
-	if (!frame_holds(frame, connection, is_large ? connection->largest_segment : 0))
+	if (!prepare_frame(frame, run, connection, is_large ? largest : 0))
 		return NEEDS_LARGER_FRAME;
 	return load_packet(index, is_large);
 }
@@ -220,13 +225,14 @@ INLINE int depart(struct xdp_md *frame)
 	run->cargo.length = run->cargo.data_length = 0;
 	if (connection) {
 		const int result =
-			run->job.ticketed ? NEEDS_LARGER_FRAME : load_into(frame, connection);
+			run->job.ticketed ? NEEDS_LARGER_FRAME : load_into(frame, run, connection);
 
 		if (result == NOTHING_TO_LOAD)
 			return XDP_DROP;
 		if (result == NEEDS_LARGER_FRAME)
 			ticket_add(TICKET_TRANSMIT, connection, 1);
-	} else if (run->job.replying) {
+	} else if (run->job.replying &&
+		   prepare_frame(frame, run, connection_at(run->job.connection), 0)) {
 		connection = run->job.connection;
 	}
 	if (run->job.ticketed)

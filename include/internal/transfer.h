@@ -87,7 +87,8 @@ struct connection {
 	uint16_t in_flight;
 	uint16_t handler_sends; /* unfinished */
 	uint16_t promised;	/* frames that tickets ask for */
-	uint16_t segment_size;	/* as the peer last wanted it, or 0 */
+	uint16_t unit;		/* that the peer last wanted segments cut at, or 0 */
+	uint16_t largest_cut;	/* of any send: `largest_segment` may have shrunk since */
 	uint8_t stuck;		/* the peer waits for `peer_turn`: later messages would bounce */
 	uint8_t hurried;	/* and that one has been repeated for it */
 	uint8_t open_first;	/* new and open messages take turns */
@@ -96,6 +97,9 @@ struct connection {
 	uint8_t opening;      /* a CPU is running the header handlers of `turn` */
 	uint8_t refused_turn; /* that one has been told "not now" for want of room */
 	uint32_t turn;
+
+	uint32_t rtt_us; /* smoothed; 0 until it has been measured */
+	uint32_t window; /* frames that may be in flight */
 
 	uint8_t heard; /* since the tick last looked */
 	uint32_t heard_at;
@@ -107,7 +111,8 @@ struct connection {
 	uint64_t segments_received;
 	uint64_t repeats;
 
-	struct path path;	  /* the service's, like the first fields */
+	struct path
+		path; /* the service's; like `link` and `largest_segment`, it changes at any time */
 	struct spin_address peer; /* written by whoever makes it CONNECTING */
 
 	/* By sequence number modulo WIRE_PLACES. */

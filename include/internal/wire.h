@@ -67,7 +67,8 @@ struct wire_envelope {
 struct wire_report {
 	union {
 		struct window done; /* WIRE_RECEIVING: from segment `index` on */
-		uint64_t missed;    /* WIRE_ENDED: a bit for each host of the subtree without it */
+		uint16_t unit;	 /* WIRE_EARLY: what `segment_size` must be a multiple of, or 0 */
+		uint64_t missed; /* WIRE_ENDED: a bit for each host of the subtree without it */
 	};
 	uint32_t limit; /* the first segment that there is no room for yet */
 	uint32_t turn;	/* the sequence number that the receiver opens next */
@@ -80,7 +81,7 @@ struct wire_report {
 struct wire_header {
 	uint8_t version;
 	uint8_t kind;
-	uint16_t segment_size; /* the receiver has the last word */
+	uint16_t segment_size; /* that of the packet that opened the message counts */
 	uint32_t connection;   /* the addressee's handle, which includes an epoch */
 	uint64_t key;	       /* chosen by the addressee */
 	uint32_t sequence;     /* of the message on its connection */
