@@ -30,6 +30,7 @@ static struct {
 } deferred[MOST_DEFERRED];
 static size_t deferred_count;
 static int home = -1;
+static struct lab_text engines;
 
 static void require(bool done, const char *what)
 {
@@ -98,9 +99,22 @@ void bed_begin(const char *name, const char *pattern)
 	start_janitor();
 }
 
+static const char *default_engines(void)
+{
+	const char *list = getenv("SPINET_TEST_ENGINE");
+
+	return list && *list ? list : NULL;
+}
+
+static void note_engines(const char *list)
+{
+	snprintf(engines.text, sizeof(engines.text), "%s", list ? list : "native");
+}
+
 int bed_setup(void **state)
 {
 	(void)state;
+	note_engines(default_engines());
 	alarm(TEST_LIMIT_SECONDS);
 	return mount("tmpfs", FOLDER, "tmpfs", 0, "mode=1777") | chdir(FOLDER);
 }
@@ -126,7 +140,28 @@ void bed_defer(void (*undo)(void *), void *subject)
 
 void bed_up(struct lab_config config)
 {
+	if (!config.engine)
+		config.engine = default_engines();
+	note_engines(config.engine);
 	assert_int_equal(lab_up(&bed, &config), 0);
+}
+
+struct lab_text bed_engine(uint32_t host)
+{
+	return lab_host_engine(engines.text, host);
+}
+
+bool bed_has_xdp(uint32_t host)
+{
+	return strcmp(bed_engine(host).text, "socket") != 0;
+}
+
+void bed_needs_xdp(uint32_t host, const char *reason)
+{
+	if (bed_has_xdp(host))
+		return;
+	print_message("n%u has the socket engine: %s\n", host, reason);
+	skip();
 }
 
 void bed_pair(void)

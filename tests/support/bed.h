@@ -59,11 +59,19 @@ int bed_teardown(void **state);
 /* Has the teardown call `undo`, newest first. A failed assertion skips `cleanup` attributes. */
 void bed_defer(void (*undo)(void *), void *subject);
 
+/* A config that names no engine gets $SPINET_TEST_ENGINE, a list as for `lab up --engine`. */
 void bed_up(struct lab_config config);
 void bed_pair(void);
 void bed_rough_pair(void);
 void bed_switch(uint32_t hosts);
 void bed_rough_switch(uint32_t hosts);
+
+/* The engine of a host in the test's lab; before there is one, what bed_up() would give it. */
+struct lab_text bed_engine(uint32_t host);
+bool bed_has_xdp(uint32_t host);
+
+/* Skips the running test, and prints the reason, unless the host runs XDP. */
+void bed_needs_xdp(uint32_t host, const char *reason);
 
 /* Each of the four kinds has hit a packet. */
 void assert_faults_happened(void);

@@ -18,6 +18,11 @@ static const char *cli_parse_lab_name(const char *text, void *field)
 	return cli_parse_text(text, field);
 }
 
+static const char *cli_parse_rate(const char *text, void *field)
+{
+	return lab_parse_rate(text, field) ? NULL : "a rate such as 500kb/s, 100Mb/s or 1.5Gb/s";
+}
+
 #define OPTION(...) CLI_OPTION(struct settings, __VA_ARGS__)
 #define NAME_OPTION OPTION(name, lab_name, "lab", "NAME", "the lab's name (default: default)")
 #define DEFAULTS    CLI_SETTINGS(struct settings, .name = "default", .config.faults.seed = 1)
@@ -29,10 +34,18 @@ static const struct cli_option name_options[] = {
 
 static const struct cli_option up_options[] = {
 	NAME_OPTION,
-	OPTION(config.engine, text, "engine", "E", "the nodes' engine (default: the best)"),
+	OPTION(config.engine, text, "engine", "E[,E...]",
+	       "the nodes' engines, dealt in turn (default: the best)"),
 	CLI_FLAG(struct settings, config.no_load, "no-load", "load no nodes"),
 	OPTION(config.mtu, u32, "mtu", "N", "the MTU of every link (default: 1500)"),
 	OPTION(config.queues, u32, "queues", "N", "the queues of every link (default: 1)"),
+	OPTION(config.link.delay_ns, time, "delay", "T", "delay each packet by T, each way"),
+	OPTION(config.link.rate, rate, "rate", "R",
+	       "a bottleneck towards each host, such as 1Gb/s"),
+	OPTION(config.link.buffer, size, "buffer", "SIZE",
+	       "the bottleneck's queue (default: a round trip's worth)"),
+	CLI_FLAG(struct settings, config.link.ecn, "ecn",
+		 "mark packets when that queue is over a quarter full"),
 	OPTION(config.faults.loss, percent, "loss", "P%", "drop this share of packets"),
 	OPTION(config.faults.duplicate, percent, "duplicate", "P%", "deliver this share twice"),
 	OPTION(config.faults.reorder, percent, "reorder", "P%",
@@ -62,8 +75,8 @@ static int run_up(const void *parsed, const struct cli_list *operands)
 	int error;
 
 	if (!lab_parse_topology(operands->items[0], &config.topology))
-		return cli_wrong_call("topology '%s': expected pair, switch:N or bridge:N, with N "
-				      "from 1 to %d",
+		return cli_wrong_call("topology '%s': expected pair, switch:N, bridge:N or "
+				      "router:N, with N from 1 to %d",
 				      operands->items[0], LAB_MAX_HOSTS);
 	if (config.engine && config.no_load)
 		return cli_wrong_call("--engine has no meaning with --no-load; drop one of them");
@@ -126,6 +139,9 @@ static json_t *counts_json(const struct lab_counts *counts)
 	json_object_set_new(object, "reordered", json_any_u64(counts->reordered));
 	json_object_set_new(object, "delayed", json_any_u64(counts->delayed));
 	json_object_set_new(object, "corrupted", json_any_u64(counts->corrupted));
+	json_object_set_new(object, "overflowed", json_any_u64(counts->overflowed));
+	json_object_set_new(object, "marked", json_any_u64(counts->marked));
+	json_object_set_new(object, "overrun", json_any_u64(counts->overrun));
 	return object;
 }
 
@@ -151,6 +167,8 @@ static void print_status(const char *name, const struct lab_status *status)
 	       " reordered, %" PRIu64 " delayed, %" PRIu64 " corrupted\n",
 	       counts->forwarded, counts->lost, counts->duplicated, counts->reordered,
 	       counts->delayed, counts->corrupted);
+	printf("links: %" PRIu64 " overflowed, %" PRIu64 " marked, %" PRIu64 " overrun\n",
+	       counts->overflowed, counts->marked, counts->overrun);
 }
 
 static int run_status(const void *parsed, const struct cli_list *operands)
@@ -182,9 +200,9 @@ static const struct cli_command up_command = {
 	.operands = "TOPOLOGY",
 	.summary = "Make a lab, and load a node on each host",
 	.details =
-		"TOPOLOGY is pair (one veth pair), switch:N (an XDP switch) or bridge:N (a Linux\n"
-		"bridge), with up to 64 hosts. They are n0, n1, ..., and each has eth0.\n"
-		"Faults hit each packet in each direction.",
+		"TOPOLOGY is pair (one veth pair), switch:N (an XDP switch), bridge:N (a Linux\n"
+		"bridge) or router:N (a Linux router), with up to 64 hosts. They are n0, n1, ...,\n"
+		"and each has eth0. Faults hit each packet in each direction.",
 	.min_operands = 1,
 	.max_operands = 1,
 	.options = up_options,
@@ -226,7 +244,7 @@ static const struct cli_command down_command = {
 
 static const struct cli_command delay_line_command = {
 	.name = "delay-line",
-	.summary = "Send a lab's duplicated and reordered packets; 'up' starts it",
+	.summary = "Send the packets of a lab that must wait; 'up' starts it",
 	.options = name_options,
 	DEFAULTS,
 	.run = run_delay_line,

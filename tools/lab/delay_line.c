@@ -1,102 +1,83 @@
 /*
- * XDP cannot keep a frame for later, and a BPF timer cannot send one. So frames to be repeated or
- * reordered come here through a ring, and leave by a packet socket on the destination's port.
+ * XDP cannot keep a frame for later, a BPF timer cannot send one, and no qdisc sees a frame that
+ * XDP redirects. So frames that must wait come here through a ring, and leave by a packet socket.
  */
 #include "lab/delay_line.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <limits.h>
 #include <linux/if_packet.h>
+#include <malloc.h>
+#include <poll.h>
 #include <sched.h>
+#include <sys/prctl.h>
 
+#include "lab/backlog.h"
 #include "lab/fabric.h"
 #include "lab/place.h"
 
-/* Frames come in the order of their deadlines, so waiting for one never makes another late. */
-#define LONGEST_HOLD_NS (2 * MILLISECOND_NS)
-#define LOOK_EVERY_US	50
+/* A sleep costs as much as several frames, so those that are due this close leave together. */
+#define SHORTEST_SLEEP_NS 20000
 
 DEFINE_CLEANUP(struct ring_buffer *, ring_buffer__free)
 
-struct delay_line {
-	struct fabric_state *state;
-	uint32_t hosts;
-	int socket;
-};
-
-static bool is_overtaken(const struct delay_line *line, const struct fabric_record *record)
+static int handle_record(void *backlog, void *record, size_t size)
 {
-	const struct fabric_path *path = &line->state->paths[record->source][record->destination];
-
-	return __atomic_load_n(&path->passed, __ATOMIC_RELAXED) > record->number;
-}
-
-static bool await_overtaking(const struct delay_line *line, const struct fabric_record *record)
-{
-	while (!is_overtaken(line, record)) {
-		if (now_ns() > record->time_ns + LONGEST_HOLD_NS)
-			return false;
-		usleep(LOOK_EVERY_US);
-	}
-	return true;
-}
-
-static void send_to_host(const struct delay_line *line, const struct fabric_record *record,
-			 uint32_t host)
-{
-	const struct sockaddr_ll port = {
-		.sll_family = AF_PACKET,
-		.sll_ifindex = (int)(FABRIC_FIRST_INDEX + host),
-	};
-
-	/* A port that is down or full drops the frame, as it would have without the detour. */
-	sendto(line->socket, record->bytes, record->length, 0, (const struct sockaddr *)&port,
-	       sizeof(port));
-}
-
-static void send_frame(const struct delay_line *line, const struct fabric_record *record)
-{
-	if (record->destination != FABRIC_FLOOD) {
-		send_to_host(line, record, record->destination);
-		return;
-	}
-	for (uint32_t host = 0; host < line->hosts; host++)
-		if (host != record->source)
-			send_to_host(line, record, host);
-}
-
-static int handle_record(void *context, void *data, size_t size)
-{
-	const struct delay_line *line = context;
-	const struct fabric_record *record = data;
-	uint64_t *counter = &line->state->duplicated;
-
 	(void)size;
-	if (record->fault == FAULT_REORDER)
-		counter = await_overtaking(line, record) ? &line->state->reordered :
-							   &line->state->delayed;
-	/* Counted first, so that whoever has seen the frame also sees the count. */
-	__atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
-	send_frame(line, record);
+	backlog_add(backlog, record);
 	return 0;
 }
 
-static int serve(struct delay_line *line, int ring_fd)
+/* XDP wakes the delay line only on request, since that takes an interrupt. */
+static void sleep_until(const struct backlog *backlog, int ring_fd, uint64_t due_ns)
+{
+	const uint64_t time_ns = now_ns();
+
+	if (due_ns <= time_ns)
+		return;
+
+	const uint64_t left_ns = due_ns - time_ns;
+	const uint64_t sleep_ns = left_ns > SHORTEST_SLEEP_NS ? left_ns : SHORTEST_SLEEP_NS;
+	const struct timespec timeout = { (time_t)(sleep_ns / SECOND_NS),
+					  (long)(sleep_ns % SECOND_NS) };
+	/* Whether a frame that comes now could be due before the sleep ends. */
+	const bool listens = left_ns > backlog->link.delay_ns + SHORTEST_SLEEP_NS;
+	struct pollfd ring = { .fd = ring_fd, .events = POLLIN };
+
+	__atomic_store_n(&backlog->state->listening, listens, __ATOMIC_SEQ_CST);
+	ppoll(&ring, listens, due_ns == NEVER ? NULL : &timeout, NULL);
+	__atomic_store_n(&backlog->state->listening, false, __ATOMIC_RELAXED);
+}
+
+/* Where one of these is refused, frames are only later or dearer. */
+static void tune(int socket_fd)
 {
 	const struct sched_param priority = { .sched_priority = 1 };
+	const int most = INT_MAX / 2;
+	const int on = 1;
+
+	sched_setscheduler(0, SCHED_FIFO, &priority);
+	prctl(PR_SET_TIMERSLACK, 1);
+	mallopt(M_TRIM_THRESHOLD, most);
+	setsockopt(socket_fd, SOL_PACKET, PACKET_QDISC_BYPASS, &on, sizeof(on));
+	/* A frame is charged to this socket until the host has taken it. */
+	setsockopt(socket_fd, SOL_SOCKET, SO_SNDBUFFORCE, &most, sizeof(most));
+}
+
+static int serve(struct backlog *backlog, int ring_fd)
+{
 	AUTO(ring_buffer__free) struct ring_buffer *ring = NULL;
 	int result;
 
-	ring = ring_buffer__new(ring_fd, handle_record, line, NULL);
+	ring = ring_buffer__new(ring_fd, handle_record, backlog, NULL);
 	if (!ring)
 		return lab_fail_errno("cannot map the delay line's ring");
 	if (daemon(0, 0) < 0)
 		return lab_fail_errno("cannot start the delay line");
-	/* Keeps delays short beside busy processes. Where it is refused they are only longer. */
-	sched_setscheduler(0, SCHED_FIFO, &priority);
-	do
-		result = ring_buffer__poll(ring, -1);
-	while (result >= 0 || result == -EINTR);
+	tune(backlog->socket);
+	while ((result = ring_buffer__consume(ring)) >= 0)
+		sleep_until(backlog, ring_fd, backlog_send(backlog, now_ns()));
 	return result;
 }
 
@@ -106,15 +87,17 @@ static int open_and_serve(uint32_t hosts)
 	AUTO_CLOSE int ring_fd = bpf_map_get_fd_by_id(maps.delay_line);
 	AUTO_CLOSE int socket_fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
 	AUTO(fabric_unmap_state) struct fabric_state *state = NULL;
+	struct backlog backlog;
 
 	if (socket_fd < 0)
 		return lab_fail_errno("cannot open a packet socket for the delay line");
 	if (ring_fd < 0)
-		return lab_fail(ENOENT, "the lab has no faults, and so no use for a delay line");
+		return lab_fail(ENOENT, "the lab has no use for a delay line");
 	state = fabric_map_state(&maps);
 	if (!state)
 		return -ENOMEM;
-	return serve(&(struct delay_line){ state, hosts, socket_fd }, ring_fd);
+	backlog_init(&backlog, state, hosts, socket_fd);
+	return serve(&backlog, ring_fd);
 }
 
 int delay_line_run(const struct lab *lab)

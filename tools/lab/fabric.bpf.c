@@ -1,12 +1,22 @@
-/* What a frame meets as it enters a lab's fabric: the switch, or the faults. */
+/* What a frame meets as it enters a lab's fabric: the switch, or the faults and the link. */
 #include <linux/bpf.h>
 #include <linux/if_ether.h>
+#include <linux/ip.h>
+#include <linux/ipv6.h>
 #include <stdbool.h>
 
 #include <bpf/bpf_endian.h>
 #include <bpf/bpf_helpers.h>
 
 #include "layout.h"
+
+#define AF_INET	 2
+#define AF_INET6 10
+
+/* A record's size is a constant, so there are three: for a report, for an MTU of 1500, and for all.
+ */
+#define SHORT_FRAME 216
+#define USUAL_FRAME 1560
 
 /* Keeps the compiler from checking one register and then using another. */
 #define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
@@ -37,6 +47,8 @@ struct frame {
 	uint64_t number;
 	uint32_t source;
 	uint32_t destination;
+	bool for_router;	    /* the kernel must see it, so it takes no detour */
+	uint8_t macs[2 * ETH_ALEN]; /* what a router would put in */
 };
 
 static __always_inline uint32_t destination_of(const struct xdp_md *context)
@@ -63,6 +75,46 @@ int lab_switch(struct xdp_md *context)
 	return forward(destination_of(context));
 }
 
+static __always_inline bool describe_packet(const struct xdp_md *context,
+					    struct bpf_fib_lookup *route)
+{
+	const struct ethhdr *ethernet = (const void *)(long)context->data;
+	const void *end = (const void *)(long)context->data_end;
+	const struct iphdr *ipv4 = (const void *)(ethernet + 1);
+	const struct ipv6hdr *ipv6 = (const void *)(ethernet + 1);
+
+	if ((const void *)(ipv4 + 1) > end)
+		return false;
+	if (ethernet->h_proto == bpf_htons(ETH_P_IP)) {
+		route->family = AF_INET;
+		route->ipv4_src = ipv4->saddr;
+		route->ipv4_dst = ipv4->daddr;
+		return ipv4->ttl > 1;
+	}
+	if (ethernet->h_proto != bpf_htons(ETH_P_IPV6) || (const void *)(ipv6 + 1) > end)
+		return false;
+	route->family = AF_INET6;
+	__builtin_memcpy(route->ipv6_src, &ipv6->saddr, sizeof(route->ipv6_src));
+	__builtin_memcpy(route->ipv6_dst, &ipv6->daddr, sizeof(route->ipv6_dst));
+	return ipv6->hop_limit > 1;
+}
+
+/* By the router's own tables. What has no route, or is too long for it, is left to the kernel. */
+static __always_inline void find_route(struct frame *frame)
+{
+	struct bpf_fib_lookup route = {
+		.ifindex = frame->context->ingress_ifindex,
+		.tot_len = (uint16_t)(bpf_xdp_get_buff_len(frame->context) - ETH_HLEN),
+	};
+
+	frame->for_router = !describe_packet(frame->context, &route) ||
+			    bpf_fib_lookup(frame->context, &route, sizeof(route), 0) != 0 ||
+			    route.ifindex - FABRIC_FIRST_INDEX >= FABRIC_PORTS;
+	frame->destination = frame->for_router ? FABRIC_FLOOD : route.ifindex - FABRIC_FIRST_INDEX;
+	__builtin_memcpy(frame->macs, route.dmac, ETH_ALEN);
+	__builtin_memcpy(frame->macs + ETH_ALEN, route.smac, ETH_ALEN);
+}
+
 /* The finaliser of SplitMix64. */
 static __always_inline uint64_t mix(uint64_t value)
 {
@@ -81,7 +133,9 @@ static __always_inline uint64_t draw(const struct frame *frame, enum fault fault
 
 static __always_inline bool strikes(const struct frame *frame, enum fault fault)
 {
-	return draw(frame, fault) >> 32 < frame->state->chances[fault];
+	const uint64_t chance = frame->state->chances[fault];
+
+	return chance && draw(frame, fault) >> 32 < chance;
 }
 
 static __always_inline void corrupt(const struct frame *frame)
@@ -97,34 +151,53 @@ static __always_inline void corrupt(const struct frame *frame)
 		__sync_fetch_and_add(&frame->state->corrupted, 1);
 }
 
-/* Fails if the delay line is full; the fault then neither happens nor counts. */
-static __always_inline bool copy_to_delay_line(const struct frame *frame, enum fault fault)
+static __always_inline bool copy_in_room(const struct frame *frame, enum detour reason,
+					 const uint64_t room)
 {
 	uint64_t length = bpf_xdp_get_buff_len(frame->context) - 1;
 	struct fabric_record *record;
+	bool wakes;
 
 	/* Older verifiers see that a length is not zero only if it is bounded and then raised. */
 	OPAQUE(length);
-	if (length >= FABRIC_MAX_FRAME)
+	if (length >= room)
 		return false;
 	OPAQUE(length);
 	length++;
 
-	record = bpf_ringbuf_reserve(&lab_delay_line, sizeof(*record), 0);
+	record = bpf_ringbuf_reserve(&lab_delay_line, sizeof(*record) + room, 0);
 	if (!record)
 		return false;
+	/* After the reservation: a delay line that goes to sleep later finds the ring in use. */
+	wakes = __sync_lock_test_and_set(&frame->state->listening, 0);
 	if (bpf_xdp_load_bytes(frame->context, 0, record->bytes, (uint32_t)length) < 0) {
-		bpf_ringbuf_discard(record, 0);
+		bpf_ringbuf_discard(record, BPF_RB_FORCE_WAKEUP);
 		return false;
 	}
+	if (frame->state->routed)
+		__builtin_memcpy(record->bytes, frame->macs, sizeof(frame->macs));
 	record->time_ns = bpf_ktime_get_ns();
 	record->number = frame->number;
-	record->fault = fault;
+	record->reason = reason;
 	record->source = frame->source;
 	record->destination = frame->destination;
 	record->length = (uint32_t)length;
-	bpf_ringbuf_submit(record, 0);
+	bpf_ringbuf_submit(record, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 	return true;
+}
+
+/* Fails if the delay line is full; a fault then neither happens nor counts. */
+static __always_inline bool copy_to_delay_line(const struct frame *frame, enum detour reason)
+{
+	const uint64_t length = bpf_xdp_get_buff_len(frame->context);
+
+	if (frame->for_router)
+		return false;
+	if (length <= SHORT_FRAME)
+		return copy_in_room(frame, reason, SHORT_FRAME);
+	if (length <= USUAL_FRAME)
+		return copy_in_room(frame, reason, USUAL_FRAME);
+	return copy_in_room(frame, reason, FABRIC_MAX_FRAME);
 }
 
 static __always_inline bool hold_back(const struct frame *frame, struct fabric_path *path)
@@ -132,7 +205,7 @@ static __always_inline bool hold_back(const struct frame *frame, struct fabric_p
 	/* The frame after a held one is the one to overtake it. */
 	if (path->last_held && path->last_held + 1 == frame->number)
 		return false;
-	if (!strikes(frame, FAULT_REORDER) || !copy_to_delay_line(frame, FAULT_REORDER))
+	if (!strikes(frame, FAULT_REORDER) || !copy_to_delay_line(frame, DETOUR_REORDER))
 		return false;
 	path->last_held = frame->number;
 	return true;
@@ -150,6 +223,19 @@ static __always_inline struct fabric_path *path_of(const struct frame *frame)
 	return &frame->state->paths[source][destination];
 }
 
+static __always_inline int pass_on(const struct frame *frame, struct fabric_path *path)
+{
+	struct fabric_state *state = frame->state;
+
+	if ((state->delay_ns || state->rate) && !frame->for_router) {
+		if (!copy_to_delay_line(frame, DETOUR_LINK))
+			__sync_fetch_and_add(&state->overrun, 1);
+		return XDP_DROP;
+	}
+	path->passed = frame->number;
+	return state->bridged || state->routed ? XDP_PASS : forward(frame->destination);
+}
+
 SEC("xdp")
 int lab_faults(struct xdp_md *context)
 {
@@ -160,8 +246,13 @@ int lab_faults(struct xdp_md *context)
 		.source = context->ingress_ifindex - FABRIC_FIRST_INDEX,
 		.destination = destination_of(context),
 	};
-	struct fabric_path *path = frame.state ? path_of(&frame) : NULL;
+	struct fabric_path *path;
 
+	if (!frame.state)
+		return XDP_ABORTED;
+	if (frame.state->routed)
+		find_route(&frame);
+	path = path_of(&frame);
 	if (!path)
 		return XDP_ABORTED;
 	frame.number = __sync_add_and_fetch(&path->entered, 1);
@@ -171,14 +262,13 @@ int lab_faults(struct xdp_md *context)
 		return XDP_DROP;
 	}
 	if (strikes(&frame, FAULT_DUPLICATE))
-		copy_to_delay_line(&frame, FAULT_DUPLICATE);
+		copy_to_delay_line(&frame, DETOUR_DUPLICATE);
 	if (strikes(&frame, FAULT_CORRUPT))
 		corrupt(&frame);
 	if (hold_back(&frame, path))
 		return XDP_DROP;
 
-	path->passed = frame.number;
-	return frame.state->bridged ? XDP_PASS : forward(frame.destination);
+	return pass_on(&frame, path);
 }
 
 char lab_licence[] SEC("license") = "Dual BSD/GPL";

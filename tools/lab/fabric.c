@@ -42,7 +42,7 @@ static uint64_t to_chance(double probability)
 	return (uint64_t)(probability * 0x1p32);
 }
 
-static int set_faults(const struct bpf_object *object, const struct lab_config *config)
+static int set_state(const struct bpf_object *object, const struct lab_config *config)
 {
 	AUTO(fabric_unmap_state) struct fabric_state *state = NULL;
 
@@ -55,6 +55,11 @@ static int set_faults(const struct bpf_object *object, const struct lab_config *
 	state->chances[FAULT_CORRUPT] = to_chance(config->faults.corrupt);
 	state->seed = config->faults.seed;
 	state->bridged = config->topology.kind == LAB_BRIDGE;
+	state->routed = config->topology.kind == LAB_ROUTER;
+	state->delay_ns = config->link.delay_ns;
+	state->rate = config->link.rate;
+	state->buffer = config->link.buffer;
+	state->ecn = config->link.ecn;
 	return 0;
 }
 
@@ -67,13 +72,13 @@ static int load(struct bpf_object *object, const struct bpf_program *wanted,
 
 	bpf_object__for_each_program(program, object)
 		bpf_program__set_autoload(program, program == wanted);
-	if (!lab_needs_delay_line(&config->faults))
+	if (!lab_needs_delay_line(config))
 		bpf_map__set_max_entries(delay_line, (uint32_t)getpagesize());
 	error = bpf_object__load(object);
 	if (error)
 		return lab_fail_with(-error,
 				     "cannot load the lab's XDP program (Linux 6.1 or later)");
-	return set_faults(object, config);
+	return set_state(object, config);
 }
 
 static int attach_port(const struct bpf_object *object, const struct bpf_program *program,
@@ -101,14 +106,14 @@ static int attach_ports(const struct bpf_object *object, const struct bpf_progra
 	if (error == -ERANGE)
 		return lab_fail(ERANGE,
 				"MTU %u is over native XDP's limit on a veth (about 3500), which "
-				"switches and faults need; lower --mtu",
+				"switches, faults, --delay and --rate need; lower --mtu",
 				config->mtu);
 	return error ? lab_fail_with(-error, "cannot attach the lab's XDP program") : 0;
 }
 
 int fabric_attach(const struct lab_config *config)
 {
-	const char *name = lab_has_faults(&config->faults) ? "lab_faults" : "lab_switch";
+	const char *name = lab_is_impaired(config) ? "lab_faults" : "lab_switch";
 	AUTO(bpf_object__close) struct bpf_object *object = NULL;
 	const struct bpf_program *program;
 	int error;

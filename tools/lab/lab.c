@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "internal/cleanup.h"
+#include "lab/bottleneck.h"
 #include "lab/network.h"
 #include "lab/residents.h"
 #include "lab/spawn.h"
@@ -14,6 +15,9 @@
 #define LEAST_MTU   1280 /* IPv6's */
 #define MOST_MTU    65535
 #define MOST_QUEUES 64
+
+#define LONGEST_DELAY_NS (10 * SECOND_NS)
+#define LEAST_BUFFER	 ((uint64_t)4 << 10) /* any frame fits */
 
 static const int interruptions[] = { SIGHUP, SIGINT, SIGTERM };
 
@@ -33,6 +37,28 @@ static bool is_chance(double value)
 	return value >= 0 && value <= 1;
 }
 
+static int check_link(const struct lab_link *link)
+{
+	if (link->delay_ns > LONGEST_DELAY_NS)
+		return lab_fail(EINVAL, "a lab's delay is at most 10s");
+	if (!link->rate && (link->ecn || link->buffer))
+		return lab_fail(EINVAL, "--ecn and --buffer are for a bottleneck; give --rate too");
+	if (link->rate && link->buffer < LEAST_BUFFER)
+		return lab_fail(EINVAL, "a bottleneck's buffer is at least 4K");
+	return 0;
+}
+
+static int check_engines(const char *engines)
+{
+	for (uint32_t host = 0; engines && host < LAB_MAX_HOSTS; host++)
+		if (!lab_host_engine(engines, host).text[0])
+			return lab_fail(
+				EINVAL,
+				"engines '%s': expected a name, or names with commas between",
+				engines);
+	return 0;
+}
+
 static int check_config(const struct lab_config *config)
 {
 	const struct lab_topology *topology = &config->topology;
@@ -49,7 +75,7 @@ static int check_config(const struct lab_config *config)
 	if (!is_chance(faults->loss) || !is_chance(faults->duplicate) ||
 	    !is_chance(faults->reorder) || !is_chance(faults->corrupt))
 		return lab_fail(EINVAL, "the chance of a fault is from 0 to 1");
-	return 0;
+	return check_link(&config->link) < 0 ? -EINVAL : check_engines(config->engine);
 }
 
 static int create_folder(const struct lab *lab)
@@ -146,7 +172,7 @@ static int build(const struct lab *lab, const struct lab_config *config)
 
 	if (!error)
 		error = write_files(lab, &config->topology);
-	if (!error && lab_needs_delay_line(&config->faults))
+	if (!error && lab_needs_delay_line(config))
 		error = spawn_delay_line(lab);
 	if (!error && !config->no_load)
 		error = spawn_load(lab, config->topology.hosts, config->engine);
@@ -216,6 +242,8 @@ int lab_up(const struct lab *lab, const struct lab_config *config)
 
 	complete.mtu = config->mtu ? config->mtu : DEFAULT_MTU;
 	complete.queues = config->queues ? config->queues : 1;
+	if (config->link.rate && !config->link.buffer)
+		complete.link.buffer = bottleneck_default_buffer(&config->link);
 	error = check_config(&complete);
 	if (!error)
 		error = check_lab(lab);

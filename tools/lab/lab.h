@@ -25,6 +25,7 @@ enum lab_kind {
 	LAB_PAIR,
 	LAB_SWITCH,
 	LAB_BRIDGE,
+	LAB_ROUTER,
 };
 
 struct lab_topology {
@@ -41,10 +42,19 @@ struct lab_faults {
 	uint64_t seed;
 };
 
+/* The link towards each host. Zeros give one that is instant. */
+struct lab_link {
+	uint64_t delay_ns; /* one way */
+	uint64_t rate;	   /* bits a second, Ethernet headers included; 0 for no bottleneck */
+	uint64_t buffer;   /* the bytes that the bottleneck queues; 0 for a round trip's worth */
+	bool ecn;	   /* mark packets that find the queue over a quarter full */
+};
+
 struct lab_config {
 	struct lab_topology topology;
 	struct lab_faults faults;
-	const char *engine; /* NULL for the best */
+	struct lab_link link;
+	const char *engine; /* NULL for the best; a comma list is dealt to the hosts in turn */
 	uint32_t mtu;	    /* 0 for 1500 */
 	uint32_t queues;    /* 0 for 1 */
 	bool no_load;
@@ -58,6 +68,9 @@ struct lab_counts {
 	uint64_t reordered; /* held back, and overtaken */
 	uint64_t delayed;   /* held back, but nothing came to overtake them */
 	uint64_t corrupted;
+	uint64_t overflowed; /* dropped by a bottleneck's full queue */
+	uint64_t marked;
+	uint64_t overrun; /* dropped because the delay line could not keep up */
 };
 
 struct lab_status {
@@ -70,7 +83,7 @@ struct lab_offloads {
 	bool tso;
 	bool gso;
 	bool gro; /* a host with no node needs it on to take frames from XDP */
-	bool tx;  /* must stay off across a switch or faults */
+	bool tx;  /* must stay off across a switch, faults, a delay or a rate */
 };
 
 struct lab_address {
@@ -114,9 +127,10 @@ int lab_set_offloads(const struct lab *lab, uint32_t host, const struct lab_offl
 /* Has every host's NAPI run in a thread, and not on the core that sent the frame; or undoes it. */
 int lab_set_threaded(const struct lab *lab, bool on);
 
-/* These print nothing. A topology is "pair", "switch:N" or "bridge:N"; a host is "nN". */
+/* These print nothing. A topology is "pair" or like "switch:4"; a host is "nN". */
 bool lab_parse_topology(const char *text, struct lab_topology *topology);
 bool lab_parse_host(const char *text, uint32_t *host);
+bool lab_parse_rate(const char *text, uint64_t *rate); /* "100Mb/s", "2.5Gbit" */
 bool lab_is_name(const char *text);
 
 #endif

@@ -27,10 +27,17 @@ enum fault {
 	FAULT_KINDS,
 };
 
-/* One direction between two hosts. Only XDP writes it. */
+/* Why a frame goes to the delay line. */
+enum detour {
+	DETOUR_DUPLICATE,
+	DETOUR_REORDER,
+	DETOUR_LINK, /* for its delay and rate */
+};
+
+/* One direction between two hosts. XDP writes it; where all frames detour, not `passed`. */
 struct fabric_path {
 	uint64_t entered;   /* atomic; numbers the frames from 1 */
-	uint64_t passed;    /* the number of the latest frame that went straight through */
+	uint64_t passed;    /* the number of the latest frame that was not held back */
 	uint64_t last_held; /* the number of the latest frame that was held back */
 };
 
@@ -39,13 +46,24 @@ struct fabric_state {
 	uint64_t chances[FAULT_KINDS];
 	uint64_t seed;
 	uint64_t bridged;
+	uint64_t routed;
+	/* As in struct lab_link. */
+	uint64_t delay_ns;
+	uint64_t rate;
+	uint64_t buffer;
+	uint64_t ecn;
+	/* The delay line sets this before it sleeps, and XDP clears it as it wakes it. */
+	uint64_t listening;
 	/* XDP adds to these atomically. */
 	uint64_t lost;
 	uint64_t corrupted;
+	uint64_t overrun; /* and so does the delay line */
 	/* Only the delay line writes these. */
 	uint64_t duplicated;
 	uint64_t reordered;
 	uint64_t delayed;
+	uint64_t overflowed;
+	uint64_t marked;
 
 	struct fabric_path paths[FABRIC_PORTS][FABRIC_FLOOD + 1];
 };
@@ -54,11 +72,11 @@ struct fabric_state {
 struct fabric_record {
 	uint64_t time_ns;
 	uint64_t number;
-	uint32_t fault; /* FAULT_DUPLICATE or FAULT_REORDER */
+	uint32_t reason; /* enum detour */
 	uint32_t source;
 	uint32_t destination;
 	uint32_t length;
-	uint8_t bytes[FABRIC_MAX_FRAME];
+	uint8_t bytes[];
 };
 
 #endif

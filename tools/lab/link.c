@@ -102,15 +102,22 @@ static void put_ip(union netlink_request *request, uint16_t type, uint8_t family
 		mnl_attr_put(&request->header, type, sizeof(address->ipv6), &address->ipv6);
 }
 
+static uint8_t prefix_length(uint8_t family, enum link_subnet subnet)
+{
+	if (subnet == SUBNET_OWN)
+		return 8 * (family == AF_INET ? sizeof(struct in_addr) : sizeof(struct in6_addr));
+	return family == AF_INET ? IPV4_PREFIX_LENGTH : IPV6_PREFIX_LENGTH;
+}
+
 static int add_address(struct mnl_socket *netlink, uint32_t index, uint8_t family,
-		       const struct lab_address *address)
+		       const struct lab_address *address, enum link_subnet subnet)
 {
 	union netlink_request request;
 	struct ifaddrmsg *header =
 		netlink_begin(&request, RTM_NEWADDR, NETLINK_CREATE, sizeof(*header));
 
 	header->ifa_family = family;
-	header->ifa_prefixlen = family == AF_INET ? IPV4_PREFIX_LENGTH : IPV6_PREFIX_LENGTH;
+	header->ifa_prefixlen = prefix_length(family, subnet);
 	header->ifa_flags = IFA_F_NODAD;
 	header->ifa_index = index;
 	put_ip(&request, IFA_LOCAL, family, address);
@@ -132,16 +139,56 @@ static int add_neighbour(struct mnl_socket *netlink, uint32_t index, uint8_t fam
 	return netlink_exchange(netlink, &request, NULL, NULL);
 }
 
+/* `role` is RTA_DST or RTA_GATEWAY. */
+static int add_route(struct mnl_socket *netlink, uint32_t index, uint8_t family, uint16_t role,
+		     const struct lab_address *address)
+{
+	union netlink_request request;
+	struct rtmsg *header =
+		netlink_begin(&request, RTM_NEWROUTE, NETLINK_CREATE, sizeof(*header));
+
+	header->rtm_family = family;
+	header->rtm_dst_len = role == RTA_DST ? prefix_length(family, SUBNET_OWN) : 0;
+	header->rtm_table = RT_TABLE_MAIN;
+	header->rtm_protocol = RTPROT_BOOT;
+	header->rtm_scope = role == RTA_DST ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE;
+	header->rtm_type = RTN_UNICAST;
+	put_ip(&request, role, family, address);
+	mnl_attr_put_u32(&request.header, RTA_OIF, index);
+	return netlink_exchange(netlink, &request, NULL, NULL);
+}
+
 static bool kernel_has_ipv6(void)
 {
 	return access("/proc/sys/net/ipv6", F_OK) == 0;
 }
 
-int link_add_address(struct mnl_socket *netlink, uint32_t index, const struct lab_address *address)
+int link_add_address(struct mnl_socket *netlink, uint32_t index, const struct lab_address *address,
+		     enum link_subnet subnet)
 {
-	const int error = add_address(netlink, index, AF_INET, address);
+	const int error = add_address(netlink, index, AF_INET, address, subnet);
 
-	return error || !kernel_has_ipv6() ? error : add_address(netlink, index, AF_INET6, address);
+	return error || !kernel_has_ipv6() ? error :
+					     add_address(netlink, index, AF_INET6, address, subnet);
+}
+
+static int add_routes(struct mnl_socket *netlink, uint32_t index, uint16_t role,
+		      const struct lab_address *address)
+{
+	const int error = add_route(netlink, index, AF_INET, role, address);
+
+	return error || !kernel_has_ipv6() ? error :
+					     add_route(netlink, index, AF_INET6, role, address);
+}
+
+int link_add_route(struct mnl_socket *netlink, uint32_t index, const struct lab_address *host)
+{
+	return add_routes(netlink, index, RTA_DST, host);
+}
+
+int link_add_gateway(struct mnl_socket *netlink, uint32_t index, const struct lab_address *gateway)
+{
+	return add_routes(netlink, index, RTA_GATEWAY, gateway);
 }
 
 int link_add_neighbour(struct mnl_socket *netlink, uint32_t index,

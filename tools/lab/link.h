@@ -5,6 +5,11 @@
 #include "internal/netlink.h"
 #include "lab/lab.h"
 
+enum link_subnet {
+	SUBNET_SHARED, /* holds all hosts */
+	SUBNET_OWN,    /* holds one address */
+};
+
 struct link_state {
 	bool running;
 	uint64_t sent_packets;
@@ -23,7 +28,11 @@ int link_delete_all(struct mnl_socket *netlink);
 int link_get_state(struct mnl_socket *netlink, uint32_t index, struct link_state *state);
 
 /* Each adds both the IPv4 and the IPv6 one. */
-int link_add_address(struct mnl_socket *netlink, uint32_t index, const struct lab_address *address);
+int link_add_address(struct mnl_socket *netlink, uint32_t index, const struct lab_address *address,
+		     enum link_subnet subnet);
+/* To one host on the link; and to all others, through a gateway that such a route reaches. */
+int link_add_route(struct mnl_socket *netlink, uint32_t index, const struct lab_address *host);
+int link_add_gateway(struct mnl_socket *netlink, uint32_t index, const struct lab_address *gateway);
 int link_add_neighbour(struct mnl_socket *netlink, uint32_t index,
 		       const struct lab_address *address);
 

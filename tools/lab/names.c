@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <limits.h>
+#include <math.h>
 
 #include "internal/cleanup.h"
 #include "lab/layout.h"
@@ -17,6 +18,7 @@ static const char *const kind_names[] = {
 	[LAB_PAIR] = "pair",
 	[LAB_SWITCH] = "switch",
 	[LAB_BRIDGE] = "bridge",
+	[LAB_ROUTER] = "router",
 };
 
 /* Reads "PREFIX12", with no sign, space or leading zero. */
@@ -43,6 +45,8 @@ bool lab_parse_topology(const char *text, struct lab_topology *topology)
 		topology->kind = LAB_SWITCH;
 	else if (parse_numbered(text, "bridge:", &topology->hosts))
 		topology->kind = LAB_BRIDGE;
+	else if (parse_numbered(text, "router:", &topology->hosts))
+		topology->kind = LAB_ROUTER;
 	else
 		return false;
 	return topology->hosts >= 1 && topology->hosts <= LAB_MAX_HOSTS;
@@ -56,6 +60,40 @@ struct lab_text lab_topology_text(const struct lab_topology *topology)
 		snprintf(name.text, sizeof(name.text), "%s:%u", kind_names[topology->kind],
 			 topology->hosts);
 	return name;
+}
+
+bool lab_parse_rate(const char *text, uint64_t *rate)
+{
+	static const char prefixes[] = "kmg";
+	static const double scales[] = { 1e3, 1e6, 1e9 };
+	const char *unit = text + strspn(text, "0123456789.");
+	const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
+	char *end;
+	double value = strtod(text, &end);
+
+	/* Not "MB/s" or a bare "M", which elsewhere are bytes. */
+	if (!prefix || end != unit ||
+	    (strcmp(unit + 1, "b/s") != 0 && strcmp(unit + 1, "bit") != 0))
+		return false;
+	value *= scales[prefix - prefixes];
+	if (value < 1 || value >= 0x1p63)
+		return false;
+	*rate = (uint64_t)llround(value);
+	return true;
+}
+
+struct lab_text lab_host_engine(const char *engines, uint32_t host)
+{
+	const char *item = engines;
+	struct lab_text engine;
+
+	for (; host > 0; host--) {
+		const char *comma = strchr(item, ',');
+
+		item = comma ? comma + 1 : engines;
+	}
+	snprintf(engine.text, sizeof(engine.text), "%.*s", (int)strcspn(item, ","), item);
+	return engine;
 }
 
 bool lab_is_name(const char *text)

@@ -25,12 +25,27 @@ static uint32_t host_index(uint32_t host)
 
 static bool has_program(const struct lab_config *config)
 {
-	return config->topology.kind == LAB_SWITCH || lab_has_faults(&config->faults);
+	return config->topology.kind == LAB_SWITCH || lab_is_impaired(config);
 }
 
 static bool has_fabric(const struct lab_config *config)
 {
 	return config->topology.kind != LAB_PAIR || has_program(config);
+}
+
+static bool is_routed(const struct lab_config *config)
+{
+	return config->topology.kind == LAB_ROUTER;
+}
+
+/*
+ * ARP has no checksum: one flipped bit would cut a host off for many seconds. And a packet that
+ * waits in a router for its neighbour would miss the delay line.
+ */
+static bool learns_neighbours(const struct lab_config *config)
+{
+	return config->topology.hosts <= MOST_HOSTS_THAT_LEARN && config->faults.corrupt == 0 &&
+	       !(is_routed(config) && lab_needs_delay_line(config));
 }
 
 static struct lab_text port_name(uint32_t host)
@@ -75,6 +90,14 @@ static const struct setting fabric_settings[] = {
 	{},
 };
 
+static const struct setting router_settings[] = {
+	{ "ipv4/ip_forward", "1" },
+	{ "ipv6/conf/default/disable_ipv6", "0" },
+	{ "ipv6/conf/default/accept_dad", "0" },
+	{ "ipv6/conf/all/forwarding", "1" },
+	{},
+};
+
 static int create_place(const struct lab *lab, uint32_t place, const struct setting *settings)
 {
 	int error = place_create(lab, place);
@@ -103,7 +126,8 @@ static int add_cable(const struct lab *lab, const struct lab_config *config, uin
 		     uint32_t other)
 {
 	const struct lab_address address = lab_host_address(host);
-	const struct lab_address other_address = lab_host_address(other);
+	const struct lab_address other_address =
+		lab_host_address(other == LAB_FABRIC ? LAB_GATEWAY : other);
 	const struct lab_text port = port_name(host);
 	const bool to_fabric = other == LAB_FABRIC;
 	AUTO_CLOSE int host_fd = open_network(lab, host);
@@ -121,7 +145,7 @@ static int add_cable(const struct lab *lab, const struct lab_config *config, uin
 		.index = to_fabric ? FABRIC_FIRST_INDEX + host : host_index(other),
 		.mtu = config->mtu,
 		.queues = config->queues,
-		.mac = to_fabric ? NULL : other_address.mac,
+		.mac = to_fabric && !is_routed(config) ? NULL : other_address.mac,
 		.namespace_fd = other_fd,
 	};
 	IN_PLACE const int previous = place_enter(lab, other);
@@ -144,8 +168,7 @@ static int add_neighbours(struct mnl_socket *netlink, const struct lab_config *c
 {
 	int error = 0;
 
-	/* ARP has no checksum: one flipped bit would cut a host off for many seconds. */
-	if (config->topology.hosts <= MOST_HOSTS_THAT_LEARN && config->faults.corrupt == 0)
+	if (learns_neighbours(config))
 		return 0;
 	for (uint32_t other = 0; other < config->topology.hosts && !error; other++) {
 		const struct lab_address address = lab_host_address(other);
@@ -156,9 +179,34 @@ static int add_neighbours(struct mnl_socket *netlink, const struct lab_config *c
 	return error;
 }
 
-static int configure_host(const struct lab *lab, const struct lab_config *config, uint32_t host)
+/* One end of a cable between a host and the router. */
+static int address_end(struct mnl_socket *netlink, const struct lab_config *config, uint32_t index,
+		       const struct lab_address *own, const struct lab_address *other)
+{
+	int error = link_add_address(netlink, index, own, SUBNET_OWN);
+
+	if (!error)
+		error = link_add_route(netlink, index, other);
+	return error || learns_neighbours(config) ? error :
+						    link_add_neighbour(netlink, index, other);
+}
+
+static int address_host(struct mnl_socket *netlink, const struct lab_config *config, uint32_t host)
 {
 	const struct lab_address address = lab_host_address(host);
+	const struct lab_address gateway = lab_host_address(LAB_GATEWAY);
+	int error;
+
+	if (is_routed(config)) {
+		error = address_end(netlink, config, host_index(host), &address, &gateway);
+		return error ? error : link_add_gateway(netlink, host_index(host), &gateway);
+	}
+	error = link_add_address(netlink, host_index(host), &address, SUBNET_SHARED);
+	return error ? error : add_neighbours(netlink, config, host);
+}
+
+static int configure_host(const struct lab *lab, const struct lab_config *config, uint32_t host)
+{
 	IN_PLACE const int previous = place_enter(lab, host);
 	AUTO_NETLINK struct mnl_socket *netlink = previous < 0 ? NULL : link_open();
 	int error;
@@ -175,23 +223,28 @@ static int configure_host(const struct lab *lab, const struct lab_config *config
 	if (!error && has_program(config))
 		error = link_set_feature(LAB_INTERFACE, ETHTOOL_STXCSUM, false);
 	if (!error)
-		error = link_add_address(netlink, host_index(host), &address);
-	if (!error)
-		error = add_neighbours(netlink, config, host);
+		error = address_host(netlink, config, host);
 	return error ? lab_fail_with(-error, "cannot configure " LAB_INTERFACE " of n%u", host) : 0;
 }
 
-static int configure_ports(struct mnl_socket *netlink, const struct lab_topology *topology)
+static int configure_ports(struct mnl_socket *netlink, const struct lab_config *config)
 {
+	const struct lab_topology *topology = &config->topology;
+	const struct lab_address gateway = lab_host_address(LAB_GATEWAY);
 	const uint32_t bridge = topology->kind == LAB_BRIDGE ? BRIDGE_INDEX : 0;
 	int error = bridge ? link_add_bridge(netlink, "bridge", bridge) : 0;
 
 	if (!error && bridge)
 		error = netlink_set_up(netlink, bridge, 0);
 	for (uint32_t host = 0; host < topology->hosts && !error; host++) {
-		error = netlink_set_up(netlink, FABRIC_FIRST_INDEX + host, bridge);
-		if (!error && bridge)
+		const struct lab_address address = lab_host_address(host);
+		const uint32_t port = FABRIC_FIRST_INDEX + host;
+
+		error = netlink_set_up(netlink, port, bridge);
+		if (!error && (bridge || is_routed(config)))
 			error = link_set_feature(port_name(host).text, ETHTOOL_SGRO, true);
+		if (!error && is_routed(config))
+			error = address_end(netlink, config, port, &gateway, &address);
 	}
 	return error;
 }
@@ -204,7 +257,7 @@ static int configure_fabric(const struct lab *lab, const struct lab_config *conf
 
 	if (!netlink)
 		return -EIO;
-	error = configure_ports(netlink, &config->topology);
+	error = configure_ports(netlink, config);
 	if (error)
 		return lab_fail_with(-error, "cannot configure the lab's %s",
 				     lab_topology_text(&config->topology).text);
@@ -263,7 +316,8 @@ static int for_each_host(const struct lab *lab, const struct lab_config *config,
 
 static int create_fabric(const struct lab *lab, const struct lab_config *config)
 {
-	int error = create_place(lab, LAB_FABRIC, fabric_settings);
+	int error = create_place(lab, LAB_FABRIC,
+				 is_routed(config) ? router_settings : fabric_settings);
 
 	if (!error)
 		error = for_each_host(lab, config, add_port);

@@ -25,7 +25,8 @@ struct child {
 
 /* A command for each host. */
 struct job {
-	const char *words[4];
+	const char *words[2];
+	const char *engines; /* for --engine, or NULL */
 	uint32_t hosts;
 	int timeout_ms;
 	bool may_fail;
@@ -105,9 +106,11 @@ static int start_on_host(const struct lab *lab, const struct job *job, uint32_t 
 			 struct child *child)
 {
 	const struct lab_text name = lab_place_name(host);
+	const struct lab_text engine = lab_host_engine(job->engines ? job->engines : "", host);
+	const char *option = job->engines ? "--engine" : NULL;
 	const char *const words[] = {
-		lab->binary, "lab",	    "exec",	   "--lab",	  lab->name,	 name.text,
-		lab->binary, job->words[0], job->words[1], job->words[2], job->words[3], NULL,
+		lab->binary, "lab",	    "exec",	   "--lab", lab->name,	 name.text,
+		lab->binary, job->words[0], job->words[1], option,  engine.text, NULL,
 	};
 
 	return start(words, host, child);
@@ -133,10 +136,11 @@ static int run_on_hosts(const struct lab *lab, const struct job *job)
 	return error;
 }
 
-int spawn_load(const struct lab *lab, uint32_t hosts, const char *engine)
+int spawn_load(const struct lab *lab, uint32_t hosts, const char *engines)
 {
 	const struct job job = {
-		.words = { "load", LAB_INTERFACE, engine ? "--engine" : NULL, engine },
+		.words = { "load", LAB_INTERFACE },
+		.engines = engines,
 		.hosts = hosts,
 		.timeout_ms = START_TIMEOUT_MS,
 	};

@@ -21,6 +21,9 @@ static int count_faults(const struct lab *lab, struct lab_counts *counts)
 	counts->reordered = __atomic_load_n(&state->reordered, __ATOMIC_RELAXED);
 	counts->delayed = __atomic_load_n(&state->delayed, __ATOMIC_RELAXED);
 	counts->corrupted = __atomic_load_n(&state->corrupted, __ATOMIC_RELAXED);
+	counts->overflowed = __atomic_load_n(&state->overflowed, __ATOMIC_RELAXED);
+	counts->marked = __atomic_load_n(&state->marked, __ATOMIC_RELAXED);
+	counts->overrun = __atomic_load_n(&state->overrun, __ATOMIC_RELAXED);
 	return 0;
 }
 

@@ -15,6 +15,9 @@
 #define LAB_FABRIC LAB_MAX_HOSTS
 #define LAB_PLACES (LAB_MAX_HOSTS + 1)
 
+/* The number that gives lab_host_address() the router's addresses, which all its ports share. */
+#define LAB_GATEWAY 253
+
 /* Each prints a message and gives a negative errno. lab_fail_with() appends its description. */
 #define lab_fail(error, ...) (cli_note(__VA_ARGS__), -(error))
 #define lab_fail_with(error, format, ...)                                  \
@@ -34,19 +37,24 @@ struct lab_text lab_path(const struct lab *lab, const char *file);
 struct lab_text lab_place_name(uint32_t place);
 struct lab_text lab_topology_text(const struct lab_topology *topology);
 
+/* The engine that a list such as "native,socket", dealt out in turn, gives a host. */
+struct lab_text lab_host_engine(const char *engines, uint32_t host);
+
 int lab_check_name(const struct lab *lab);
 /* Fails, with advice, unless the network of the lab is whole. */
 int lab_read_topology(const struct lab *lab, struct lab_topology *topology);
 int lab_check_host(const struct lab *lab, uint32_t host);
 
-static inline bool lab_needs_delay_line(const struct lab_faults *faults)
+static inline bool lab_needs_delay_line(const struct lab_config *config)
 {
-	return faults->duplicate > 0 || faults->reorder > 0;
+	return config->faults.duplicate > 0 || config->faults.reorder > 0 ||
+	       config->link.delay_ns || config->link.rate;
 }
 
-static inline bool lab_has_faults(const struct lab_faults *faults)
+static inline bool lab_is_impaired(const struct lab_config *config)
 {
-	return faults->loss > 0 || faults->corrupt > 0 || lab_needs_delay_line(faults);
+	return config->faults.loss > 0 || config->faults.corrupt > 0 ||
+	       lab_needs_delay_line(config);
 }
 
 #endif

@@ -1,0 +1,32 @@
+/* The frames that the delay line keeps, and their way out by a packet socket on each port. */
+#ifndef SPINET_LAB_BACKLOG_H
+#define SPINET_LAB_BACKLOG_H
+
+#include <sys/queue.h>
+
+#include "lab/bottleneck.h"
+#include "lab/layout.h"
+
+#define NEVER UINT64_MAX
+
+STAILQ_HEAD(kept_frames, kept_frame);
+
+struct backlog {
+	struct fabric_state *state;
+	struct lab_link link;
+	uint32_t hosts;
+	int socket;
+	uint64_t bytes;
+	/* Each list is in the order of its frames' deadlines. */
+	struct kept_frames held;
+	struct kept_frames towards[FABRIC_PORTS];
+	struct bottleneck bottlenecks[FABRIC_PORTS];
+};
+
+void backlog_init(struct backlog *backlog, struct fabric_state *state, uint32_t hosts, int socket);
+void backlog_add(struct backlog *backlog, const struct fabric_record *record);
+
+/* Sends some of what is due, and returns when it should be called again, or NEVER. */
+uint64_t backlog_send(struct backlog *backlog, uint64_t time_ns);
+
+#endif
