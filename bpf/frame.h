@@ -22,7 +22,7 @@
 #define IPV4_MAPPED	   0xffff0000U /* the third word of ::ffff:a.b.c.d */
 
 typedef uint16_t __attribute__((may_alias)) half_t;
-typedef uint32_t __attribute__((may_alias)) quad_t;
+typedef uint32_t __attribute__((may_alias)) quad_word_t;
 
 struct ethernet {
 	uint16_t to[3];
@@ -119,7 +119,7 @@ INLINE uint64_t sum_piece(const void *bytes, const uint32_t size)
 		return *(const uint8_t *)bytes;
 	if (size == 2)
 		return *(const half_t *)bytes;
-	return size == 4 ? *(const quad_t *)bytes : sum_words(bytes, size);
+	return size == 4 ? *(const quad_word_t *)bytes : sum_words(bytes, size);
 }
 
 #define SUM_BLOCK	256U
@@ -283,6 +283,8 @@ GLOBAL int frame_inspect(struct xdp_md *frame)
 	if (run->udp_length < UDP_SIZE || run->udp_length > ip_payload ||
 	    run->udp_at + ip_payload > MIN(length, SPIN_MAX_SEGMENT))
 		return FRAME_TRUNCATED;
+	if (frame_is_vouched(frame))
+		return FRAME_SOUND;
 	if (!checksum)
 		return run->path.ipv6 ? FRAME_CORRUPT : FRAME_UNCHECKED;
 
@@ -303,6 +305,8 @@ INLINE bool seal_udp(struct xdp_md *frame, const struct path *path, uint32_t at,
 	if (!udp)
 		return false;
 	udp->checksum = 0;
+	if (frame_is_vouched(frame))
+		return true;
 
 	const uint16_t sum = fold(pseudo_header_sum(path, length) + frame_sum(frame, at, length));
 

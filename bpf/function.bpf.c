@@ -9,16 +9,9 @@ DEFINE_MAP(message_states, ARRAY, 1, 4, 8, 0);
 DEFINE_MAP(connection_states, HASH, 1, sizeof(struct peer_key), 8, 0);
 DEFINE_MAP(attachment_state, ARRAY, 1, 4, 8, 0);
 
-/* The traits say which handlers exist, so these only satisfy the linker. */
-#define DEFAULT_HANDLER(symbol, type)                                          \
-	__attribute__((weak)) SPIN_DEFINE_HANDLER(symbol, ctx, type, argument) \
-	{                                                                      \
-		return SPIN_SUCCESS;                                           \
-	}
-
-DEFAULT_HANDLER(spin_header_handler, struct spin_header)
-DEFAULT_HANDLER(spin_payload_handler, struct spin_payload)
-DEFAULT_HANDLER(spin_completion_handler, struct spin_completion)
+LINK_HANDLER(HANDLER_HEADER, spin_header_handler, struct spin_header)
+LINK_HANDLER(HANDLER_PAYLOAD, spin_payload_handler, struct spin_payload)
+LINK_HANDLER(HANDLER_COMPLETION, spin_completion_handler, struct spin_completion)
 
 INLINE bool declares(uint32_t kind)
 {

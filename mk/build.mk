@@ -32,6 +32,8 @@ $(BPF_OBJECTS): $(BUILD)/%.o: %.c $(COMPILERS) mk/sources.mk
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -fdebug-prefix-map=$(CURDIR)=. -MMD -MP -c $< -o $@
 
 $(LIBRARY_OBJECTS): FLAGS = $(LIBRARY_FLAGS)
+# bpf/ is written for clang.
+$(BUILD)/loader/socket/runtime.o: private CC := $(CLANG)
 $(TOOL_OBJECTS): FLAGS = $(TOOL_FLAGS) -I$(BUILD)
 $(EXAMPLE_OBJECTS): FLAGS = $(EXAMPLE_FLAGS)
 $(TEST_OBJECTS): FLAGS = $(TEST_FLAGS)

@@ -5,15 +5,15 @@
 
 #include "access.h"
 
-GLOBAL uint64_t spin_call_region_size(struct xdp_md *frame SPIN_UNUSED, uint32_t region)
+API uint64_t spin_call_region_size(struct xdp_md *frame SPIN_UNUSED, uint32_t region)
 {
 	struct run *run = this_run();
 
 	return reach(run, region, 0) ? run->reach.size : 0;
 }
 
-GLOBAL int spin_call_copy_out(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t from,
-			      uint32_t length)
+API int spin_call_copy_out(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t from,
+			   uint32_t length)
 {
 	struct run *run = this_run();
 	const struct job *job = &run->job;
@@ -36,8 +36,8 @@ GLOBAL int spin_call_copy_out(struct xdp_md *frame, uint32_t region, uint64_t of
 				     run->payload_at + from, length));
 }
 
-GLOBAL int spin_call_copy_in(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t to,
-			     uint32_t length)
+API int spin_call_copy_in(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t to,
+			  uint32_t length)
 {
 	struct run *run = this_run();
 
@@ -120,8 +120,8 @@ INLINE int move_object(enum direction direction, uint32_t region, uint64_t offse
 	return copied(run, done == size);
 }
 
-GLOBAL int spin_call_read(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uint64_t offset,
-			  uint32_t size)
+API int spin_call_read(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uint64_t offset,
+		       uint32_t size)
 {
 	const int result = move_object(OUT_OF_HEAP, region, offset, size);
 
@@ -130,8 +130,8 @@ GLOBAL int spin_call_read(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uin
 	return result;
 }
 
-GLOBAL int spin_call_write(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uint64_t offset,
-			   uint32_t size)
+API int spin_call_write(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uint64_t offset,
+			uint32_t size)
 {
 	return move_object(INTO_HEAP, region, offset, size);
 }
@@ -152,7 +152,7 @@ GLOBAL int spin_call_write(struct xdp_md *frame SPIN_UNUSED, uint32_t region, ui
 #define spin_apply(name, type, word, atomic) \
 	__sync_fetch_and_##name((type *)(word), (type)(atomic)->value)
 
-GLOBAL uint64_t spin_call_atomic(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uint64_t offset)
+API uint64_t spin_call_atomic(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uint64_t offset)
 {
 	struct run *run = this_run();
 	const struct spin_atomic *atomic = &this_workspace()->arguments.atomic;

@@ -7,12 +7,12 @@
 #include "../match.h"
 #include "access.h"
 
-GLOBAL int spin_call_violation(struct xdp_md *frame SPIN_UNUSED)
+API int spin_call_violation(struct xdp_md *frame SPIN_UNUSED)
 {
 	return violation(this_run(), VIOLATION_LOOP);
 }
 
-GLOBAL int spin_call_match(struct xdp_md *frame SPIN_UNUSED, uint64_t tag)
+API int spin_call_match(struct xdp_md *frame SPIN_UNUSED, uint64_t tag)
 {
 	struct run *run = this_run();
 	struct job *job = &run->job;
@@ -54,7 +54,7 @@ INLINE bool order_is_sound(const struct job *job, const struct spin_order *order
 	}
 }
 
-GLOBAL int spin_call_order(struct xdp_md *frame SPIN_UNUSED)
+API int spin_call_order(struct xdp_md *frame SPIN_UNUSED)
 {
 	struct run *run = this_run();
 	struct job *job = &run->job;
@@ -77,7 +77,7 @@ GLOBAL int spin_call_order(struct xdp_md *frame SPIN_UNUSED)
 	return SPIN_SUCCESS;
 }
 
-GLOBAL int spin_call_count(struct xdp_md *frame SPIN_UNUSED, uint32_t counter, uint64_t amount)
+API int spin_call_count(struct xdp_md *frame SPIN_UNUSED, uint32_t counter, uint64_t amount)
 {
 	struct run *run = this_run();
 
@@ -86,7 +86,7 @@ GLOBAL int spin_call_count(struct xdp_md *frame SPIN_UNUSED, uint32_t counter, u
 	return counter_add(READ_ONCE(endpoint_at(run->job.endpoint)->heap), counter, amount);
 }
 
-GLOBAL int spin_call_event(struct xdp_md *frame SPIN_UNUSED, uint64_t tag, uint64_t value)
+API int spin_call_event(struct xdp_md *frame SPIN_UNUSED, uint64_t tag, uint64_t value)
 {
 	struct run *run = this_run();
 	struct job *job = &run->job;
@@ -98,7 +98,7 @@ GLOBAL int spin_call_event(struct xdp_md *frame SPIN_UNUSED, uint64_t tag, uint6
 	return SPIN_SUCCESS;
 }
 
-GLOBAL uint64_t spin_call_clock(struct xdp_md *frame SPIN_UNUSED)
+API uint64_t spin_call_clock(struct xdp_md *frame SPIN_UNUSED)
 {
 	return clock_ns();
 }
@@ -120,7 +120,7 @@ GLOBAL int trace_keep(uint32_t violation, uint32_t violator)
 	return SPIN_SUCCESS;
 }
 
-GLOBAL int spin_call_trace(struct xdp_md *frame SPIN_UNUSED)
+API int spin_call_trace(struct xdp_md *frame SPIN_UNUSED)
 {
 	return trace_keep(VIOLATION_NONE, 0);
 }

@@ -19,7 +19,7 @@ INLINE void copy_fixed(uint8_t *to, const uint8_t *from, const uint32_t width)
 	else if (width == 2)
 		*(volatile half_t *)to = *(const half_t *)from;
 	else if (width == 4)
-		*(volatile quad_t *)to = *(const quad_t *)from;
+		*(volatile quad_word_t *)to = *(const quad_word_t *)from;
 	else
 		copy_words(to, from, width);
 }
@@ -205,7 +205,7 @@ GLOBAL int begin_striding(uint32_t region, uint32_t gathers)
 	return true;
 }
 
-GLOBAL int spin_call_scatter(struct xdp_md *frame, uint32_t region)
+API int spin_call_scatter(struct xdp_md *frame, uint32_t region)
 {
 	struct run *run = this_run();
 	const struct strider *strider = &run->strider;
@@ -217,7 +217,7 @@ GLOBAL int spin_call_scatter(struct xdp_md *frame, uint32_t region)
 	return copied(run, strider->at == strider->end);
 }
 
-GLOBAL int spin_call_gather(struct xdp_md *frame, uint32_t region)
+API int spin_call_gather(struct xdp_md *frame, uint32_t region)
 {
 	struct run *run = this_run();
 	const struct strider *strider = &run->strider;

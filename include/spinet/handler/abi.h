@@ -275,12 +275,18 @@ typedef long spin_loop_step(uint32_t index, const struct spin_loop *loop);
 SPIN_INLINE int spin_run_loop(const struct spin_context *ctx, uint32_t count, spin_loop_step *step,
 			      void *data)
 {
-	typedef long helper(uint32_t, spin_loop_step *, struct spin_loop *, uint64_t);
 	struct spin_loop loop = { .context = ctx, .argument = data };
 
 	if (count > SPIN_MAX_LOOP)
 		return spin_call_violation(ctx->frame);
+#ifdef __bpf__
+	typedef long helper(uint32_t, spin_loop_step *, struct spin_loop *, uint64_t);
+
 	((helper *)SPIN_LOOP_HELPER)(count, step, &loop, 0); /* NOLINT(performance-no-int-to-ptr) */
+#else
+	for (uint32_t index = 0; index < count && step(index, &loop) == SPIN_CONTINUE; index++)
+		;
+#endif
 	return SPIN_SUCCESS;
 }
 
