@@ -12,10 +12,10 @@ int application_check(const struct application *application, int64_t result, con
 	return 0;
 }
 
-int application_open(struct application *application, const struct lab *lab, uint32_t host,
-		     uint64_t size)
+int application_open_as(struct application *application, const char *name, const struct lab *lab,
+			uint32_t host, uint64_t size)
 {
-	SPINET_OPTIONS(spinet_endpoint_options, options, .name = "default",
+	SPINET_OPTIONS(spinet_endpoint_options, options, .name = name,
 		       .heap_size = size + HEAP_SLACK);
 	IN_HOST const int previous = lab_enter(lab, host);
 
@@ -31,6 +31,12 @@ int application_open(struct application *application, const struct lab *lab, uin
 	return 0;
 }
 
+int application_open(struct application *application, const struct lab *lab, uint32_t host,
+		     uint64_t size)
+{
+	return application_open_as(application, "default", lab, host, size);
+}
+
 void application_close(struct application *application)
 {
 	if (application->endpoint)
@@ -43,6 +49,17 @@ int application_connect(struct application *application, uint32_t host, spinet_p
 
 	return application_check(application,
 				 spinet_connect(application->endpoint, address.ipv4_text, peer),
+				 "connect");
+}
+
+int application_connect_to(struct application *application, const struct application *other,
+			   spinet_peer *peer)
+{
+	char address[INET_ADDRSTRLEN + SPINET_MAX_NAME + 1];
+
+	snprintf(address, sizeof(address), "%s/%s", lab_host_address(other->host).ipv4_text,
+		 spinet_endpoint_name(other->endpoint));
+	return application_check(application, spinet_connect(application->endpoint, address, peer),
 				 "connect");
 }
 

@@ -12,7 +12,7 @@ enum waiting {
 };
 
 struct application {
-	struct spinet_endpoint *endpoint; /* has the default name */
+	struct spinet_endpoint *endpoint;
 	uint32_t host;
 	uint8_t *buffer;
 	uint32_t unclaimed[SPINET_EVENT_HANDLER + 1]; /* events that were read, by kind */
@@ -21,10 +21,14 @@ struct application {
 /* The buffer begins as zeros. Close the application even if this fails. */
 int application_open(struct application *application, const struct lab *lab, uint32_t host,
 		     uint64_t size);
+int application_open_as(struct application *application, const char *name, const struct lab *lab,
+			uint32_t host, uint64_t size);
 void application_close(struct application *application);
 
-/* Connects to the default endpoint of a host. */
+/* Connects to the default endpoint of a host, or to that of another application. */
 int application_connect(struct application *application, uint32_t host, spinet_peer *peer);
+int application_connect_to(struct application *application, const struct application *other,
+			   spinet_peer *peer);
 
 /* Takes the result of a library call, and reports it if it is a failure. */
 int application_check(const struct application *application, int64_t result, const char *action);

@@ -32,16 +32,22 @@ void content_fill(uint8_t *bytes, uint64_t size)
 	}
 }
 
-int content_check_and_clear(uint8_t *found, const uint8_t *expected, uint64_t size)
+int content_check(const uint8_t *found, const uint8_t *expected, uint64_t size)
 {
 	uint64_t at = 0;
 
-	if (memcmp(found, expected, size) == 0) {
-		memset(found, 0, size);
+	if (memcmp(found, expected, size) == 0)
 		return 0;
-	}
 	while (at < size - 1 && found[at] == expected[at])
 		at++;
 	return bench_fail("byte %" PRIu64 " of %" PRIu64 " arrived as 0x%02x, not 0x%02x", at, size,
 			  found[at], expected[at]);
+}
+
+int content_check_and_clear(uint8_t *found, const uint8_t *expected, uint64_t size)
+{
+	if (content_check(found, expected, size) < 0)
+		return -1;
+	memset(found, 0, size);
+	return 0;
 }

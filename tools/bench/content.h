@@ -11,7 +11,10 @@ uint8_t *content_alloc(uint64_t size);
 /* Random bytes, none of them 0, so that a cleared buffer matches nowhere. */
 void content_fill(uint8_t *bytes, uint64_t size);
 
-/* Fails at the first difference. Then it clears `found`, so that nothing stale passes next time. */
+/* Fails at the first difference. */
+int content_check(const uint8_t *found, const uint8_t *expected, uint64_t size);
+
+/* The same. Then it clears `found`, so that nothing stale passes next time. */
 int content_check_and_clear(uint8_t *found, const uint8_t *expected, uint64_t size);
 
 #endif

@@ -33,6 +33,7 @@ struct contender {
 	const struct lab *lab;
 	enum placement placement;
 	uint32_t socket_buffer; /* bytes; 0 leaves it to the kernel's tuning */
+	const char *congestion; /* TCP's; NULL for CUBIC where there is one */
 	uint32_t method;	/* the benchmark's own choices */
 	char setting[80];	/* all that in words */
 

@@ -3,6 +3,10 @@
 #include <bpf/bpf.h>
 #include <ctype.h>
 #include <glob.h>
+#include <spinet/spinet.h>
+
+#include "bench/labs.h"
+#include "cli/json.h"
 
 #define MOST_OBJECTS	     1024
 #define MOST_MAPS_OF_PROGRAM 64
@@ -134,6 +138,23 @@ static int add_private_pages(pid_t service, uint64_t *bytes)
 			*bytes += KIB * strtoull(line + strcspn(line, " "), NULL, 10);
 	}
 	return 0;
+}
+
+pid_t footprint_service(const struct lab *lab, uint32_t host)
+{
+	IN_HOST const int previous = lab_enter(lab, host);
+	AUTO_FREE char *text = NULL;
+	AUTO_JSON json_t *status = NULL;
+	int pid = 0;
+
+	if (previous < 0)
+		return previous;
+	if (spinet_node_status(&text) < 0)
+		return bench_fail("n%u: cannot read the status: %s", host, spinet_error());
+	status = json_loads(text, 0, NULL);
+	if (json_unpack(status, "{s{si}}", "service", "pid", &pid) < 0 || pid <= 0)
+		return bench_fail("n%u: the status names no node service", host);
+	return pid;
 }
 
 int footprint_measure(pid_t service, uint64_t *bytes)

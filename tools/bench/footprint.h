@@ -3,6 +3,10 @@
 #define SPINET_BENCH_FOOTPRINT_H
 
 #include "bench/bench.h"
+#include "lab/lab.h"
+
+/* The process of a host's node service. */
+pid_t footprint_service(const struct lab *lab, uint32_t host);
 
 /*
  * Every BPF map and program that the service holds, or that those lead to, and the service's

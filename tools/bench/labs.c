@@ -3,6 +3,8 @@
 #include <spinet/spinet.h>
 #include <sys/socket.h>
 
+#include "lab/support.h"
+
 static const struct lab *name_lab(const struct bench *bench, enum network network)
 {
 	static char names[NETWORKS][32];
@@ -24,37 +26,49 @@ static int unload_client(const struct lab *lab)
 	return 0;
 }
 
-static int adjust_hosts(const struct lab *lab, enum network network, uint32_t hosts)
+static int adjust_hosts(const struct lab *lab, enum network network,
+			const struct lab_config *config)
 {
 	const struct lab_offloads offloads = {
 		.tso = network == NETWORK_TSO,
 		.gso = true,
 		.gro = network != NETWORK_TSO,
-		.tx = true,
+		.tx = !lab_is_impaired(config),
 	};
 
 	if (network == NETWORK_NODES)
 		return 0;
 	if (network == NETWORK_SERVER)
 		return unload_client(lab);
-	for (uint32_t host = 0; host < hosts; host++)
+	for (uint32_t host = 0; host < config->topology.hosts; host++)
 		if (lab_set_offloads(lab, host, &offloads) < 0)
 			return -1;
 	return 0;
 }
 
-const struct lab *labs_make(const struct bench *bench, enum network network, uint32_t hosts)
+const struct lab *labs_make_path(const struct bench *bench, enum network network,
+				 const struct lab_config *path)
 {
+	const uint32_t hosts = path->topology.hosts;
 	const struct lab *lab = name_lab(bench, network);
 	const bool has_nodes = network == NETWORK_NODES || network == NETWORK_SERVER;
 	const enum lab_kind fabric = has_nodes ? LAB_SWITCH : LAB_BRIDGE;
 	const struct lab_config config = {
 		.topology = { hosts == 2 ? LAB_PAIR : fabric, hosts },
+		.faults = path->faults,
+		.link = path->link,
 		.engine = has_nodes ? "native" : NULL,
 		.no_load = !has_nodes,
 	};
 
-	return lab_up(lab, &config) < 0 || adjust_hosts(lab, network, hosts) < 0 ? NULL : lab;
+	if (lab_down(lab) < 0 || lab_up(lab, &config) < 0)
+		return NULL;
+	return adjust_hosts(lab, network, &config) < 0 ? NULL : lab;
+}
+
+const struct lab *labs_make(const struct bench *bench, enum network network, uint32_t hosts)
+{
+	return labs_make_path(bench, network, &(struct lab_config){ .topology.hosts = hosts });
 }
 
 int labs_remove(const struct bench *bench)

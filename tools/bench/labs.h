@@ -14,8 +14,12 @@ enum network {
 	NETWORKS,
 };
 
-/* Returns NULL if it fails. The lab lasts as long as the benchmark. */
+/* Returns NULL if it fails. The lab lasts until the benchmark ends or makes another of its kind. */
 const struct lab *labs_make(const struct bench *bench, enum network network, uint32_t hosts);
+
+/* The same, with the number of hosts, the faults and the link of `path`. */
+const struct lab *labs_make_path(const struct bench *bench, enum network network,
+				 const struct lab_config *path);
 
 int labs_remove(const struct bench *bench);
 

@@ -1,6 +1,5 @@
 /* What a node costs while it does nothing, and how long it takes to set up. */
 #include <fcntl.h>
-#include <spinet/spinet.h>
 #include <sys/wait.h>
 
 #include "bench/footprint.h"
@@ -54,23 +53,6 @@ static int run_command(const struct lab *lab, const char *const *words, struct s
 	return times ? samples_add(times, (double)(now_ns() - start_ns) / 1e6) : 0;
 }
 
-static pid_t find_service(const struct lab *lab)
-{
-	IN_HOST const int previous = lab_enter(lab, 0);
-	AUTO_FREE char *text = NULL;
-	AUTO_JSON json_t *status = NULL;
-	int pid = 0;
-
-	if (previous < 0)
-		return previous;
-	if (spinet_node_status(&text) < 0)
-		return bench_fail("n0: cannot read the status: %s", spinet_error());
-	status = json_loads(text, 0, NULL);
-	if (json_unpack(status, "{s{si}}", "service", "pid", &pid) < 0 || pid <= 0)
-		return bench_fail("n0: the status names no node service");
-	return pid;
-}
-
 static int measure_idle(pid_t service, struct samples *series)
 {
 	clockid_t clock;
@@ -108,7 +90,7 @@ static int take_turn(struct contender *contender, void *shared)
 	if (run_command(lab, load, &contender->series[SERIES_LOAD]) < 0 ||
 	    run_command(lab, attach, &contender->series[SERIES_ATTACH]) < 0)
 		return -1;
-	service = find_service(lab);
+	service = footprint_service(lab, 0);
 	if (service < 0 || measure_idle(service, contender->series) < 0)
 		return -1;
 	return run_command(lab, unload, NULL);

@@ -63,3 +63,15 @@ struct summary samples_summarize(struct samples *samples, bool higher_is_better)
 			(quantile(samples, 0.75) - quantile(samples, 0.25)) / fabs(summary.median);
 	return summary;
 }
+
+double jain_index(const double *shares, size_t count)
+{
+	double sum = 0;
+	double squares = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		sum += shares[i];
+		squares += shares[i] * shares[i];
+	}
+	return squares > 0 ? sum * sum / ((double)count * squares) : 0;
+}

@@ -23,4 +23,7 @@ void samples_free(struct samples *samples);
 /* Sorts the samples, of which there must be some. */
 struct summary samples_summarize(struct samples *samples, bool higher_is_better);
 
+/* 1 if all are equal, 1 / count if one has everything, and 0 if there is nothing to share. */
+double jain_index(const double *shares, size_t count);
+
 #endif

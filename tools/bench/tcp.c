@@ -40,17 +40,52 @@ void tcp_add_contenders(struct contest *contest, const struct tcp_labs *labs,
 	}
 }
 
+const char *tcp_default_congestion(void)
+{
+	static char name[16];
+	socklen_t length = sizeof(name) - 1;
+	AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	return getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, &length) == 0 ? name : TCP_CUBIC;
+}
+
+static void add_with(struct contest *contest, const struct contender *model, const char *name,
+		     enum role role, const char *congestion)
+{
+	struct contender contender = *model;
+
+	contender.name = name;
+	contender.role = role;
+	contender.congestion = congestion;
+	contest_add(contest, &contender, "%s, %s", congestion,
+		    machine_placement_text(model->placement));
+}
+
+void tcp_add_default(struct contest *contest, const struct contender *model)
+{
+	add_with(contest, model, TCP_PEER, ROLE_PEER, tcp_default_congestion());
+}
+
+void tcp_add_cubic(struct contest *contest, const struct contender *model)
+{
+	add_with(contest, model, "tcp-" TCP_CUBIC, ROLE_REFERENCE, TCP_CUBIC);
+}
+
 static int set_option(int fd, int level, int name, uint32_t value)
 {
 	return setsockopt(fd, level, name, &value, sizeof(value));
 }
 
-static int tune(int fd, uint32_t buffer)
+static int tune(int fd, const struct contender *contender)
 {
-	static const char congestion[] = "cubic";
+	const char *congestion = contender->congestion ? contender->congestion : TCP_CUBIC;
+	const uint32_t buffer = contender->socket_buffer;
 
 	/* The machine's default may pace, as BBR does. Where there is no CUBIC, it has to do. */
-	setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, congestion, sizeof(congestion));
+	if (setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, congestion, (socklen_t)strlen(congestion)) <
+		    0 &&
+	    contender->congestion)
+		return bench_fail_errno("cannot give TCP the congestion control %s", congestion);
 	if (set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) < 0 ||
 	    (buffer && (set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, buffer) < 0 ||
 			set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, buffer) < 0)))
@@ -64,10 +99,10 @@ int tcp_open(struct tcp_link *link, const struct contender *contender, uint32_t 
 	AUTO_CLOSE int listener = labs_server_socket(contender->lab, to, SOCK_STREAM, &address);
 
 	*link = TCP_NO_LINK;
-	if (listener < 0 || tune(listener, contender->socket_buffer) < 0)
+	if (listener < 0 || tune(listener, contender) < 0)
 		return -1;
 	link->sender = labs_socket(contender->lab, from, SOCK_STREAM);
-	if (link->sender < 0 || tune(link->sender, contender->socket_buffer) < 0)
+	if (link->sender < 0 || tune(link->sender, contender) < 0)
 		return -1;
 	if (listen(listener, 1) < 0 ||
 	    connect(link->sender, (struct sockaddr *)&address, sizeof(address)) < 0)

@@ -6,6 +6,7 @@
 
 #define TCP_PEER      "tcp"
 #define TCP_REFERENCE "tcp-tso"
+#define TCP_CUBIC     "cubic"
 
 struct tcp_labs {
 	const struct lab *wire;
@@ -26,6 +27,16 @@ int tcp_make_labs(const struct bench *bench, uint32_t hosts, struct tcp_labs *la
  */
 void tcp_add_contenders(struct contest *contest, const struct tcp_labs *labs,
 			const struct contender *model, const char *note);
+
+/* The name of the machine's congestion control. */
+const char *tcp_default_congestion(void);
+
+/*
+ * For paths where congestion control decides: the peer, with the machine's, and a reference with
+ * CUBIC. `model` gives the turn, the lab and the placement.
+ */
+void tcp_add_default(struct contest *contest, const struct contender *model);
+void tcp_add_cubic(struct contest *contest, const struct contender *model);
 
 /* Connects two hosts of the contender's lab. Close the link even if this fails. */
 int tcp_open(struct tcp_link *link, const struct contender *contender, uint32_t from, uint32_t to);

@@ -377,6 +377,14 @@ int network_sent_packets(const struct lab *lab, uint32_t host, uint64_t *packets
 	return error;
 }
 
+/* A veth whose peer has an XDP program has no TSO to switch off. */
+static int set_tso(bool on)
+{
+	const int error = link_set_feature(LAB_INTERFACE, ETHTOOL_STSO, on);
+
+	return error == -EOPNOTSUPP && !on ? 0 : error;
+}
+
 int lab_set_offloads(const struct lab *lab, uint32_t host, const struct lab_offloads *offloads)
 {
 	IN_PLACE const int previous = lab_enter(lab, host);
@@ -386,7 +394,7 @@ int lab_set_offloads(const struct lab *lab, uint32_t host, const struct lab_offl
 		return previous;
 	error = link_set_feature(LAB_INTERFACE, ETHTOOL_STXCSUM, offloads->tx);
 	if (!error)
-		error = link_set_feature(LAB_INTERFACE, ETHTOOL_STSO, offloads->tso);
+		error = set_tso(offloads->tso);
 	if (!error)
 		error = link_set_feature(LAB_INTERFACE, ETHTOOL_SGSO, offloads->gso);
 	if (!error)
