@@ -7,6 +7,7 @@ EXAMPLES := $(EXAMPLE_SOURCES:%.c=$(BUILD)/%)
 MAIN_OBJECT     := $(BUILD)/tools/cli/main.o
 BLOBS_OBJECT    := $(BUILD)/loader/embed/blobs.o
 BPF_OBJECTS     := $(call objects,$(BPF_SOURCES))
+HANDLER_OBJECTS := $(call objects,$(HANDLER_SOURCES))
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES))
 TOOL_OBJECTS    := $(call objects,$(TOOL_SOURCES))
 EXAMPLE_OBJECTS := $(call objects,$(EXAMPLE_SOURCES))
@@ -29,7 +30,16 @@ $(COMPILERS) $(MANIFEST): FORCE
 .PHONY: FORCE
 
 $(BPF_OBJECTS): $(BUILD)/%.o: %.c $(COMPILERS) mk/sources.mk
-	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -fdebug-prefix-map=$(CURDIR)=. -MMD -MP -c $< -o $@
+	$(call step,BPF) $(CLANG) $(BPF_FLAGS) $(CARRY) -fdebug-prefix-map=$(CURDIR)=. \
+		-MMD -MP -c $< -o $@
+
+# A shipped function carries its source as any other does, and comes ready for the host as well.
+$(HANDLER_OBJECTS): CARRY = -DSPIN_SOURCE='"$(@:.o=.i)"'
+$(foreach object,$(HANDLER_OBJECTS),$(eval $(object): $(object:.o=.i)))
+$(HANDLER_OBJECTS:.o=.i): $(BUILD)/%.i: %.c $(HANDLER_HEADERS) $(COMPILERS) mk/sources.mk
+	$(call step,CPP) $(CLANG) $(SOURCE_FLAGS) -E $< -o $@
+$(HANDLER_OBJECTS:.o=.so): %.so: %.i
+	$(call step,NATIVE) $(CLANG) $(NATIVE_FLAGS) -fdebug-prefix-map=$(CURDIR)=. $< -o $@
 
 $(LIBRARY_OBJECTS): FLAGS = $(LIBRARY_FLAGS)
 # bpf/ is written for clang.
@@ -44,8 +54,8 @@ $(HOST_OBJECTS): $(BUILD)/%.o: %.c $(COMPILERS) mk/sources.mk
 $(foreach object,$(call objects,$(TOOL_BPF_SOURCES)), \
 	$(eval $(filter $(dir $(object))%,$(TOOL_OBJECTS)): $(object)))
 
-$(BLOBS_OBJECT): loader/embed/blobs.S $(call objects,$(RUNTIME_SOURCES) $(HANDLER_SOURCES)) \
-		$(HANDLER_HEADERS) $(MANIFEST)
+$(BLOBS_OBJECT): loader/embed/blobs.S $(call objects,$(RUNTIME_SOURCES)) $(HANDLER_OBJECTS) \
+		$(HANDLER_OBJECTS:.o=.so) $(HANDLER_HEADERS) $(MANIFEST)
 	$(call step,EMBED) $(CC) -I$(BUILD) -I. \
 		-DRUNTIMES='$(call commas,$(RUNTIME_SOURCES:bpf/%.bpf.c=%))' \
 		-DFUNCTIONS='$(call commas,$(HANDLER_SOURCES:handlers/%.c=%))' \

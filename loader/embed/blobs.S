@@ -30,6 +30,7 @@
 
 	table spinet_runtime_table, "bpf/", ".bpf.o", RUNTIMES
 	table spinet_function_table, "handlers/", ".o", FUNCTIONS
+	table spinet_native_table, "handlers/", ".so", FUNCTIONS
 	table spinet_header_table, "include/", "", HEADERS
 
 	.section .note.GNU-stack, "", %progbits

@@ -10,6 +10,7 @@ struct blob_table {
 
 extern const struct blob_table spinet_runtime_table;
 extern const struct blob_table spinet_function_table;
+extern const struct blob_table spinet_native_table;
 extern const struct blob_table spinet_header_table;
 
 static const struct spinet_blob *find_runtime(const char *name)
@@ -34,6 +35,11 @@ const struct spinet_blob *spinet_embedded_functions(size_t *count)
 {
 	*count = spinet_function_table.count;
 	return spinet_function_table.blobs;
+}
+
+const struct spinet_blob *spinet_embedded_native_function(size_t index)
+{
+	return &spinet_native_table.blobs[index];
 }
 
 const struct spinet_blob *spinet_embedded_headers(size_t *count)

@@ -18,6 +18,9 @@ const struct spinet_blob *spinet_embedded_function_runtime(void);
 /* An array of the shipped functions' objects, sorted by name: "echo" for handlers/echo.c. */
 const struct spinet_blob *spinet_embedded_functions(size_t *count);
 
+/* The shared object of that array's element `index`. */
+const struct spinet_blob *spinet_embedded_native_function(size_t index);
+
 /* An array of the headers that a handler may include, named like "spinet/handler.h". */
 const struct spinet_blob *spinet_embedded_headers(size_t *count);
 

@@ -1,169 +1,126 @@
 #include "function/compile.h"
 
-#include <fcntl.h>
-#include <ftw.h>
-#include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include <internal/cleanup.h>
 #include <spinet/base.h>
 
 #include "base/error.h"
 #include "embed/embed.h"
+#include "function/compiler.h"
 #include "function/file.h"
-#include "function/process.h"
 
-#define OLDEST_CLANG	14
-#define NEWEST_CLANG	40 /* only bounds the search for names like clang-19 */
-#define COMPILE_SECONDS 60
+/* The folder's random name stays out of the object, so that builds are reproducible. */
+#define FOLDER_ALIAS "/include"
 
-struct compiler_name {
-	char text[16];
+#define SOURCE_NAME "spinet/carried-source.i"
+
+/* clang-format off */
+static const char *const language_flags[] = {
+	"-target", "bpf", "-mcpu=v3", "-O2", "-std=gnu11", "-ffreestanding", "-nostdlibinc",
+	"-fno-color-diagnostics", "-fno-crash-diagnostics", "-fmessage-length=0", NULL,
 };
 
-/* Gives the major version. gcc answers too, but fails at -target. */
-static int ask_version(const char *compiler)
-{
-	const char *const arguments[] = { compiler, "-target", "bpf", "-dumpversion", NULL };
-	struct process_result result = {};
-	const int error = process_run(arguments, COMPILE_SECONDS, &result);
-	AUTO_FREE char *output = result.output;
+/* BPF's types are those of any 64-bit host, so the text is the same wherever it is made. */
+static const char *const source_flags[] = { "-U__bpf__", "-U__BPF__", "-DSPIN_NATIVE", "-E", NULL };
 
-	if (error)
-		return error;
-	return result.succeeded ? (int)(strtoul(output, NULL, 10) % 1000) : 0;
-}
+static const char *const object_flags[] = {
+	"-g", "-fno-stack-protector", "-fvisibility=hidden", "-Wall",
+	"-Werror=implicit-function-declaration", "-Werror=implicit-int", "-Werror=return-type",
+	"-Werror=int-conversion", "-Werror=vla", "-c", NULL,
+};
+/* clang-format on */
 
-/* Tries the name that it is given, then those with a version, from the newest down. */
-static int find_compiler(struct compiler_name *name)
-{
-	for (int version = NEWEST_CLANG; ask_version(name->text) < OLDEST_CLANG; version--) {
-		if (version < OLDEST_CLANG)
-			return spinet_fail(ENOENT,
-					   "no clang %d or newer is on the PATH; install one (apt "
-					   "install clang), or use an object built elsewhere",
-					   OLDEST_CLANG);
-		snprintf(name->text, sizeof(name->text), "clang-%d", version);
-	}
-	return 0;
-}
-
-static int check_compiler(const char *compiler)
-{
-	const int version = ask_version(compiler);
-
-	if (version >= 0 && version < OLDEST_CLANG)
-		return spinet_fail(EINVAL, "%s is not clang %d or newer; name another compiler",
-				   compiler, OLDEST_CLANG);
-	return version < 0 ? version : 0;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-	(void)status;
-	(void)type;
-	(void)walk;
-	remove(path);
-	return 0;
-}
-
-static void remove_folder(char *path)
-{
-	nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-	free(path);
-}
-
-DEFINE_CLEANUP(char *, remove_folder)
-
-static char *join(const char *first, const char *second, const char *third)
-{
-	char *joined;
-
-	return asprintf(&joined, "%s%s%s", first, second, third) < 0 ? NULL : joined;
-}
-
-static int make_folder(char **folder)
-{
-	const char *variable = secure_getenv("TMPDIR");
-	const char *parent = variable && variable[0] == '/' ? variable : "/tmp";
-	AUTO_FREE char *path = join(parent, "/", "spinet-XXXXXX");
-
-	if (!path || !mkdtemp(path))
-		return spinet_fail_errno("cannot make a folder in %s (TMPDIR)", parent);
-	*folder = take_pointer(&path);
-	return 0;
-}
-
-static int write_header(const char *folder, const struct spinet_blob *header)
-{
-	AUTO_FREE char *path = join(folder, "/", header->name);
-	AUTO_CLOSE int fd = -1;
-
-	if (!path)
-		return spinet_fail_errno("cannot write to %s", folder);
-	for (char *slash = path + strlen(folder); (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		/* Whatever makes this fail, but for the folder being there, fails the open too. */
-		mkdir(path, 0700);
-		*slash = '/';
-	}
-	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd < 0 || file_write_all(fd, header->data, header->size) < 0)
-		return spinet_fail_errno("cannot write %s", path);
-	return 0;
-}
-
-static int write_headers(const char *folder)
+static int write_headers(const struct compiler *compiler)
 {
 	size_t count;
 	const struct spinet_blob *headers = spinet_embedded_headers(&count);
 	int error = 0;
 
 	for (size_t i = 0; !error && i < count; i++)
-		error = write_header(folder, &headers[i]);
+		error = compiler_write(compiler, headers[i].name, headers[i].data, headers[i].size);
 	return error;
 }
 
-static int run_compiler(const char *compiler, const char *path, const char *folder,
-			const char *object, struct process_result *result)
+/* `extra` may be NULL. */
+static int translate(const struct compiler *compiler, const char *path, const char *const *flags,
+		     const char *extra, const char *output, struct process_result *result)
 {
 	/* clang takes "-x" for an option and "@x" for a file of options, even after "--". */
-	AUTO_FREE char *source = join(path[0] == '-' || path[0] == '@' ? "./" : "", path, "");
-	/* The folder's random name stays out of the object, so that builds are reproducible. */
-	AUTO_FREE char *prefix_map = join("-fdebug-prefix-map=", folder, "=/include");
-	/* clang-format off */
-	const char *const arguments[] = {
-		compiler, "-target", "bpf", "-mcpu=v3", "-O2", "-g", "-std=gnu11",
-		"-ffreestanding", "-nostdlibinc", "-fno-stack-protector", "-fvisibility=hidden",
-		"-Wall", "-Werror=implicit-function-declaration", "-Werror=implicit-int",
-		"-Werror=return-type", "-Werror=int-conversion", "-Werror=vla",
-		"-fno-color-diagnostics", "-fno-crash-diagnostics", "-fmessage-length=0",
-		prefix_map, "-I", folder, "-o", object, "-x", "c", "-c", source, NULL,
-	};
-	/* clang-format on */
+	AUTO_FREE char *source = join_text(path[0] == '-' || path[0] == '@' ? "./" : "", path, "");
+	AUTO_FREE char *prefix_map =
+		join_text("-fdebug-prefix-map=", compiler->folder, "=" FOLDER_ALIAS);
 	int error;
 
-	if (!source || !prefix_map)
+	if (!source || !prefix_map || !output)
 		return spinet_fail_errno("cannot compile %s", path);
-	error = process_run(arguments, COMPILE_SECONDS, result);
+	error = compiler_run(compiler,
+			     ARGUMENT_LISTS(language_flags, flags, ARGUMENTS(extra),
+					    ARGUMENTS(prefix_map, "-I", compiler->folder, "-o",
+						      output, "-x", "c", source)),
+			     result);
 	return error ? spinet_fail(error, "cannot compile %s: %s", path, spinet_error()) : 0;
 }
 
-static int compile_in(const char *folder, const char *path, const char *compiler,
-		      struct compilation *result)
+/*
+ * No option maps the names in line markers. The folder is known there by its last part, as clang
+ * may have escaped the rest. The text only ever shrinks; gives its new length.
+ */
+static size_t hide_folder(char *text, const char *folder)
 {
-	AUTO_FREE char *object = join(folder, "/", "function.o");
-	AUTO_FREE char *output = NULL;
-	struct process_result run = {};
-	int error;
+	const char *last_part = strrchr(folder, '/');
+	char *to = text;
 
-	if (!object)
-		return spinet_fail_errno("cannot compile %s", path);
-	error = run_compiler(compiler, path, folder, object, &run);
+	for (char *line = text; *line;) {
+		size_t length = strcspn(line, "\n");
+		const char *quote = line[0] == '#' ? memchr(line, '"', length) : NULL;
+		char *found = quote ? memmem(line, length, last_part, strlen(last_part)) : NULL;
+		char *next = line + length + (line[length] == '\n');
+
+		if (found && found > quote) {
+			length = (size_t)(quote + 1 - line);
+			to = (char *)memmove(to, line, length) + length;
+			to = mempcpy(to, FOLDER_ALIAS, strlen(FOLDER_ALIAS));
+			line = found + strlen(last_part);
+		}
+		length = (size_t)(next - line);
+		to = (char *)memmove(to, line, length) + length;
+		line = next;
+	}
+	return (size_t)(to - text);
+}
+
+/* Gives 1 if it left the source for the host in the folder. The next step reports what is wrong. */
+static int preprocess(const struct compiler *compiler, const char *path)
+{
+	AUTO_FREE char *source = compiler_path(compiler, SOURCE_NAME);
+	AUTO_FREE char *text = NULL;
+	struct process_result run = {};
+	size_t size;
+	int error = translate(compiler, path, source_flags, NULL, source, &run);
+
+	free(run.output);
+	if (error || !run.succeeded || access(source, F_OK) < 0)
+		return error;
+	error = file_read_whole(source, &text, &size);
+	if (!error)
+		error = compiler_write(compiler, SOURCE_NAME, text,
+				       hide_folder(text, compiler->folder));
+	return error ? error : 1;
+}
+
+static int make_object(const struct compiler *compiler, const char *path, bool has_source,
+		       struct compilation *result)
+{
+	AUTO_FREE char *object = compiler_path(compiler, "function.o");
+	struct process_result run = {};
+	int error =
+		translate(compiler, path, object_flags,
+			  has_source ? "-DSPIN_SOURCE=\"" SOURCE_NAME "\"" : NULL, object, &run);
+	AUTO_FREE char *output = run.output;
+
 	if (error)
 		return error;
-	output = run.output;
 	if (!run.succeeded || access(object, F_OK) < 0)
 		return diagnostics_fail(path, output);
 	error = file_read_whole(object, &result->object, &result->size);
@@ -172,16 +129,16 @@ static int compile_in(const char *folder, const char *path, const char *compiler
 	return error;
 }
 
-int compile_function(const char *path, const char *compiler, struct compilation *result)
+int compile_function(const char *path, const char *program, struct compilation *result)
 {
-	AUTO(remove_folder) char *folder = NULL;
-	struct compiler_name found = { "clang" };
-	int error = compiler ? check_compiler(compiler) : find_compiler(&found);
+	AUTO_COMPILER struct compiler compiler = {};
+	int error = compiler_open(&compiler, program);
 
-	if (!error)
-		error = make_folder(&folder);
-	if (error || !folder)
+	if (error)
 		return spinet_fail(error, "cannot compile %s: %s", path, spinet_error());
-	error = write_headers(folder);
-	return error ? error : compile_in(folder, path, compiler ? compiler : found.text, result);
+	error = write_headers(&compiler);
+
+	const int has_source = error ? error : preprocess(&compiler, path);
+
+	return has_source < 0 ? has_source : make_object(&compiler, path, has_source, result);
 }

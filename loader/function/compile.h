@@ -10,8 +10,8 @@ struct compilation {
 	char *warnings; /* NULL if there were none */
 };
 
-/* `compiler` may be NULL. The caller frees both of the result's pointers. */
-int compile_function(const char *path, const char *compiler, struct compilation *result);
+/* `program`, the compiler, may be NULL. The caller frees both of the result's pointers. */
+int compile_function(const char *path, const char *program, struct compilation *result);
 
 /* diagnostics.c: fails with the first errors in clang's output, and keeps all of it as the log. */
 int diagnostics_fail(const char *path, const char *output);

@@ -73,8 +73,8 @@ static const char *chosen_compiler(const struct spinet_function_options *options
 	return options && options->size >= end ? options->compiler : NULL;
 }
 
-int spinet_function_open(const char *name_or_path, const struct spinet_function_options *options,
-			 struct spinet_function **function)
+static int open_any(const char *name_or_path, const char *compiler,
+		    struct spinet_function **function)
 {
 	size_t count;
 	const struct spinet_blob *shipped = spinet_embedded_functions(&count);
@@ -85,7 +85,22 @@ int spinet_function_open(const char *name_or_path, const struct spinet_function_
 						    function);
 	if (!strpbrk(name_or_path, "./") && access(name_or_path, F_OK) < 0)
 		return refuse_name(name_or_path);
-	return open_file(name_or_path, chosen_compiler(options), function);
+	return open_file(name_or_path, compiler, function);
+}
+
+int spinet_function_open(const char *name_or_path, const struct spinet_function_options *options,
+			 struct spinet_function **function)
+{
+	AUTO(spinet_function_close) struct spinet_function *opened = NULL;
+	const char *compiler = chosen_compiler(options);
+	const int error = open_any(name_or_path, compiler, &opened);
+
+	if (error || !opened)
+		return error;
+	if (compiler && !(opened->compiler = strdup(compiler)))
+		return spinet_fail_errno("cannot open %s", name_or_path);
+	*function = take_pointer(&opened);
+	return 0;
 }
 
 void spinet_function_close(struct spinet_function *function)
@@ -96,6 +111,7 @@ void spinet_function_close(struct spinet_function *function)
 		shape_free(function->parameters[i].shape);
 	free(function->parameters);
 	free(function->warnings);
+	free(function->compiler);
 	json_decref(function->assignments);
 	object_close(&function->object);
 	free(function);

@@ -11,4 +11,12 @@
  */
 int function_build_native(const struct spinet_function *function);
 
+enum native_flavour {
+	NATIVE_DEBUG = 1,    /* not optimised */
+	NATIVE_SANITIZE = 2, /* with ASan and UBSan, whose runtime the process must have */
+};
+
+/* The same with a set of those, for which any function needs the compiler. */
+int function_build_flavour(const struct spinet_function *function, uint32_t flavours);
+
 #endif

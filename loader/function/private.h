@@ -25,6 +25,7 @@ struct spinet_function {
 	size_t parameter_count;
 	json_t *assignments;
 	char *warnings;
+	char *compiler; /* NULL if the user named none */
 };
 
 /* By enum state_scope: "message". */

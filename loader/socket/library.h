@@ -3,6 +3,9 @@
 #ifndef SPINET_SOCKET_LIBRARY_H
 #define SPINET_SOCKET_LIBRARY_H
 
+#include <stddef.h>
+
+#include "socket/privileges.h"
 #include "socket/runtime.h"
 
 struct library;
@@ -14,7 +17,7 @@ struct library;
 int library_open(int file, struct native_function *function, struct library **library);
 void library_close(struct library *library);
 
-/* Makes the process `nobody` if it is root, and gives up every capability for good. */
-int privileges_drop(void);
+/* Writes "FILE:LINE" for an address of code, and says whether it lies in this library. */
+bool library_locate(const struct library *library, uintptr_t address, char *place, size_t size);
 
 #endif

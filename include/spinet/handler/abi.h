@@ -82,27 +82,42 @@ struct spin_context {
 	void *attachment_state;
 };
 
-/* The calls are global BPF functions: each is verified once, however often it is used. */
-int spin_call_match(struct xdp_md *frame, uint64_t tag);
-uint64_t spin_call_region_size(struct xdp_md *frame, uint32_t region);
-int spin_call_copy_out(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t from,
-		       uint32_t length);
-int spin_call_copy_in(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t to,
-		      uint32_t length);
-int spin_call_scatter(struct xdp_md *frame, uint32_t region);
-int spin_call_gather(struct xdp_md *frame, uint32_t region);
-int spin_call_read(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t size);
-int spin_call_write(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t size);
-uint64_t spin_call_atomic(struct xdp_md *frame, uint32_t region, uint64_t offset);
-int spin_call_order(struct xdp_md *frame);
-int spin_call_count(struct xdp_md *frame, uint32_t counter, uint64_t amount);
-int spin_call_event(struct xdp_md *frame, uint64_t tag, uint64_t value);
-uint64_t spin_call_clock(struct xdp_md *frame);
-int spin_call_trace(struct xdp_md *frame);
-int spin_call_violation(struct xdp_md *frame);
-
+#ifdef SPIN_NATIVE
+/* In a shared object each call is a pointer that the loader sets, so it needs no outside symbol. */
+#define SPIN_HIDDEN	__attribute__((visibility("default")))
+#define SPIN_CALL(name) SPIN_HIDDEN(*spin_call_##name)
+#else
 /* Hidden functions are linked across objects, yet verified in their caller's context. */
-#define SPIN_HIDDEN __attribute__((visibility("hidden")))
+#define SPIN_HIDDEN	__attribute__((visibility("hidden")))
+/* The calls are global BPF functions: each is verified once, however often it is used. */
+#define SPIN_CALL(name) spin_call_##name
+#endif
+
+int SPIN_CALL(match)(struct xdp_md *frame, uint64_t tag);
+uint64_t SPIN_CALL(region_size)(struct xdp_md *frame, uint32_t region);
+int SPIN_CALL(copy_out)(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t from,
+			uint32_t length);
+int SPIN_CALL(copy_in)(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t to,
+		       uint32_t length);
+int SPIN_CALL(scatter)(struct xdp_md *frame, uint32_t region);
+int SPIN_CALL(gather)(struct xdp_md *frame, uint32_t region);
+int SPIN_CALL(read)(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t size);
+int SPIN_CALL(write)(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t size);
+uint64_t SPIN_CALL(atomic)(struct xdp_md *frame, uint32_t region, uint64_t offset);
+int SPIN_CALL(order)(struct xdp_md *frame);
+int SPIN_CALL(count)(struct xdp_md *frame, uint32_t counter, uint64_t amount);
+int SPIN_CALL(event)(struct xdp_md *frame, uint64_t tag, uint64_t value);
+uint64_t SPIN_CALL(clock)(struct xdp_md *frame);
+int SPIN_CALL(trace)(struct xdp_md *frame);
+int SPIN_CALL(violation)(struct xdp_md *frame);
+
+/* An object carries its preprocessed source. Loaders and linkers skip a section of this name. */
+#define SPIN_SOURCE_SECTION ".debug_spinet_source"
+#ifdef SPIN_SOURCE
+__asm__(".pushsection " SPIN_SOURCE_SECTION ", \"\", @progbits\n"
+	".incbin \"" SPIN_SOURCE "\"\n"
+	".popsection");
+#endif
 
 SPIN_HIDDEN int spin_header_handler(const struct spin_context *ctx,
 				    const struct spin_header *header);

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "socket/library.h"
+
+#include <dlfcn.h>
+#include <elfutils/libdw.h>
+#include <link.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+
+#include <internal/cleanup.h>
+#include <spinet/handler/abi.h>
+
+#include "base/error.h"
+#include "function/code.h"
+#include "socket/guard.h"
+
+struct library {
+	void *handle;
+	int file; /* open for as long as it is loaded, so that no other library has its path */
+	char path[64];
+};
+
+DEFINE_CLEANUP(struct library *, library_close)
+DEFINE_CLEANUP(Dwarf *, dwarf_end)
+
+/* clang-format off */
+#define EACH_CALL(X)                                                                          \
+	X(int, match, (frame, tag), uint64_t tag)                                             \
+	X(uint64_t, region_size, (frame, region), uint32_t region)                            \
+	X(int, copy_out, (frame, region, offset, from, length), uint32_t region,              \
+	  uint64_t offset, uint32_t from, uint32_t length)                                    \
+	X(int, copy_in, (frame, region, offset, to, length), uint32_t region,                 \
+	  uint64_t offset, uint32_t to, uint32_t length)                                      \
+	X(int, scatter, (frame, region), uint32_t region)                                     \
+	X(int, gather, (frame, region), uint32_t region)                                      \
+	X(int, read, (frame, region, offset, size), uint32_t region, uint64_t offset,         \
+	  uint32_t size)                                                                      \
+	X(int, write, (frame, region, offset, size), uint32_t region, uint64_t offset,        \
+	  uint32_t size)                                                                      \
+	X(uint64_t, atomic, (frame, region, offset), uint32_t region, uint64_t offset)        \
+	X(int, order, (frame))                                                                \
+	X(int, count, (frame, counter, amount), uint32_t counter, uint64_t amount)            \
+	X(int, event, (frame, tag, value), uint64_t tag, uint64_t value)                      \
+	X(uint64_t, clock, (frame))                                                           \
+	X(int, trace, (frame))                                                                \
+	X(int, violation, (frame))
+/* clang-format on */
+
+#define DEFINE_CALL(type, name, arguments, ...)                      \
+	static type call_##name(struct xdp_md *frame, ##__VA_ARGS__) \
+	{                                                            \
+		guard_enter_runtime();                               \
+                                                                     \
+		const type result = spin_call_##name arguments;      \
+                                                                     \
+		guard_leave_runtime();                               \
+		return result;                                       \
+	}
+EACH_CALL(DEFINE_CALL)
+
+static int bind_calls(void *handle)
+{
+#define CALL_ENTRY(type, name, ...) { "spin_call_" #name, (void *)call_##name },
+	static const struct {
+		const char *symbol;
+		void *code;
+	} calls[] = { EACH_CALL(CALL_ENTRY) };
+	size_t bound = 0;
+
+	/* A function that was built by an earlier release lacks the later calls. */
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+		void **pointer = dlsym(handle, calls[i].symbol);
+
+		if (pointer) {
+			*pointer = calls[i].code;
+			bound++;
+		}
+	}
+	return bound ? 0 : spinet_fail(ENOEXEC, "the shared object is not a function");
+}
+
+static int find_handlers(void *handle, struct native_function *function)
+{
+	for (size_t kind = 0; kind < HANDLER_KINDS; kind++) {
+		function->handlers[kind] = (native_handler *)dlsym(handle, handler_symbols[kind]);
+		if (!function->handlers[kind] && ((function->traits.handlers >> kind) & 1))
+			return spinet_fail(ENOEXEC,
+					   "the function lacks its %s handler in user space",
+					   handler_names[kind]);
+	}
+	return 0;
+}
+
+/* dlopen() gives one library for one inode, so each load has a copy. */
+static int copy_file(int file)
+{
+	AUTO_CLOSE int copy = memfd_create("spinet-function", MFD_CLOEXEC);
+	ssize_t count = copy < 0 ? -1 : 1;
+
+	for (off_t offset = 0; count > 0;)
+		count = TEMP_FAILURE_RETRY(sendfile(copy, file, &offset, 1U << 20));
+	return count < 0 ? spinet_fail_errno("cannot copy the function") : take_fd(&copy);
+}
+
+static int load(struct library *library)
+{
+	char self[16] = {};
+
+	/* A debugger opens this path too, and to it "self" would be itself. */
+	if (readlink("/proc/self", self, sizeof(self) - 1) < 0)
+		return spinet_fail_errno("cannot load a function without /proc");
+	snprintf(library->path, sizeof(library->path), "/proc/%s/fd/%d", self, library->file);
+	library->handle = dlopen(library->path, RTLD_NOW | RTLD_LOCAL);
+	return library->handle ? 0 :
+				 spinet_fail(ENOEXEC, "cannot load the function: %s", dlerror());
+}
+
+int library_open(int file, struct native_function *function, struct library **library)
+{
+	AUTO(library_close) struct library *opened = NULL;
+
+	if (privileges_are_held())
+		return spinet_fail(EPERM,
+				   "handlers in user space never run as root or with a capability");
+	opened = calloc(1, sizeof(*opened));
+	if (!opened)
+		return spinet_fail_errno("cannot load the function");
+	opened->file = copy_file(file);
+
+	int error = opened->file < 0 ? opened->file : load(opened);
+
+	if (!error)
+		error = bind_calls(opened->handle);
+	if (!error)
+		error = find_handlers(opened->handle, function);
+	if (!error)
+		*library = take_pointer(&opened);
+	return error;
+}
+
+void library_close(struct library *library)
+{
+	if (!library)
+		return;
+	if (library->handle)
+		dlclose(library->handle);
+	/* If it would not go, its path must not be used again. */
+	if (!library->handle || !dlopen(library->path, RTLD_NOW | RTLD_NOLOAD))
+		cleanup_close(&library->file);
+	free(library);
+}
+
+static Dwarf_Line *find_line(Dwarf *dwarf, Dwarf_Addr address)
+{
+	Dwarf_Die unit;
+
+	/* A function is one unit, and clang writes no index of addresses. */
+	if (!dwarf || dwarf_get_units(dwarf, NULL, &(Dwarf_CU *){ NULL }, NULL, NULL, &unit, NULL))
+		return NULL;
+	return dwarf_getsrc_die(&unit, address);
+}
+
+bool library_locate(const struct library *library, uintptr_t address, char *place, size_t size)
+{
+	AUTO(dwarf_end) Dwarf *dwarf = dwarf_begin(library->file, DWARF_C_READ);
+	struct link_map *map = NULL;
+	int number = 0;
+
+	if (dlinfo(library->handle, RTLD_DI_LINKMAP, &map) < 0)
+		return false;
+
+	Dwarf_Line *line = find_line(dwarf, address - map->l_addr);
+	const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
+
+	if (!file || dwarf_lineno(line, &number) < 0 || number == 0)
+		return false;
+	snprintf(place, size, "%s:%d", file, number);
+	return true;
+}
