@@ -50,11 +50,26 @@ static void test_faults(void **state)
 	assert_int_equal(result.mangled, 0);
 }
 
+static void test_delay(void **state)
+{
+	const struct lab_config config = { .topology = { LAB_PAIR, 2 },
+					   .link = { .delay_ns = 1000000, .rate = 1000000000 },
+					   .no_load = true };
+	struct probe_result result;
+
+	(void)state;
+	assert_int_equal(lab_up(&lab, &config), 0);
+	result = probe_lab(&lab, &probe);
+	assert_int_equal(result.arrived, probe.frames);
+	assert_int_equal(result.missing + result.late + result.flipped + result.mangled, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(test_switch, remove_lab),
 		cmocka_unit_test_teardown(test_faults, remove_lab),
+		cmocka_unit_test_teardown(test_delay, remove_lab),
 	};
 
 	lab.binary = getenv("SPINET");

@@ -17,6 +17,9 @@ static const struct {
 	{ "latency", 2, 4, "udp-blocking", NULL }, { "bulk", 2, 2, "tcp", "tcp-tso" },
 	{ "unpack", 3, 3, "tcp", "tcp-tso" },	   { "overlap", 4, 2, NULL, "tcp-queued" },
 	{ "broadcast", 2, 2, "tcp", "tcp-tso" },   { "node", 4, 4, NULL, NULL },
+	{ "loss", 2, 2, "tcp", "tcp-cubic" },	   { "delay", 1, 1, "tcp", "tcp-cubic" },
+	{ "incast", 3, 2, "tcp", "tcp-cubic" },	   { "share", 2, 1, "tcp", NULL },
+	{ "scale", 6, 6, NULL, "usual" },
 };
 
 static void assert_details(json_t *row, const char *name, const json_t *median)
@@ -50,17 +53,17 @@ static void assert_row(json_t *row, const char *benchmark)
 
 TEST(test_every_benchmark_gives_its_rows)
 {
-	AUTO_JSON json_t *rows = parse_json(spinet_ok(NO_HOST, "bench", "--quick", "--json"));
-	size_t next = 0;
-
 	for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
+		AUTO_JSON json_t *rows = parse_json(spinet_ok(
+			NO_HOST, "bench", expected[i].name, "--quick", "--rounds", "1", "--json"));
 		size_t floors = 0;
 
 		if (expected[i].peer)
-			member_at(rows, word("%zu peers %s", next, expected[i].peer));
+			member_at(rows, word("0 peers %s", expected[i].peer));
 		if (expected[i].reference)
-			member_at(rows, word("%zu references %s", next, expected[i].reference));
-		for (const size_t end = next + expected[i].rows; next < end; next++) {
+			member_at(rows, word("0 references %s", expected[i].reference));
+		assert_int_equal(json_array_size(rows), expected[i].rows);
+		for (size_t next = 0; next < expected[i].rows; next++) {
 			json_t *row = member_at(rows, word("%zu", next));
 
 			assert_row(row, expected[i].name);
@@ -68,7 +71,6 @@ TEST(test_every_benchmark_gives_its_rows)
 		}
 		assert_int_equal(floors, expected[i].floors);
 	}
-	assert_int_equal(json_array_size(rows), next);
 	assert_int_equal(count_entries(LABS), 0);
 }
 

@@ -22,6 +22,8 @@
 /* Background traffic, such as IPv6's, meets the faults too. */
 #define STRAY_PACKETS 20
 
+#define ROUTER ((struct lab_topology){ LAB_ROUTER, 3 })
+
 #define SPINET(...)                           \
 	(const char *const[])                 \
 	{                                     \
@@ -82,20 +84,26 @@ static int remove_labs(void **state)
 	return lab_down(&lab) | lab_down(&other_lab);
 }
 
-static struct probe_result probe_with(struct lab_topology topology, struct lab_faults faults,
-				      struct lab_counts *counts)
+static struct probe_result probe_config(struct lab_config config, struct lab_counts *counts)
 {
 	const struct probe probe = { .from = 1, .to = 0, .frames = FRAMES, .mtu = 3000 };
 	struct probe_result result;
 	struct lab_status status;
 
-	up((struct lab_config){ .topology = topology, .faults = faults, .mtu = probe.mtu });
+	config.mtu = probe.mtu;
+	up(config);
 	result = probe_lab(&lab, &probe);
 	assert_int_equal(lab_status(&lab, &status), 0);
 	assert_int_equal(lab_down(&lab), 0);
 	assert_int_equal(result.mangled, 0);
 	*counts = status.counts;
 	return result;
+}
+
+static struct probe_result probe_with(struct lab_topology topology, struct lab_faults faults,
+				      struct lab_counts *counts)
+{
+	return probe_config((struct lab_config){ .topology = topology, .faults = faults }, counts);
 }
 
 static void assert_counted(uint64_t counted, uint32_t seen)
@@ -236,6 +244,157 @@ static void test_ping_and_tcp_work(void **state)
 		assert_int_equal(run(ON_HOST("n1", "ping", "-c1", "-W0.9", "n0-v6")), 0);
 		assert_tcp_works();
 		assert_int_equal(lab_down(&lab), 0);
+	}
+}
+
+static void test_a_router_is_one_hop(void **state)
+{
+	(void)state;
+	up((struct lab_config){ .topology = ROUTER });
+	assert_int_equal(run(ON_HOST("n0", "ping", "-c1", "-W5", "n2")), 0);
+	assert_non_null(strstr(output, "ttl=63"));
+	assert_int_equal(run(ON_HOST("n1", "ping", "-c1", "-W5", "n0-v6")), 0);
+	assert_non_null(strstr(output, "ttl=63"));
+	assert_tcp_works();
+}
+
+/* A busy machine makes a packet later, never earlier. */
+static void assert_round_trip_is_at_least(const char *host, double least_ms)
+{
+	const char *time;
+
+	assert_int_equal(run(ON_HOST("n0", "ping", "-c1", "-W5", host)), 0);
+	time = strstr(output, "time=");
+	assert_non_null(time);
+	assert_true(strtod(time + strlen("time="), NULL) >= least_ms);
+}
+
+static void test_a_delay_holds_on_every_topology(void **state)
+{
+	const struct lab_link link = { .delay_ns = 5 * MILLISECOND_NS };
+
+	(void)state;
+	for (size_t i = 0; i <= ARRAY_SIZE(topologies); i++) {
+		up((struct lab_config){ .topology =
+						i < ARRAY_SIZE(topologies) ? topologies[i] : ROUTER,
+					.link = link });
+		/* The first packets may also wait for a neighbour, which would hide a missing
+		 * delay. */
+		for (int round = 0; round < 2; round++) {
+			assert_round_trip_is_at_least("n1", 10);
+			assert_round_trip_is_at_least("n1-v6", 10);
+		}
+		assert_tcp_works();
+		assert_int_equal(lab_down(&lab), 0);
+	}
+}
+
+static void test_a_router_with_a_delay_keeps_its_mtu(void **state)
+{
+	(void)state;
+	up((struct lab_config){ .topology = ROUTER, .link.delay_ns = MILLISECOND_NS });
+	{
+		IN_PLACE const int previous = place_enter(&lab, LAB_FABRIC);
+
+		assert_true(previous >= 0);
+		assert_int_equal(run((const char *const[]){ "/usr/bin/env", "ip", "link", "set",
+							    "port1", "mtu", "1300", NULL }),
+				 0);
+	}
+	assert_int_equal(run(ON_HOST("n0", "ping", "-c1", "-W5", "-Mdo", "-s1400", "n1")), 1);
+	assert_non_null(strstr(output, "mtu = 1300"));
+}
+
+static struct probe_result probe_link(struct lab_link link, struct lab_faults faults,
+				      struct lab_counts *counts)
+{
+	return probe_config(
+		(struct lab_config){ .topology = topologies[0], .faults = faults, .link = link },
+		counts);
+}
+
+static void test_a_delay_keeps_every_frame_in_order(void **state)
+{
+	const struct lab_link link = { .delay_ns = 20 * MILLISECOND_NS };
+	struct lab_counts counts;
+	struct probe_result result = probe_link(link, (struct lab_faults){}, &counts);
+
+	(void)state;
+	assert_int_equal(result.arrived, FRAMES);
+	assert_int_equal(result.missing + result.late + result.flipped, 0);
+
+	result = probe_link(link, (struct lab_faults){ .duplicate = 0.1, .reorder = 0.1 }, &counts);
+	assert_int_equal(result.missing, 0);
+	assert_about_a_tenth(result.repeated);
+	assert_about_a_tenth(counts.reordered + counts.delayed);
+	assert_true(result.late > 0);
+}
+
+static void test_a_bottleneck_counts_what_it_drops(void **state)
+{
+	const struct lab_link link = { .rate = 1000000, .buffer = 8192 };
+	struct lab_counts counts;
+	const struct probe_result result = probe_link(link, (struct lab_faults){}, &counts);
+
+	(void)state;
+	assert_in_range(result.missing, FRAMES / 2, FRAMES - 1);
+	assert_counted(counts.overflowed, result.missing);
+	assert_int_equal(result.late + result.flipped + counts.marked, 0);
+}
+
+/* The kernel counts a packet with CE only if its header is sound. */
+static void test_ecn_marks_reach_the_host(void **state)
+{
+	static const char *const cases[][2] = { { "n1", "IpExtInCEPkts" },
+						{ "n1-v6", "Ip6InCEPkts" } };
+	struct lab_status status;
+
+	(void)state;
+	assert_int_equal(run(SPINET("lab", "up", "router:2", "--lab", lab.name, "--no-load",
+				    "--rate=2Mb/s", "--buffer=32K", "--ecn")),
+			 0);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_int_equal(run(ON_HOST("n0", "ping", "-qc24", "-l24", "-w9", "-s1200", "-Q2",
+					     cases[i][0])),
+				 0);
+		assert_int_equal(run(ON_HOST("n1", "nstat", "-as", cases[i][1])), 0);
+		assert_non_null(strstr(output, cases[i][1]));
+	}
+	assert_int_equal(lab_status(&lab, &status), 0);
+	assert_true(status.counts.marked > 0);
+	assert_int_equal(status.counts.overflowed, 0);
+}
+
+static void test_engines_are_dealt_in_turn(void **state)
+{
+	(void)state;
+	assert_int_equal(
+		run(SPINET("lab", "up", "bridge:3", "--lab", lab.name, "--engine=generic,native")),
+		0);
+	for (uint32_t host = 0; host < 3; host++) {
+		assert_int_equal(run(ON_HOST(lab_place_name(host).text, lab.binary, "status")), 0);
+		assert_non_null(strstr(output, host == 1 ? "native" : "generic"));
+	}
+}
+
+static void test_wrong_links_and_engines_are_named(void **state)
+{
+	static const char *const cases[][3] = {
+		{ "--seed=1", "--ecn", "give --rate" },
+		{ "--seed=1", "--buffer=1M", "give --rate" },
+		{ "--rate=1Gb/s", "--buffer=1K", "at least 4K" },
+		{ "--seed=1", "--rate=100M", "100Mb/s" },
+		{ "--seed=1", "--delay=11s", "at most 10s" },
+		{ "--seed=1", "--engine=native,", "commas" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_int_equal(run(SPINET("lab", "up", "pair", "--lab", lab.name, cases[i][0],
+					    cases[i][1])),
+				 2);
+		assert_non_null(strstr(output, cases[i][2]));
+		assert_false(folder_exists());
 	}
 }
 
@@ -387,7 +546,7 @@ static void test_down_removes_a_half_made_lab(void **state)
 	assert_false(folder_exists());
 }
 
-int main(void)
+int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(test_clean_labs_carry_every_length, remove_labs),
@@ -397,6 +556,14 @@ int main(void)
 		cmocka_unit_test_teardown(test_corruption_flips_one_bit, remove_labs),
 		cmocka_unit_test_teardown(test_the_seed_picks_the_packets, remove_labs),
 		cmocka_unit_test_teardown(test_ping_and_tcp_work, remove_labs),
+		cmocka_unit_test_teardown(test_a_router_is_one_hop, remove_labs),
+		cmocka_unit_test_teardown(test_a_delay_holds_on_every_topology, remove_labs),
+		cmocka_unit_test_teardown(test_a_router_with_a_delay_keeps_its_mtu, remove_labs),
+		cmocka_unit_test_teardown(test_a_delay_keeps_every_frame_in_order, remove_labs),
+		cmocka_unit_test_teardown(test_a_bottleneck_counts_what_it_drops, remove_labs),
+		cmocka_unit_test_teardown(test_ecn_marks_reach_the_host, remove_labs),
+		cmocka_unit_test_teardown(test_engines_are_dealt_in_turn, remove_labs),
+		cmocka_unit_test_teardown(test_wrong_links_and_engines_are_named, remove_labs),
 		cmocka_unit_test_teardown(test_tcp_notices_corruption, remove_labs),
 		cmocka_unit_test_teardown(test_the_largest_lab, remove_labs),
 		cmocka_unit_test_teardown(test_offloads_can_be_set, remove_labs),
@@ -413,5 +580,6 @@ int main(void)
 	snprintf(names[1], sizeof(names[1]), "lab-test-%d-other", getpid());
 	lab = (struct lab){ names[0], getenv("SPINET") };
 	other_lab = (struct lab){ names[1], lab.binary };
+	cmocka_set_test_filter(count > 1 ? arguments[1] : NULL);
 	return cmocka_run_group_tests_name("lab", tests, NULL, NULL);
 }
