@@ -2,6 +2,7 @@
 #include "base/address.h"
 
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <netdb.h>
 #include <string.h>
 
@@ -85,6 +86,21 @@ struct spin_address address_from_socket(const union socket_address *socket)
 	return address;
 }
 
+/* getaddrinfo() would read 10.0.0.010 as 10.0.0.8, and 10.1 as 10.0.0.1, and we keep no zone. */
+static int check_spelling(const char *host)
+{
+	struct in_addr ipv4;
+
+	if (strchr(host, '%'))
+		return spinet_fail(EINVAL, "%s: an address with a zone does not name a node", host);
+	if (inet_aton(host, &ipv4) && inet_pton(AF_INET, host, &ipv4) != 1)
+		return spinet_fail(EINVAL,
+				   "%s: write an IPv4 address as four decimal numbers with no "
+				   "leading zeros",
+				   host);
+	return 0;
+}
+
 /* IPv4 first, so that every host picks the same address for a name that has both. */
 static int look_up(const char *host, int flags, struct spin_address *address)
 {
@@ -145,14 +161,17 @@ static int parse(const char *text, const char *default_endpoint, int flags,
 	if (!*host)
 		return spinet_fail(EINVAL, "\"%s\" names no host; write HOST[/ENDPOINT]",
 				   text ? text : "");
-	if (port_text && (*end || port == 0 || port > UINT16_MAX))
+	if (port_text &&
+	    (!isdigit((unsigned char)*port_text) || *end || port == 0 || port > UINT16_MAX))
 		return spinet_fail(EINVAL, "%s: the port must be from 1 to 65535", text);
 	if (slash && (strlen(endpoint) > SPINET_MAX_NAME ||
 		      !is_name(endpoint + (*endpoint == MADE_NAME_MARK))))
 		return name_check("an endpoint", endpoint);
 
-	const int error = look_up(host, flags, address);
+	int error = check_spelling(host);
 
+	if (!error)
+		error = look_up(host, flags, address);
 	if (error)
 		return error;
 	address->port = (uint16_t)port;
