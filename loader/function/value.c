@@ -127,14 +127,24 @@ static int parse_hexadecimal(const struct shape *shape, const char *text, uint8_
 	return 0;
 }
 
+/* The elements that a list leaves out are 0, which an enum may have no name for. */
+static bool may_be_zero(const struct shape *shape)
+{
+	for (uint32_t i = 0; i < shape->count; i++)
+		if (shape->members[i].value == 0)
+			return true;
+	return shape->kind != SHAPE_ENUM;
+}
+
 static int parse_list(const struct shape *shape, const char *text, uint8_t *value)
 {
 	AUTO_FREE char *copy = strdup(text);
 	char *rest = copy;
+	size_t i = 0;
 
 	if (!copy)
 		return spinet_fail(ENOMEM, "more memory than there is");
-	for (size_t i = 0; rest; i++) {
+	for (; rest; i++) {
 		if (i == shape->count)
 			return spinet_fail(EINVAL, "up to %u values", shape->count);
 		if (parse_scalar(shape->element, strsep(&rest, ","),
@@ -142,6 +152,8 @@ static int parse_list(const struct shape *shape, const char *text, uint8_t *valu
 			return spinet_fail(EINVAL, "values with commas between, each %s",
 					   spinet_error());
 	}
+	if (i < shape->count && !may_be_zero(shape->element))
+		return spinet_fail(EINVAL, "all %u values, as no choice is 0", shape->count);
 	return 0;
 }
 

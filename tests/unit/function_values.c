@@ -87,6 +87,19 @@ static void test_parameters(void **state)
 	}
 }
 
+static void test_short_lists_leave_only_choices(void **state)
+{
+	AUTO_OPENED struct spinet_function *function =
+		must_open_handler("enum a { A = 1 }; SPIN_ARRAY_PARAMETER(enum a, a, 2, { A, A }); "
+				  "enum b { B, C }; SPIN_ARRAY_PARAMETER(enum b, b, 2, { C, C });",
+				  "return 0;");
+
+	(void)state;
+	expect_function_error(spinet_function_set(function, "a=A"), "f.c: ", "all 2 values");
+	expect_parameter(function, (const char *[]){ "a=A,A", "['A', 'A']" });
+	expect_parameter(function, (const char *[]){ "b=C", "['C', 'B']" });
+}
+
 static void test_description(void **state)
 {
 	AUTO_OPENED struct spinet_function *function = must_open_handler(
@@ -187,6 +200,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_parameters),
+		cmocka_unit_test(test_short_lists_leave_only_choices),
 		cmocka_unit_test(test_description),
 		cmocka_unit_test(test_state_as_json),
 		cmocka_unit_test(test_layouts),
