@@ -67,17 +67,6 @@ static int check_constants(const struct object *object, const struct object_sect
 			   "%s holds an address", name);
 }
 
-/* What libbpf reads or skips without loading it. It goes by names, whatever the flags say. */
-static bool is_description(const struct object_section *section)
-{
-	const uint32_t type = section->header->sh_type;
-
-	if (type != SHT_PROGBITS && type != SHT_NOBITS)
-		return true;
-	return text_starts_with(section->name, ".debug_") || strcmp(section->name, ".BTF") == 0 ||
-	       strcmp(section->name, ".BTF.ext") == 0;
-}
-
 static int check_sections(const struct object *object)
 {
 	int error = 0;
@@ -87,7 +76,7 @@ static int check_sections(const struct object *object)
 
 		if (is_constants(section))
 			error = check_constants(object, section);
-		else if (section != object->text && !is_description(section))
+		else if (section != object->text && !object_is_description(section))
 			error = refuse_section(object, section);
 	}
 	return error;

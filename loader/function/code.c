@@ -71,10 +71,14 @@ static int take_notes(struct walk *walk)
 	for (size_t i = 0; i < count; i++) {
 		const size_t at = relocations[i].r_offset / sizeof(struct bpf_insn);
 		const uint8_t code = walk->instructions[at].code;
+		const struct object_symbol *symbol =
+			&object->symbols[ELF64_R_SYM(relocations[i].r_info)];
 
-		if (code != CODE_CALL && code != CODE_WIDE_LOAD)
+		if ((code != CODE_CALL && code != CODE_WIDE_LOAD) || walk->notes[at].relocation ||
+		    relocations[i].r_offset % sizeof(struct bpf_insn) != 0 ||
+		    (symbol->section && object_is_description(symbol->section)))
 			return object_damaged(object, "bad relocation");
-		walk->notes[at].relocation = &object->symbols[ELF64_R_SYM(relocations[i].r_info)];
+		walk->notes[at].relocation = symbol;
 	}
 	for (size_t i = 0; i < object->symbol_count; i++) {
 		const struct object_symbol *symbol = &object->symbols[i];

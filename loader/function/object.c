@@ -4,8 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <internal/cleanup.h>
+
 #include "base/error.h"
 #include "function/file.h"
+#include "function/text.h"
 
 #define HOST_BYTE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB)
 
@@ -14,6 +17,9 @@
 #define MOST_SYMBOLS  8192
 
 #define LARGEST_ALIGNMENT 4096
+
+#define SHT_LLVM_ADDRSIG  0x6fff4c03
+#define RELOCATION_PREFIX ".rel"
 
 int object_damaged(const struct object *object, const char *how)
 {
@@ -42,7 +48,8 @@ static int check_header(const struct object *object)
 			ENOEXEC,
 			"%s: not a BPF object for this machine; make one with 'spinet build'",
 			object->name);
-	if (header->e_shnum == 0 || header->e_shnum > MOST_SECTIONS || header->e_shoff % 8 != 0)
+	if (header->e_shnum == 0 || header->e_shnum > MOST_SECTIONS || header->e_shoff % 8 != 0 ||
+	    header->e_shoff < sizeof(*header))
 		return object_damaged(object, "bad table of sections");
 	if (!fits(header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr), object->size))
 		return object_damaged(object, "it is cut short");
@@ -73,6 +80,70 @@ static bool is_sound(const struct object *object, const Elf64_Shdr *header)
 	return true;
 }
 
+/* Sections that describe the others, and are not loaded. A name that ends in _ is a prefix. */
+static const struct description {
+	const char *name;
+	uint32_t type;
+} descriptions[] = {
+	{ "", SHT_NULL },
+	{ ".symtab", SHT_SYMTAB },
+	{ ".strtab", SHT_STRTAB },
+	{ ".shstrtab", SHT_STRTAB },
+	{ ".llvm_addrsig", SHT_LLVM_ADDRSIG },
+	{ ".debug_", SHT_PROGBITS },
+	{ ".BTF", SHT_PROGBITS },
+	{ ".BTF.ext", SHT_PROGBITS },
+};
+
+static const struct description *find_description(const char *name)
+{
+	for (const struct description *it = descriptions;
+	     it < descriptions + ARRAY_SIZE(descriptions); it++)
+		if (text_ends_with(it->name, "_") ? text_starts_with(name, it->name) :
+						    strcmp(name, it->name) == 0)
+			return it;
+	return NULL;
+}
+
+bool object_is_description(const struct object_section *section)
+{
+	return section->header->sh_type == SHT_REL || find_description(section->name);
+}
+
+/* libbpf goes by a section's name in some places and by its type in others, so they must agree. */
+static bool is_well_named(const struct object *object, const struct object_section *section)
+{
+	const struct description *description = find_description(section->name);
+	const Elf64_Shdr *header = section->header;
+
+	if (header->sh_type == SHT_REL)
+		return text_starts_with(section->name, RELOCATION_PREFIX) &&
+		       strcmp(section->name + strlen(RELOCATION_PREFIX),
+			      object->sections[header->sh_info].name) == 0;
+	return (section == object->sections) == (section->name[0] == '\0') &&
+	       (!description || description->type == header->sh_type);
+}
+
+static bool meets(const struct object_section *section, uint64_t offset, uint64_t size)
+{
+	const Elf64_Shdr *header = section->header;
+
+	return section->data && size > 0 && header->sh_size > 0 &&
+	       header->sh_offset < offset + size && offset < header->sh_offset + header->sh_size;
+}
+
+/* Parameters are set in place, and that must change nothing else that has been checked. */
+static bool has_own_bytes(const struct object *object, const struct object_section *section)
+{
+	const Elf64_Ehdr *file = (const Elf64_Ehdr *)object->bytes;
+
+	for (const struct object_section *other = object->sections; other < section; other++)
+		if (other->data && meets(section, other->header->sh_offset, other->header->sh_size))
+			return false;
+	return !meets(section, 0, sizeof(*file)) &&
+	       !meets(section, file->e_shoff, file->e_shnum * sizeof(Elf64_Shdr));
+}
+
 static int read_sections(struct object *object)
 {
 	const Elf64_Ehdr *file = (const Elf64_Ehdr *)object->bytes;
@@ -92,6 +163,10 @@ static int read_sections(struct object *object)
 		if (header->sh_type != SHT_NOBITS)
 			object->sections[i].data = object->bytes + header->sh_offset;
 	}
+	for (size_t i = 0; i < object->section_count; i++)
+		if (!is_well_named(object, &object->sections[i]) ||
+		    !has_own_bytes(object, &object->sections[i]))
+			return object_damaged(object, "bad section");
 	return 0;
 }
 
@@ -113,6 +188,8 @@ static bool read_symbol(const struct object *object, size_t strings, const Elf64
 	if (entry->st_shndx >= object->section_count)
 		return entry->st_shndx == SHN_ABS && symbol->type == STT_FILE && !symbol->global;
 	symbol->section = &object->sections[entry->st_shndx];
+	if (symbol->global && object_is_description(symbol->section))
+		return false;
 	return fits(symbol->offset, symbol->size, symbol->section->header->sh_size);
 }
 

@@ -49,6 +49,9 @@ void object_close(struct object *object);
 const struct object_section *object_section(const struct object *object, const char *name);
 const struct object_symbol *object_symbol(const struct object *object, const char *name);
 
+/* Whether a section is of the kinds that libbpf reads or skips without loading them. */
+bool object_is_description(const struct object_section *section);
+
 /* The relocations that apply to a section. */
 const Elf64_Rel *object_relocations(const struct object *object,
 				    const struct object_section *section, size_t *count);

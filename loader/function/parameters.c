@@ -11,15 +11,24 @@ static bool marks_parameter(const struct object_symbol *symbol)
 	return symbol->type == STT_OBJECT && text_starts_with(symbol->name, PARAMETER_PREFIX);
 }
 
-static int read_parameter(const struct object *object, const char *name,
+/* A parameter's name becomes a key in JSON, so it must be UTF-8, and no other's. */
+static bool is_well_named(const struct object *object, const struct object_symbol *mark)
+{
+	AUTO_JSON json_t *key = json_string(mark->name);
+
+	return key && object_symbol(object, mark->name) == mark;
+}
+
+static int read_parameter(const struct object *object, const struct object_symbol *mark,
 			  struct parameter *parameter)
 {
+	const char *name = mark->name + strlen(PARAMETER_PREFIX);
 	const struct object_symbol *symbol = object_symbol(object, name);
 	struct source_place place;
 
 	parameter->name = name;
 	parameter->shape = shape_from_btf(object->btf, object_variable_type(object, name));
-	if (!symbol || !symbol->section || !symbol->section->data ||
+	if (!is_well_named(object, mark) || !symbol || !symbol->section || !symbol->section->data ||
 	    !text_starts_with(symbol->section->name, ".rodata") || !parameter->shape ||
 	    parameter->shape->size != symbol->size)
 		return object_damaged(object, "bad parameter");
@@ -54,8 +63,7 @@ int function_read_parameters(struct spinet_function *function)
 		return spinet_fail_errno("cannot read %s", object->name);
 	for (size_t i = 0; !error && i < object->symbol_count; i++)
 		if (marks_parameter(&object->symbols[i]))
-			error = read_parameter(object,
-					       object->symbols[i].name + strlen(PARAMETER_PREFIX),
+			error = read_parameter(object, &object->symbols[i],
 					       &function->parameters[function->parameter_count++]);
 	if (!error)
 		qsort(function->parameters, count, sizeof(*function->parameters), compare_places);

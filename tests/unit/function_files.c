@@ -200,6 +200,101 @@ static void test_damaged_objects(void **state)
 	assert_in_range(refused, 200, 1990);
 }
 
+typedef void damage(struct object *object);
+
+static Elf64_Shdr *header_of(struct object *object, const char *name)
+{
+	const Elf64_Ehdr *file = (const Elf64_Ehdr *)object->bytes;
+
+	assert_non_null(object_section(object, name));
+	return (Elf64_Shdr *)(object->bytes + file->e_shoff) +
+	       (object_section(object, name) - object->sections);
+}
+
+static Elf64_Sym *entry_of(struct object *object, const char *name)
+{
+	assert_non_null(object_symbol(object, name));
+	return (Elf64_Sym *)object_section(object, ".symtab")->data +
+	       (object_symbol(object, name) - object->symbols);
+}
+
+static Elf64_Rel *first_relocation(struct object *object)
+{
+	return (Elf64_Rel *)object_section(object, ".rel.text")->data;
+}
+
+static void retype_dwarf(struct object *object)
+{
+	header_of(object, ".debug_info")->sh_type = SHT_HASH;
+}
+
+static void relocate_code_twice(struct object *object)
+{
+	header_of(object, ".rel.BTF")->sh_info = header_of(object, ".rel.text")->sh_info;
+}
+
+static void lay_dwarf_over_code(struct object *object)
+{
+	header_of(object, ".debug_abbrev")->sh_offset = header_of(object, ".text")->sh_offset;
+}
+
+static void define_in_dwarf(struct object *object)
+{
+	entry_of(object, "spin_parameter_one")->st_shndx =
+		(uint16_t)header_of(object, ".rel.debug_info")->sh_info;
+}
+
+static void relocate_within_instruction(struct object *object)
+{
+	first_relocation(object)->r_offset++;
+}
+
+static void repeat_relocation(struct object *object)
+{
+	first_relocation(object)[1] = first_relocation(object)[0];
+}
+
+static void repeat_parameter(struct object *object)
+{
+	*entry_of(object, "spin_parameter_two") = *entry_of(object, "spin_parameter_one");
+}
+
+static void misencode_parameter(struct object *object)
+{
+	for (uint8_t *at; (at = memmem(object->bytes, object->size, "two", sizeof("two")));)
+		*at = 0xff;
+}
+
+static void test_inconsistent_objects(void **state)
+{
+	static const struct {
+		damage *apply;
+		const char *words;
+	} cases[] = {
+		{ retype_dwarf, "bad section" },
+		{ relocate_code_twice, "bad section" },
+		{ lay_dwarf_over_code, "bad section" },
+		{ define_in_dwarf, "bad symbol" },
+		{ relocate_within_instruction, "bad relocation" },
+		{ repeat_relocation, "bad relocation" },
+		{ repeat_parameter, "bad parameter" },
+		{ misencode_parameter, "bad parameter" },
+	};
+	AUTO_OPENED struct spinet_function *function = must_open_handler(
+		"SPIN_PARAMETER(int, one, 1); SPIN_PARAMETER(int, two, 2);", "return one + two;");
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		__attribute__((cleanup(object_close))) struct object copy;
+
+		assert_int_equal(
+			object_open(&copy, "f.o", function->object.bytes, function->object.size),
+			0);
+		cases[i].apply(&copy);
+		expect_function_error(try_object(copy.bytes, copy.size), "f.o: ", cases[i].words);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -215,6 +310,7 @@ int main(void)
 		cmocka_unit_test(test_shipped_functions_open),
 		cmocka_unit_test(test_truncated_objects),
 		cmocka_unit_test(test_damaged_objects),
+		cmocka_unit_test(test_inconsistent_objects),
 	};
 
 	return cmocka_run_group_tests(tests, enter_source_folder, leave_source_folder);
