@@ -4,7 +4,8 @@
 FUZZ_SECONDS ?= 60
 
 # The runs of each target in `make test-fuzz`. FUZZ_RUNS_NAME sets another number for one.
-FUZZ_RUNS ?= 20000
+FUZZ_RUNS        ?= 60000
+FUZZ_RUNS_object := 10000
 
 FUZZ_SOURCES         := $(sort $(wildcard tests/fuzz/*.c))
 FUZZ_SUPPORT_SOURCES := $(wildcard tests/fuzz/support/*.c)
@@ -12,6 +13,7 @@ FUZZ_NAMES           := $(FUZZ_SOURCES:tests/fuzz/%.c=%)
 FUZZ_PROGRAMS        := $(FUZZ_SOURCES:%.c=$(BUILD)/%)
 FUZZ_OBJECTS         := $(call objects,$(FUZZ_SOURCES) $(FUZZ_SUPPORT_SOURCES))
 FUZZ_ARCHIVE         := $(BUILD)/libfuzz.a
+FUZZ_FUNCTION        := $(BUILD)/tests/fuzz/handlers/kinds.o
 
 SUITES += test-fuzz
 
@@ -20,7 +22,12 @@ TEST_SOURCES += $(FUZZ_SOURCES) $(FUZZ_SUPPORT_SOURCES)
 
 .PHONY: test-fuzz fuzz-programs $(foreach kind,fuzz test-fuzz,$(FUZZ_NAMES:%=$(kind)-%))
 
-$(FUZZ_OBJECTS): FLAGS = $(TEST_FLAGS)
+$(FUZZ_FUNCTION): tests/fuzz/handlers/kinds.c $(HANDLER_HEADERS) $(COMPILERS)
+	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -fdebug-prefix-map=$(CURDIR)=. -c $< -o $@
+
+$(BUILD)/tests/fuzz/support/kinds.o $(BUILD)/tests/fuzz/object.o: $(FUZZ_FUNCTION)
+
+$(FUZZ_OBJECTS): FLAGS = $(TEST_FLAGS) -I$(BUILD)
 $(FUZZ_OBJECTS): $(BUILD)/%.o: %.c $(COMPILERS) mk/sources.mk
 	$(call step,CC) $(CC) $(FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
@@ -35,7 +42,7 @@ $(FUZZ_PROGRAMS): %: %.o $(FUZZ_ARCHIVE) $(TOOL_ARCHIVE) $(LIBRARY)
 fuzz-programs: $(FUZZ_PROGRAMS)
 
 # FUZZ_SEEDS_NAME lists files to start from, beside the lines of tests/fuzz/NAME.seeds.
-FUZZ_SEEDS_object = $(HANDLER_SOURCES:%.c=$(BUILD)/sanitize/%.o)
+FUZZ_SEEDS_object = $(patsubst %.c,$(BUILD)/sanitize/%.o,$(HANDLER_SOURCES) tests/fuzz/handlers/kinds.c)
 
 # $(call fuzz,MODE,AMOUNT) is the recipe line that runs the target $*.
 fuzz = tests/fuzz/run $1 $2 $(BUILD)/sanitize/tests/fuzz/$* $(FUZZ_SEEDS_$*)
