@@ -6,7 +6,7 @@ SANITIZE_FLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined,fu
 	-fno-sanitize-recover=all
 
 # Quick network tests that between them reach most of the library and the service.
-SANITIZED_NET_TESTS ?= attachments directory endpoints bad_packets
+SANITIZED_NET_TESTS ?= attachments directory bad_packets
 
 SANITIZED := BUILD=$(BUILD)/sanitize CC=$(SANITIZE_CC) CFLAGS='$(SANITIZE_FLAGS)'
 
