@@ -17,7 +17,7 @@ static const struct {
 	{ "latency", 2, 4, "udp-blocking", NULL }, { "bulk", 2, 2, "tcp", "tcp-tso" },
 	{ "unpack", 3, 3, "tcp", "tcp-tso" },	   { "overlap", 4, 2, NULL, "tcp-queued" },
 	{ "broadcast", 2, 2, "tcp", "tcp-tso" },   { "node", 4, 4, NULL, NULL },
-	{ "loss", 2, 2, "tcp", "tcp-cubic" },	   { "delay", 1, 1, "tcp", "tcp-cubic" },
+	{ "loss", 1, 1, "tcp", "tcp-cubic" },	   { "delay", 1, 1, "tcp", "tcp-cubic" },
 	{ "incast", 3, 2, "tcp", "tcp-cubic" },	   { "share", 2, 1, "tcp", NULL },
 	{ "scale", 6, 6, NULL, "usual" },
 };

@@ -86,7 +86,7 @@ static int remove_labs(void **state)
 
 static struct probe_result probe_config(struct lab_config config, struct lab_counts *counts)
 {
-	const struct probe probe = { .from = 1, .to = 0, .frames = FRAMES, .mtu = 3000 };
+	const struct probe probe = { .from = 1, .to = 0, .frames = FRAMES, .mtu = 3400 };
 	struct probe_result result;
 	struct lab_status status;
 
@@ -384,6 +384,7 @@ static void test_wrong_links_and_engines_are_named(void **state)
 		{ "--seed=1", "--buffer=1M", "give --rate" },
 		{ "--rate=1Gb/s", "--buffer=1K", "at least 4K" },
 		{ "--seed=1", "--rate=100M", "100Mb/s" },
+		{ "--delay=1ms", "--mtu=3401", "at most 3400" },
 		{ "--seed=1", "--delay=11s", "at most 10s" },
 		{ "--seed=1", "--engine=native,", "commas" },
 	};

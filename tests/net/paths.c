@@ -120,6 +120,19 @@ TEST(test_a_router_without_checksum_offload)
 	assert_path_works(LAB_ROUTER, false);
 }
 
+/* Frames that cannot grow would cost a clone each, and make the lab slower for spinet alone. */
+TEST(test_frames_go_round_through_a_delay)
+{
+	bed_up((struct lab_config){
+		.topology = { LAB_ROUTER, 2 }, .link.delay_ns = 20000, .engine = "native" });
+
+	const struct channel channel = channel_open();
+
+	assert_message_travels(&channel, 32 * MIB, 0);
+	assert_true(status_number(0, "counters clones") <
+		    status_number(0, "counters segments_sent") / 2);
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
@@ -127,6 +140,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_bridge_without_checksum_offload),
 		BED_TEST(test_a_router_with_checksum_offload),
 		BED_TEST(test_a_router_without_checksum_offload),
+		BED_TEST(test_frames_go_round_through_a_delay),
 	};
 
 	bed_begin("paths", count > 1 ? arguments[1] : NULL);

@@ -66,6 +66,14 @@ static int run_path(const struct bench *bench, const struct path *path)
 	return contest_run(&contest, bench, &course) < 0 ? -1 : row_report(bench, &row, &contest);
 }
 
+static int run_paths(const struct bench *bench, const struct path *paths, size_t count)
+{
+	for (size_t i = 0; i < (bench->quick ? 1 : count); i++)
+		if (run_path(bench, &paths[i]) < 0)
+			return -1;
+	return 0;
+}
+
 static int run_loss(const struct bench *bench)
 {
 	static const struct path paths[] = {
@@ -73,18 +81,19 @@ static int run_loss(const struct bench *bench)
 		{ "5% loss each way", .faults = { .loss = 0.05, .seed = 1 }, .floor = 1 },
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
-		if (run_path(bench, &paths[i]) < 0)
-			return -1;
-	return 0;
+	return run_paths(bench, paths, ARRAY_SIZE(paths));
 }
 
+/* The cores set the pace on the first path. The second shows the window alone. */
 static int run_delay(const struct bench *bench)
 {
-	static const struct path path = { "2 ms round trip", .link.delay_ns = MILLISECOND_NS,
-					  .floor = 0.7 };
+	static const struct path paths[] = {
+		{ "2 ms round trip", .link.delay_ns = MILLISECOND_NS, .floor = 0.7 },
+		{ "2 ms round trip, 1 Gb/s",
+		  .link = { .delay_ns = MILLISECOND_NS, .rate = 1000000000 }, .floor = 0.7 },
+	};
 
-	return run_path(bench, &path);
+	return run_paths(bench, paths, ARRAY_SIZE(paths));
 }
 
 const struct benchmark loss_benchmark = { "loss", run_loss };

@@ -1,9 +1,7 @@
 #include "lab/backlog.h"
 
-#include <linux/if_packet.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 
 #include "internal/clock.h"
 
@@ -26,7 +24,7 @@ void backlog_init(struct backlog *backlog, struct fabric_state *state, uint32_t 
 		.state = state,
 		.link = { state->delay_ns, state->rate, state->buffer, state->ecn },
 		.hosts = hosts,
-		.socket = socket,
+		.outlet.socket = socket,
 	};
 	STAILQ_INIT(&backlog->held);
 	for (uint32_t host = 0; host < hosts; host++)
@@ -133,33 +131,16 @@ void backlog_add(struct backlog *backlog, const struct fabric_record *record)
 
 static void send_to_host(struct backlog *backlog, uint32_t host, uint64_t time_ns)
 {
-	struct sockaddr_ll port = {
-		.sll_family = AF_PACKET,
-		.sll_ifindex = (int)(FABRIC_FIRST_INDEX + host),
-	};
-	struct kept_frame *frame = STAILQ_FIRST(&backlog->towards[host]);
-	struct mmsghdr messages[BATCH];
-	struct iovec parts[BATCH];
-	uint32_t due = 0;
+	struct kept_frames *frames = &backlog->towards[host];
 
-	for (; frame && frame->due_ns <= time_ns && due < BATCH; due++) {
-		parts[due] = (struct iovec){ frame->record.bytes, frame->record.length };
-		messages[due].msg_hdr = (struct msghdr){
-			.msg_name = &port,
-			.msg_namelen = sizeof(port),
-			.msg_iov = &parts[due],
-			.msg_iovlen = 1,
-		};
-		frame = STAILQ_NEXT(frame, list);
+	for (uint32_t sent = 0; sent < BATCH && !STAILQ_EMPTY(frames); sent++) {
+		const struct kept_frame *frame = STAILQ_FIRST(frames);
+
+		if (frame->due_ns > time_ns)
+			return;
+		outlet_put(&backlog->outlet, host, frame->record.bytes, frame->record.length);
+		release_first(backlog, frames);
 	}
-	if (due == 0)
-		return;
-
-	const int sent = sendmmsg(backlog->socket, messages, due, MSG_DONTWAIT);
-
-	/* A port that is down or full drops the frame, as it would have without the detour. */
-	for (int done = sent > 0 ? sent : 1; done > 0; done--)
-		release_first(backlog, &backlog->towards[host]);
 }
 
 uint64_t backlog_send(struct backlog *backlog, uint64_t time_ns)
@@ -176,5 +157,6 @@ uint64_t backlog_send(struct backlog *backlog, uint64_t time_ns)
 		if (first && first->due_ns < next_ns)
 			next_ns = first->due_ns;
 	}
+	outlet_flush(&backlog->outlet);
 	return next_ns;
 }

@@ -1,11 +1,11 @@
-/* The frames that the delay line keeps, and their way out by a packet socket on each port. */
+/* The frames that the delay line keeps until they are due. */
 #ifndef SPINET_LAB_BACKLOG_H
 #define SPINET_LAB_BACKLOG_H
 
 #include <sys/queue.h>
 
 #include "lab/bottleneck.h"
-#include "lab/layout.h"
+#include "lab/outlet.h"
 
 #define NEVER UINT64_MAX
 
@@ -15,7 +15,7 @@ struct backlog {
 	struct fabric_state *state;
 	struct lab_link link;
 	uint32_t hosts;
-	int socket;
+	struct outlet outlet;
 	uint64_t bytes;
 	/* Each list is in the order of its frames' deadlines. */
 	struct kept_frames held;

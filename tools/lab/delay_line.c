@@ -1,13 +1,12 @@
 /*
  * XDP cannot keep a frame for later, a BPF timer cannot send one, and no qdisc sees a frame that
- * XDP redirects. So frames that must wait come here through a ring, and leave by a packet socket.
+ * XDP redirects. So frames that must wait come here through a ring, and leave by the outlet.
  */
 #include "lab/delay_line.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <limits.h>
-#include <linux/if_packet.h>
 #include <malloc.h>
 #include <poll.h>
 #include <sched.h>
@@ -51,18 +50,13 @@ static void sleep_until(const struct backlog *backlog, int ring_fd, uint64_t due
 }
 
 /* Where one of these is refused, frames are only later or dearer. */
-static void tune(int socket_fd)
+static void tune(void)
 {
 	const struct sched_param priority = { .sched_priority = 1 };
-	const int most = INT_MAX / 2;
-	const int on = 1;
 
 	sched_setscheduler(0, SCHED_FIFO, &priority);
 	prctl(PR_SET_TIMERSLACK, 1);
-	mallopt(M_TRIM_THRESHOLD, most);
-	setsockopt(socket_fd, SOL_PACKET, PACKET_QDISC_BYPASS, &on, sizeof(on));
-	/* A frame is charged to this socket until the host has taken it. */
-	setsockopt(socket_fd, SOL_SOCKET, SO_SNDBUFFORCE, &most, sizeof(most));
+	mallopt(M_TRIM_THRESHOLD, INT_MAX);
 }
 
 static int serve(struct backlog *backlog, int ring_fd)
@@ -75,7 +69,7 @@ static int serve(struct backlog *backlog, int ring_fd)
 		return lab_fail_errno("cannot map the delay line's ring");
 	if (daemon(0, 0) < 0)
 		return lab_fail_errno("cannot start the delay line");
-	tune(backlog->socket);
+	tune();
 	while ((result = ring_buffer__consume(ring)) >= 0)
 		sleep_until(backlog, ring_fd, backlog_send(backlog, now_ns()));
 	return result;
@@ -85,14 +79,14 @@ static int open_and_serve(uint32_t hosts)
 {
 	const struct fabric_maps maps = fabric_find_maps();
 	AUTO_CLOSE int ring_fd = bpf_map_get_fd_by_id(maps.delay_line);
-	AUTO_CLOSE int socket_fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+	AUTO_CLOSE int socket_fd = ring_fd < 0 ? -1 : outlet_open();
 	AUTO(fabric_unmap_state) struct fabric_state *state = NULL;
 	struct backlog backlog;
 
-	if (socket_fd < 0)
-		return lab_fail_errno("cannot open a packet socket for the delay line");
 	if (ring_fd < 0)
 		return lab_fail(ENOENT, "the lab has no use for a delay line");
+	if (socket_fd < 0)
+		return socket_fd;
 	state = fabric_map_state(&maps);
 	if (!state)
 		return -ENOMEM;

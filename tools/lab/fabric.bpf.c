@@ -3,6 +3,7 @@
 #include <linux/if_ether.h>
 #include <linux/ip.h>
 #include <linux/ipv6.h>
+#include <linux/udp.h>
 #include <stdbool.h>
 
 #include <bpf/bpf_endian.h>
@@ -269,6 +270,25 @@ int lab_faults(struct xdp_md *context)
 		return XDP_DROP;
 
 	return pass_on(&frame, path);
+}
+
+SEC("xdp")
+int lab_inlet(struct xdp_md *context)
+{
+	const uint32_t headers = ETH_HLEN + sizeof(struct iphdr) + sizeof(struct udphdr);
+	const struct ethhdr *ethernet = (const void *)(long)context->data;
+	const struct fabric_label *packed = (const void *)((const uint8_t *)ethernet + headers);
+
+	if ((const void *)(packed + 1) > (const void *)(long)context->data_end ||
+	    ethernet->h_proto != bpf_htons(ETH_P_IP))
+		return XDP_DROP;
+
+	const struct fabric_label label = *packed;
+
+	if (bpf_xdp_adjust_head(context, (int)(headers + sizeof(label))) < 0 ||
+	    bpf_xdp_adjust_tail(context, label.length - (int)bpf_xdp_get_buff_len(context)) < 0)
+		return XDP_DROP;
+	return (int)bpf_redirect_map(&lab_ports, label.host, XDP_DROP);
 }
 
 char lab_licence[] SEC("license") = "Dual BSD/GPL";

@@ -63,6 +63,11 @@ static int set_state(const struct bpf_object *object, const struct lab_config *c
 	return 0;
 }
 
+static struct bpf_program *inlet_of(const struct bpf_object *object)
+{
+	return bpf_object__find_program_by_name(object, "lab_inlet");
+}
+
 static int load(struct bpf_object *object, const struct bpf_program *wanted,
 		const struct lab_config *config)
 {
@@ -72,7 +77,9 @@ static int load(struct bpf_object *object, const struct bpf_program *wanted,
 
 	bpf_object__for_each_program(program, object)
 		bpf_program__set_autoload(program, program == wanted);
-	if (!lab_needs_delay_line(config))
+	if (lab_needs_delay_line(config))
+		bpf_program__set_autoload(inlet_of(object), true);
+	else
 		bpf_map__set_max_entries(delay_line, (uint32_t)getpagesize());
 	error = bpf_object__load(object);
 	if (error)
@@ -102,6 +109,9 @@ static int attach_ports(const struct bpf_object *object, const struct bpf_progra
 
 	for (uint32_t host = 0; host < config->topology.hosts && !error; host++)
 		error = attach_port(object, program, host);
+	if (!error && lab_needs_delay_line(config))
+		error = bpf_xdp_attach(FABRIC_INLET_INDEX, bpf_program__fd(inlet_of(object)),
+				       XDP_FLAGS_DRV_MODE, NULL);
 	libbpf_set_print(print);
 	if (error == -ERANGE)
 		return lab_fail(ERANGE,

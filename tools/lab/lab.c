@@ -7,6 +7,7 @@
 #include "internal/cleanup.h"
 #include "lab/bottleneck.h"
 #include "lab/network.h"
+#include "lab/outlet.h"
 #include "lab/residents.h"
 #include "lab/spawn.h"
 #include "lab/support.h"
@@ -70,6 +71,11 @@ static int check_config(const struct lab_config *config)
 				LAB_MAX_HOSTS);
 	if (config->mtu < LEAST_MTU || config->mtu > MOST_MTU)
 		return lab_fail(EINVAL, "a lab's MTU is from %d to %d", LEAST_MTU, MOST_MTU);
+	if (config->mtu > OUTLET_MOST_LAB_MTU && lab_needs_delay_line(config))
+		return lab_fail(
+			EINVAL,
+			"with --delay, --rate, --duplicate or --reorder, the MTU is at most %d",
+			OUTLET_MOST_LAB_MTU);
 	if (config->queues > MOST_QUEUES)
 		return lab_fail(EINVAL, "a lab's interfaces have at most %d queues", MOST_QUEUES);
 	if (!is_chance(faults->loss) || !is_chance(faults->duplicate) ||

@@ -7,6 +7,9 @@
 /* Host i's port in the fabric has the interface index FABRIC_FIRST_INDEX + i. */
 #define FABRIC_PORTS	   64
 #define FABRIC_FIRST_INDEX 100
+/* The two ends of the delay line's veth pair. */
+#define FABRIC_OUTLET_INDEX 3
+#define FABRIC_INLET_INDEX  4
 /* The destination of a frame that goes to every port but its own. */
 #define FABRIC_FLOOD FABRIC_PORTS
 
@@ -77,6 +80,12 @@ struct fabric_record {
 	uint32_t destination;
 	uint32_t length;
 	uint8_t bytes[];
+};
+
+/* Begins a UDP payload on the delay line's veth pair. A frame follows, and then padding. */
+struct fabric_label {
+	uint16_t host;
+	uint16_t length;
 };
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "lab/fabric.h"
 #include "lab/link.h"
+#include "lab/outlet.h"
 #include "lab/place.h"
 
 #define LOOPBACK_INDEX 1
@@ -261,7 +262,9 @@ static int configure_fabric(const struct lab *lab, const struct lab_config *conf
 	if (error)
 		return lab_fail_with(-error, "cannot configure the lab's %s",
 				     lab_topology_text(&config->topology).text);
-	return has_program(config) ? fabric_attach(config) : 0;
+	if (lab_needs_delay_line(config))
+		error = outlet_create();
+	return !error && has_program(config) ? fabric_attach(config) : error;
 }
 
 static int get_state(const struct lab *lab, uint32_t place, uint32_t index,
@@ -333,6 +336,8 @@ int network_create(const struct lab *lab, const struct lab_config *config)
 					     add_cable(lab, config, 1, 0);
 	if (!error)
 		error = for_each_host(lab, config, configure_host);
+	if (!error && lab_needs_delay_line(config))
+		error = await_carrier(lab, LAB_FABRIC, FABRIC_OUTLET_INDEX);
 	return error ? error : for_each_host(lab, config, await_cable);
 }
 
