@@ -1,0 +1,90 @@
+/* Applications: they write commands and read events as loader/endpoint/ does, and check both. */
+#ifndef SPINET_SIM_APPLICATION_H
+#define SPINET_SIM_APPLICATION_H
+
+#include <spinet/layout.h>
+
+#include "sim/letter.h"
+
+#define HEAP_SIZE (64ULL << 20)
+
+/* It fills what the runtime must leave alone. A buffer has MARGIN of it on either side. */
+#define CANARY 0xa5
+#define MARGIN 32U
+
+struct application {
+	struct party *party;
+	uint32_t heap;
+	uint8_t *memory;
+	struct queues *queues;
+	uint64_t brk;
+	uint32_t command_tail;
+	uint32_t event_head;
+	uint32_t handler_events; /* seen */
+	uint32_t backlog;	 /* handler events that it pretends never to have read */
+	uint32_t events_at_wake;
+	bool is_alive;
+	struct alarm_clock wakes;
+	struct alarm_clock rings_again;
+};
+
+struct operation {
+	uint32_t id;
+	struct application *application;
+	struct command command;
+	struct letter *letter; /* a receive's is known once an event has named it */
+	bool is_sent;
+	bool is_cancelled;
+	bool has_ended;
+	/* For a stream, in bytes. */
+	uint64_t progress;
+	uint64_t advanced;
+	/* For a receive that unpacks. */
+	uint32_t block;
+	uint32_t stride;
+};
+
+void *memory_reserve(size_t size);
+bool is_canary(const uint8_t *bytes, uint64_t length);
+
+void applications_begin(void);
+action application_start;
+void application_kill(struct party *party);
+void application_wake_soon(struct application *application);
+void application_ring(struct application *application);
+/* An address in its heap, with canaries before and after. */
+uint64_t application_allocate(struct application *application, uint64_t size);
+void application_command(struct application *application, const struct command *command);
+
+/* After each step: checks every new event at once, however late the application would read it. */
+void applications_watch(const struct node *node);
+void applications_check_sends_ended(void);
+void applications_cancel_receives(void);
+void applications_check_ends(void);
+
+struct operation *operation_make(struct application *application, uint32_t kind);
+struct operation *operation_next(const struct operation *operation);
+#define EACH_OPERATION(operation)                                                \
+	for (struct operation * (operation) = operation_next(NULL); (operation); \
+	     (operation) = operation_next(operation))
+action operation_cancel;
+
+/* ---- send.c ---- */
+
+/* Gives the letter to its sender's application, which is alive. */
+void send_post(struct letter *letter);
+/* Makes it the head of a broadcast to some other nodes, beforehand. */
+void send_add_branches(struct letter *head);
+void send_take_event(struct operation *operation, const struct event *event);
+void send_advance(struct operation *operation);
+
+/* ---- receive.c ---- */
+
+/* Posts a receive for a letter, unless one that could take it is unfinished. */
+action receive_provide;
+void receive_provide_soon(struct letter *letter);
+void receive_take_event(struct operation *operation, const struct event *event);
+void receive_advance(struct operation *operation);
+void receive_check_untouched(const struct operation *operation);
+
+#endif
