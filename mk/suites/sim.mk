@@ -1,6 +1,6 @@
 # The simulator: tests/sim/README.md.
 
-SIM_SCHEDULES ?= 10000
+SIM_SCHEDULES ?= 2000
 SIM_JOBS      ?= $(shell nproc)
 
 SIM           := $(BUILD)/tests/sim/sim

@@ -63,8 +63,7 @@ void application_start(void *subject)
 	node->state->heaps[application->heap] =
 		(struct heap){ .open = true, .endpoint = party->endpoint };
 	node->state->endpoints[party->endpoint].heap = application->heap;
-	EACH_LETTER(letter)
-	{
+	EACH_LETTER(letter) {
 		if (letter->to == party && letter->wants_receive)
 			receive_provide_soon(letter);
 	}
@@ -242,8 +241,7 @@ static void wake(void *subject)
 	application->queues->handler_events_read =
 		application->handler_events - application->backlog;
 	application->queues->armed = true;
-	EACH_OPERATION(operation)
-	{
+	EACH_OPERATION(operation) {
 		if (operation->application == application && !operation->has_ended)
 			(is_send(operation) ? send_advance : receive_advance)(operation);
 	}
@@ -259,8 +257,7 @@ void application_wake_soon(struct application *application)
 
 void applications_check_sends_ended(void)
 {
-	EACH_OPERATION(operation)
-	{
+	EACH_OPERATION(operation) {
 		demand(!is_send(operation) || !is_unfinished(operation),
 		       "all is quiet%s, but the send of m%u has not ended",
 		       world.is_timeless ? " on a clean link with no ticks" : "",
@@ -270,8 +267,7 @@ void applications_check_sends_ended(void)
 
 void applications_cancel_receives(void)
 {
-	EACH_OPERATION(operation)
-	{
+	EACH_OPERATION(operation) {
 		if (is_unfinished(operation))
 			operation_cancel(operation);
 	}
@@ -279,8 +275,7 @@ void applications_cancel_receives(void)
 
 void applications_check_ends(void)
 {
-	EACH_OPERATION(operation)
-	{
+	EACH_OPERATION(operation) {
 		demand(!is_unfinished(operation), "operation %u never ends", operation->id);
 		if (!is_send(operation))
 			receive_check_untouched(operation);

@@ -83,8 +83,7 @@ struct letter *letter_find(uint64_t tag, const struct party *from, const struct 
 
 void letters_sever(const struct party *one, const struct party *other)
 {
-	EACH_LETTER(letter)
-	{
+	EACH_LETTER(letter) {
 		const struct party *from = letter->from;
 
 		letter->is_severed |= (letter->to == one && (!from || from == other)) ||
@@ -95,8 +94,7 @@ void letters_sever(const struct party *one, const struct party *other)
 
 void letters_bereave(const struct party *party)
 {
-	EACH_LETTER(letter)
-	{
+	EACH_LETTER(letter) {
 		if (letter->from == party && letter->origin == FROM_APPLICATION)
 			letter->is_orphaned |= !letter->delivered.has_come;
 		if (letter->to == party && !letter->received.has_come)
@@ -109,8 +107,7 @@ void letters_bereave(const struct party *party)
 
 void letters_forget(const struct node *node)
 {
-	EACH_LETTER(letter)
-	{
+	EACH_LETTER(letter) {
 		letter->is_forgotten |= letter->to->node == node && letter->is_opened;
 		letter->is_severed |=
 			letter->to->node == node || !letter->from || letter->from->node == node;
@@ -235,5 +232,5 @@ static void check_end(const struct letter *letter)
 void letters_check_ends(void)
 {
 	EACH_LETTER(letter)
-	check_end(letter);
+		check_end(letter);
 }

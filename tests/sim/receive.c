@@ -102,8 +102,7 @@ void receive_provide(void *subject)
 
 	if (!letter->to->application || letter->received.has_come || world.is_ending)
 		return;
-	EACH_OPERATION(operation)
-	{
+	EACH_OPERATION(operation) {
 		if (could_take(operation, letter)) {
 			letter->receive = operation;
 			return;
@@ -264,8 +263,7 @@ void receive_take_event(struct operation *operation, const struct event *event)
 		end_without_message(operation, event->status);
 	operation->has_ended = true;
 	receive_check_untouched(operation);
-	EACH_LETTER(letter)
-	{
+	EACH_LETTER(letter) {
 		if (letter->receive == operation && letter->wants_receive &&
 		    !letter->received.has_come)
 			receive_provide_soon(letter);
