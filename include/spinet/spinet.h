@@ -16,5 +16,6 @@
 #include <spinet/endpoint.h>
 #include <spinet/function.h>
 #include <spinet/node.h>
+#include <spinet/run.h>
 
 #endif

@@ -26,9 +26,8 @@ static const char *const native_flags[] = {
 	"-fno-color-diagnostics", "-fno-crash-diagnostics", NULL,
 };
 
-/* A load from the payload may have any offset. */
 static const char *const sanitize_flags[] = {
-	"-fsanitize=address,undefined", "-fno-sanitize=alignment", "-fno-sanitize-recover=all",
+	"-fsanitize=address,undefined", "-fno-sanitize-recover=all",
 	"-fno-sanitize-link-runtime", "-fno-omit-frame-pointer", NULL,
 };
 /* clang-format on */

@@ -218,11 +218,11 @@ void guard_enter_runtime(void)
 		own->is_in_runtime = true;
 }
 
-void guard_leave_runtime(void)
+void guard_leave_runtime(const void *return_address)
 {
 	if (!own)
 		return;
 	own->is_in_runtime = false;
 	if (own->is_overdue)
-		abandon(own, TIMER_SIGNAL, 0);
+		abandon(own, TIMER_SIGNAL, (uintptr_t)return_address - 1);
 }

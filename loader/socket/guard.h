@@ -33,6 +33,6 @@ struct guard_fault guard_last_fault(const struct guard *guard);
 
 /* Around a handler's call of the API: time runs out only where the runtime's state is whole. */
 void guard_enter_runtime(void);
-void guard_leave_runtime(void);
+void guard_leave_runtime(const void *return_address);
 
 #endif

@@ -2,6 +2,7 @@
 #include "socket/library.h"
 
 #include <dlfcn.h>
+#include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <link.h>
 #include <string.h>
@@ -54,7 +55,7 @@ DEFINE_CLEANUP(Dwarf *, dwarf_end)
                                                                      \
 		const type result = spin_call_##name arguments;      \
                                                                      \
-		guard_leave_runtime();                               \
+		guard_leave_runtime(__builtin_return_address(0));                               \
 		return result;                                       \
 	}
 EACH_CALL(DEFINE_CALL)
@@ -151,30 +152,71 @@ void library_close(struct library *library)
 	free(library);
 }
 
-static Dwarf_Line *find_line(Dwarf *dwarf, Dwarf_Addr address)
-{
-	Dwarf_Die unit;
+struct place {
+	const char *file;
+	int line;
+};
 
-	/* A function is one unit, and clang writes no index of addresses. */
-	if (!dwarf || dwarf_get_units(dwarf, NULL, &(Dwarf_CU *){ NULL }, NULL, NULL, &unit, NULL))
-		return NULL;
-	return dwarf_getsrc_die(&unit, address);
+static bool is_users(const struct place *place)
+{
+	return place->file && place->line && !strstr(place->file, "include/spinet/");
 }
 
-bool library_locate(const struct library *library, uintptr_t address, char *place, size_t size)
+static struct place place_of_call(Dwarf_Die *unit, Dwarf_Die *inlined)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Word file;
+	Dwarf_Word line;
+
+	if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) < 0 ||
+	    dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line) < 0 ||
+	    dwarf_getsrcfiles(unit, &files, NULL) < 0)
+		return (struct place){};
+	return (struct place){ dwarf_filesrc(files, file, NULL, NULL), (int)line };
+}
+
+static bool enter_scope(Dwarf_Die *scope, Dwarf_Addr address)
+{
+	int result = dwarf_child(scope, scope);
+
+	while (result == 0 && dwarf_haspc(scope, address) <= 0)
+		result = dwarf_siblingof(scope, scope);
+	return result == 0;
+}
+
+/* Code that spinet's headers put there is placed at the innermost call in the user's file. */
+static struct place find_place(Dwarf_Die *unit, Dwarf_Addr address)
+{
+	Dwarf_Line *line = dwarf_getsrc_die(unit, address);
+	struct place place = { line ? dwarf_linesrc(line, NULL, NULL) : NULL, 0 };
+
+	if (line && dwarf_lineno(line, &place.line) == 0 && is_users(&place))
+		return place;
+	for (Dwarf_Die scope = *unit; enter_scope(&scope, address);) {
+		const struct place call = place_of_call(unit, &scope);
+
+		if (is_users(&call))
+			place = call;
+	}
+	return place;
+}
+
+bool library_locate(const struct library *library, uintptr_t address, char *text, size_t size)
 {
 	AUTO(dwarf_end) Dwarf *dwarf = dwarf_begin(library->file, DWARF_C_READ);
 	struct link_map *map = NULL;
-	int number = 0;
+	Dwarf_CU *first = NULL;
+	Dwarf_Die unit;
 
-	if (dlinfo(library->handle, RTLD_DI_LINKMAP, &map) < 0)
+	/* A function is one unit, and clang writes no index of addresses. */
+	if (!dwarf || dwarf_get_units(dwarf, NULL, &first, NULL, NULL, &unit, NULL) != 0 ||
+	    dlinfo(library->handle, RTLD_DI_LINKMAP, &map) < 0)
 		return false;
 
-	Dwarf_Line *line = find_line(dwarf, address - map->l_addr);
-	const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
+	const struct place place = find_place(&unit, address - map->l_addr);
 
-	if (!file || dwarf_lineno(line, &number) < 0 || number == 0)
-		return false;
-	snprintf(place, size, "%s:%d", file, number);
-	return true;
+	if (is_users(&place))
+		snprintf(text, size, "%s:%d", place.file, place.line);
+	return is_users(&place);
 }

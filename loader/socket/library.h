@@ -18,6 +18,6 @@ int library_open(int file, struct native_function *function, struct library **li
 void library_close(struct library *library);
 
 /* Writes "FILE:LINE" for an address of code, and says whether it lies in this library. */
-bool library_locate(const struct library *library, uintptr_t address, char *place, size_t size);
+bool library_locate(const struct library *library, uintptr_t address, char *text, size_t size);
 
 #endif

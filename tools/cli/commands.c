@@ -8,6 +8,7 @@
 	X(status) \
 	X(build) \
 	X(check) \
+	X(run) \
 	X(attach) \
 	X(state) \
 	X(detach) \
