@@ -2,6 +2,7 @@
 #include "base/trace_text.h"
 
 #include <inttypes.h>
+#include <stdbool.h>
 #include <string.h>
 
 #include <internal/violation.h>

@@ -45,8 +45,9 @@ static void note_first_segment(struct journal *journal, const struct packet_view
 
 		if (sent->connection == packet->header.connection &&
 		    sent->sequence == packet->header.sequence) {
-			sent->data_length = (uint32_t)MIN(
-				MIN(packet->payload_length, sent->envelope.length), sizeof(sent->data));
+			sent->data_length =
+				(uint32_t)MIN(MIN(packet->payload_length, sent->envelope.length),
+					      sizeof(sent->data));
 			memcpy(sent->data, packet->payload, sent->data_length);
 			return;
 		}
@@ -111,13 +112,13 @@ static json_t *describe_sent(const struct sent_message *sent, const struct node_
 	const struct wire_envelope *envelope = &sent->envelope;
 	const struct address_text to =
 		address_format(&state->connections[sent->connection - 1].peer, SPINET_DEFAULT_PORT);
-	json_t *entry = json_pack("{ss so sI so}", "kind",
-				  envelope->operation == WIRE_PUT ? "put" :
-				  envelope->operation == WIRE_GET ? "get" :
-								    "message",
-				  "to", json_any_text(to.text), "length",
-				  (json_int_t)envelope->length, "data",
-				  shape_hexadecimal(sent->data, sent->data_length));
+	json_t *entry =
+		json_pack("{ss so sI so}", "kind",
+			  envelope->operation == WIRE_PUT ? "put" :
+			  envelope->operation == WIRE_GET ? "get" :
+							    "message",
+			  "to", json_any_text(to.text), "length", (json_int_t)envelope->length,
+			  "data", shape_hexadecimal(sent->data, sent->data_length));
 
 	if (envelope->operation != WIRE_SEND)
 		json_object_set_new(entry, "region", json_integer(envelope->region));
@@ -135,8 +136,8 @@ json_t *journal_report(const struct journal *journal, const struct node_state *s
 	for (size_t i = 0; i < MIN(journal->sent_count, JOURNAL_ENTRIES); i++)
 		json_array_append_new(sent, describe_sent(&journal->sent[i], state));
 	return json_pack("{sO sO sO so s{sI sI sI}}", "violations", journal->violations, "trace",
-			 journal->trace, "events", journal->events, "sent", sent, "omitted", "trace",
-			 (json_int_t)(journal->records_read - records), "events",
+			 journal->trace, "events", journal->events, "sent", sent, "omitted",
+			 "trace", (json_int_t)(journal->records_read - records), "events",
 			 (json_int_t)(journal->event_count - json_array_size(journal->events)),
 			 "sent", (json_int_t)(journal->sent_count - json_array_size(sent)));
 }

@@ -185,10 +185,12 @@ static void set_up_state(struct node_state *state, uint16_t segment)
 	static const char *const names[] = { "", "sender", DEFAULT_ENDPOINT, "elsewhere" };
 
 	node_state_init(state, SPINET_DEFAULT_PORT);
-	state->largest_frame = ETH_HLEN + segment_overhead(true) + MAX(segment, SPIN_MAX_HEADER_DATA);
+	state->largest_frame =
+		ETH_HLEN + segment_overhead(true) + MAX(segment, SPIN_MAX_HEADER_DATA);
 	state->bell_size = state->largest_frame;
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		snprintf(state->endpoints[i].name, sizeof(state->endpoints[i].name), "%s", names[i]);
+		snprintf(state->endpoints[i].name, sizeof(state->endpoints[i].name), "%s",
+			 names[i]);
 }
 
 int run_node_open(struct run_node *node, uint16_t segment)
@@ -242,7 +244,8 @@ int run_node_command(struct run_node *node, enum run_endpoint endpoint,
 static int clone_frame(struct run_node *node, const struct frame *frame, uint32_t copies)
 {
 	for (uint32_t i = 0; i < copies; i++) {
-		struct wire_frame *copy = wire_make_frame(frame->bytes, frame->length, BLANK_IFINDEX);
+		struct wire_frame *copy =
+			wire_make_frame(frame->bytes, frame->length, BLANK_IFINDEX);
 
 		if (!copy)
 			return out_of_memory();

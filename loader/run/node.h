@@ -51,7 +51,8 @@ void run_node_close(struct run_node *node);
 int run_node_add_heap(struct run_node *node, enum run_endpoint endpoint, uint64_t size);
 struct queues *run_node_queues(const struct run_node *node, enum run_endpoint endpoint);
 
-int run_node_load(struct run_node *node, enum run_slot slot, const struct native_function *function);
+int run_node_load(struct run_node *node, enum run_slot slot,
+		  const struct native_function *function);
 int run_node_command(struct run_node *node, enum run_endpoint endpoint,
 		     const struct command *command);
 

@@ -94,8 +94,9 @@ static int read_input(struct passage *passage, uint64_t end)
 		if (count < 0)
 			return spinet_fail_errno("cannot read the input");
 		if (count == 0)
-			return spinet_fail(EIO, "the input ended after %" PRIu64 " of its %" PRIu64 " bytes",
-					   passage->read, passage->length);
+			return spinet_fail(
+				EIO, "the input ended after %" PRIu64 " of its %" PRIu64 " bytes",
+				passage->read, passage->length);
 		passage->read += (uint64_t)count;
 	}
 	return 0;
@@ -121,7 +122,8 @@ static int write_output(struct passage *passage, uint64_t end)
 static int advance(struct passage *passage, enum run_endpoint endpoint, uint64_t bytes)
 {
 	const struct command command = {
-		.kind = endpoint == ENDPOINT_SENDER ? COMMAND_ADVANCE_SEND : COMMAND_ADVANCE_RECEIVE,
+		.kind = endpoint == ENDPOINT_SENDER ? COMMAND_ADVANCE_SEND :
+						      COMMAND_ADVANCE_RECEIVE,
 		.operation = OPERATION,
 		.bytes = bytes,
 	};
@@ -245,6 +247,18 @@ static int take_events(struct passage *passage, enum run_endpoint endpoint)
 	return error;
 }
 
+/* Only a receive hears of dropped bytes, and the function may have taken none. */
+static void watch_message(struct passage *passage)
+{
+	const struct node_state *state = passage->node->state;
+	const uint16_t index = state->connections[RECEIVING_END].message_places[0];
+
+	if (!index || passage->is_retired)
+		return;
+	passage->dropped = state->messages[index].dropped;
+	passage->is_retired = state->messages[index].connection != RECEIVING_END;
+}
+
 static int step(struct passage *passage)
 {
 	struct run_node *node = passage->node;
@@ -257,6 +271,7 @@ static int step(struct passage *passage)
 	int error = run_node_deliver(node, frame);
 
 	journal_read_trace(passage->journal, node->state);
+	watch_message(passage);
 	if (!passage->fault.count)
 		passage->fault = guard_last_fault(passage->guard);
 	if (!error)
@@ -286,7 +301,8 @@ static int carry(struct passage *passage)
 			moved_at = node->now_ns;
 		}
 		if (node->now_ns - moved_at > LONGEST_STANDSTILL_NS)
-			return spinet_fail(EDEADLK, "the message has stopped, and nothing can move it on");
+			return spinet_fail(EDEADLK,
+					   "the message has stopped, and nothing can move it on");
 		error = step(passage);
 	}
 	return error;

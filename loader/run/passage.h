@@ -28,6 +28,8 @@ struct passage {
 	/* How it went. An event that has not come has kind 0. */
 	struct event delivered;
 	struct event received;
+	uint64_t dropped;
+	bool is_retired;	  /* the message has given its descriptor back */
 	struct guard_fault fault; /* the first */
 };
 

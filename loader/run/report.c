@@ -102,11 +102,10 @@ static json_t *report_message(const struct passage *passage)
 	const struct connection *connection = &passage->node->state->connections[RECEIVING_END];
 
 	return json_pack("{sI sb sb sI sI sI si sI so}", "length", (json_int_t)passage->length,
-			 "received", passage->received.kind && !passage->received.status, "streamed",
-			 passage->receive.buffer.mask != NO_RING, "output_length",
-			 (json_int_t)passage->written, "dropped",
-			 (json_int_t)passage->received.value, "segments",
-			 (json_int_t)connection->segments_received, "segment_size",
+			 "received", passage->received.kind && !passage->received.status,
+			 "streamed", passage->receive.buffer.mask != NO_RING, "output_length",
+			 (json_int_t)passage->written, "dropped", (json_int_t)passage->dropped,
+			 "segments", (json_int_t)connection->segments_received, "segment_size",
 			 passage->node->segment, "out_of_order",
 			 (json_int_t)passage->journal->out_of_order, "seed",
 			 options->shuffle ? json_any_u64(options->seed) : json_null());
@@ -115,13 +114,13 @@ static json_t *report_message(const struct passage *passage)
 json_t *passage_report(const struct passage *passage, const struct spinet_function *function,
 		       const struct native_function *native, const char *place)
 {
-	AUTO_JSON json_t *report =
-		json_pack("{si so sb}", "status", passage->delivered.status, "error",
-			  describe_failure(passage, native, place), "in_order", native->traits.in_order);
+	AUTO_JSON json_t *report = json_pack("{si so sb}", "status", passage->delivered.status,
+					     "error", describe_failure(passage, native, place),
+					     "in_order", native->traits.in_order);
 
 	if (json_object_update_new(report, report_message(passage)) < 0 ||
-	    json_object_update_new(report,
-				   journal_report(passage->journal, passage->node->state)) < 0 ||
+	    json_object_update_new(report, journal_report(passage->journal, passage->node->state)) <
+		    0 ||
 	    json_object_update_new(report, report_heap(passage)) < 0 ||
 	    json_object_update_new(report, report_state(passage->node, function)) < 0)
 		return NULL;

@@ -66,8 +66,8 @@ static int load(struct run_node *node, enum run_slot slot, struct built_function
 /* As a sender would, it cuts the segment down to the function's unit. */
 static int choose_segment(struct spinet_run_options *options, uint32_t unit)
 {
-	const uint64_t wanted = options->segment ? options->segment :
-						   largest_segment(USUAL_MTU, true);
+	const uint64_t wanted =
+		options->segment ? options->segment : largest_segment(USUAL_MTU, true);
 
 	if (wanted < WIRE_MIN_SEGMENT || wanted > WIRE_MAX_SEGMENT)
 		return spinet_fail(EINVAL, "a segment has %d to %d bytes, not %" PRIu64,
@@ -159,7 +159,8 @@ int spinet_run(const struct spinet_function *function, int input, uint64_t lengt
 		error = check_options(&how, function->traits.unit, length);
 	if (!error)
 		error = build(function,
-			      (how.debug ? NATIVE_DEBUG : 0U) | (how.sanitize ? NATIVE_SANITIZE : 0U),
+			      (how.debug ? NATIVE_DEBUG : 0U) |
+				      (how.sanitize ? NATIVE_SANITIZE : 0U),
 			      &built);
 	if (!error && how.type)
 		error = build_unpack(&unpack);

@@ -3,6 +3,8 @@
 #ifndef SPINET_RUN_WIRE_H
 #define SPINET_RUN_WIRE_H
 
+#include <stddef.h>
+
 #include "socket/runtime.h"
 
 #define WIRE_FRAME_SIZE 4096U

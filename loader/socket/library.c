@@ -55,7 +55,7 @@ DEFINE_CLEANUP(Dwarf *, dwarf_end)
                                                                      \
 		const type result = spin_call_##name arguments;      \
                                                                      \
-		guard_leave_runtime(__builtin_return_address(0));                               \
+		guard_leave_runtime(__builtin_return_address(0));    \
 		return result;                                       \
 	}
 EACH_CALL(DEFINE_CALL)

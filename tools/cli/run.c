@@ -76,14 +76,16 @@ static const struct cli_option options[] = {
 	CLI_OPTION(struct settings, seed, seed, "seed", "N", "shuffle in the order that N gives"),
 	CLI_OPTION(struct settings, segment, segment, "segment", "SIZE",
 		   "cut segments of SIZE, 512 to 3072 (default: 1408)"),
-	CLI_OPTION(struct settings, tag, u64, "tag", "N", "give the message the tag N (default: 0)"),
+	CLI_OPTION(struct settings, tag, u64, "tag", "N",
+		   "give the message the tag N (default: 0)"),
 	CLI_OPTION(struct settings, type, text, "type", "DATATYPE",
 		   "unpack the message, as recv does"),
 	CLI_OPTION(struct settings, output_size, output_size, "output-size", "SIZE",
 		   "make the output SIZE long, not as long as FILE"),
 	CLI_OPTION(struct settings, regions, region, "region", "SIZE",
 		   "open a region of zeros; may be repeated, for regions 0, 1, ..."),
-	CLI_FLAG(struct settings, debug, "debug", "build the handlers for gdb, with no optimisation"),
+	CLI_FLAG(struct settings, debug, "debug",
+		 "build the handlers for gdb, with no optimisation"),
 	CLI_FLAG(struct settings, sanitize, "sanitize", "check the handlers with ASan and UBSan"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
 	FUNCTION_OPTIONS(struct settings, function),
@@ -123,7 +125,8 @@ static void move_report_aside(const char *path)
 	struct stat standard;
 
 	if (find_file(path, STDOUT_FILENO, &output) && find_file("-", STDOUT_FILENO, &standard) &&
-	    is_same_file(&output, &standard) && (strcmp(path, "-") == 0 || !S_ISCHR(output.st_mode)))
+	    is_same_file(&output, &standard) &&
+	    (strcmp(path, "-") == 0 || !S_ISCHR(output.st_mode)))
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 }
 
@@ -153,21 +156,21 @@ static int pass_through(const struct settings *settings, const struct spinet_fun
 			const struct spinet_datatype *type, const struct input *input,
 			struct run_output *output)
 {
-	SPINET_OPTIONS(spinet_run_options, how, .tag = settings->tag, .segment = settings->segment,
-		       .output_size = settings->output_size, .type = type,
-		       .region_sizes = settings->regions.sizes,
-		       .region_count = settings->regions.count, .seed = choose_seed(&settings->seed),
-		       .shuffle = settings->shuffle || settings->seed.given,
-		       .debug = settings->debug, .sanitize = settings->sanitize,
-		       .drop_privileges = true);
+	SPINET_OPTIONS(
+		spinet_run_options, how, .tag = settings->tag, .segment = settings->segment,
+		.output_size = settings->output_size, .type = type,
+		.region_sizes = settings->regions.sizes, .region_count = settings->regions.count,
+		.seed = choose_seed(&settings->seed),
+		.shuffle = settings->shuffle || settings->seed.given, .debug = settings->debug,
+		.sanitize = settings->sanitize, .drop_privileges = true);
 	AUTO_FREE char *report = NULL;
 
 	/* A sanitizer that finds something leaves no time for the report. */
 	if (how.sanitize && how.shuffle && !settings->seed.given)
 		cli_note("shuffling with --seed %llu", (unsigned long long)how.seed);
 
-	const int result = spinet_run(function, input->fd, input->length, output->file.fd, &how,
-				      &report);
+	const int result =
+		spinet_run(function, input->fd, input->length, output->file.fd, &how, &report);
 
 	if (result < 0)
 		return cli_function_failure(&settings->function);
@@ -197,8 +200,8 @@ static int run(const void *parsed, const struct cli_list *operands)
 	AUTO(spinet_datatype_free) struct spinet_datatype *type = NULL;
 	AUTO_FUNCTION struct spinet_function *function = NULL;
 	AUTO(input) struct input input = { .fd = -1 };
-	int status = settings->sanitize ? run_with_sanitizers(settings->function.compiler) :
-					  CLI_SUCCESS;
+	int status =
+		settings->sanitize ? run_with_sanitizers(settings->function.compiler) : CLI_SUCCESS;
 
 	if (status == CLI_SUCCESS && settings->type)
 		status = type_option_read(settings->type, &type);
@@ -217,10 +220,11 @@ const struct cli_command run_command = {
 	.name = "run",
 	.operands = "FUNCTION FILE",
 	.summary = "Pass a file through a function, with no network and no root",
-	.details = "FILE is one message, and goes through the runtime into a receive. Prints the\n"
-		   "result and the state, and exits 1 if the message fails. FILE and OUTPUT may be -.\n"
-		   "Started as root, it runs the handlers as nobody.\n"
-		   "To debug: gdb --args spinet run --debug f.c FILE, then `break f.c:LINE` and `run`.",
+	.details =
+		"FILE is one message, and goes through the runtime into a receive. Prints the\n"
+		"result and the state, and exits 1 if the message fails. FILE and OUTPUT may be -.\n"
+		"Started as root, it runs the handlers as nobody.\n"
+		"To debug: gdb --args spinet run --debug f.c FILE, then `break f.c:LINE` and `run`.",
 	.min_operands = 2,
 	.max_operands = 2,
 	.options = options,

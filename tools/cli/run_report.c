@@ -36,7 +36,8 @@ static void print_result(json_t *report)
 		if (json_is_true(json_object_get(report, "in_order")))
 			puts(": the function declares SPIN_IN_ORDER, so it saw no difference");
 		else
-			printf(": %" PRId64 " out of order\n", json_number_of(report, "out_of_order"));
+			printf(": %" PRId64 " out of order\n",
+			       json_number_of(report, "out_of_order"));
 	}
 	if (!json_number_of(report, "status") && !json_is_true(json_object_get(report, "received")))
 		puts("the function took no receive, so the output is empty");

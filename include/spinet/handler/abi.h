@@ -155,7 +155,8 @@ SPIN_HIDDEN int spin_completion_handler(const struct spin_context *ctx,
 	};                                                             \
 	const uint32_t spin_declared_access = (access)
 
-/* A word of the payload may lie anywhere. Told so, the BPF target would move it a byte at a time. */
+/* A word of the payload may lie anywhere. Told so, the BPF target would move it a byte at a time.
+ */
 #ifdef __bpf__
 #define SPIN_PAYLOAD_WORD __attribute__((may_alias))
 #else
@@ -164,13 +165,13 @@ SPIN_HIDDEN int spin_completion_handler(const struct spin_context *ctx,
 
 #define SPIN_LOAD(type, ctx, offset)                                                   \
 	({                                                                             \
-		typedef type SPIN_PAYLOAD_WORD spin_word;                     \
+		typedef type SPIN_PAYLOAD_WORD spin_word;                              \
 		*(const spin_word *)(SPIN_PAYLOAD(ctx) + spin_payload_offset(offset)); \
 	})
 
 #define SPIN_STORE(type, ctx, offset, value)                                            \
 	({                                                                              \
-		typedef type SPIN_PAYLOAD_WORD spin_word;                      \
+		typedef type SPIN_PAYLOAD_WORD spin_word;                               \
 		_Static_assert((int)spin_payload_access == (int)SPIN_ACCESS_CHANGE,     \
 			       "a store needs SPIN_CHANGES_PAYLOAD");                   \
 		*(spin_word *)((ctx)->payload + spin_payload_offset(offset)) = (value); \
