@@ -46,9 +46,9 @@ static void crowd_close(struct crowd *crowd)
 static int crowd_open(struct crowd *crowd, const struct bench *bench, const struct lab *nodes)
 {
 	crowd->alone =
-		bench->quick ? (struct stream_times){ 20, 80 } : (struct stream_times){ 50, 150 };
+		bench->quick ? (struct stream_times){ 20, 80 } : (struct stream_times){ 40, 120 };
 	crowd->together =
-		bench->quick ? (struct stream_times){ 50, 150 } : (struct stream_times){ 150, 500 };
+		bench->quick ? (struct stream_times){ 50, 150 } : (struct stream_times){ 100, 400 };
 	for (uint32_t i = 0; i < SENDERS; i++) {
 		crowd->streams[i] = (struct stream){ .from = i, .to = SENDERS, .ring = RING };
 		if (stream_open(&crowd->streams[i], nodes) < 0)

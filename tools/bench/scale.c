@@ -81,7 +81,10 @@ static int take_turn(struct contender *contender, void *shared)
 	if (workload_run(&workload) < 0 ||
 	    samples_add(&contender->series[SERIES_TIME], (double)(now_ns() - start_ns) / 1e6) < 0)
 		return -1;
-	return measure_memory(lab, &contender->series[SERIES_MEMORY]);
+	if (measure_memory(lab, &contender->series[SERIES_MEMORY]) < 0)
+		return -1;
+	/* Before the endpoints close, whose heaps the nodes would free one by one. */
+	return labs_remove(trial->bench);
 }
 
 static int report(const struct bench *bench, struct contest *contest)
@@ -125,7 +128,7 @@ static int run(const struct bench *bench)
 	struct bench shorter = *bench;
 
 	/* Each turn loads two nodes and makes their heaps, which takes far longer than the work. */
-	shorter.rounds = (bench->rounds + 1) / 2;
+	shorter.rounds = (bench->rounds + 2) / 3;
 	for (size_t i = 0; i < ARRAY_SIZE(dimensions); i++)
 		if (run_dimension(&shorter, &dimensions[i]) < 0)
 			return -1;

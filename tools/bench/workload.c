@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "bench/content.h"
+#include "bench/machine.h"
 
 /* The messages of a connection that are under way at once. */
 #define BATCH 250
@@ -12,22 +13,43 @@ static uint64_t buffer_size(const struct workload *workload)
 	return MIN(workload->messages, BATCH) * workload->length;
 }
 
+struct side {
+	const struct workload *workload;
+	const struct lab *lab;
+	uint32_t host;
+	struct application *applications;
+	uint32_t count;
+};
+
+static int open_side(void *argument)
+{
+	const struct side *side = argument;
+	char name[16];
+
+	for (uint32_t i = 0; i < side->count; i++) {
+		snprintf(name, sizeof(name), "e%u", i);
+		if (application_open_as(&side->applications[i], name, side->lab, side->host,
+					buffer_size(side->workload)) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* Both sides at once, since a node spends most of that time waiting for the kernel. */
 int workload_open(struct workload *workload, const struct lab *lab)
 {
-	const uint64_t size = buffer_size(workload);
-	char name[24];
+	struct side sources = { workload, lab, 0, workload->sources, workload->senders };
+	struct side sinks = { workload, lab, 1, workload->sinks, workload->receivers };
+	struct task helper = { .work = open_side, .argument = &sinks, .placement = ANY_CORE };
+	int error;
 
-	for (uint32_t i = 0; i < workload->senders; i++) {
-		snprintf(name, sizeof(name), "source%u", i);
-		if (application_open_as(&workload->sources[i], name, lab, 0, size) < 0)
-			return -1;
-		content_fill(workload->sources[i].buffer, size);
-	}
-	for (uint32_t i = 0; i < workload->receivers; i++) {
-		snprintf(name, sizeof(name), "sink%u", i);
-		if (application_open_as(&workload->sinks[i], name, lab, 1, size) < 0)
-			return -1;
-	}
+	if (task_start(&helper) < 0)
+		return -1;
+	error = open_side(&sources);
+	if (task_join(&helper) < 0 || error)
+		return -1;
+	for (uint32_t i = 0; i < workload->senders; i++)
+		content_fill(workload->sources[i].buffer, buffer_size(workload));
 	return 0;
 }
 
