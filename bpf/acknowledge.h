@@ -5,47 +5,10 @@
 
 #include "message.h"
 
-/* A segment is lost once a packet sent this much later has been answered. */
-#define REORDERING 3U
-
 /* ---- Under the connection's lock ---- */
 
-INLINE void merge_done(struct send *send, const struct wire_header *in)
-{
-	struct window done = in->report.done;
-
-	if (in->index > send->base) {
-		const uint32_t bits = in->index - send->base;
-
-		window_slide(&send->acknowledged, bits);
-		window_slide(&send->flying, bits);
-		window_slide(&send->marked, bits);
-		send->base = in->index;
-		send->timer.progressed = true;
-	} else {
-		window_slide(&done, send->base - in->index);
-	}
-	send->acknowledged.low |= done.low;
-	send->acknowledged.high |= done.high;
-	window_remove(&send->flying, &send->acknowledged);
-}
-
-/*
- * No time is kept for a segment. A mark notes what is in flight; when a later packet is answered,
- * what is left of that is lost, and a new mark is set. So lost repeats are found like the rest.
- */
-INLINE void find_losses(struct send *send, uint32_t answered)
-{
-	if (answered == send->serial) {
-		send_rewind(send);
-	} else if (is_after(answered, send->mark_serial + REORDERING)) {
-		window_remove(&send->flying, &send->marked);
-		send->marked = send->flying;
-		send->mark_serial = send->serial;
-	}
-}
-
-INLINE void take_progress(struct send *send, const struct wire_header *in)
+INLINE void take_progress(struct connection *connection, struct send *send,
+			  const struct wire_header *in)
 {
 	if (!send->started || in->report.limit > send->limit)
 		send->timer.progressed = true;
@@ -56,11 +19,9 @@ INLINE void take_progress(struct send *send, const struct wire_header *in)
 	send->limit = send->started ? MAX(send->limit, in->report.limit) : in->report.limit;
 	send->started = true;
 	merge_done(send, in);
-	find_losses(send, in->serial);
-	send->flying_count = (uint8_t)window_count(&send->flying);
-	send->acknowledged_count = send->acknowledged.low | send->acknowledged.high ?
-					   (uint8_t)window_count(&send->acknowledged) :
-					   0;
+	if (in->serial - send->answered <= send->serial - send->answered)
+		send->answered = in->serial;
+	find_losses(connection, send);
 }
 
 INLINE void take_refusal(struct send *send, const struct wire_header *in)
@@ -121,6 +82,7 @@ INLINE bool take_handle(struct connection *connection, struct send *send,
 		send->state = SEND_OPEN;
 		send->message = in->message;
 		send->asked = false;
+		guard_tail(connection, send);
 		send->timer.progressed = true;
 	}
 	return true;
@@ -132,6 +94,8 @@ INLINE void send_retire(struct connection *connection, struct send *send, uint32
 	send_leave_state(connection, send);
 	send_requeue(connection, send, index, QUEUE_NONE);
 	connection->handler_sends -= !send->plan.operation;
+	if (connection->timed == index)
+		connection->timed = 0;
 	send->connection = 0;
 }
 
@@ -240,7 +204,7 @@ INLINE uint32_t take_report(struct run *run, struct connection *connection, stru
 	if (in->report.state != WIRE_RECEIVING) {
 		take_refusal(send, in);
 	} else if (in->message && in->index <= MIN(send->furthest, send->segments)) {
-		take_progress(send, in);
+		take_progress(connection, send, in);
 		sequel = progress_sequel(run, send, base, was_started);
 	}
 	send_schedule(connection, send, in->send);
@@ -263,10 +227,15 @@ GLOBAL int acknowledge(void)
 	const struct wire_header *in = &run->in;
 	struct connection *connection = connection_at(in->connection);
 	struct send *send = send_at(in->send);
-	struct lock *lock = lock_connection(in->connection);
 	uint32_t sequel = SEQUEL_NONE;
 
+	if (in->send && ends_round(in))
+		end_round();
+
+	struct lock *lock = lock_connection(in->connection);
+
 	connection->heard = true;
+	obey_grant(connection, in->report.grant);
 	take_turn(connection, in);
 	if (send->connection == in->connection && send->sequence == in->sequence &&
 	    send->state != SEND_WAITING && in->send < NODE_SENDS) {

@@ -67,7 +67,7 @@ GLOBAL int flow_answer(struct xdp_md *frame, uint32_t number)
 					    (uint32_t)wrap(length - 1, SPIN_MAX_OBJECT) + 1)))
 			return false;
 	}
-	return frame_seal(frame, &run->path, length);
+	return frame_seal(frame, &run->path, length, ECN_NONE);
 }
 
 enum flow_fate {

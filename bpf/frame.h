@@ -21,6 +21,14 @@
 #define IPV4_FRAGMENTED	   NETWORK16(0x3fff)
 #define IPV4_MAPPED	   0xffff0000U /* the third word of ::ffff:a.b.c.d */
 
+/* RFC 3168. In the first word of an IPv6 header, as it is loaded, they are at IPV6_ECN_SHIFT. */
+enum ecn {
+	ECN_NONE = 0,
+	ECN_CAPABLE = 2,
+	ECN_MARKED = 3,
+};
+#define IPV6_ECN_SHIFT 12
+
 typedef uint16_t __attribute__((may_alias)) half_t;
 typedef uint32_t __attribute__((may_alias)) quad_word_t;
 
@@ -232,6 +240,7 @@ INLINE uint32_t read_addresses(struct xdp_md *frame, struct run *run)
 
 		if (!ip)
 			return 0;
+		run->job.ecn = (ip->version_and_flow >> IPV6_ECN_SHIFT) & ECN_MARKED;
 		COPY(path->from, ip->to);
 		COPY(path->to, ip->from);
 		return NETWORK16(ip->payload_length);
@@ -246,6 +255,7 @@ INLINE uint32_t read_addresses(struct xdp_md *frame, struct run *run)
 	const uint32_t length = NETWORK16(ip->length);
 	uint64_t sum = sum_words(ip, 16) + ip->to;
 
+	run->job.ecn = ip->service & ECN_MARKED;
 	path->from[0] = path->from[1] = path->to[0] = path->to[1] = 0;
 	path->from[2] = path->to[2] = IPV4_MAPPED;
 	path->from[3] = ip->to;
@@ -334,14 +344,15 @@ INLINE bool write_ethernet(struct xdp_md *frame, const struct path *path)
 	return true;
 }
 
-INLINE bool write_ip(struct xdp_md *frame, const struct path *path, uint32_t udp_length)
+INLINE bool write_ip(struct xdp_md *frame, const struct path *path, uint32_t udp_length,
+		     uint32_t ecn)
 {
 	if (path->ipv6) {
 		struct ipv6 *ip = frame_at(frame, ip_offset(path), IPV6_SIZE);
 
 		if (!ip)
 			return false;
-		ip->version_and_flow = 0x60;
+		ip->version_and_flow = 0x60 | ecn << IPV6_ECN_SHIFT;
 		ip->payload_length = NETWORK16(udp_length);
 		ip->protocol = PROTOCOL_UDP;
 		ip->hop_limit = HOP_LIMIT;
@@ -353,13 +364,14 @@ INLINE bool write_ip(struct xdp_md *frame, const struct path *path, uint32_t udp
 	struct ipv4 *ip = frame_at(frame, ip_offset(path), IPV4_SIZE);
 	const uint16_t length = NETWORK16(IPV4_SIZE + udp_length);
 	/* From the fields, not the frame: reading back what was just written in parts stalls. */
-	const uint64_t sum = 0x45U + (uint64_t)length + IPV4_DONT_FRAGMENT +
+	const uint64_t sum = (0x45U | ecn << 8) + (uint64_t)length + IPV4_DONT_FRAGMENT +
 			     (HOP_LIMIT | PROTOCOL_UDP << 8) + path->from[3] + path->to[3];
 
 	if (!ip)
 		return false;
 	*ip = (struct ipv4){
 		.version_and_words = 0x45,
+		.service = (uint8_t)ecn,
 		.length = length,
 		.fragment = IPV4_DONT_FRAGMENT,
 		.hop_limit = HOP_LIMIT,
@@ -372,12 +384,12 @@ INLINE bool write_ip(struct xdp_md *frame, const struct path *path, uint32_t udp
 }
 
 /* Writes every header afresh, before `length` bytes that are in place, and ends the frame there. */
-GLOBAL int frame_seal(struct xdp_md *frame, const struct path *path, uint32_t length)
+GLOBAL int frame_seal(struct xdp_md *frame, const struct path *path, uint32_t length, uint32_t ecn)
 {
 	const uint32_t udp_length = UDP_SIZE + length;
 
 	if (!path || !frame_resize(frame, udp_offset(path) + udp_length) ||
-	    !write_ip(frame, path, udp_length))
+	    !write_ip(frame, path, udp_length, ecn))
 		return false;
 
 	const uint32_t at = udp_offset(path);

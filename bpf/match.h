@@ -32,7 +32,7 @@ INLINE void message_unlist(struct endpoint *endpoint, uint32_t index)
 {
 	list_remove(&endpoint->pending, pending_nodes, index);
 	endpoint->pending_count--;
-	message_at(index)->listed = false;
+	WRITE_ONCE(message_at(index)->listed, 0);
 }
 
 INLINE uint32_t find_posted(const struct heap *heap, const struct message *message)
@@ -90,7 +90,7 @@ GLOBAL int match_message(uint32_t index, uint32_t mode)
 		   endpoint->pending_count < MAX_PENDING + PENDING_MARGIN) {
 		list_append(&endpoint->pending, pending_nodes, index);
 		endpoint->pending_count++;
-		message->listed = true;
+		WRITE_ONCE(message->listed, (uint16_t)(message->endpoint + 1));
 		found = MATCH_LISTED;
 	}
 	lock_release(lock);

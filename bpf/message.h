@@ -67,6 +67,21 @@ INLINE void describe_end(struct wire_report *report, const struct message *messa
 		report->missed |= message->relays ? 1 : UINT64_MAX;
 }
 
+/* The bits are those of the latest packet's word and the one before, so each is sent many times. */
+INLINE void describe_progress(struct wire_report *report, const struct message *message)
+{
+	const uint32_t oldest = message->base / 64;
+	const uint32_t skipped = message->latest / 64 - 1 - oldest;
+
+	report->state = WIRE_RECEIVING;
+	report->skipped = (uint8_t)(skipped & mask_if_less(skipped, SPAN_WORDS - 1));
+	report->done[0] = ELEMENT(message->words, oldest + report->skipped)->done;
+	report->done[1] = ELEMENT(message->words, oldest + report->skipped + 1)->done;
+	/* Where order matters, all that follows a lost segment is sent in vain. */
+	report->limit =
+		message->in_order ? MIN(message->limit, message->base + WINDOW) : message->limit;
+}
+
 INLINE void describe_message(struct wire_header *out, const struct connection *connection,
 			     const struct message *message, uint32_t index)
 {
@@ -77,16 +92,14 @@ INLINE void describe_message(struct wire_header *out, const struct connection *c
 	out->message = (uint16_t)index;
 	out->serial = message->serial;
 	out->index = message->base;
-	out->report.turn = connection->turn;
+	describe_connection(&out->report, connection);
 	if (message_has_ended(message)) {
 		describe_end(&out->report, message);
 	} else if (message->waiting || message->broken) {
 		/* A broken message only waits for its forwards to end, and wants no more bytes. */
 		out->report.state = message->waiting ? WIRE_PENDING : WIRE_BUSY;
 	} else {
-		out->report.state = WIRE_RECEIVING;
-		out->report.limit = message->limit;
-		COPY(out->report.done, message->done);
+		describe_progress(&out->report, message);
 	}
 }
 
@@ -295,7 +308,7 @@ GLOBAL int message_stop_waiting(uint32_t index)
 	struct message *message = message_at(index);
 	const uint32_t endpoint = READ_ONCE(message->endpoint);
 	struct lock *lock = lock_endpoint(endpoint);
-	const bool ours = message->listed && message->endpoint == endpoint && message->status;
+	const bool ours = READ_ONCE(message->listed) == endpoint + 1 && READ_ONCE(message->status);
 
 	if (ours)
 		message_unlist(endpoint_at(endpoint), index);

@@ -75,6 +75,9 @@ INLINE void refuse_for_now(struct run *run)
 	struct connection *connection = connection_at(run->job.connection);
 	struct lock *lock = lock_connection(run->job.connection);
 
+	/* Under the lock, for a CPU that has found the descriptor and will look at it again. */
+	if (run->job.message)
+		message_at(run->job.message)->connection = 0;
 	connection->opening = false;
 	connection->refused_turn = true;
 	reply_without_message(run, connection, WIRE_BUSY);
@@ -96,6 +99,10 @@ GLOBAL int begin_message(void)
 		return false;
 	}
 	clear_words(message, offsetof(struct message, outputs));
+	/* A short message uses one word, and its reports show two. */
+	clear_words(message->words, 2 * sizeof(message->words[0]));
+	if (in->envelope.length > 63ULL * in->segment_size)
+		CLEAR(message->words);
 	COPY(message->envelope, in->envelope);
 	message->sequence = in->sequence;
 	message->send = in->send;
@@ -111,9 +118,8 @@ GLOBAL int begin_message(void)
 	job->status = (uint8_t)choose_stages(run, message);
 	if (!job->status &&
 	    !(may_become_pending(job, message) && reserve_for_header(job, message))) {
-		WRITE_ONCE(message->connection, 0);
-		pool_put(POOL_MESSAGES, index);
 		refuse_for_now(run);
+		pool_put(POOL_MESSAGES, index);
 		return false;
 	}
 	run->counters.drops.loop += job->status == SPINET_LOOP;

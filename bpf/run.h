@@ -33,6 +33,7 @@ struct job {
 	uint8_t phase;
 	uint8_t stage;
 	uint8_t link; /* that the frame came from */
+	uint8_t ecn;  /* that it came with, until that is counted */
 	uint8_t sink; /* for the stage at hand */
 
 	/* What the handlers did. */

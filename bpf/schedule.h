@@ -7,7 +7,7 @@
 #ifndef SPINET_BPF_SCHEDULE_H
 #define SPINET_BPF_SCHEDULE_H
 
-#include "window.h"
+#include "repair.h"
 
 INLINE uint64_t place_bit(uint32_t sequence)
 {
@@ -24,29 +24,34 @@ INLINE bool send_must_ask(const struct send *send)
 		envelope->data_length + envelope->length > send->segment_size);
 }
 
-/* One past the last segment that may be sent now. */
-INLINE uint32_t send_horizon(const struct send *send)
+/* Probes count too, but only while the send waits for something that their answers tell. */
+INLINE uint32_t send_in_flight(const struct send *send)
 {
-	const uint32_t allowed = MIN(send->ready_segments, send->limit);
-
-	return MIN(allowed, send->base + WIRE_SPAN);
+	if (send->held ||
+	    (send->state == SEND_OPEN && (send->status || send->base == send->furthest)))
+		return 0;
+	return (uint16_t)(send->serial - send->answered);
 }
 
-INLINE uint32_t send_demand(const struct send *send)
+INLINE uint32_t send_demand(const struct connection *connection, const struct send *send,
+			    uint32_t in_flight)
 {
 	if (send->held)
 		return 0;
 	if (send->state != SEND_OPEN && send_must_ask(send))
-		return !send->asked;
+		return !send->asked + send->tail_probes;
 	if (send->status)
 		return 0;
 
-	const int32_t unsent = (int32_t)(send_horizon(send) - send->base) - send->flying_count -
-			       send->acknowledged_count;
-	const int32_t room = send->plan.window - send->flying_count;
-	const int32_t demand = MIN(unsent, room);
+	const uint32_t horizon = send_horizon(send);
+	const uint32_t unsent =
+		(horizon - send->furthest) & (uint32_t)mask_if_less(send->furthest, horizon);
+	const uint32_t segments = unsent + send->missing;
+	const int32_t wanted = (int32_t)(segments | in_flight ? segments + send->tail_probes : 0);
+	const int32_t room = (int32_t)(stretched(connection, send->plan.window) - in_flight);
+	const int32_t demand = MIN(wanted, room);
 
-	return (uint32_t)MAX(demand, 0);
+	return (uint32_t)(demand & ~(demand >> 31));
 }
 
 INLINE void send_requeue(struct connection *connection, struct send *send, uint32_t index,
@@ -70,17 +75,18 @@ INLINE void send_account(struct connection *connection, struct send *send, uint3
 			 uint32_t in_flight)
 {
 	*ELEMENT(connection->demand, send->state) += demand - send->demand;
-	connection->in_flight += (uint16_t)(in_flight - send->in_flight);
-	send->demand = (uint8_t)demand;
-	send->in_flight = (uint8_t)in_flight;
+	count_in_flight(connection, (int32_t)(in_flight - send->in_flight));
+	send->demand = (uint16_t)demand;
+	send->in_flight = (uint16_t)in_flight;
 }
 
 INLINE void send_schedule(struct connection *connection, struct send *send, uint32_t index)
 {
-	const uint32_t demand = send_demand(send);
+	const uint32_t in_flight = send_in_flight(send);
+	const uint32_t demand = send_demand(connection, send, in_flight);
 	uint8_t queue = QUEUE_NONE;
 
-	send_account(connection, send, demand, (uint32_t)send->flying_count + send->asked);
+	send_account(connection, send, demand, in_flight);
 	if (send->state == SEND_WAITING)
 		queue = QUEUE_WAITING;
 	else if (send->state == SEND_OPEN)
@@ -100,16 +106,6 @@ INLINE void send_leave_state(struct connection *connection, struct send *send)
 		connection->taken &= ~place_bit(send->sequence);
 		connection->due &= ~place_bit(send->sequence);
 	}
-}
-
-/* Forgets what is in flight, so that it is sent again. */
-INLINE void send_rewind(struct send *send)
-{
-	CLEAR(send->flying);
-	CLEAR(send->marked);
-	send->flying_count = 0;
-	send->asked = false;
-	send->rewound_serial = send->serial;
 }
 
 INLINE void send_set_ready(struct send *send, uint64_t bytes)
@@ -155,11 +151,6 @@ INLINE uint64_t due_places(const struct connection *connection)
 INLINE bool has_free_place(const struct connection *connection)
 {
 	return !connection->stuck && !(connection->taken & place_bit(connection->next_sequence));
-}
-
-INLINE uint32_t window_room(const struct connection *connection)
-{
-	return connection->in_flight < WINDOW ? WINDOW - connection->in_flight : 0;
 }
 
 /* How many more frames the connection could fill now. The caller must pass them to want_frames().

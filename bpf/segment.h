@@ -22,7 +22,7 @@ INLINE void reply_without_message(struct run *run, const struct connection *conn
 	out->sequence = run->in.sequence;
 	out->send = run->in.send;
 	out->serial = run->in.serial;
-	out->report.turn = connection->turn;
+	describe_connection(&out->report, connection);
 	out->report.state = state;
 	run->job.replying = true;
 	run->counters.not_now += state != WIRE_ENDED;
@@ -56,16 +56,18 @@ INLINE void claim_turn(struct run *run, struct connection *connection)
 INLINE bool claim_segment(struct run *run, struct message *message)
 {
 	const struct wire_header *in = &run->in;
-	const uint32_t bit = in->index - message->base;
+	struct segment_word *word = ELEMENT(message->words, in->index / 64);
+	const uint32_t end = message->in_order ? message->base + 1 : span_end(message->base);
 	const uint64_t offset = (uint64_t)in->index * message->segment_size;
 
 	if (message->waiting || message->broken || in->segment_size != message->segment_size)
 		return false;
-	if (in->index < message->base || (bit < WIRE_SPAN && window_has(&message->claimed, bit))) {
+	if (in->index < message->base ||
+	    (in->index < end && (word->claimed & segment_bit(in->index)))) {
 		run->counters.drops.duplicate++;
 		return false;
 	}
-	if (bit >= (message->in_order ? 1 : WIRE_SPAN) || in->index >= message->limit) {
+	if (in->index >= end || in->index >= message->limit) {
 		run->counters.drops.out_of_window++;
 		return false;
 	}
@@ -73,7 +75,7 @@ INLINE bool claim_segment(struct run *run, struct message *message)
 		run->counters.drops.malformed++;
 		return false;
 	}
-	window_flip(&message->claimed, bit);
+	word->claimed |= segment_bit(in->index);
 	message->holds++;
 	run->payload_offset = offset;
 	run->job.phase = PHASE_PAYLOAD;
@@ -97,6 +99,10 @@ INLINE uint32_t conclude(struct run *run, struct connection *connection, struct 
 
 	if (is_after(run->in.serial, message->serial))
 		message->serial = run->in.serial;
+	message->latest = run->in.index;
+	/* A connection that sends a short message now and then needs no share of the grant. */
+	if (message->segments > WIRE_EAGER || connection->segments_received % WIRE_EAGER == 0)
+		count_sender(connection);
 	job->phase = PHASE_DONE;
 	if (message_is_ripe(message)) {
 		begin_completion(job, message);
@@ -129,7 +135,8 @@ INLINE struct message *find_message(struct run *run, const struct connection *co
 		run->job.message = index % NODE_MESSAGES;
 		return message;
 	}
-	if (in->kind != WIRE_FORGET)
+	/* Once the connection has closed, a message that failed may be absent too. */
+	if (in->kind != WIRE_FORGET && READ_ONCE(connection->state) == CONNECTION_OPEN)
 		reply_without_message(run, connection, WIRE_ENDED);
 	return NULL;
 }
@@ -146,6 +153,11 @@ GLOBAL int admit(void)
 	struct message *message = NULL;
 
 	connection->heard = true;
+	if (run->job.ecn == ECN_MARKED) {
+		connection->marks++;
+		run->counters.marks++;
+		run->job.ecn = ECN_NONE;
+	}
 	run->job.phase = PHASE_DONE;
 	if (is_after(connection->turn, in->sequence))
 		message = find_message(run, connection);
@@ -183,7 +195,7 @@ GLOBAL int unclaim(void)
 	struct message *message = message_at(run->job.message);
 	struct lock *lock = lock_connection(run->job.connection);
 
-	window_flip(&message->claimed, run->in.index - message->base);
+	ELEMENT(message->words, run->in.index / 64)->claimed &= ~segment_bit(run->in.index);
 	message->holds--;
 	message->flow_controlled = true;
 	reply_without_message(run, connection_at(run->job.connection), WIRE_BUSY);
@@ -196,15 +208,24 @@ GLOBAL int unclaim(void)
 /* Under the lock. Returns how many segments the done prefix has gained. */
 INLINE uint32_t mark_done(struct message *message, uint32_t segment)
 {
-	window_flip(&message->done, segment - message->base);
+	const uint32_t before = message->base;
 
-	const uint32_t gained =
-		message->done.low == 1 ? 1 : first_gap(message->done.low, message->done.high);
+	ELEMENT(message->words, segment / 64)->done |= segment_bit(segment);
+	if (segment != before)
+		return 0;
+#pragma nounroll
+	for (uint32_t turn = 0; turn <= SPAN_WORDS; turn++) {
+		struct segment_word *word = ELEMENT(message->words, segment / 64);
 
-	window_slide(&message->done, gained);
-	window_slide(&message->claimed, gained);
-	message->base += gained;
-	return gained;
+		if (word->done != UINT64_MAX) {
+			segment = segment / 64 * 64 + count_low_ones(word->done);
+			break;
+		}
+		CLEAR(*word);
+		segment = next_word(segment);
+	}
+	message->base = segment;
+	return segment - before;
 }
 
 /* Under the lock. Prepares a PROGRESS event if one is due, and gives the heap for it. */

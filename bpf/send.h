@@ -26,7 +26,7 @@ GLOBAL int send_launch(uint32_t index, uint32_t handle, uint64_t ready)
 	struct connection *connection = connection_at(handle);
 	struct send *send = send_at(index);
 
-	CLEAR(*send);
+	clear_words(send, offsetof(struct send, acknowledged));
 	COPY(send->plan, run->plan);
 	send->ready = ready;
 	send->limit = WIRE_EAGER;
@@ -36,6 +36,9 @@ GLOBAL int send_launch(uint32_t index, uint32_t handle, uint64_t ready)
 
 	send->connection = handle;
 	connection->handler_sends += !send->plan.operation;
+	congestion_begin(connection);
+	if (!(connection->in_flight | connection->promised))
+		guard_tail(connection, send);
 	send_fit(connection, send);
 	send_schedule(connection, send, index);
 
@@ -55,6 +58,7 @@ INLINE void send_abort(struct send *send, uint8_t status)
 	send->status = status;
 	send->held = 0;
 	send->owes_probe = true;
+	send->tail_probes = 0;
 	send->timer.progressed = true;
 	send_rewind(send);
 }

@@ -9,9 +9,12 @@
 #include "acknowledge.h"
 #include "command.h"
 
-/* Milliseconds between probes. The longest also keeps the peer's SILENCE_LIMIT far away. */
-#define FIRST_BACKOFF	1U
+/* Milliseconds between probes, unless the round trip needs more. A link that returns is soon found.
+ */
 #define LONGEST_BACKOFF 256U
+
+/* A peer that says nothing for so many timeouts has its window started afresh. */
+#define TIMEOUTS_TO_RESTART 8U
 
 /*
  * A send gives up after so long if its segments vanish though its probes are answered. A handler's
@@ -21,14 +24,16 @@
 
 /* ---- Under the connection's lock ---- */
 
-INLINE bool timer_expires(struct run *run, struct timer *timer)
+INLINE bool timer_expires(struct run *run, const struct connection *connection, struct timer *timer)
 {
 	const uint32_t now = spinet_node.clock;
 	const bool expires = !timer->progressed && !is_after(timer->deadline, now);
 
 	if (timer->progressed || expires) {
-		timer->backoff = (uint16_t)(expires ? MIN(2U * timer->backoff, LONGEST_BACKOFF) :
-						      FIRST_BACKOFF);
+		const uint32_t first = first_timeout(connection);
+		const uint32_t doubled = expires ? MIN(2U * timer->backoff, LONGEST_BACKOFF) : 0;
+
+		timer->backoff = (uint16_t)MAX(first, doubled);
 		timer->deadline = now + timer->backoff;
 		timer->progressed = false;
 	}
@@ -55,17 +60,24 @@ INLINE void watch_silence(struct run *run, struct connection *connection)
 
 INLINE void send_time_out(struct run *run, struct connection *connection, struct send *send)
 {
+	const bool is_unanswered = send->in_flight && send->base < send->furthest;
+
 	if (send->in_flight || send->held == WIRE_BUSY)
 		spinet_node.trouble = true;
 	run->counters.timeouts += send->in_flight > 0;
 	connection->promised = 0; /* the frames may have been lost */
-	if (send->flying_count || (send->held == WIRE_BUSY && !send->plan.operation))
+	send->timed_out = true;
+	if (is_unanswered || (send->held == WIRE_BUSY && !send->plan.operation))
 		send->stalled_for += send->timer.backoff;
 	if (send->stalled_for > LONGEST_STALL)
-		send_abort(send, send->flying_count ? SPINET_STALLED : SPINET_NO_RESOURCES);
+		send_abort(send, is_unanswered ? SPINET_STALLED : SPINET_NO_RESOURCES);
+	if (send->in_flight && spinet_node.clock - connection->heard_at >
+				       TIMEOUTS_TO_RESTART * first_timeout(connection))
+		restart_window(connection);
 	if (send->state == SEND_OPEN) {
 		send->owes_probe = true; /* its answer shows what was lost */
 	} else {
+		note_losses(connection, send->in_flight);
 		send->held = 0;
 		send_fit(connection, send);
 		send_rewind(send);
@@ -103,7 +115,7 @@ GLOBAL int tick_send(uint32_t index)
 	}
 	if (send->timer.progressed)
 		send->stalled_for = 0;
-	if (timer_expires(run, &send->timer))
+	if (timer_expires(run, connection, &send->timer))
 		send_time_out(run, connection, send);
 	send_schedule(connection, send, index);
 
@@ -130,7 +142,7 @@ GLOBAL int tick_message(uint32_t index)
 	if (message->connection == handle && message->published) {
 		watch_silence(run, connection);
 		/* Only a last report is repeated unasked: its sender may have stopped asking. */
-		report = timer_expires(run, &message->timer) &&
+		report = timer_expires(run, connection, &message->timer) &&
 			 (message_has_ended(message) || message->reporting);
 		if (report)
 			connection->promised = 0;
@@ -184,6 +196,7 @@ INLINE void tick(struct xdp_md *frame)
 		return;
 	run->next_tick = NO_DEADLINE;
 	tickets_review(run);
+	take_census();
 	repeat(frame, READ_ONCE(spinet_node.pools[POOL_SENDS].highest), send_step);
 	repeat(frame, READ_ONCE(spinet_node.pools[POOL_MESSAGES].highest), message_step);
 	if (READ_ONCE(spinet_node.closing))

@@ -18,6 +18,7 @@ INLINE void admit_send(struct connection *connection, struct send *send, uint32_
 	connection->taken |= place_bit(send->sequence);
 	*ELEMENT(connection->send_places, send->sequence) = (uint16_t)index;
 	connection->messages_sent++;
+	send->timer.progressed = true;
 	send_fit(connection, send); /* it may have been launched before the handshake */
 }
 
@@ -48,20 +49,24 @@ INLINE uint32_t next_send(struct connection *connection)
 	return connection->open_first ? opening : active;
 }
 
-/* The first segment that is neither acknowledged nor in flight: so repeats go before the rest. */
+/* Repeats go before the rest. With neither, the packet stays a probe. */
 INLINE void load_segment(struct run *run, struct connection *connection, struct send *send)
 {
-	const uint32_t bit = first_gap(send->acknowledged.low | send->flying.low,
-				       send->acknowledged.high | send->flying.high);
-	const uint32_t segment = send->base + bit;
-	const uint64_t offset = (uint64_t)segment * send->segment_size;
-	const uint32_t repeated = segment < send->furthest;
+	uint32_t segment = send->missing ? take_repeat(send) : NO_SEGMENT;
 
-	if (segment >= send_horizon(send))
+	OPAQUE(segment);
+
+	const uint32_t repeated = segment != NO_SEGMENT;
+
+	if (!repeated)
+		segment = take_new_segment(send);
+	if (segment == NO_SEGMENT) {
+		send->tail_probes -= send->tail_probes > 0;
 		return;
-	window_flip(&send->flying, bit);
-	send->flying_count++;
-	send->furthest = MAX(send->furthest, segment + 1);
+	}
+
+	const uint64_t offset = (uint64_t)segment * send->segment_size;
+
 	run->out.kind = WIRE_SEGMENT;
 	run->out.index = segment;
 	run->cargo.source = send->plan.source;
@@ -74,7 +79,7 @@ INLINE void load_segment(struct run *run, struct connection *connection, struct 
 	run->counters.repeats += repeated;
 }
 
-INLINE void load_send(struct run *run, struct connection *connection, uint32_t index)
+INLINE void load_send(struct run *run, struct connection *connection, uint32_t index, uint32_t now)
 {
 	struct send *send = send_at(index);
 	struct wire_header *out = &run->out;
@@ -87,6 +92,8 @@ INLINE void load_send(struct run *run, struct connection *connection, uint32_t i
 	out->send = (uint16_t)index;
 	out->message = send->message;
 	out->serial = ++send->serial;
+	out->index = send->furthest - 1;
+	time_packet(connection, send, index, now);
 	COPY(out->envelope, send->plan.envelope);
 	if (send->state == SEND_OPEN || send->status)
 		out->envelope.data_length = 0;
@@ -94,10 +101,12 @@ INLINE void load_send(struct run *run, struct connection *connection, uint32_t i
 	run->cargo.data_heap = send->plan.data_heap;
 	run->cargo.data_length = out->envelope.data_length;
 
-	if (send->state != SEND_OPEN && send_must_ask(send))
+	if (send->state != SEND_OPEN && send_must_ask(send)) {
+		send->tail_probes -= send->asked && send->tail_probes;
 		send->asked = true;
-	else if (send->queue != QUEUE_URGENT)
+	} else if (send->queue != QUEUE_URGENT) {
 		load_segment(run, connection, send);
+	}
 	send->owes_probe = false;
 	/* Open messages share the connection a window at a time. */
 	if (out->serial % WINDOW == 0 && send->queue == QUEUE_ACTIVE)
@@ -131,6 +140,7 @@ GLOBAL int load_packet(uint32_t index, uint32_t is_large)
 {
 	struct run *run = this_run();
 	struct connection *connection = connection_at(index);
+	const uint32_t now = is_large && !READ_ONCE(connection->timed) ? clock_us() : 0;
 	struct lock *lock = lock_connection(index);
 	const uint32_t report = connection->reports.head;
 	uint32_t retired = 0;
@@ -148,7 +158,7 @@ GLOBAL int load_packet(uint32_t index, uint32_t is_large)
 		send = next_send(connection);
 		OPAQUE(send);
 		if (send)
-			load_send(run, connection, send);
+			load_send(run, connection, send, now);
 	}
 	lock_release(lock);
 	if (retired)
@@ -179,7 +189,8 @@ GLOBAL int transmit(struct xdp_md *frame, uint32_t index)
 		return XDP_DROP;
 	if (!span_copy(frame, OUT_OF_HEAP, cargo->heap, &cargo->source, cargo->offset,
 		       data_at + cargo->data_length, cargo->length) ||
-	    !frame_seal(frame, &run->path, sizeof(*header) + cargo->data_length + cargo->length))
+	    !frame_seal(frame, &run->path, sizeof(*header) + cargo->data_length + cargo->length,
+			cargo->length ? ECN_CAPABLE : ECN_NONE))
 		return XDP_DROP;
 	if (link && link == run->job.link)
 		return XDP_TX;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Bitmaps that slide over a message's segments. Few branches, as most of this runs under a lock. */
+/* Bitmaps of a message's segments. Few branches, as most of this runs under a lock. */
 #ifndef SPINET_BPF_WINDOW_H
 #define SPINET_BPF_WINDOW_H
 
@@ -28,44 +28,21 @@ INLINE uint64_t low_bits(uint32_t count)
 	return UINT64_MAX >> ((64 - count) & 63);
 }
 
-INLINE uint32_t window_count(const struct window *window)
+INLINE uint64_t segment_bit(uint32_t segment)
 {
-	return count_bits(window->low) + (window->high ? count_bits(window->high) : 0);
+	return 1ULL << (segment % 64);
 }
 
-INLINE uint32_t first_gap(uint64_t low, uint64_t high)
+/* The first segment of the word after this one's. */
+INLINE uint32_t next_word(uint32_t segment)
 {
-	return low == UINT64_MAX ? 64 + count_low_ones(high) : count_low_ones(low);
+	return (segment | 63) + 1;
 }
 
-INLINE bool window_has(const struct window *window, uint32_t bit)
+/* One past the last segment that a ring of words holds, if `base` is in its oldest. */
+INLINE uint32_t span_end(uint32_t base)
 {
-	return ((bit < 64 ? window->low : window->high) >> (bit & 63)) & 1;
-}
-
-INLINE void window_flip(struct window *window, uint32_t bit)
-{
-	const uint64_t in_high = (bit >> 6) & 1;
-
-	window->low ^= (in_high ^ 1) << (bit & 63);
-	window->high ^= in_high << (bit & 63);
-}
-
-INLINE void window_slide(struct window *window, uint32_t bits)
-{
-	if (bits >= 64) {
-		window->low = bits < WIRE_SPAN ? window->high >> (bits & 63) : 0;
-		window->high = 0;
-		return;
-	}
-	window->low = window->low >> bits | window->high << 1 << (63 - bits);
-	window->high >>= bits;
-}
-
-INLINE void window_remove(struct window *window, const struct window *other)
-{
-	window->low &= ~other->low;
-	window->high &= ~other->high;
+	return base / 64 * 64 + WIRE_SPAN;
 }
 
 INLINE uint32_t segments_in(uint64_t length, uint32_t segment_size)

@@ -71,6 +71,12 @@ struct link {
 	uint16_t trusts_offload; /* a veth: datagrams may come with their checksum unfinished */
 };
 
+/* The connections that send on a link, by this census and by the last. */
+struct crowd {
+	uint32_t now;
+	uint32_t before;
+};
+
 struct endpoint {
 	char name[32];
 	uint32_t heap; /* its application's, or 0; the service writes it */
@@ -207,9 +213,12 @@ struct node_state {
 	/* The tick writes these. */
 	uint32_t ticks CACHE_ALIGNED;
 	uint32_t next_tick; /* from now; NO_DEADLINE if nothing is in flight */
+	uint32_t census;
+	uint32_t census_at;
+	struct crowd crowds[NODE_LINKS];
 
 	uint32_t ticker CACHE_ALIGNED; /* an enum ticker_state */
-	uint32_t trouble;	       /* a timer has found work: tick faster */
+	uint32_t trouble;	       /* packets are being lost or refused: tick faster */
 	uint32_t news;		       /* a connection needs the service */
 	uint64_t trace_count CACHE_ALIGNED;
 	struct trace_record trace[NODE_TRACE_LINES];

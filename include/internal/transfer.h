@@ -10,11 +10,14 @@
 #include <spinet/handler/types.h>
 
 /*
- * The frames of one connection that go round at once. A driver handles 64 before it sends any, so
- * with fewer than twice that the two hosts work in turns. A veth's ring holds 256, over all
- * senders.
+ * The frames of one connection that go round at once on a short path, and the longest burst on any.
+ * A driver handles 64 before it sends any, so with fewer than twice that the two hosts work in
+ * turns. A veth's ring holds 256, over all senders.
  */
 #define WINDOW 128
+
+/* Bitmaps of segments are rings: word N of a message is at N modulo this, and nothing slides. */
+#define SPAN_WORDS (WIRE_SPAN / 64)
 
 struct list {
 	uint16_t head;
@@ -34,8 +37,8 @@ struct path {
 	uint16_t to_port;
 	uint32_t from[4]; /* IPv4 as ::ffff:a.b.c.d */
 	uint32_t to[4];
-	uint16_t vlan; /* the tag's control word, or 0 for none */
-	uint16_t zero;
+	uint16_t vlan;	    /* the tag's control word, or 0 for none */
+	uint16_t unbatched; /* the peer runs generic XDP, which a veth hands a GSO batch whole */
 	uint32_t ipv6;
 } __attribute__((aligned(8)));
 
@@ -93,13 +96,27 @@ struct connection {
 	uint8_t hurried;	/* and that one has been repeated for it */
 	uint8_t open_first;	/* new and open messages take turns */
 
+	/* Its congestion control; see bpf/congestion.h. */
+	uint8_t calm;	 /* rounds since the window was cut */
+	uint32_t rtt_us; /* smoothed; 0 until it has been measured */
+	uint32_t rtt_spread_us;
+	uint32_t least_rtt_us;
+	uint16_t window;       /* frames that may be in flight; 0 until the first send */
+	uint16_t burst;	       /* frames sent ahead of the answers that pace them */
+	uint16_t timed;	       /* the send whose packet is being timed, or 0 */
+	uint16_t lost;	       /* frames, in this round */
+	uint8_t marks_seen;    /* the peer's `marks` when the round began */
+	uint8_t least_rtt_at;  /* in seconds */
+	uint8_t queued_rounds; /* in a row, up to 2 */
+	uint8_t recovering;    /* the last round cut the window */
+	uint8_t suspicion;     /* rounds for which the path is still taken to lose packets */
+
 	/* What it receives. */
+	uint32_t turn;
+	uint8_t marks;
 	uint8_t opening;      /* a CPU is running the header handlers of `turn` */
 	uint8_t refused_turn; /* that one has been told "not now" for want of room */
-	uint32_t turn;
-
-	uint32_t rtt_us; /* smoothed; 0 until it has been measured */
-	uint32_t window; /* frames that may be in flight */
+	uint8_t counted_in;   /* the last census that it sent in */
 
 	uint8_t heard; /* since the tick last looked */
 	uint32_t heard_at;
@@ -150,35 +167,43 @@ struct send {
 	struct send_plan plan;
 	uint64_t ready; /* bytes */
 
-	/* Segments. The bitmaps begin at `base`; what is in neither of the first two is to send. */
-	struct window acknowledged;
-	struct window flying;
-	struct window marked; /* what was flying at `mark_serial` */
-	uint32_t base;
+	/* Segments. */
+	uint32_t base; /* the first that is not acknowledged */
 	uint32_t segments;
 	uint32_t ready_segments;
 	uint32_t limit;
 	uint32_t furthest; /* one past the highest that was ever sent */
+	uint32_t sweep;	   /* those from here to `sweep_end` that are not acknowledged are lost */
+	uint32_t sweep_end;
+	uint32_t mark_end; /* `furthest` at `mark_serial` */
 
+	/* Packets. Those after `answered` are in flight. */
 	uint32_t serial;
+	uint32_t answered;
 	uint32_t mark_serial;
 	uint32_t rewound_serial; /* a refusal of a packet up to here is old news */
+	uint32_t timed_serial;
+	uint32_t timed_at; /* microseconds */
 	struct timer timer;
 	uint32_t stalled_for; /* milliseconds of trying with no progress */
 
 	uint16_t message;
 	uint16_t segment_size;
+	uint16_t demand;    /* its share of the connection's `demand` */
+	uint16_t in_flight; /* and of its `in_flight` */
+	uint16_t missing;   /* at most so many are left for the sweep to repeat */
 	uint8_t state;
 	uint8_t queue;
-	uint8_t demand;	   /* its share of the connection's `demand` */
-	uint8_t in_flight; /* and of its `in_flight` */
-	uint8_t flying_count;
-	uint8_t acknowledged_count;
-	uint8_t asked; /* a probe that opens it is in flight */
+	uint8_t fruitless;   /* sweeps since the last progress */
+	uint8_t tail_probes; /* to send when it has nothing else */
+	uint8_t timed_out;   /* since `timed_at` */
+	uint8_t asked;	     /* a probe that opens it is in flight */
 	uint8_t owes_probe;
 	uint8_t held;	 /* the enum wire_state that stops it, or 0 */
 	uint8_t started; /* the receiver has taken segments, or would */
 	uint8_t status;	 /* why it is being aborted */
+
+	uint64_t acknowledged[SPAN_WORDS];
 } CACHE_ALIGNED;
 
 /* A message meets up to three functions, in this order. */
@@ -215,6 +240,12 @@ struct output {
 	uint8_t hosts;
 };
 
+/* A handler runs between claim and commit; only `done` is ever reported. */
+struct segment_word {
+	uint64_t claimed;
+	uint64_t done;
+};
+
 /*
  * An incoming message. It belongs to the CPU that opens it until it is published, and is under its
  * connection's lock from then until `connection` is 0 again.
@@ -224,10 +255,9 @@ struct message {
 	uint32_t sequence;
 	struct wire_envelope envelope;
 
-	/* Segments. A handler runs between claim and commit; only `done` is ever reported. */
-	struct window claimed;
-	struct window done;
-	uint32_t base;
+	/* Segments. */
+	uint32_t base;	 /* the first that is not done */
+	uint32_t latest; /* the `index` of the last packet: reports tell of the segments near it */
 	uint32_t segments;
 	uint32_t limit;
 	uint32_t serial;
@@ -255,8 +285,8 @@ struct message {
 	uint8_t cause;
 	uint8_t output_count;
 	uint8_t outputs_live;
-	uint8_t relays; /* how many of the outputs, the first ones, are STAGE_NAMED's */
-	uint8_t listed; /* it is on the endpoint's `pending`, under that lock */
+	uint8_t relays;	 /* how many of the outputs, the first ones, are STAGE_NAMED's */
+	uint16_t listed; /* 1 + the endpoint whose `pending` it is on, under that lock; or 0 */
 
 	uint64_t ready; /* the bytes before `base`, for its forwards to read */
 	uint64_t match_tag;
@@ -265,6 +295,7 @@ struct message {
 	struct timer timer;
 	struct stage stages[4]; /* STAGES, rounded up */
 	struct output outputs[SPIN_MAX_SENDS];
+	struct segment_word words[SPAN_WORDS];
 } CACHE_ALIGNED;
 
 /* Under its endpoint's lock; a message that has taken it reads it freely. */

@@ -11,8 +11,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire's fields are
 #define WIRE_VERSION 1
 
 #define WIRE_PLACES	 64 /* messages of a connection whose handle the sender does not yet know */
-#define WIRE_SPAN	 128 /* segments of a message, from its first missing one, that may be sent */
-#define WIRE_EAGER	 16 /* a message of more segments asks before it sends any */
+#define WIRE_SPAN	 1024 /* segments that may be sent, from the word of the first missing one */
+#define WIRE_EAGER	 16   /* a message of more segments asks before it sends any */
 #define WIRE_MAX_HOPS	 16
 #define WIRE_MIN_SEGMENT 512
 #define WIRE_MAX_SEGMENT 3072
@@ -45,12 +45,6 @@ enum wire_state {
 	WIRE_ENDED = 5,	    /* completed, with all that it was forwarded to; see `status` */
 };
 
-/* A bit for each of WIRE_SPAN segments. */
-struct window {
-	uint64_t low;
-	uint64_t high;
-};
-
 /* Every packet of a message repeats this, so that any of them can open it. */
 struct wire_envelope {
 	uint64_t length;
@@ -60,22 +54,27 @@ struct wire_envelope {
 	uint16_t region;
 	uint8_t operation;
 	uint8_t hops;
-	uint8_t zero[6];
+	uint8_t zero[4];
+	uint16_t unread; /* any value: a sender may use it to steer the UDP checksum */
 };
 
 /* A report is a snapshot, so it does no harm to lose, repeat or delay one. */
 struct wire_report {
 	union {
-		struct window done; /* WIRE_RECEIVING: from segment `index` on */
-		uint16_t unit;	 /* WIRE_EARLY: what `segment_size` must be a multiple of, or 0 */
-		uint64_t missed; /* WIRE_ENDED: a bit for each host of the subtree without it */
+		uint64_t done[2]; /* WIRE_RECEIVING: word N has a bit for each segment from 64 * N
+				     on */
+		uint16_t unit;	  /* WIRE_EARLY: what `segment_size` must be a multiple of, or 0 */
+		uint64_t missed;  /* WIRE_ENDED: a bit for each host of the subtree without it */
 	};
 	uint32_t limit; /* the first segment that there is no room for yet */
 	uint32_t turn;	/* the sequence number that the receiver opens next */
 	uint8_t state;
 	uint8_t status;
-	uint8_t cause; /* the first failure further on, if any */
-	uint8_t zero[5];
+	uint8_t cause;	 /* the first failure further on, if any */
+	uint8_t skipped; /* words between that of `index` and the first of `done` */
+	uint8_t marks;	 /* counts the connection's packets that came with ECN's mark */
+	uint8_t grant;	 /* frames that the connection may have in flight on a short path */
+	uint16_t unread; /* as in the envelope */
 };
 
 struct wire_header {

@@ -1,0 +1,265 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * How much a connection may have in flight, and how long it waits for an answer. One packet at a
+ * time is timed, and its answer ends a round. The window is reconsidered only then, so the other
+ * packets pay almost nothing. docs/wire.md gives the reasons.
+ */
+#ifndef SPINET_BPF_CONGESTION_H
+#define SPINET_BPF_CONGESTION_H
+
+#include "tables.h"
+
+/* Windows, in frames. */
+#define FIRST_WINDOW   32U
+#define RESTART_WINDOW 16U
+#define LEAST_WINDOW   4U
+#define SHARED_GRANT   192U /* over all senders of a link; a veth's ring holds about 240 */
+
+/* A longer path holds frames that are in no queue, so limits grow in proportion to it. */
+#define SHORT_PATH_US 256U
+
+/* Delay beyond the least round trip. */
+#define STANDING_QUEUE_US 400U	/* with less, a few losses are taken to be the link's */
+#define LONG_QUEUE_US	  2000U /* with more, the window shrinks though nothing is lost */
+
+#define LONGEST_RTT_US	    1000000U
+#define LEAST_RTT_LIFE	    10U	 /* seconds */
+#define UNMEASURED_TIMEOUT  4U	 /* milliseconds */
+#define CENSUS_PERIOD	    4U	 /* milliseconds */
+#define HEAVY_LOSS	    6U	 /* one frame in so many, and at least so many */
+#define SLOW_START	    255U /* a `calm` that doubles the window */
+#define ROUNDS_OF_SUSPICION 64U
+
+/* Never 0, which stands for a time that was not read. Not under a lock. */
+INLINE uint32_t clock_us(void)
+{
+	return (uint32_t)(clock_ns() / 1000) | 1;
+}
+
+/* ---- The receiver, under the connection's lock ---- */
+
+/* Counts the connection among those that send on its link, once in each census. */
+INLINE void count_sender(struct connection *connection)
+{
+	const uint8_t census = (uint8_t)READ_ONCE(spinet_node.census);
+	struct crowd *crowd = ELEMENT(spinet_node.crowds, READ_ONCE(connection->link));
+
+	if (connection->counted_in == census)
+		return;
+	connection->counted_in = census;
+	atomic_add(crowd->now, 1);
+}
+
+/* What every report says of the connection. */
+INLINE void describe_connection(struct wire_report *report, const struct connection *connection)
+{
+	const struct crowd *crowd = ELEMENT(spinet_node.crowds, READ_ONCE(connection->link));
+	const uint32_t now = READ_ONCE(crowd->now);
+	const uint32_t before = READ_ONCE(crowd->before);
+
+	report->turn = connection->turn;
+	report->marks = connection->marks;
+	report->grant = (uint8_t)((now | before) > 1 ? SHARED_GRANT / MAX(now, before) : WINDOW);
+}
+
+/* ---- The sender, under the connection's lock ---- */
+
+INLINE void congestion_begin(struct connection *connection)
+{
+	if (connection->window)
+		return;
+	connection->window = FIRST_WINDOW;
+	connection->calm = SLOW_START;
+}
+
+/* What a limit of `frames` on a short path comes to on the connection's. */
+INLINE uint32_t stretched(const struct connection *connection, uint32_t frames)
+{
+	return frames * MAX(connection->least_rtt_us, SHORT_PATH_US) / SHORT_PATH_US;
+}
+
+INLINE void obey_grant(struct connection *connection, uint32_t grant)
+{
+	const uint32_t most = stretched(connection, grant);
+
+	if (connection->window > most)
+		connection->window = (uint16_t)MAX(most, LEAST_WINDOW);
+}
+
+/* Each frame that leaves the network lets two in, so a large window fills without a large burst. */
+INLINE void count_in_flight(struct connection *connection, int32_t change)
+{
+	const int32_t burst = connection->burst + change + (change & (change >> 31));
+
+	connection->in_flight = (uint16_t)(connection->in_flight + change);
+	connection->burst = (uint16_t)(burst & ~(burst >> 31));
+}
+
+INLINE uint32_t window_room(const struct connection *connection)
+{
+	const int32_t room = connection->window - connection->in_flight;
+	const int32_t burst_room = WINDOW - connection->burst;
+	const int32_t least = MIN(room, burst_room);
+
+	return (uint32_t)(least & ~(least >> 31));
+}
+
+/* In milliseconds, of a clock that may be about to step. */
+INLINE uint32_t first_timeout(const struct connection *connection)
+{
+	if (!connection->rtt_us)
+		return UNMEASURED_TIMEOUT;
+	return (connection->rtt_us + 4 * connection->rtt_spread_us + 500) / 1000 + 1;
+}
+
+/* Begins a round with the packet that a send has just loaded, unless one is under way. */
+INLINE void time_packet(struct connection *connection, struct send *send, uint32_t index,
+			uint32_t now)
+{
+	if (connection->timed || !now)
+		return;
+	connection->timed = (uint16_t)index;
+	send->timed_serial = send->serial;
+	send->timed_at = now;
+	send->timed_out = false;
+}
+
+INLINE void note_losses(struct connection *connection, uint32_t frames)
+{
+	connection->lost = (uint16_t)MIN(connection->lost + frames, UINT16_MAX);
+}
+
+/* After a silence, nothing is known of the path. */
+INLINE void restart_window(struct connection *connection)
+{
+	connection->window = MIN(connection->window, RESTART_WINDOW);
+	connection->calm = SLOW_START;
+	connection->recovering = true;
+}
+
+/* Smooths as RFC 6298 does. */
+INLINE void take_round_trip(struct connection *connection, uint32_t rtt)
+{
+	const uint32_t old = connection->rtt_us;
+	const uint8_t second = (uint8_t)(READ_ONCE(spinet_node.clock) / 1024);
+	/* A path may grow longer, but the connection's own queue must not be taken for that. */
+	const bool is_outdated = (uint8_t)(second - connection->least_rtt_at) > LEAST_RTT_LIFE &&
+				 connection->in_flight <= FIRST_WINDOW;
+
+	if (!old || rtt <= connection->least_rtt_us || is_outdated) {
+		connection->least_rtt_us = rtt;
+		connection->least_rtt_at = second;
+	}
+	connection->rtt_spread_us =
+		old ? (3 * connection->rtt_spread_us + MAX(rtt, old) - MIN(rtt, old)) / 4 : rtt / 2;
+	connection->rtt_us = old ? (7 * old + rtt + 4) / 8 : rtt;
+
+	/* One slow round may be a busy CPU. A queue stands if the next is slow too. */
+	const uint32_t least = connection->least_rtt_us;
+
+	connection->queued_rounds = rtt - least > MAX(STANDING_QUEUE_US, least / 4) ?
+					    (uint8_t)MIN(connection->queued_rounds + 1, 2) :
+					    0;
+}
+
+INLINE bool is_congested(const struct connection *connection, uint32_t marks)
+{
+	const uint32_t lost = connection->lost;
+
+	return marks || (lost && connection->queued_rounds > 1) ||
+	       (lost >= HEAVY_LOSS && lost * HEAVY_LOSS > connection->window);
+}
+
+/* The window after a round that showed no congestion. */
+INLINE uint32_t grown_window(const struct connection *connection)
+{
+	const uint32_t window = connection->window;
+	const uint32_t least = connection->least_rtt_us;
+	const bool is_queued = connection->queued_rounds > 1;
+
+	if (is_queued && connection->rtt_us > least + MAX(LONG_QUEUE_US, least) &&
+	    window >= FIRST_WINDOW)
+		return MAX(window - window / 16, FIRST_WINDOW);
+	if (2U * connection->in_flight < window)
+		return window; /* it was not put to the test */
+	return window + 1 + (is_queued ? 0 : window * connection->calm / (SLOW_START + 1));
+}
+
+/* Returns whether it cut the window. */
+INLINE bool adjust_window(struct connection *connection, uint32_t marks)
+{
+	const uint32_t window = connection->window;
+	/* The round after a cut still shows what was sent before it. */
+	const bool cuts = !connection->recovering && is_congested(connection, marks);
+	uint32_t next = window;
+
+	if (cuts) {
+		next = 2 * (marks + connection->lost) > window ? window / 2 : window * 7 / 10;
+		connection->calm = 0;
+	} else if (!connection->recovering) {
+		next = grown_window(connection);
+		connection->calm += connection->calm < SLOW_START;
+	}
+	connection->window = (uint16_t)MIN(MAX(next, LEAST_WINDOW), WIRE_SPAN);
+	connection->recovering = cuts;
+	connection->lost = 0;
+	return cuts;
+}
+
+/* ---- Not under a lock ---- */
+
+INLINE bool ends_round(const struct wire_header *in)
+{
+	return READ_ONCE(connection_at(in->connection)->timed) == in->send &&
+	       !is_after(READ_ONCE(send_at(in->send)->timed_serial), in->serial);
+}
+
+/* The report in run->in answers the timed packet, or one after it. */
+GLOBAL int end_round(void)
+{
+	struct run *run = this_run();
+	const struct wire_header *in = &run->in;
+	struct connection *connection = connection_at(in->connection);
+	const struct send *send = send_at(in->send);
+	const uint32_t now = clock_us();
+	struct lock *lock = lock_connection(in->connection);
+
+	if (ends_round(in) && send->connection == in->connection &&
+	    send->sequence == in->sequence) {
+		const uint8_t marks = (uint8_t)(in->report.marks - connection->marks_seen);
+		const int32_t rtt = (int32_t)(now - send->timed_at);
+
+		connection->suspicion -= connection->suspicion > 0;
+		/* The answer to a packet that a timeout sent says only that the timed one is lost.
+		 */
+		if (send->timed_out && in->serial != send->timed_serial)
+			connection->suspicion = ROUNDS_OF_SUSPICION;
+		else
+			take_round_trip(connection, MIN((uint32_t)MAX(rtt, 1), LONGEST_RTT_US));
+		run->counters.window_cuts += adjust_window(connection, marks);
+		connection->marks_seen = in->report.marks;
+		connection->timed = 0;
+	}
+	lock_release(lock);
+	return 0;
+}
+
+/* At a tick. A sender that has stopped is forgotten after two periods. */
+INLINE void take_census(void)
+{
+	const uint32_t now = READ_ONCE(spinet_node.clock);
+
+	if (now - spinet_node.census_at < CENSUS_PERIOD)
+		return;
+	spinet_node.census_at = now;
+#pragma nounroll
+	for (uint32_t link = 0; link < NODE_LINKS; link++) {
+		struct crowd *crowd = &spinet_node.crowds[link];
+
+		WRITE_ONCE(crowd->before, READ_ONCE(crowd->now));
+		WRITE_ONCE(crowd->now, 0);
+	}
+	atomic_add(spinet_node.census, 1);
+}
+
+#endif
