@@ -171,18 +171,20 @@ INLINE bool is_congested(const struct connection *connection, uint32_t marks)
 }
 
 /* The window after a round that showed no congestion. */
-INLINE uint32_t grown_window(const struct connection *connection)
+INLINE uint32_t grown_window(struct connection *connection)
 {
 	const uint32_t window = connection->window;
 	const uint32_t least = connection->least_rtt_us;
 	const bool is_queued = connection->queued_rounds > 1;
 
 	if (is_queued && connection->rtt_us > least + MAX(LONG_QUEUE_US, least) &&
-	    window >= FIRST_WINDOW)
+	    window >= FIRST_WINDOW) {
+		connection->calm = 0;
 		return MAX(window - window / 16, FIRST_WINDOW);
+	}
 	if (2U * connection->in_flight < window)
 		return window; /* it was not put to the test */
-	return window + 1 + (is_queued ? 0 : window * connection->calm / (SLOW_START + 1));
+	return window + 1 + window * connection->calm / (SLOW_START + 1) / (is_queued ? 8 : 1);
 }
 
 /* Returns whether it cut the window. */
@@ -239,6 +241,7 @@ GLOBAL int end_round(void)
 		run->counters.window_cuts += adjust_window(connection, marks);
 		connection->marks_seen = in->report.marks;
 		connection->timed = 0;
+		WRITE_ONCE(connection->clones, false);
 	}
 	lock_release(lock);
 	return 0;

@@ -108,6 +108,8 @@ INLINE uint32_t conclude(struct run *run, struct connection *connection, struct 
 		begin_completion(job, message);
 		return 0;
 	}
+	if (run->in.envelope.quiet && !message->status)
+		return 0;
 	if (job->turn || job->ticketed || message->status) {
 		queue_report(connection, message, job->message);
 		return promise_frames(connection);

@@ -125,6 +125,8 @@ GLOBAL int fan_out(struct xdp_md *frame)
 	const uint32_t duds = !frame_grows(frame);
 
 	keep_ticking();
+	if (duds && run->job.connection)
+		WRITE_ONCE(connection_at(run->job.connection)->clones, true);
 	if (spinet_node.generic && duds) {
 		/* Generic XDP's clones are no larger than the original: only a tick brings better.
 		 */

@@ -79,6 +79,18 @@ INLINE void load_segment(struct run *run, struct connection *connection, struct 
 	run->counters.repeats += repeated;
 }
 
+/*
+ * A report that cannot become the next segment is only a cost, so on such a path most segments ask
+ * for none. The last before a pause does, and so do all while few are in flight.
+ */
+#define SEGMENTS_FOR_A_REPORT 8U
+
+INLINE bool can_do_without_report(const struct send *send)
+{
+	return send->serial % SEGMENTS_FOR_A_REPORT && send->serial != send->timed_serial &&
+	       send->demand && send->in_flight > 4 * SEGMENTS_FOR_A_REPORT;
+}
+
 INLINE void load_send(struct run *run, struct connection *connection, uint32_t index, uint32_t now)
 {
 	struct send *send = send_at(index);
@@ -112,6 +124,8 @@ INLINE void load_send(struct run *run, struct connection *connection, uint32_t i
 	if (out->serial % WINDOW == 0 && send->queue == QUEUE_ACTIVE)
 		send_requeue(connection, send, index, QUEUE_NONE);
 	send_schedule(connection, send, index);
+	if (run->cargo.length)
+		out->envelope.quiet = READ_ONCE(connection->clones) && can_do_without_report(send);
 }
 
 /* Returns the message if that was its last report, and it is to be freed. */

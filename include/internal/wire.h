@@ -54,7 +54,8 @@ struct wire_envelope {
 	uint16_t region;
 	uint8_t operation;
 	uint8_t hops;
-	uint8_t zero[4];
+	uint8_t quiet; /* this segment needs no report: a later one will ask */
+	uint8_t zero[3];
 	uint16_t unread; /* any value: a sender may use it to steer the UDP checksum */
 };
 
