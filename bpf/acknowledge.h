@@ -150,8 +150,10 @@ GLOBAL int send_end(uint32_t index, uint32_t handle, uint32_t status, uint32_t c
 	run->counters.sends_failed += status != SPINET_OK;
 	if (send->plan.counter && !status)
 		counter_add(send->plan.heap, send->plan.counter, 1);
-	if (send->plan.operation)
+	if (send->plan.operation) {
+		atomic_add(heap_at(send->plan.heap)->sends, -1);
 		event_post(send->plan.heap);
+	}
 	if (send->plan.buffer)
 		pool_put(POOL_BUFFERS, send->plan.buffer);
 	if (send->plan.parent)

@@ -8,6 +8,20 @@
 /* Applications leave this many send descriptors to handlers, which messages in flight wait on. */
 #define SENDS_FOR_HANDLERS 256
 
+/* A send waits for a descriptor, but not for ever: the commands behind it may be what frees one. */
+#define LONGEST_WAIT 2000U
+
+/* That one ring of the bell, or one tick, obeys. */
+#define MOST_COMMANDS 256U
+
+/* Has the next tick read on. */
+INLINE void leave_backlog(void)
+{
+	WRITE_ONCE(spinet_node.backlog, true);
+	WRITE_ONCE(spinet_node.trouble, true);
+	keep_ticking();
+}
+
 INLINE int refuse_command(struct run *run, uint32_t heap, uint8_t kind, uint8_t status)
 {
 	run->event = (struct event){
@@ -15,8 +29,12 @@ INLINE int refuse_command(struct run *run, uint32_t heap, uint8_t kind, uint8_t 
 		.status = status,
 		.operation = run->command.operation,
 		.connection = run->command.connection,
-		.value = kind == EVENT_DELIVERED ? UINT64_MAX : 0,
 	};
+	if (kind == EVENT_DELIVERED) {
+		run->event.tag = run->command.send.tag;
+		run->event.length = run->command.send.length;
+		run->event.value = UINT64_MAX;
+	}
 	return event_post(heap);
 }
 
@@ -57,23 +75,43 @@ INLINE uint8_t check_send(const struct command *command, uint32_t heap)
 		return status;
 	if (connection_at(command->connection)->endpoint != heap_at(heap)->endpoint)
 		return SPINET_INVALID;
-	return pool_available(&spinet_node.pools[POOL_SENDS]) > SENDS_FOR_HANDLERS ?
-		       SPINET_OK :
-		       SPINET_NO_RESOURCES;
+	return READ_ONCE(heap_at(heap)->sends) < QUEUE_SENDS ? SPINET_OK : SPINET_NO_RESOURCES;
 }
 
+INLINE uint32_t take_send(void)
+{
+	return pool_available(&spinet_node.pools[POOL_SENDS]) > SENDS_FOR_HANDLERS ?
+		       pool_take(POOL_SENDS, 0) :
+		       0;
+}
+
+INLINE bool may_wait(struct heap *heap)
+{
+	const uint32_t now = READ_ONCE(spinet_node.clock);
+
+	if (!heap->is_waiting)
+		heap->waits_since = now;
+	heap->is_waiting = true;
+	return now - heap->waits_since < LONGEST_WAIT;
+}
+
+/* Returns true if the command must wait. */
 GLOBAL int command_send(uint32_t heap)
 {
 	struct run *run = this_run();
 	const struct command *command = &run->command;
 	const struct send_command *send = &command->send;
 	const uint8_t status = check_send(command, heap);
-	const uint32_t index = status ? 0 : pool_take(POOL_SENDS, 0);
+	const uint32_t index = status ? 0 : take_send();
 	struct send_plan *plan = &run->plan;
 
+	if (!index && !status && may_wait(heap_at(heap)))
+		return true;
 	if (!index)
 		return refuse_command(run, heap, EVENT_DELIVERED,
 				      status ? status : SPINET_NO_RESOURCES);
+	heap_at(heap)->is_waiting = false;
+	atomic_add(heap_at(heap)->sends, 1);
 	CLEAR(*plan);
 	plan->envelope.length = send->length;
 	plan->envelope.tag = send->tag;
@@ -102,11 +140,14 @@ GLOBAL int command_receive(uint32_t heap)
 		return refuse_command(run, heap, EVENT_RECEIVED,
 				      connection_status(command->connection));
 
-	const uint32_t index = pool_take(POOL_RECEIVES, 0);
+	const uint32_t index = READ_ONCE(heap_at(heap)->receives) < QUEUE_RECEIVES ?
+				       pool_take(POOL_RECEIVES, 0) :
+				       0;
 	struct receive *receive = receive_at(index);
 
 	if (!index)
 		return refuse_command(run, heap, EVENT_RECEIVED, SPINET_NO_RESOURCES);
+	atomic_add(heap_at(heap)->receives, 1);
 	CLEAR(*receive);
 	COPY(receive->plan, command->receive);
 	/* Only a function that places the bytes itself can take more than its buffer holds. */
@@ -152,7 +193,7 @@ GLOBAL int receive_change(uint32_t index, uint32_t heap_index, uint32_t operatio
 	const uint32_t message = receive->message;
 
 	if (unposts)
-		receive_unpost(heap, index % NODE_RECEIVES);
+		receive_unpost(heap, index);
 	receive->cancelled |= status == SPINET_CANCELLED;
 	receive->consumed = MAX(receive->consumed, consumed);
 	lock_release(lock);
@@ -161,28 +202,36 @@ GLOBAL int receive_change(uint32_t index, uint32_t heap_index, uint32_t operatio
 	run->event = (struct event){ .kind = EVENT_RECEIVED,
 				     .status = (uint8_t)status,
 				     .operation = operation };
-	return receive_end(index % NODE_RECEIVES);
+	return receive_end(index);
 }
 
-INLINE void obey(const struct command *command, uint32_t heap)
+/* Returns false if the command must wait. */
+INLINE bool obey(const struct command *command, uint32_t heap)
 {
 	const uint32_t operation = command->operation;
 	const uint32_t kind = command->kind;
 
 	if (!operation)
-		return;
+		return true;
 	if (kind == COMMAND_SEND)
-		command_send(heap);
-	else if (kind == COMMAND_RECEIVE)
+		return !command_send(heap);
+	if (kind == COMMAND_RECEIVE)
 		command_receive(heap);
 	else if (kind == COMMAND_ADVANCE_SEND || kind == COMMAND_CANCEL_SEND)
-		send_change(noted_handle(heap, operation),
+		send_change(noted_handle(heap, operation) % NODE_SENDS,
 			    kind == COMMAND_CANCEL_SEND ? SEND_CANCEL : SEND_ADVANCE, heap,
 			    operation, command->bytes);
-	else
-		receive_change(noted_handle(heap, operation), heap, operation,
+	else if (kind == COMMAND_ADVANCE_RECEIVE || kind == COMMAND_CANCEL_RECEIVE)
+		receive_change(noted_handle(heap, operation) % NODE_RECEIVES, heap, operation,
 			       kind == COMMAND_CANCEL_RECEIVE ? SPINET_CANCELLED : SPINET_OK,
 			       command->bytes);
+	return true;
+}
+
+/* A tail that is further ahead than the ring is long announces nothing. */
+INLINE bool has_commands(const struct heap *heap, uint32_t tail)
+{
+	return tail - READ_ONCE(heap->command_head) - 1 < QUEUE_COMMANDS;
 }
 
 /*
@@ -194,30 +243,46 @@ GLOBAL int obey_next(void)
 	struct run *run = this_run();
 	const uint32_t heap_index = run->job.heap;
 	struct heap *heap = heap_at(heap_index);
-	struct queues *queues = queues_of(heap_index);
+	struct queues *queues = READ_ONCE(heap->open) && heap_index ? queues_of(heap_index) : NULL;
+	bool waits = false;
 
-	if (!queues || !READ_ONCE(heap->open) || atomic_swap(heap->reading, 1))
+	if (!queues || atomic_swap(heap->reading, 1))
 		return false;
-	if (atomic_load(queues->command_tail) != heap->command_head) {
-		const struct command *command = ELEMENT(queues->commands, heap->command_head++);
+	if (has_commands(heap, atomic_load(queues->command_tail))) {
+		const struct command *command = ELEMENT(queues->commands, heap->command_head);
 
 		COPY(run->command, *command);
-		obey(&run->command, heap_index);
+		waits = !obey(&run->command, heap_index);
+		heap->command_head += !waits;
 		atomic_swap(queues->command_head, heap->command_head);
 	}
 	atomic_swap(heap->reading, 0);
-	return READ_ONCE(queues->command_tail) != READ_ONCE(heap->command_head);
+	if (waits)
+		leave_backlog();
+	return !waits && has_commands(heap, READ_ONCE(queues->command_tail));
 }
 
 static long command_step(uint32_t turn SPIN_UNUSED, void *frame SPIN_UNUSED)
 {
-	return loop_while(obey_next());
+	struct run *run = this_run();
+	const uint32_t is_done = !obey_next();
+
+	run->job.heap = (uint16_t)((run->job.heap + is_done) % NODE_HEAPS);
+	run->heaps_left -= is_done;
+	return loop_while(run->heaps_left);
 }
 
-INLINE void read_commands(struct xdp_md *frame, uint32_t heap)
+/* Reads the commands of `count` heaps from `first` on, and gives the heap that it stopped at. */
+INLINE uint32_t read_commands(struct xdp_md *frame, uint32_t first, const uint32_t count)
 {
-	this_run()->job.heap = heap % NODE_HEAPS;
-	repeat(frame, 2 * QUEUE_COMMANDS, command_step);
+	struct run *run = this_run();
+
+	run->job.heap = first % NODE_HEAPS;
+	run->heaps_left = count;
+	repeat(frame, count + MOST_COMMANDS, command_step);
+	if (run->heaps_left)
+		leave_backlog();
+	return run->job.heap;
 }
 
 #endif

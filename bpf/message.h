@@ -233,6 +233,8 @@ GLOBAL int receive_end(uint32_t index)
 	const uint32_t counter = run->event.status ? 0 : receive->counter;
 	struct lock *lock = lock_endpoint(heap_at(heap)->endpoint);
 
+	if (receive->operation)
+		atomic_add(heap_at(heap)->receives, -1);
 	receive->heap = 0;
 	lock_release(lock);
 	pool_put(POOL_RECEIVES, index);

@@ -69,9 +69,11 @@ PROGRAM int spinet_entry(struct xdp_md *frame)
 	CLEAR(run->job);
 	if (!find_link(frame, &run->job))
 		return pass(run);
+	/* Any application can write to link 0, so a datagram's source means nothing there. */
 	if (!is_ours)
-		return flow_begin(frame, run, rule) ? call_function(frame, run, PROGRAM_FLOW) :
-						      pass(run);
+		return run->job.link && flow_begin(frame, run, rule) ?
+			       call_function(frame, run, PROGRAM_FLOW) :
+			       pass(run);
 
 	const int verdict = arrive(frame);
 
@@ -96,7 +98,7 @@ PROGRAM int spinet_bell(struct xdp_md *frame)
 
 	begin_job();
 	if (heap)
-		read_commands(frame, heap);
+		read_commands(frame, heap, 1);
 	else
 		tick(frame);
 	return continue_with(frame, PROGRAM_DEPART);

@@ -133,6 +133,7 @@ struct run {
 	struct flow_key flow_key;
 	struct peer_key peer_key;
 	uint32_t next_tick;
+	uint32_t heaps_left; /* whose commands are to be read, from the job's on */
 
 	uint32_t targets[SPIN_MAX_SENDS]; /* the connections that the directory names, */
 	uint32_t recycle_into;		  /* and the attachment there, if it recycles */

@@ -191,9 +191,15 @@ INLINE void tick(struct xdp_md *frame)
 {
 	struct run *run = this_run();
 	struct heap *own = heap_at(0);
+	const uint32_t now = READ_ONCE(spinet_node.clock);
 
-	if (atomic_swap(own->reading, 1))
+	/* Any application can ask for a tick, so there is one at most for each step of the clock.
+	 */
+	if (now == READ_ONCE(spinet_node.ticked_at) || atomic_swap(own->reading, 1)) {
+		run->job.ticketed = READ_ONCE(spinet_node.tickets.owed) > 0;
 		return;
+	}
+	spinet_node.ticked_at = now;
 	run->next_tick = NO_DEADLINE;
 	tickets_review(run);
 	take_census();
@@ -203,6 +209,9 @@ INLINE void tick(struct xdp_md *frame)
 		repeat(frame, READ_ONCE(spinet_node.pools[POOL_RECEIVES].highest), receive_step);
 	if (run->job.failure)
 		tell_service();
+	/* Beginning after the last one, so that a heap with endless commands holds up no other. */
+	if (READ_ONCE(spinet_node.backlog) && atomic_swap(spinet_node.backlog, 0))
+		spinet_node.next_heap = read_commands(frame, spinet_node.next_heap, NODE_HEAPS) + 1;
 	spinet_node.next_tick = run->next_tick;
 	atomic_add(spinet_node.ticks, 1);
 	atomic_swap(own->reading, 0);

@@ -13,7 +13,9 @@
 #define CHUNK_SIZE  (1U << CHUNK_SHIFT)
 
 #define QUEUE_COMMANDS	 1024
-#define QUEUE_OPERATIONS 2048
+#define QUEUE_SENDS	 1024 /* unfinished; the library keeps to these, and the runtime checks */
+#define QUEUE_RECEIVES	 1024
+#define QUEUE_OPERATIONS (QUEUE_SENDS + QUEUE_RECEIVES)
 #define QUEUE_COUNTERS	 256
 #define QUEUE_REGIONS	 64
 

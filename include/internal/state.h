@@ -95,8 +95,12 @@ struct heap {
 	uint32_t event_tail;
 	/* Atomics. */
 	uint32_t handler_events; /* posted or reserved, ever */
-	uint32_t reading;	 /* a CPU is reading its commands, and owns `command_head` */
+	int32_t sends;		 /* the application's unfinished ones */
+	int32_t receives;
+	uint32_t reading; /* a CPU is reading its commands, and owns the rest */
 	uint32_t command_head;
+	uint32_t is_waiting;  /* its last send found the node's table full, */
+	uint32_t waits_since; /* and so has every one since this time */
 } CACHE_ALIGNED;
 
 /* The service fills a slot before anything names it, and reuses it once nothing does. */
@@ -213,12 +217,15 @@ struct node_state {
 	/* The tick writes these. */
 	uint32_t ticks CACHE_ALIGNED;
 	uint32_t next_tick; /* from now; NO_DEADLINE if nothing is in flight */
+	uint32_t ticked_at;
+	uint32_t next_heap; /* whose backlog is read first */
 	uint32_t census;
 	uint32_t census_at;
 	struct crowd crowds[NODE_LINKS];
 
 	uint32_t ticker CACHE_ALIGNED; /* an enum ticker_state */
 	uint32_t trouble;	       /* packets are being lost or refused: tick faster */
+	uint32_t backlog;	       /* a heap has commands that are left to the tick */
 	uint32_t news;		       /* a connection needs the service */
 	uint64_t trace_count CACHE_ALIGNED;
 	struct trace_record trace[NODE_TRACE_LINES];

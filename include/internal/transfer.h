@@ -110,7 +110,7 @@ struct connection {
 	uint8_t queued_rounds; /* in a row, up to 2 */
 	uint8_t recovering;    /* the last round cut the window */
 	uint8_t clones; /* in this round a frame has come that cannot grow; written with no lock */
-	uint8_t suspicion;     /* rounds for which the path is still taken to lose packets */
+	uint8_t suspicion; /* rounds for which the path is still taken to lose packets */
 
 	/* What it receives. */
 	uint32_t turn;
