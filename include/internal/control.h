@@ -11,9 +11,21 @@ enum control_kind {
 	WIRE_ACCEPT = 18,
 	WIRE_CLOSE = 19, /* also refuses a hello */
 	WIRE_RESET = 20, /* the first 16 bytes of a packet whose connection is unknown, sent back */
+	WIRE_PING = 21,	 /* draws a pong; from a new address, a retry first */
+	WIRE_PONG = 22,
 };
 
-/* The handshake. Each side chooses the handle and the key that packets to it must carry. */
+enum control_flag {
+	/* A short hello that follows a long one, and the retry that it draws. */
+	CONTROL_COMPANION = 1,
+	/* The sender runs generic XDP, which a veth would hand a batch of packets as one. */
+	CONTROL_UNBATCHED = 2,
+};
+
+/*
+ * Each side chooses the handle and the key that packets to it must carry. Zeros may follow, to
+ * show that the path carries `largest_segment`.
+ */
 struct wire_control {
 	uint8_t version;
 	uint8_t kind;
@@ -21,13 +33,15 @@ struct wire_control {
 	uint32_t connection; /* the addressee's, as in every packet; 0 in a hello */
 	uint64_t key;
 	uint32_t own_connection;
-	uint32_t status; /* why it closes */
+	uint16_t status; /* why it closes */
+	uint16_t flags;
 	uint64_t own_key;
 	uint64_t born; /* nanoseconds on the sender's wall clock: tells a late hello from a new one
 			*/
 	uint64_t cookie;
 	char endpoint[32];
 	char own_endpoint[32];
+	uint8_t proof[16]; /* of the cluster secret, in a hello and an accept */
 };
 
 #endif

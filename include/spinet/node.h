@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Managing the node of the calling thread's network namespace. Changes need root. Reports are JSON
- * text that the caller frees; docs/cli.md lists their keys.
+ * Managing the node of the calling thread's network namespace. Loading and unloading are for root,
+ * or the user whose node it is; other changes, state and the trace for its admin group too. Reports
+ * are JSON text that the caller frees; docs/cli.md lists their keys.
  */
 #ifndef SPINET_NODE_H
 #define SPINET_NODE_H
@@ -18,9 +19,13 @@ extern "C" {
 
 struct spinet_load_options {
 	size_t size;
-	const char *engine; /* "native" or "generic", with no fallback; default: native if the
-			       driver has it */
-	uint16_t port;	    /* default: the running node's, or SPINET_DEFAULT_PORT */
+	/* "native", "generic" or "socket", with no fallback. Default: the first that works. */
+	const char *engine;
+	/* The first load sets the rest for the node's life. A later one may leave them out. */
+	uint16_t port;		 /* default: SPINET_DEFAULT_PORT */
+	const char *secret_file; /* only nodes with the same secret can connect */
+	const char *admin_group; /* a name or a number: its members may attach functions */
+	uint64_t quota; /* bytes of heap for each user but the owner; default: half of the memory */
 };
 
 /*

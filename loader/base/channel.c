@@ -46,26 +46,47 @@ int channel_path(const char *suffix, struct sockaddr_un *address)
 	return 0;
 }
 
-int channel_connect(void)
+const struct sockaddr_un channel_user_address = { AF_UNIX, "\0spinet" };
+
+static int check_owner(int channel)
+{
+	struct ucred owner;
+
+	if (getsockopt(channel, SOL_SOCKET, SO_PEERCRED, &owner, &(socklen_t){ sizeof(owner) }) < 0)
+		return spinet_fail_errno("cannot tell whose the node service is");
+	if (owner.uid == 0 || owner.uid == geteuid() || geteuid() == 0)
+		return 0;
+	return spinet_fail(EPERM, "the node here belongs to user %u, and serves no other",
+			   owner.uid);
+}
+
+int channel_connect_at(const struct sockaddr_un *address)
 {
 	const struct timeval patience = { .tv_sec = 10 };
-	struct sockaddr_un address;
-	const int error = channel_path("socket", &address);
-
-	if (error)
-		return error;
-
 	AUTO_CLOSE int channel = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 
 	if (channel >= 0 &&
 	    setsockopt(channel, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0 &&
-	    connect(channel, (const struct sockaddr *)&address, sizeof(address)) == 0)
-		return take_fd(&channel);
-	if (errno == ENOENT || errno == ECONNREFUSED)
+	    connect(channel, (const struct sockaddr *)address, sizeof(*address)) == 0) {
+		const int error = check_owner(channel);
+
+		return error ? error : take_fd(&channel);
+	}
+	if (channel_found_nobody(-errno))
 		return spinet_fail(
 			errno,
-			"spinet is not loaded in this network namespace; run `spinet load IFACE` as root");
-	return spinet_fail_errno("cannot reach the node service at %s", address.sun_path);
+			"spinet is not loaded in this network namespace; run `spinet load IFACE`");
+	return spinet_fail_errno("cannot reach the node service at %s",
+				 address->sun_path[0] ? address->sun_path : "@spinet");
+}
+
+int channel_connect(void)
+{
+	struct sockaddr_un address;
+	const int error = channel_path("socket", &address);
+	const int channel = error ? error : channel_connect_at(&address);
+
+	return channel_found_nobody(channel) ? channel_connect_at(&channel_user_address) : channel;
 }
 
 int file_of_bytes(const void *bytes, size_t size)
@@ -133,7 +154,7 @@ static json_t *body_from_file(struct letter *letter)
 	return text ? json_loadb(text, size, JSON_ALLOW_NUL, NULL) : NULL;
 }
 
-int channel_receive(int channel, bool takes_files, struct letter *letter)
+static int read_letter(int channel, bool takes_files, int flags, struct letter *letter)
 {
 	AUTO_FREE char *text = malloc(CHANNEL_INLINE_BYTES);
 	union rights rights;
@@ -148,10 +169,13 @@ int channel_receive(int channel, bool takes_files, struct letter *letter)
 	if (!text)
 		return -ENOMEM;
 
-	const ssize_t length = recvmsg(channel, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	ssize_t length = recvmsg(channel, &message, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 
+	/* The other end has closed with a letter unread, and may have said why. */
+	if (length < 0 && errno == ECONNRESET)
+		length = recvmsg(channel, &message, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 	if (length <= 0)
-		return length == 0 || errno == ECONNRESET ? -EPIPE : -errno;
+		return length == 0 ? -EPIPE : -errno;
 
 	const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
 
@@ -169,6 +193,21 @@ int channel_receive(int channel, bool takes_files, struct letter *letter)
 	return json_is_object(letter->body) ? 0 : -EPROTO;
 }
 
+int channel_receive(int channel, bool takes_files, struct letter *letter)
+{
+	return read_letter(channel, takes_files, 0, letter);
+}
+
+int channel_peek(int channel, bool takes_files, struct letter *letter)
+{
+	return read_letter(channel, takes_files, MSG_PEEK, letter);
+}
+
+void channel_discard(int channel)
+{
+	recv(channel, &(char){ 0 }, 1, MSG_DONTWAIT);
+}
+
 /* A reply with another id is that of a call which a signal or a timeout cut short. */
 static int await_reply(int channel, int64_t id, uint64_t timeout_ms, struct letter *reply)
 {
@@ -181,8 +220,9 @@ static int await_reply(int channel, int64_t id, uint64_t timeout_ms, struct lett
 			return -errno;
 
 		const int error = channel_receive(channel, true, reply);
+		const int64_t answered = json_number_of(reply->body, "id");
 
-		if (error ? error != -EAGAIN : json_number_of(reply->body, "id") == id)
+		if (error ? error != -EAGAIN : answered == id || answered == CHANNEL_ANY_ID)
 			return error;
 	}
 	return -ETIMEDOUT;
@@ -213,7 +253,7 @@ int channel_call(int channel, struct letter *request, uint64_t timeout_ms, struc
 	    json_object_set_new(request->body, "protocol", json_integer(CHANNEL_PROTOCOL)) == 0)
 		error = channel_send(channel, request);
 	letter_clear(request);
-	if (!error)
+	if (!error || error == -EPIPE)
 		error = await_reply(channel, id, timeout_ms, reply);
 	if (error == -EPIPE || error == -ECONNRESET)
 		return spinet_fail(ENOTCONN, "the node has been unloaded");

@@ -15,8 +15,9 @@
 #define CHANNEL_FOLDER	 "/run/spinet"
 #define CHANNEL_PROTOCOL 1
 #define CHANNEL_FDS	 4
+#define CHANNEL_ANY_ID	 (-1) /* of a refusal to hear any request */
 
-/* Longer text travels in a file of its own, which only root may send to the service. */
+/* Longer text travels in a file of its own, which only an admin may send to the service. */
 #define CHANNEL_INLINE_BYTES 65536
 
 struct letter {
@@ -32,12 +33,26 @@ void letter_clear(struct letter *letter);
 /* The path of the calling thread's node's file with this suffix. */
 int channel_path(const char *suffix, struct sockaddr_un *address);
 
-/* Returns the socket. -ENOENT or -ECONNREFUSED: no node is running. */
-int channel_connect(void);
+/* Where a node listens that was loaded by someone who may not write to CHANNEL_FOLDER. */
+extern const struct sockaddr_un channel_user_address;
 
-/* Neither waits, and neither sets an error text. -EAGAIN: no letter yet; -EPIPE: the end. */
+/*
+ * Each returns the socket; the first tries both places. -ENOENT or -ECONNREFUSED: no node is
+ * running. A node that is neither root's nor the caller's is refused, unless the caller is root.
+ */
+int channel_connect(void);
+int channel_connect_at(const struct sockaddr_un *address);
+
+static inline bool channel_found_nobody(int error)
+{
+	return error == -ENOENT || error == -ECONNREFUSED;
+}
+
+/* None waits, and none sets an error text. -EAGAIN: no letter yet; -EPIPE: the end. */
 int channel_send(int channel, const struct letter *letter);
 int channel_receive(int channel, bool takes_files, struct letter *letter);
+int channel_peek(int channel, bool takes_files, struct letter *letter);
+void channel_discard(int channel);
 
 /* A file in memory that holds these bytes, or -errno. */
 int file_of_bytes(const void *bytes, size_t size);

@@ -27,6 +27,10 @@ static const char *const texts[] = {
 	[SPINET_INVALID] = "the runtime found the request invalid",
 	[SPINET_STALLED] =
 		"the host answers, but no full segment reaches it; has the path a smaller MTU?",
+	[SPINET_WRONG_SECRET] =
+		"the two nodes do not have the same cluster secret; see `spinet load --secret`",
+	[SPINET_NO_CONNECTIONS] =
+		"a node has its limit of 16,127 connections, or a user its 12,288",
 };
 
 const char *spinet_status_text(uint32_t status)

@@ -83,6 +83,7 @@ int spinet_endpoint_open(const struct spinet_endpoint_options *options,
 	if (!opened)
 		return spinet_fail(ENOMEM, "out of memory");
 	opened->bell = opened->alarm_fd = opened->epoll = -1;
+	opened->opener = getpid();
 	opened->channel = channel_connect();
 	if (opened->channel < 0)
 		return opened->channel;
@@ -102,7 +103,7 @@ int spinet_endpoint_open(const struct spinet_endpoint_options *options,
 	return error;
 }
 
-/* The service does the rest when the channel closes, just as if the process had died. */
+/* The service does the rest when the channel closes. */
 void spinet_endpoint_close(struct spinet_endpoint *endpoint)
 {
 	if (!endpoint)
@@ -113,6 +114,9 @@ void spinet_endpoint_close(struct spinet_endpoint *endpoint)
 		if (operation->id && operation->is_broadcast)
 			broadcast_release(endpoint, operation->broadcast);
 	}
+	/* A child that closes its copy leaves the endpoint to its parent. */
+	if (endpoint->queues && endpoint->opener == getpid())
+		__atomic_store_n(&endpoint->queues->closed, 1, __ATOMIC_RELEASE);
 	cleanup_close(&endpoint->channel);
 	cleanup_close(&endpoint->epoll);
 	cleanup_close(&endpoint->alarm_fd);

@@ -40,6 +40,7 @@ struct known_peer {
 
 struct spinet_endpoint {
 	char name[SPINET_MAX_NAME + 1];
+	pid_t opener;
 	int channel;
 	int bell;
 	int alarm_fd;

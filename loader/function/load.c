@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "function/libbpf_log.h"
+#include "function/private.h"
 #include "function/state.h"
 
 #define PROGRAM_NAME "spinet_function"
@@ -14,7 +15,10 @@
 #define VERIFIER_LOG_SIZE (8U << 20)
 
 DEFINE_CLEANUP(struct bpf_object *, bpf_object__close)
-DEFINE_CLEANUP(struct loaded_function *, function_unload)
+
+/* The runtime's names for the maps, by enum state_scope. */
+static const char *const state_map_names[STATE_SCOPES] = { "message_states", "connection_states",
+							   "attachment_state" };
 
 static const struct btf_var_secinfo *find_traits(const struct btf *btf)
 {
@@ -45,8 +49,7 @@ static int set_traits(struct bpf_object *object, const struct function_traits *t
 	return 0;
 }
 
-/* libbpf puts the object's name before that of a section's map, but finds it by the section. */
-static const char *shared_name(const struct bpf_map *map)
+const char *map_shared_name(const struct bpf_map *map)
 {
 	const char *name = bpf_map__name(map);
 	const char *section = strchr(name, '.');
@@ -55,36 +58,37 @@ static const char *shared_name(const struct bpf_map *map)
 }
 
 static int share_map(struct bpf_map *map, const struct loaded_function *loaded,
-		     const struct bpf_object *node)
+		     const struct named_map *node)
 {
-	const char *name = shared_name(map);
+	const char *name = map_shared_name(map);
 	int fd = -1;
 
 	for (size_t scope = 0; scope < STATE_SCOPES; scope++)
 		if (strcmp(name, state_map_names[scope]) == 0)
-			fd = loaded->states[scope].map;
-	if (fd < 0) {
-		const struct bpf_map *theirs;
-
-		if (!node || text_starts_with(name, ".rodata"))
-			return 0;
-		theirs = bpf_object__find_map_by_name(node, name);
-		fd = theirs ? bpf_map__fd(theirs) : -1;
-	}
+			fd = loaded->states[scope];
+	if (fd < 0 && (!node || text_starts_with(name, ".rodata")))
+		return 0;
+	for (; fd < 0 && node->name[0]; node++)
+		if (strcmp(name, node->name) == 0)
+			fd = node->fd;
 	if (fd < 0)
 		return spinet_fail(ENOENT, "the node has no map %s; load the node again", name);
 	return bpf_map__reuse_fd(map, fd) < 0 ? spinet_fail_errno("cannot share a map") : 0;
 }
 
-static int prepare(struct bpf_object *object, const struct loaded_function *loaded,
-		   const struct bpf_object *node)
+static int prepare(struct bpf_object *object, struct function_traits traits,
+		   const struct function_load_options *options,
+		   const struct loaded_function *loaded)
 {
-	int error = set_traits(object, &loaded->traits);
 	struct bpf_map *map;
+
+	traits.on_flow = options->on_flow;
+
+	int error = set_traits(object, &traits);
 
 	bpf_object__for_each_map(map, object)
 		if (!error)
-			error = share_map(map, loaded, node);
+			error = share_map(map, loaded, options->node);
 	return error;
 }
 
@@ -110,8 +114,8 @@ static int load_program(const struct spinet_function *function, struct bpf_objec
 	return *fd < 0 ? spinet_fail_errno("%s: cannot load it", name) : 0;
 }
 
-static int link_and_load(const struct spinet_function *function, const struct bpf_object *node,
-			 struct loaded_function *loaded)
+static int link_and_load(const struct spinet_function *function,
+			 const struct function_load_options *how, struct loaded_function *loaded)
 {
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "spinet");
 	const char *name = function->object.name;
@@ -127,68 +131,51 @@ static int link_and_load(const struct spinet_function *function, const struct bp
 	object = bpf_object__open_mem(bytes, size, &options);
 	if (!object)
 		return libbpf_log_fail(&log, errno, name, "cannot link it with the runtime");
-	error = prepare(object, loaded, node);
+	error = prepare(object, function->traits, how, loaded);
 	if (error)
 		return spinet_fail(error, "%s: %s", name, spinet_error());
 	return load_program(function, object, &log, &loaded->program);
 }
 
-static struct loaded_function *create(const struct spinet_function *function, bool on_flow)
-{
-	struct loaded_function *loaded = malloc(sizeof(*loaded));
-
-	if (!loaded)
-		return NULL;
-	*loaded = (struct loaded_function){ .program = -1, .traits = function->traits };
-	loaded->traits.on_flow = on_flow;
-	for (size_t scope = 0; scope < STATE_SCOPES; scope++)
-		loaded->states[scope].map = -1;
-	return loaded;
-}
-
 int function_load(const struct spinet_function *function,
-		  const struct function_load_options *options, struct loaded_function **loaded)
+		  const struct function_load_options *options, struct loaded_function *loaded)
 {
-	const struct function_load_options chosen =
-		options ? *options : (struct function_load_options){};
-	AUTO(function_unload) struct loaded_function *created = create(function, chosen.on_flow);
-	int error;
+	*loaded = (struct loaded_function){ -1, { -1, -1, -1 } };
+	for (enum state_scope scope = 0; scope < STATE_SCOPES; scope++) {
+		const int inherited = options->inherited[scope];
 
-	if (!created)
-		return spinet_fail_errno("%s: cannot load it", function->object.name);
-	error = states_create(created, function, chosen.previous);
-	if (!error)
-		error = link_and_load(function, chosen.node, created);
-	if (error)
-		return error;
-	states_trim(created);
-	*loaded = take_pointer(&created);
-	return 0;
+		loaded->states[scope] = inherited ?
+						fcntl(inherited, F_DUPFD_CLOEXEC, 3) :
+						state_create_map(function, scope, options->on_flow);
+		if (loaded->states[scope] < 0)
+			return inherited ? spinet_fail_errno("cannot keep a function's state") :
+					   loaded->states[scope];
+	}
+
+	const int error = link_and_load(function, options, loaded);
+
+	/* The program keeps its maps alive. */
+	for (enum state_scope scope = 0; scope < STATE_SCOPES; scope++)
+		if (scope == STATE_MESSAGE || !function->traits.state_size[scope])
+			close(take_fd(&loaded->states[scope]));
+	return error;
 }
 
 void function_unload(struct loaded_function *loaded)
 {
-	if (!loaded)
-		return;
 	for (size_t scope = 0; scope < STATE_SCOPES; scope++)
-		state_release(&loaded->states[scope]);
+		cleanup_close(&loaded->states[scope]);
 	cleanup_close(&loaded->program);
-	free(loaded);
 }
 
-int function_program(const struct loaded_function *loaded)
+const struct function_traits *function_traits(const struct spinet_function *function)
 {
-	return loaded->program;
-}
-
-const struct function_traits *function_traits(const struct loaded_function *loaded)
-{
-	return &loaded->traits;
+	return &function->traits;
 }
 
 int spinet_function_verify(const struct spinet_function *function)
 {
-	AUTO(function_unload) struct loaded_function *loaded = NULL;
+	AUTO_LOADED struct loaded_function loaded;
 
-	return function_load(function, NULL, &loaded);
+	return function_load(function, &(struct function_load_options){ 0 }, &loaded);
 }

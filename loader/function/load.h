@@ -19,31 +19,34 @@ int function_from_object(const char *name, const void *object, size_t size,
 /* Every parameter with the value that it has now. The caller owns the result. */
 json_t *function_parameters(const struct spinet_function *function);
 
-/* A function as a program in the kernel, with its state. */
-struct loaded_function;
+const struct function_traits *function_traits(const struct spinet_function *function);
+
+/* A map of the node's. A list of them ends with an empty name. */
+struct named_map {
+	char name[24];
+	int fd;
+};
+
+/* libbpf puts the object's name before that of a section's map; this is the section's alone. */
+const char *map_shared_name(const struct bpf_map *map);
 
 struct function_load_options {
 	/* The node's maps are shared by name. With NULL the program gets maps of its own. */
-	const struct bpf_object *node;
-	/* The function that this one replaces: they share each state with the same layout. */
-	const struct loaded_function *previous;
+	const struct named_map *node;
+	int inherited[STATE_SCOPES]; /* the map of the function that this one replaces, or 0 */
 	bool on_flow;
 };
 
+/* A function in the kernel. A state that is not declared, or that nobody reads, is -1. */
+struct loaded_function {
+	int program;
+	int states[STATE_SCOPES];
+};
+
+/* Call function_unload() after a failure too. */
 int function_load(const struct spinet_function *function,
-		  const struct function_load_options *options, struct loaded_function **loaded);
+		  const struct function_load_options *options, struct loaded_function *loaded);
 void function_unload(struct loaded_function *loaded);
-
-int function_program(const struct loaded_function *loaded);
-const struct function_traits *function_traits(const struct loaded_function *loaded);
-
-/* The attachment state by field name; an empty object if there is none. */
-json_t *function_attachment_state(const struct loaded_function *loaded);
-
-/* Calls `visit` with each peer's connection state, which it then owns. */
-typedef void function_peer_visitor(const struct peer_key *peer, json_t *state, void *context);
-void function_connection_states(const struct loaded_function *loaded, function_peer_visitor *visit,
-				void *context);
-void function_forget_peer(const struct loaded_function *loaded, const struct peer_key *peer);
+#define AUTO_LOADED __attribute__((cleanup(function_unload)))
 
 #endif

@@ -1,147 +1,92 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "function/state.h"
 
 #include <bpf/bpf.h>
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "function/private.h"
+#include "function/state_shape.h"
 
 /* Peers are read a hash bucket at a time, and no bucket is anywhere near this long. */
-#define PEERS_AT_ONCE 256
+#define PEERS_AT_ONCE 256U
 
-const char *const state_map_names[STATE_SCOPES] = { "message_states", "connection_states",
-						    "attachment_state" };
-
-static uint32_t value_size(const struct state *state)
+struct shape *state_layout(const struct spinet_function *function, enum state_scope scope)
 {
-	return state->shape ? (state->shape->size + 7) & ~7U : 8;
+	return shape_from_btf(function->object.btf, function->state_types[scope]);
 }
 
-static int create_map(const struct state *state, size_t scope, bool on_flow)
+json_t *state_fields(const struct shape *layout, const void *value)
 {
-	LIBBPF_OPTS(bpf_map_create_opts, options);
-	enum bpf_map_type type = BPF_MAP_TYPE_ARRAY;
-	uint32_t key_size = sizeof(uint32_t);
-	uint32_t entries = 1;
+	return shape_as_fields(layout, shape_value(layout, value));
+}
+
+static bool has_same_layout(const struct spinet_function *first,
+			    const struct spinet_function *second, enum state_scope scope)
+{
+	AUTO(shape_free) struct shape *one = state_layout(first, scope);
+	AUTO(shape_free) struct shape *other = state_layout(second, scope);
+
+	return one && other && shape_equal(one, other);
+}
+
+uint32_t state_kept_scopes(const struct spinet_function *previous, bool was_on_flow,
+			   const struct spinet_function *next, bool is_on_flow)
+{
+	uint32_t scopes = 0;
+
+	if (has_same_layout(previous, next, STATE_ATTACHMENT))
+		scopes |= 1U << STATE_ATTACHMENT;
+	/* Flows and connections know their peers by different keys. */
+	if (was_on_flow == is_on_flow && has_same_layout(previous, next, STATE_CONNECTION))
+		scopes |= 1U << STATE_CONNECTION;
+	return scopes;
+}
+
+int state_create_map(const struct spinet_function *function, enum state_scope scope, bool on_flow)
+{
+	struct function_traits traits = function->traits;
 	char name[BPF_OBJ_NAME_LEN];
 
-	if (scope == STATE_MESSAGE) {
-		type = on_flow ? BPF_MAP_TYPE_PERCPU_ARRAY : BPF_MAP_TYPE_ARRAY;
-		entries = on_flow ? 1 : NODE_MESSAGES;
-	} else if (scope == STATE_CONNECTION) {
-		type = on_flow ? BPF_MAP_TYPE_LRU_HASH : BPF_MAP_TYPE_HASH;
-		entries = on_flow ? STATE_FLOW_PEERS : STATE_CONNECTIONS;
-		key_size = sizeof(struct peer_key);
-		options.map_flags = on_flow ? 0 : BPF_F_NO_PREALLOC;
-	}
+	traits.on_flow = on_flow;
 	snprintf(name, sizeof(name), "spin_%s", state_names[scope]);
-	return bpf_map_create(type, name, key_size, value_size(state), state->shape ? entries : 1,
-			      &options);
-}
 
-static bool can_inherit(const struct loaded_function *loaded,
-			const struct loaded_function *previous, size_t scope)
-{
-	const struct shape *shape = loaded->states[scope].shape;
+	const struct table_shape shape = state_shape(&traits, scope);
+	LIBBPF_OPTS(bpf_map_create_opts, options,
+		    .map_flags = shape.type == BPF_MAP_TYPE_HASH ? BPF_F_NO_PREALLOC : 0);
+	const int map = bpf_map_create((enum bpf_map_type)shape.type, name, shape.key_size,
+				       shape.value_size, shape.entries, &options);
 
-	if (!previous || !shape || !previous->states[scope].shape || scope == STATE_MESSAGE)
-		return false;
-	/* Flows and connections know their peers by different keys. */
-	if (scope == STATE_CONNECTION && loaded->traits.on_flow != previous->traits.on_flow)
-		return false;
-	return shape_equal(shape, previous->states[scope].shape);
-}
-
-static int refuse_map(const char *name, size_t scope)
-{
-	if (errno == EPERM)
-		return spinet_fail(
-			EPERM, "%s: only root may load a function into the kernel; use sudo", name);
-	return spinet_fail_errno("%s: cannot make room for its %s state", name, state_names[scope]);
-}
-
-int states_create(struct loaded_function *loaded, const struct spinet_function *function,
-		  const struct loaded_function *previous)
-{
-	for (size_t scope = 0; scope < STATE_SCOPES; scope++) {
-		struct state *state = &loaded->states[scope];
-		const uint32_t type = function->state_types[scope];
-
-		state->shape = shape_from_btf(function->object.btf, type);
-		if (type && !state->shape)
-			return refuse_map(function->object.name, scope);
-		if (can_inherit(loaded, previous, scope))
-			state->map = fcntl(previous->states[scope].map, F_DUPFD_CLOEXEC, 3);
-		else
-			state->map = create_map(state, scope, loaded->traits.on_flow);
-		if (state->map < 0)
-			return refuse_map(function->object.name, scope);
-	}
-	return 0;
-}
-
-void state_release(struct state *state)
-{
-	cleanup_close(&state->map);
-	shape_free(state->shape);
-	*state = (struct state){ .map = -1 };
-}
-
-void states_trim(struct loaded_function *loaded)
-{
-	for (size_t scope = 0; scope < STATE_SCOPES; scope++)
-		if (scope == STATE_MESSAGE || !loaded->states[scope].shape)
-			state_release(&loaded->states[scope]);
-}
-
-static json_t *state_fields(const struct state *state, const uint8_t *value)
-{
-	return shape_as_fields(state->shape, shape_value(state->shape, value));
-}
-
-json_t *function_attachment_state(const struct loaded_function *loaded)
-{
-	const struct state *state = &loaded->states[STATE_ATTACHMENT];
-	AUTO_FREE uint8_t *value = malloc(value_size(state));
-	const uint32_t key = 0;
-
-	if (!state->shape)
-		return json_object();
-	if (!value || bpf_map_lookup_elem(state->map, &key, value) < 0)
-		return NULL;
-	return state_fields(state, value);
+	if (map == -EPERM)
+		return spinet_fail(map,
+				   "%s: only root may load a function into the kernel; use sudo",
+				   function->object.name);
+	return map < 0 ? spinet_fail_errno("%s: cannot make room for its %s state",
+					   function->object.name, state_names[scope]) :
+			 map;
 }
 
 /* Unlike a walk by key, batches never start again when a peer is forgotten meanwhile. */
-void function_connection_states(const struct loaded_function *loaded, function_peer_visitor *visit,
-				void *context)
+int state_visit_map(int map, table_visitor *visit, void *context)
 {
-	const struct state *state = &loaded->states[STATE_CONNECTION];
-	AUTO_FREE uint8_t *values = calloc(PEERS_AT_ONCE, value_size(state));
-	struct peer_key peers[PEERS_AT_ONCE];
+	struct bpf_map_info info = { 0 };
+	int error = bpf_obj_get_info_by_fd(map, &info, &(uint32_t){ sizeof(info) });
+	const uint32_t most = info.max_entries == 1 ? 1 : PEERS_AT_ONCE;
+	AUTO_FREE uint8_t *keys = error ? NULL : calloc(most, info.key_size);
+	AUTO_FREE uint8_t *values = error ? NULL : calloc(most, info.value_size);
 	uint32_t position = 0;
-	int error = 0;
 
-	for (bool first = true; state->shape && values && !error; first = false) {
-		uint32_t count = PEERS_AT_ONCE;
+	if (!keys || !values)
+		return error ? error : -ENOMEM;
+	for (bool first = true; !error; first = false) {
+		uint32_t count = most;
 
-		error = bpf_map_lookup_batch(state->map, first ? NULL : &position, &position, peers,
-					     values, &count, NULL);
+		error = bpf_map_lookup_batch(map, first ? NULL : &position, &position, keys, values,
+					     &count, NULL);
 		if (error && error != -ENOENT)
-			return;
-		for (size_t i = 0; i < count; i++) {
-			json_t *fields = state_fields(state, values + i * value_size(state));
-
-			if (fields)
-				visit(&peers[i], fields, context);
-		}
+			return error;
+		for (size_t i = 0; i < count; i++)
+			visit(keys + i * info.key_size, values + i * info.value_size, context);
 	}
-}
-
-void function_forget_peer(const struct loaded_function *loaded, const struct peer_key *peer)
-{
-	const struct state *state = &loaded->states[STATE_CONNECTION];
-
-	if (state->shape)
-		bpf_map_delete_elem(state->map, peer);
+	return 0;
 }

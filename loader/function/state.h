@@ -1,30 +1,26 @@
-/* The maps that hold a loaded function's state. */
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A function's state: its layout, and its maps in the kernel. */
 #ifndef SPINET_FUNCTION_STATE_H
 #define SPINET_FUNCTION_STATE_H
 
-#include "function/private.h"
+#include "function/load.h"
+#include "function/shape.h"
+#include "socket/table.h"
 
-struct state {
-	struct shape *shape; /* NULL if none is declared */
-	int map;	     /* -1 once it is not needed: the program keeps its maps alive */
-};
+/* NULL if the function declares no state of that scope. The caller frees it. */
+struct shape *state_layout(const struct spinet_function *function, enum state_scope scope);
 
-struct loaded_function {
-	int program;
-	struct function_traits traits;
-	struct state states[STATE_SCOPES];
-};
+/* A value of that layout, by field name. */
+json_t *state_fields(const struct shape *layout, const void *value);
 
-/* The runtime's names for the maps, by enum state_scope. */
-extern const char *const state_map_names[STATE_SCOPES];
+/* A bit for each scope whose state survives when `next` replaces `previous`. */
+uint32_t state_kept_scopes(const struct spinet_function *previous, bool was_on_flow,
+			   const struct spinet_function *next, bool is_on_flow);
 
-/* Gives `loaded` a map for each scope: a new one, or that of `previous` if the layout is the same.
- */
-int states_create(struct loaded_function *loaded, const struct spinet_function *function,
-		  const struct loaded_function *previous);
+/* Gives the descriptor of a new map. */
+int state_create_map(const struct spinet_function *function, enum state_scope scope, bool on_flow);
 
-/* Releases what will never be read or handed on. */
-void states_trim(struct loaded_function *loaded);
-void state_release(struct state *state);
+/* Calls `visit` with each element of such a map. Returns 0 or -errno, with no error text. */
+int state_visit_map(int map, table_visitor *visit, void *context);
 
 #endif

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Loading and unloading: starting the node service, and seeing it gone. */
-#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/file.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -17,7 +15,9 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "node/request.h"
+#include "node/trust.h"
 #include "service/run.h"
+#include "service/xdp_engine.h"
 
 #define LISTENER_FD	 3
 #define LOAD_ATTEMPTS	 3
@@ -40,17 +40,19 @@ static int lock_startup(const char *path)
 static int listen_at(const struct sockaddr_un *address)
 {
 	AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	const char *path = address->sun_path;
 
-	unlink(address->sun_path); /* a killed service's */
+	if (path[0])
+		unlink(path); /* a killed node's */
 	if (listener < 0 ||
 	    bind(listener, (const struct sockaddr *)address, sizeof(*address)) < 0 ||
-	    chmod(address->sun_path, 0666) < 0 || listen(listener, SOMAXCONN) < 0)
-		return spinet_fail_errno("cannot listen at %s", address->sun_path);
+	    (path[0] && chmod(path, 0666) < 0) || listen(listener, SOMAXCONN) < 0)
+		return spinet_fail_errno("cannot listen at %s", path[0] ? path : "@spinet");
 	return take_fd(&listener);
 }
 
 /* Keeps nothing of the caller's: no terminal, descriptor, folder or signal handler. */
-static _Noreturn void become_service(int listener, const char *path)
+static _Noreturn void become_service(int listener, const struct sockaddr_un *address)
 {
 	const int kept = fcntl(listener, F_DUPFD, LISTENER_FD + 1);
 	const int null = open("/dev/null", O_RDWR);
@@ -65,15 +67,13 @@ static _Noreturn void become_service(int listener, const char *path)
 		signal(number, number == SIGPIPE ? SIG_IGN : SIG_DFL);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
-	prctl(PR_SET_NAME, "spinet-node");
-	_exit(service_run(LISTENER_FD, path) ? EXIT_FAILURE : EXIT_SUCCESS);
+	_exit(service_run(LISTENER_FD, address) ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-static int start_service(void)
+/* Gives a channel to the new service. */
+static int start_service(const struct sockaddr_un *address)
 {
-	struct sockaddr_un address;
-	const int error = channel_path("socket", &address);
-	AUTO_CLOSE int listener = error ? error : listen_at(&address);
+	AUTO_CLOSE int listener = listen_at(address);
 
 	if (listener < 0)
 		return listener;
@@ -82,34 +82,45 @@ static int start_service(void)
 
 	if (child == 0) {
 		if (setsid() >= 0 && fork() == 0)
-			become_service(listener, address.sun_path);
+			become_service(listener, address);
 		_exit(EXIT_SUCCESS);
 	}
 	if (child < 0) {
 		const int failure = spinet_fail_errno("cannot start the node service");
 
-		unlink(address.sun_path);
+		unlink(address->sun_path);
 		return failure;
 	}
 	while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
 		;
-	return 0;
+	return channel_connect_at(address);
 }
 
-static bool means_no_service(int error)
+static bool may_use_folder(void)
 {
-	return error == -ENOENT || error == -ECONNREFUSED;
+	if (geteuid() == 0 && mkdir(CHANNEL_FOLDER, 0755) == 0)
+		chmod(CHANNEL_FOLDER, 0755); /* whatever the umask: applications are not root */
+	return geteuid() == 0 && access(CHANNEL_FOLDER, W_OK) == 0;
+}
+
+/* The kernel lets only one bind that address, and frees it with the node. */
+static int reach_user_service(bool starts)
+{
+	const int channel = channel_connect();
+
+	return channel_found_nobody(channel) && starts ? start_service(&channel_user_address) :
+							 channel;
 }
 
 /* Connects under the lock. With no service, it starts one, or else clears a dead one's socket. */
 static int reach_service(bool starts)
 {
 	struct sockaddr_un lock_path;
-	struct sockaddr_un socket_path;
+	struct sockaddr_un address;
 
-	if (mkdir(CHANNEL_FOLDER, 0755) == 0)
-		chmod(CHANNEL_FOLDER, 0755); /* whatever the umask: applications are not root */
-	if (channel_path("lock", &lock_path) || channel_path("socket", &socket_path))
+	if (!may_use_folder())
+		return reach_user_service(starts);
+	if (channel_path("lock", &lock_path) || channel_path("socket", &address))
 		return -EIO;
 
 	AUTO_CLOSE int lock = lock_startup(lock_path.sun_path);
@@ -117,15 +128,11 @@ static int reach_service(bool starts)
 	if (lock < 0)
 		return lock;
 
-	int channel = channel_connect();
+	int channel = channel_connect_at(&address);
 
-	if (means_no_service(channel) && starts) {
-		const int error = start_service();
-
-		channel = error ? error : channel_connect();
-	} else if (means_no_service(channel)) {
-		unlink(socket_path.sun_path);
-		channel = spinet_fail(ENOENT, "spinet is not loaded in this network namespace");
+	if (channel_found_nobody(channel)) {
+		unlink(address.sun_path);
+		channel = starts ? start_service(&address) : reach_user_service(false);
 	}
 	unlink(lock_path.sun_path);
 	return channel;
@@ -154,10 +161,8 @@ static int await_end(int process, uint32_t map_id)
 {
 	const uint64_t deadline = now_ms() + EXIT_PATIENCE_MS;
 	struct pollfd ended = { .fd = process, .events = POLLIN };
-	uint32_t next = 0;
 
-	while (poll(&ended, 1, 0) <= 0 ||
-	       (map_id && bpf_map_get_next_id(map_id - 1, &next) == 0 && next == map_id)) {
+	while (poll(&ended, 1, 0) <= 0 || xdp_map_exists(map_id)) {
 		if (now_ms() > deadline)
 			return spinet_fail(
 				EBUSY,
@@ -167,34 +172,36 @@ static int await_end(int process, uint32_t map_id)
 	return 0;
 }
 
-static int request_load(const char *const *interfaces, size_t count,
-			const struct spinet_load_options *options, char **report)
+static int request_load(json_t *body, char **report)
 {
-	AUTO_LETTER struct letter request = { .body = interface_request("load", interfaces,
-									count) };
+	AUTO_LETTER struct letter request = { .body = json_copy(body) };
 	AUTO_CLOSE int channel = reach_service(true);
 
-	if (channel < 0)
-		return channel;
-	json_object_set_new(request.body, "engine", json_any_text(options->engine));
-	json_object_set_new(request.body, "port", json_integer(options->port));
-	return node_request_on(channel, &request, report);
+	return channel < 0 ? channel : node_request_on(channel, &request, report);
+}
+
+/* Another load has won a race, or a service that was just ending has hung up. */
+static bool deserves_retry(int error)
+{
+	return error == -ENOTCONN || error == -EADDRINUSE;
 }
 
 int spinet_node_load(const char *const *interfaces, size_t count,
 		     const struct spinet_load_options *options, char **report)
 {
+	AUTO_JSON json_t *request = interface_request("load", interfaces, count);
 	struct spinet_load_options how;
 	int error = options_copy(&how, options);
 
 	if (!error)
-		error = node_need_root("loading a node");
+		error = trust_describe(&how, request);
 	if (error)
 		return error;
-	/* A service that was just ending hangs up; the next attempt starts a new one. */
-	for (int attempt = 0; attempt < LOAD_ATTEMPTS && (attempt == 0 || error == -ENOTCONN);
+	json_object_set_new(request, "engine", json_any_text(how.engine));
+	json_object_set_new(request, "port", json_integer(how.port));
+	for (int attempt = 0; attempt < LOAD_ATTEMPTS && (attempt == 0 || deserves_retry(error));
 	     attempt++)
-		error = request_load(interfaces, count, &how, report);
+		error = request_load(request, report);
 	return error;
 }
 
@@ -203,13 +210,17 @@ int spinet_node_unload(const char *const *interfaces, size_t count)
 	AUTO_LETTER struct letter request = { .body = interface_request("unload", interfaces,
 									count) };
 	AUTO_LETTER struct letter reply = { 0 };
-	int error = node_need_root("unloading a node");
-	AUTO_CLOSE int channel = error ? error : reach_service(false);
+	AUTO_CLOSE int channel = reach_service(false);
 	AUTO_CLOSE int process = channel < 0 ? channel : watch_service(channel);
 
 	if (process < 0)
-		return process;
-	error = channel_call(channel, &request, MANAGEMENT_TIMEOUT_MS, &reply);
+		return channel_found_nobody(process) ?
+			       spinet_fail(ENOENT,
+					   "spinet is not loaded in this network namespace") :
+			       process;
+
+	const int error = channel_call(channel, &request, MANAGEMENT_TIMEOUT_MS, &reply);
+
 	if (error || !json_is_true(json_object_get(reply.body, "ended")))
 		return error;
 	return await_end(process, (uint32_t)json_number_of(reply.body, "map"));

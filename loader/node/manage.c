@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "function/load.h"
+#include "function/native.h"
 #include "node/request.h"
 
 int node_request_on(int channel, struct letter *request, char **report)
@@ -27,11 +28,6 @@ int node_request(json_t *request, char **report)
 	AUTO_CLOSE int channel = channel_connect();
 
 	return channel < 0 ? channel : node_request_on(channel, &letter, report);
-}
-
-int node_need_root(const char *action)
-{
-	return geteuid() == 0 ? 0 : spinet_fail(EPERM, "%s needs root; run it with sudo", action);
 }
 
 int spinet_node_status(char **report)
@@ -66,6 +62,22 @@ static int describe_rule(const struct spinet_attach_options *options, json_t *re
 	return error;
 }
 
+/* The caller compiles it, with the caller's rights: source can make a compiler read any file. */
+static int add_native(int channel, const struct spinet_function *function, struct letter *request)
+{
+	AUTO_LETTER struct letter question = { .body = json_pack("{ss}", "op", "engine") };
+	AUTO_LETTER struct letter answer = { 0 };
+	const int error = channel_call(channel, &question, MANAGEMENT_TIMEOUT_MS, &answer);
+
+	if (error || !json_is_true(json_object_get(answer.body, "runs_native")))
+		return error;
+
+	const int native = function_build_native(function);
+
+	request->fds[request->fd_count++] = native;
+	return native < 0 ? native : 0;
+}
+
 int spinet_attach(const char *name, const struct spinet_function *function,
 		  const struct spinet_attach_options *options)
 {
@@ -85,15 +97,14 @@ int spinet_attach(const char *name, const struct spinet_function *function,
 		error = spinet_fail(request.fds[0], "cannot pass the function on: %s",
 				    strerror(-request.fds[0]));
 	if (!error)
-		error = node_need_root("attaching a function");
-	if (!error)
 		error = describe_rule(&how, request.body);
 	if (error)
 		return error;
 
 	AUTO_CLOSE int channel = channel_connect();
 
-	return channel < 0 ? channel : node_request_on(channel, &request, NULL);
+	error = channel < 0 ? channel : add_native(channel, function, &request);
+	return error ? error : node_request_on(channel, &request, NULL);
 }
 
 int spinet_detach(const char *name)

@@ -12,7 +12,4 @@
 int node_request_on(int channel, struct letter *request, char **report);
 int node_request(json_t *request, char **report);
 
-/* Fails, with advice, unless the caller is root. */
-int node_need_root(const char *action);
-
 #endif

@@ -1,20 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The table of connections, and the clients that wait for one to open. */
-#include <bpf/bpf.h>
+/* The table of connections. */
+#include <sched.h>
 #include <sodium.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include <spinet/endpoint.h>
-
 #include "service/service.h"
-
-#define HANDSHAKE_TIME_MS 4000
-#define FIRST_PAUSE_MS	  10U
-#define LONGEST_PAUSE_MS  200U
 
 /* A closed connection keeps its reason for a while, for those who ask late. */
 #define CLOSED_REST_MS 500
+
+#define HANDLER_PATIENCE_MS 1000
 
 struct connection_record *record_of(struct service *service, const struct connection *connection)
 {
@@ -37,6 +33,17 @@ bool connection_is_live(const struct connection *connection)
 	return state == CONNECTION_CONNECTING || state == CONNECTION_OPEN;
 }
 
+/* The connection at an index, if it is open and leaves the node; or NULL. */
+struct connection *connection_if_remote(const struct service *service, uint32_t index)
+{
+	struct connection *connection = &service->state->connections[index];
+
+	return service->connections[index].tenure == IN_USE &&
+			       observe(connection->state) == CONNECTION_OPEN && connection->link ?
+		       connection :
+		       NULL;
+}
+
 const struct spin_address *peer_by_handle(const struct service *service, uint32_t handle)
 {
 	const struct connection *connection = connection_by_handle(service, handle);
@@ -46,6 +53,18 @@ const struct spin_address *peer_by_handle(const struct service *service, uint32_
 			return &service->closed[i].address;
 	}
 	return connection ? &connection->peer : NULL;
+}
+
+void connection_tend_soon(struct service *service, uint32_t index)
+{
+	service->unsettled[index / 64] |= 1ULL << index % 64;
+	service->tends_at = 0;
+}
+
+void connections_tend_all_soon(struct service *service)
+{
+	memset(service->unsettled, 0xff, sizeof(service->unsettled));
+	service->tends_at = 0;
 }
 
 /* Each use of an element has the next epoch; the first is random, so that a restart has others. */
@@ -78,8 +97,8 @@ static void stock_spares(struct service *service)
 
 		if (!connection)
 			return;
-		if (bpf_map_update_elem(kernel_map(service, "spare_connections"), NULL,
-					&connection->handle, BPF_ANY)) {
+		if (service->engine->put(service, MAP_SPARE_CONNECTIONS, NULL, &connection->handle,
+					 BPF_ANY)) {
 			publish(connection->state, CONNECTION_FREE);
 			record_of(service, connection)->tenure = UNUSED;
 			return;
@@ -102,18 +121,32 @@ static void remember_peer(struct service *service, const struct connection *conn
 	*oldest = (struct closed_peer){ connection->handle, connection->peer };
 }
 
+static bool add_to_index(struct service *service, const struct connection *connection)
+{
+	const struct connection_key key = key_of(connection->endpoint, &connection->peer);
+
+	return service->engine->put(service, MAP_CONNECTION_INDEX, &key, &connection->handle,
+				    BPF_NOEXIST) == 0;
+}
+
+static void remove_from_index(struct service *service, const struct connection *connection)
+{
+	const struct connection_key key = key_of(connection->endpoint, &connection->peer);
+	uint32_t handle = 0;
+
+	if (service->engine->get(service, MAP_CONNECTION_INDEX, &key, &handle) == 0 &&
+	    handle == connection->handle)
+		service->engine->remove(service, MAP_CONNECTION_INDEX, &key);
+}
+
 /* For a connection that the service or the runtime has closed. */
 static void unpublish(struct service *service, const struct connection *connection)
 {
-	const struct connection_key key = key_of(connection->endpoint, &connection->peer);
-	const int index = kernel_map(service, "connection_index");
 	struct connection_record *record = record_of(service, connection);
-	uint32_t handle = 0;
 
 	if (record->tenure != IN_USE)
 		return;
-	if (bpf_map_lookup_elem(index, &key, &handle) == 0 && handle == connection->handle)
-		bpf_map_delete_elem(index, &key);
+	remove_from_index(service, connection);
 	if (connection->messages_received)
 		remember_peer(service, connection);
 	service->spares -= record->is_spare;
@@ -170,13 +203,14 @@ struct connection *connection_find(struct service *service, uint32_t endpoint,
 	const struct connection_key key = key_of(endpoint, peer);
 	uint32_t handle = 0;
 
-	if (bpf_map_lookup_elem(kernel_map(service, "connection_index"), &key, &handle))
+	if (service->engine->get(service, MAP_CONNECTION_INDEX, &key, &handle))
 		return NULL;
 
 	struct connection *connection = &service->state->connections[handle % NODE_CONNECTIONS];
 
-	/* A handler that has just added it is a few instructions from saying so. */
-	while (observe(connection->state) == CONNECTION_SPARE)
+	/* A handler that has just added it is a few instructions from saying so, if it lives. */
+	for (const uint64_t limit = now_ms() + HANDLER_PATIENCE_MS;
+	     observe(connection->state) == CONNECTION_SPARE && now_ms() < limit;)
 		sched_yield();
 	if (connection_is_live(connection))
 		return connection;
@@ -188,7 +222,6 @@ struct connection *connection_find(struct service *service, uint32_t endpoint,
 struct connection *connection_ensure(struct service *service, uint32_t endpoint,
 				     const struct spin_address *peer)
 {
-	const struct connection_key key = key_of(endpoint, peer);
 	struct connection *connection = connection_find(service, endpoint, peer);
 
 	if (connection)
@@ -199,9 +232,8 @@ struct connection *connection_ensure(struct service *service, uint32_t endpoint,
 	connection->endpoint = (uint16_t)endpoint;
 	connection->peer = *peer;
 	publish(connection->state, CONNECTION_CONNECTING);
-	service->tends_at = 0;
-	if (bpf_map_update_elem(kernel_map(service, "connection_index"), &key, &connection->handle,
-				BPF_NOEXIST) == 0)
+	connection_tend_soon(service, connection->handle % NODE_CONNECTIONS);
+	if (add_to_index(service, connection))
 		return connection;
 	close_one_end(service, connection, SPINET_NO_RESOURCES);
 	return connection_find(service, endpoint, peer); /* a handler's */
@@ -210,45 +242,39 @@ struct connection *connection_ensure(struct service *service, uint32_t endpoint,
 /* Its path and its peer's handle and key are in place. */
 void connection_open(struct service *service, struct connection *connection)
 {
-	connection->slot = attachment_slot_for(service, connection);
+	connection->slot = rule_slot_for(service, connection);
 	publish(connection->state, CONNECTION_OPEN);
 	service->tends_at = 0;
+	peers_watch_soon(service);
 	/* Only a tick starts the sends that have waited. */
 	if (observe(connection->queues[QUEUE_WAITING].head))
 		ticker_kick(service);
 }
 
-static void tend_handshake(struct service *service, struct connection *connection, uint64_t now)
+/* The peer has proved that it is at another address now. */
+void connection_move(struct service *service, struct connection *connection,
+		     const struct spin_address *peer)
 {
-	struct connection_record *record = record_of(service, connection);
-
-	if (!record->gives_up) {
-		record->gives_up = now + HANDSHAKE_TIME_MS;
-		record->pause_ms = FIRST_PAUSE_MS;
-		handshake_begin(service, connection);
-	}
-	if (observe(connection->state) != CONNECTION_CONNECTING)
-		return;
-	if (now >= record->gives_up) {
-		connection_close(service, connection, SPINET_PEER_SILENT, false);
-		return;
-	}
-	if (now >= record->due) {
-		handshake_hello(service, connection);
-		record->due = now + record->pause_ms;
-		record->pause_ms = MIN(2 * record->pause_ms, LONGEST_PAUSE_MS);
-	}
-	service->tends_at = MIN(service->tends_at, record->due);
+	remove_from_index(service, connection);
+	memcpy(connection->peer.host, peer->host, sizeof(peer->host));
+	connection->peer.port = peer->port;
+	memcpy(connection->path.to, peer->host, sizeof(peer->host));
+	connection->path.to_port = htons(peer->port);
+	add_to_index(service, connection); /* unless a newer one is there */
+	publish(connection->slot, rule_slot_for(service, connection));
 }
 
-static void tend(struct service *service, struct connection *connection, uint64_t now)
+/* Returns whether it will need another look. */
+static bool tend(struct service *service, uint32_t index, uint64_t now)
 {
-	struct connection_record *record = record_of(service, connection);
-	const uint32_t state = observe(connection->state);
-	const uint64_t closes_at = service->endpoints[connection->endpoint].closes_at;
+	struct connection *connection = &service->state->connections[index];
+	struct connection_record *record = &service->connections[index];
+	const uint32_t state =
+		record->tenure == IN_USE ? observe(connection->state) : CONNECTION_FREE;
+	const uint64_t closes_at = record->closes_at ? record->closes_at : NEVER;
 
-	if (state == CONNECTION_SPARE)
-		return;
+	if (state <= CONNECTION_SPARE)
+		return false;
 	service->spares -= record->is_spare;
 	record->is_spare = false;
 	if (state == CONNECTION_CLOSED)
@@ -256,45 +282,10 @@ static void tend(struct service *service, struct connection *connection, uint64_
 	else if (now >= closes_at)
 		connection_close(service, connection, SPINET_ABORTED, true);
 	else if (state == CONNECTION_CONNECTING)
-		tend_handshake(service, connection, now);
+		handshake_tend(service, connection, now);
 	if (now < closes_at)
 		service->tends_at = MIN(service->tends_at, closes_at);
-}
-
-/* The result of a "connect", or NULL while one of its connections is still being made. */
-static json_t *settled_peers(const struct service *service, const json_t *handles)
-{
-	AUTO_JSON json_t *peers = json_array();
-
-	for (size_t i = 0; i < json_array_size(handles); i++) {
-		const json_int_t handle = json_integer_value(json_array_get(handles, i));
-		const struct connection *connection =
-			connection_by_handle(service, (uint32_t)handle);
-		const uint32_t state = connection ? observe(connection->state) : CONNECTION_FREE;
-		const int status = state == CONNECTION_OPEN ? SPINET_OK :
-				   connection		    ? connection->close_status :
-				   handle		    ? SPINET_PEER_SILENT :
-							      SPINET_NO_RESOURCES;
-
-		if (state == CONNECTION_CONNECTING)
-			return NULL;
-		json_array_append_new(
-			peers, json_pack("{sI si}", "peer", status ? 0 : handle, "status", status));
-	}
-	return take_pointer(&peers);
-}
-
-static void answer_waiting_clients(const struct service *service)
-{
-	for (struct client *client = service->clients; client; client = client->next) {
-		AUTO_LETTER struct letter reply = { 0 };
-
-		reply.body = client->awaited ? settled_peers(service, client->awaited) : NULL;
-		if (reply.body) {
-			json_decref(take_pointer(&client->awaited));
-			client_reply(client, 0, &reply);
-		}
-	}
+	return state == CONNECTION_CONNECTING || closes_at != NEVER;
 }
 
 void connections_tend(struct service *service)
@@ -302,50 +293,27 @@ void connections_tend(struct service *service)
 	const uint64_t now = now_ms();
 
 	service->tends_at = NEVER;
-	for (uint32_t i = 1; i < NODE_CONNECTIONS; i++) {
-		if (service->connections[i].tenure == IN_USE)
-			tend(service, &service->state->connections[i], now);
+	for (uint32_t word = 0; word < ARRAY_SIZE(service->unsettled); word++) {
+		for (uint64_t bits = service->unsettled[word]; bits; bits &= bits - 1) {
+			const uint32_t bit = (uint32_t)__builtin_ctzll(bits);
+
+			if (!tend(service, word * 64 + bit, now))
+				service->unsettled[word] &= ~(1ULL << bit);
+		}
 	}
 	stock_spares(service);
-	answer_waiting_clients(service);
+	connects_answer(service);
 }
 
-int handle_connect(struct service *service, struct client *client, const struct letter *request,
-		   struct letter *reply)
+void connections_resume(struct service *service)
 {
-	const json_t *peers = json_object_get(request->body, "peers");
-	AUTO_JSON json_t *handles = json_array();
+	service->spares = 0;
+	for (uint32_t i = 1; i < NODE_CONNECTIONS; i++) {
+		struct connection_record *record = &service->connections[i];
 
-	(void)reply;
-	if (!client->heap)
-		return spinet_fail(EINVAL, "only an endpoint can connect");
-	for (size_t i = 0; i < json_array_size(peers); i++) {
-		struct spin_address peer;
-		const int error = address_from_json(json_array_get(peers, i), &peer);
-
-		if (error)
-			return error;
-
-		const struct connection *connection = connection_ensure(
-			service, service->state->heaps[client->heap].endpoint, &peer);
-
-		json_array_append_new(handles, json_integer(connection ? connection->handle : 0));
+		service->spares += record->is_spare;
+		if (record->tenure == IN_USE && !observe(service->state->connections[i].state))
+			record->tenure = UNUSED;
 	}
-	client->awaited = take_pointer(&handles);
-	service->tends_at = 0;
-	return REPLY_LATER;
-}
-
-int handle_peer(struct service *service, struct client *client, const struct letter *request,
-		struct letter *reply)
-{
-	const struct spin_address *peer =
-		peer_by_handle(service, (uint32_t)json_number_of(request->body, "peer"));
-
-	(void)client;
-	if (!peer)
-		return spinet_fail(ENOENT,
-				   "there is no such peer, or its connection ended long ago");
-	reply->body = address_to_json(peer);
-	return 0;
+	connections_tend_all_soon(service);
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The forwarding directory. The runtime's copy is a hash map, whose elements change atomically. */
-#include <bpf/bpf.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -24,12 +23,16 @@ int directory_check_entry(int64_t entry)
 static int store_entry(struct service *service, uint32_t number,
 		       const struct directory_record *record)
 {
-	const int map = kernel_map(service, "directory");
+	const struct engine *engine = service->engine;
+	int error = 0;
 
-	if (!record->entry.action)
-		bpf_map_delete_elem(map, &number);
-	else if (bpf_map_update_elem(map, &number, &record->entry, BPF_ANY))
-		return spinet_fail_errno("cannot set entry %u of the directory", number);
+	if (record->entry.action)
+		error = engine->put(service, MAP_DIRECTORY, &number, &record->entry, BPF_ANY);
+	else
+		engine->remove(service, MAP_DIRECTORY, &number);
+	if (error)
+		return spinet_fail(error, "cannot set entry %u of the directory: %s", number,
+				   strerror(-error));
 	service->directory[number] = *record;
 	return 0;
 }

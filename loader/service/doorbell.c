@@ -2,7 +2,7 @@
 /*
  * The doorbell: a veth pair in a network namespace of its own. There no route, firewall or network
  * manager meets it, a packet socket that an application holds can reach nothing else, and it goes
- * when the service does.
+ * when the node does.
  */
 #include <bpf/bpf.h>
 #include <fcntl.h>
@@ -21,7 +21,7 @@
 static int set_device(const struct service *service, const char *map, uint32_t key,
 		      uint32_t ifindex)
 {
-	return bpf_map_update_elem(kernel_map(service, map), &key, &ifindex, BPF_ANY);
+	return bpf_map_update_elem(xdp_map(service, map), &key, &ifindex, BPF_ANY);
 }
 
 static int fill_fan(const struct service *service, uint32_t copies)
@@ -58,30 +58,28 @@ static void silence_ipv6(void)
 
 static int build(struct service *service)
 {
-	struct doorbell *doorbell = &service->doorbell;
+	struct xdp_engine *xdp = &service->xdp;
 	const uint32_t queues = (uint32_t)MIN(sysconf(_SC_NPROCESSORS_CONF), MOST_QUEUES);
-	const char *const programs[] = { "spinet_bell", "spinet_blank" };
+	const enum xdp_entrance entrances[] = { ENTRANCE_BELL, ENTRANCE_BLANK };
+	AUTO_NETLINK struct mnl_socket *netlink = netlink_open(0);
 
-	doorbell->attachments[0] = doorbell->attachments[1] = -1;
-	doorbell->namespace_fd = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
-	doorbell->netlink = netlink_open(0);
-	if (doorbell->namespace_fd < 0 || !doorbell->netlink)
+	xdp->doorbell = pin(service, open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC));
+	if (xdp->doorbell < 0 || !netlink)
 		return -errno;
 	silence_ipv6();
 
 	const struct veth_end ends[] = {
-		{ "bell", BELL_IFINDEX, BELL_MTU, queues, .namespace_fd = doorbell->namespace_fd },
-		{ "blank", BLANK_IFINDEX, BELL_MTU, queues,
-		  .namespace_fd = doorbell->namespace_fd },
+		{ "bell", BELL_IFINDEX, BELL_MTU, queues, .namespace_fd = xdp->doorbell },
+		{ "blank", BLANK_IFINDEX, BELL_MTU, queues, .namespace_fd = xdp->doorbell },
 	};
-	int error = netlink_add_veth(doorbell->netlink, &ends[0], &ends[1]);
+	int error = netlink_add_veth(netlink, &ends[0], &ends[1]);
 
 	for (size_t i = 0; i < ARRAY_SIZE(ends) && !error; i++) {
-		doorbell->attachments[i] =
-			kernel_attach(service, programs[i], ends[i].index, service->state->generic);
-		error = doorbell->attachments[i] < 0 ?
-				doorbell->attachments[i] :
-				netlink_set_up(doorbell->netlink, ends[i].index, 0);
+		const int link =
+			xdp_link(service, entrances[i], ends[i].index, service->state->generic);
+
+		xdp->doorbell_attachments[i] = pin(service, link);
+		error = link < 0 ? link : netlink_set_up(netlink, ends[i].index, 0);
 	}
 	return error ? error : fill_device_maps(service);
 }
@@ -106,24 +104,33 @@ int doorbell_create(struct service *service)
 	if (error)
 		return spinet_fail(error, "cannot make the doorbell, a veth pair: %s",
 				   strerror(-error));
-	service->state->links[0].ifindex = BELL_IFINDEX;
 	return 0;
+}
+
+/* Gives the way back, or -1. */
+static int enter(const struct service *service)
+{
+	AUTO_CLOSE int home = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
+
+	return home < 0 || setns(service->xdp.doorbell, CLONE_NEWNET) < 0 ? -1 : take_fd(&home);
 }
 
 /* An application's socket may keep the namespace for a while, so the pair is removed by hand. */
 void doorbell_destroy(struct service *service)
 {
-	struct doorbell *doorbell = &service->doorbell;
+	struct xdp_engine *xdp = &service->xdp;
+	AUTO_CLOSE int home = xdp->doorbell > 0 ? enter(service) : -1;
+	AUTO_NETLINK struct mnl_socket *netlink = home < 0 ? NULL : netlink_open(0);
 	union netlink_request request;
 
-	if (!doorbell->netlink)
-		return;
+	if (home >= 0)
+		return_home(home);
 	netlink_begin_link(&request, RTM_DELLINK, 0, BELL_IFINDEX);
-	netlink_exchange(doorbell->netlink, &request, NULL, NULL);
-	mnl_socket_close(take_pointer(&doorbell->netlink));
-	cleanup_close(&doorbell->attachments[0]);
-	cleanup_close(&doorbell->attachments[1]);
-	cleanup_close(&doorbell->namespace_fd);
+	if (netlink)
+		netlink_exchange(netlink, &request, NULL, NULL);
+	unpin(service, &xdp->doorbell_attachments[0]);
+	unpin(service, &xdp->doorbell_attachments[1]);
+	unpin(service, &xdp->doorbell);
 }
 
 /* A socket whose every datagram rings the bell. It receives nothing. */
@@ -131,9 +138,9 @@ int doorbell_socket(const struct service *service)
 {
 	const struct sockaddr_ll device = { .sll_family = AF_PACKET, .sll_ifindex = BLANK_IFINDEX };
 	const int on = 1;
-	AUTO_CLOSE int home = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int home = enter(service);
 
-	if (home < 0 || setns(service->doorbell.namespace_fd, CLONE_NEWNET) < 0)
+	if (home < 0)
 		return spinet_fail_errno("cannot enter the doorbell's network namespace");
 
 	AUTO_CLOSE int bell = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);

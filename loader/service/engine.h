@@ -53,12 +53,17 @@ struct engine {
 	/* The host's addresses may have changed. */
 	void (*follow_addresses)(struct service *service);
 
-	/* `size` is whole chunks, of zeros. Heap 0 is the node's, and its bell asks for a tick. */
+	/*
+	 * `size` is whole chunks, of zeros. Heap 0 is the node's, and its bell asks for a tick.
+	 * With XDP this takes long, and is called on a thread of its own.
+	 */
 	int (*add_heap)(struct service *service, uint32_t heap, uint64_t size,
 			struct heap_files *files);
 	/* Both return when every program that was running has ended. */
 	void (*remove_heap)(struct service *service, uint32_t heap);
 	void (*await_grace)(struct service *service);
+	/* Whether a process still holds a removed heap at the node's cost. NULL if none can. */
+	bool (*heap_lingers)(struct service *service, uint32_t heap);
 
 	/* As table.h has them. */
 	int (*put)(struct service *service, enum node_map map, const void *key, const void *value,

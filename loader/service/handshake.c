@@ -1,162 +1,63 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Opening and closing connections, over ordinary UDP sockets on the node's port.
+ * Opening and closing connections.
  *
- *	hello -> retry (cookie) -> hello (cookie) -> accept
+ *	hello -> retry (cookie) -> hello (cookie, proof) -> accept (proof)
  *
- * The cookie proves the caller's address before anything is kept for it, and no reply is larger
- *than what drew it. Both sides may call at once: each then accepts into the connection that it has.
+ * The last two are as long as a full segment's packet, so the connection opens only at a size that
+ * the path has carried both ways. Both sides may call at once: each then accepts into the
+ * connection that it has.
  */
-#include <sodium.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include <internal/control.h>
+#include <internal/setup.h>
 
-#include "service/service.h"
+#include "service/control.h"
 
-#define COOKIE_PERIOD_MS 8000
-#define GOODBYES	 3 /* nothing answers one; a peer that misses all is reset when it next sends */
-#define RESET_SIZE	 offsetof(struct wire_control, own_connection)
-#define PACKETS_AT_ONCE	 64
-#define SOCKET_BUFFER	 (1 << 20)
+#define HANDSHAKE_TIME_MS 4000
+#define FIRST_PAUSE_MS	  10U
+#define LONGEST_PAUSE_MS  200U
+#define GOODBYES	  3 /* nothing answers one; a peer that misses all is reset when it next sends */
+
+/* So many short hellos answered, and no long one, is not chance but a narrow path with no ICMP. */
+#define MOST_SMALL_ECHOES 5
 
 /* No packet is this late: a hello that seems older still comes from a clock that was set back. */
 #define LONGEST_DELAY_NS (30 * SECOND_NS)
 
-/* Every function's unit divides this, or costs its connection one round trip. */
-#define SEGMENT_UNIT 64U
-
-struct packet {
-	struct wire_control control;
-	size_t size;
-	struct spin_address peer;
-	uint8_t own_host[16]; /* zeros to let the kernel choose */
-};
-
-union packet_info {
-	struct cmsghdr header;
-	char bytes[CMSG_SPACE(sizeof(struct in6_pktinfo))];
-};
-
-/* A reply must come from the address that the peer knows. */
-static size_t put_source(union packet_info *info, const uint8_t *host, bool ipv4)
+static uint16_t segment_for(const struct route *route, const struct spin_address *peer)
 {
-	struct in6_pktinfo ipv6_info = { 0 };
-	struct in_pktinfo ipv4_info = { 0 };
-	const size_t size = ipv4 ? sizeof(ipv4_info) : sizeof(ipv6_info);
-
-	memcpy(&ipv6_info.ipi6_addr, host, sizeof(ipv6_info.ipi6_addr));
-	memcpy(&ipv4_info.ipi_spec_dst, host + 12, sizeof(ipv4_info.ipi_spec_dst));
-	*info = (union packet_info){ .header = { .cmsg_len = CMSG_LEN(size),
-						 .cmsg_level = ipv4 ? IPPROTO_IP : IPPROTO_IPV6,
-						 .cmsg_type = ipv4 ? IP_PKTINFO : IPV6_PKTINFO } };
-	memcpy(CMSG_DATA(&info->header), ipv4 ? (void *)&ipv4_info : (void *)&ipv6_info, size);
-	return CMSG_SPACE(size);
+	return largest_segment(route->mtu, host_is_ipv4(peer->host));
 }
 
-static void send_packet(const struct service *service, struct packet *packet)
+/* The route is read for each one, as a router may have answered the last with its MTU. */
+static void say_hello(struct service *service, const struct connection *connection, bool is_repeat)
 {
-	const bool ipv4 = host_is_ipv4(packet->peer.host);
-	union socket_address to;
-	union packet_info info;
-	struct iovec bytes = { &packet->control, packet->size };
-	const struct msghdr message = {
-		.msg_name = &to,
-		.msg_namelen = address_to_socket(&packet->peer, &to),
-		.msg_iov = &bytes,
-		.msg_iovlen = 1,
-		.msg_control = &info,
-		.msg_controllen = put_source(&info, packet->own_host, ipv4),
-	};
+	const struct connection_record *record = record_of(service, connection);
+	struct packet hello = packet_of(service, connection, WIRE_HELLO);
+	struct packet small = hello;
+	struct route route;
 
-	packet->control.version = WIRE_VERSION;
-	sendmsg(service->control[!ipv4], &message, MSG_DONTWAIT);
+	if (record->cookie && route_find(service, connection->peer.host, &route) == 0) {
+		route.mtu = record->mtu_bound ? MIN(route.mtu, record->mtu_bound) : route.mtu;
+		hello.control.largest_segment = segment_for(&route, &connection->peer);
+		packet_pad(&hello);
+		packet_send(service, &hello);
+	}
+	small.control.cookie = 0;
+	small.control.flags = record->cookie ? CONTROL_COMPANION : 0;
+	if (!record->cookie || is_repeat)
+		packet_send(service, &small);
 }
 
-static bool receive_packet(int socket, struct packet *packet)
-{
-	union socket_address from;
-	union packet_info info;
-	struct iovec bytes = { &packet->control, sizeof(packet->control) };
-	struct msghdr message = {
-		.msg_name = &from,
-		.msg_namelen = sizeof(from),
-		.msg_iov = &bytes,
-		.msg_iovlen = 1,
-		.msg_control = &info,
-		.msg_controllen = sizeof(info),
-	};
-
-	*packet = (struct packet){ 0 };
-
-	const ssize_t size = recvmsg(socket, &message, MSG_DONTWAIT);
-	const struct cmsghdr *header = size < 0 ? NULL : CMSG_FIRSTHDR(&message);
-
-	if (!header)
-		return false;
-	packet->size = (size_t)size;
-	packet->peer = address_from_socket(&from);
-	if (header->cmsg_level == IPPROTO_IP)
-		host_from_ipv4(packet->own_host,
-			       CMSG_DATA(header) + offsetof(struct in_pktinfo, ipi_addr));
-	else
-		memcpy(packet->own_host, CMSG_DATA(header), sizeof(packet->own_host));
-	return true;
-}
-
-static uint16_t largest_segment(uint32_t mtu, bool ipv4)
-{
-	const uint32_t headers = (ipv4 ? 20U : 40U) + 8U + (uint32_t)sizeof(struct wire_header);
-	const uint32_t room = mtu > headers ? mtu - headers : 0;
-
-	return (uint16_t)MIN(room / SEGMENT_UNIT * SEGMENT_UNIT, WIRE_MAX_SEGMENT);
-}
-
-/* A packet of a connection's, with all that is known of both sides. */
-static struct packet packet_of(const struct service *service, const struct connection *connection,
-			       uint8_t kind)
-{
-	const struct connection_record *record =
-		&service->connections[connection->handle % NODE_CONNECTIONS];
-	struct packet packet = {
-		.control = {
-			.kind = kind,
-			.largest_segment = connection->largest_segment,
-			.connection = connection->peer_handle,
-			.key = connection->peer_key,
-			.own_connection = connection->handle,
-			.own_key = connection->key,
-			.born = record->born,
-			.cookie = record->cookie,
-		},
-		.size = sizeof(packet.control),
-		.peer = connection->peer,
-	};
-
-	memcpy(packet.own_host, connection->path.from, sizeof(packet.own_host));
-	memcpy(packet.control.endpoint, connection->peer.endpoint, NAME_SIZE);
-	memcpy(packet.control.own_endpoint, service->endpoints[connection->endpoint].name,
-	       NAME_SIZE);
-	return packet;
-}
-
-void handshake_hello(struct service *service, const struct connection *connection)
-{
-	struct packet packet = packet_of(service, connection, WIRE_HELLO);
-
-	packet.control.largest_segment = record_of(service, connection)->largest_segment;
-	send_packet(service, &packet);
-}
-
-void handshake_goodbye(const struct service *service, const struct connection *connection,
-		       uint8_t status)
+void handshake_goodbye(struct service *service, const struct connection *connection, uint8_t status)
 {
 	struct packet packet = packet_of(service, connection, WIRE_CLOSE);
 
 	packet.control.status = status;
 	for (int i = 0; i < GOODBYES; i++)
-		send_packet(service, &packet);
+		packet_send(service, &packet);
 }
 
 static void open_local_end(struct service *service, struct connection *connection,
@@ -168,7 +69,7 @@ static void open_local_end(struct service *service, struct connection *connectio
 		return;
 	host_from_ipv4((uint8_t *)connection->path.from, &loopback);
 	host_from_ipv4((uint8_t *)connection->path.to, &loopback);
-	connection->path.from_port = connection->path.to_port = htons(service->port);
+	connection->path.from_port = connection->path.to_port = htons(service->settings.port);
 	connection->largest_segment = largest_segment(service->state->largest_frame - 14, true);
 	connection->peer_handle = other->handle;
 	connection->peer_key = other->key;
@@ -181,7 +82,7 @@ static uint8_t join_locally(struct service *service, struct connection *connecti
 	const uint32_t endpoint = endpoint_for_peer(service, connection->peer.endpoint);
 	struct spin_address back = connection->peer;
 
-	if (connection->peer.port != service->port)
+	if (connection->peer.port != service->settings.port)
 		return SPINET_NO_ROUTE;
 	if (!endpoint)
 		return SPINET_NO_ENDPOINT;
@@ -190,32 +91,55 @@ static uint8_t join_locally(struct service *service, struct connection *connecti
 	struct connection *other = connection_ensure(service, endpoint, &back);
 
 	if (!other || observe(other->state) != CONNECTION_CONNECTING)
-		return SPINET_NO_RESOURCES;
+		return SPINET_NO_CONNECTIONS;
 	open_local_end(service, other, connection);
 	open_local_end(service, connection, other);
 	return SPINET_OK;
 }
 
-void handshake_begin(struct service *service, struct connection *connection)
+static void begin(struct service *service, struct connection *connection)
 {
-	struct connection_record *record = record_of(service, connection);
 	struct timespec now;
 	struct route route;
 	uint8_t status = SPINET_OK;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	record->born = (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
+	record_of(service, connection)->born =
+		(uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
 	if (!name_is_sound(connection->peer.endpoint))
 		status = SPINET_NO_ENDPOINT;
 	else if (route_find(service, connection->peer.host, &route))
 		status = SPINET_NO_ROUTE;
 	else if (route.is_local)
 		status = join_locally(service, connection);
-	else
-		record->largest_segment =
-			largest_segment(route.mtu, host_is_ipv4(connection->peer.host));
+	else if (segment_for(&route, &connection->peer) < SPIN_MAX_UNIT)
+		status = SPINET_STALLED;
 	if (status)
 		connection_close(service, connection, status, false);
+}
+
+void handshake_tend(struct service *service, struct connection *connection, uint64_t now)
+{
+	struct connection_record *record = record_of(service, connection);
+
+	if (!record->gives_up) {
+		begin(service, connection);
+		record->pause_ms = FIRST_PAUSE_MS;
+		record->gives_up = now + HANDSHAKE_TIME_MS;
+	}
+	if (observe(connection->state) != CONNECTION_CONNECTING)
+		return;
+	if (now >= record->gives_up) {
+		connection_close(service, connection,
+				 record->mtu_bound ? SPINET_STALLED : SPINET_PEER_SILENT, false);
+		return;
+	}
+	if (now >= record->due) {
+		say_hello(service, connection, true);
+		record->due = now + record->pause_ms;
+		record->pause_ms = (uint16_t)MIN(2U * record->pause_ms, LONGEST_PAUSE_MS);
+	}
+	service->tends_at = MIN(service->tends_at, record->due);
 }
 
 /* Opens a connection on its peer's hello or accept. If the neighbour is unknown, that comes again.
@@ -223,62 +147,34 @@ void handshake_begin(struct service *service, struct connection *connection)
 static void open_remote(struct service *service, struct connection *connection,
 			const struct packet *packet)
 {
-	const bool ipv4 = host_is_ipv4(packet->peer.host);
 	struct path *path = &connection->path;
 	struct route route;
+	uint8_t mac[6] = { 0 };
 
 	if (route_find(service, packet->peer.host, &route) || route.is_local ||
-	    route_neighbour(service, &route, path->to_mac))
+	    (service->engine->is_xdp && route_neighbour(service, &route, mac)))
 		return;
 
 	const uint16_t size =
-		MIN(largest_segment(route.mtu, ipv4), packet->control.largest_segment);
+		MIN(segment_for(&route, &packet->peer), packet->control.largest_segment);
 
 	if (size < SPIN_MAX_UNIT) {
-		connection_close(service, connection, SPINET_NO_ROUTE, false);
+		packet_refuse(service, packet, SPINET_STALLED);
+		connection_close(service, connection, SPINET_STALLED, false);
 		return;
 	}
-	memcpy(path->from_mac, service->state->links[route.link].mac, sizeof(path->from_mac));
 	memcpy(path->from, packet->own_host, sizeof(path->from));
 	memcpy(path->to, packet->peer.host, sizeof(path->to));
-	path->from_port = htons(service->port);
+	path->from_port = htons(service->settings.port);
 	path->to_port = htons(packet->peer.port);
-	path->ipv6 = !ipv4;
-	connection->link = (uint8_t)route.link;
+	path->ipv6 = !host_is_ipv4(packet->peer.host);
+	path->zero = (packet->control.flags & CONTROL_UNBATCHED) != 0;
+	path_set(service, connection, &route, mac);
 	connection->largest_segment = size;
 	connection->peer_handle = packet->control.own_connection;
 	connection->peer_key = packet->control.own_key;
 	record_of(service, connection)->peer_born = packet->control.born;
 	connection_open(service, connection);
-}
-
-static uint64_t cookie_for(const struct service *service, const struct packet *packet,
-			   uint64_t periods_ago)
-{
-	const struct {
-		struct spin_address peer;
-		uint64_t key;
-		uint64_t period;
-	} proven = { packet->peer, packet->control.own_key,
-		     now_ms() / COOKIE_PERIOD_MS - periods_ago };
-	uint64_t cookie;
-
-	crypto_shorthash((uint8_t *)&cookie, (const uint8_t *)&proven, sizeof(proven),
-			 service->cookie_key);
-	return cookie;
-}
-
-static void answer_hello(const struct service *service, struct packet *packet, uint8_t kind,
-			 uint8_t status)
-{
-	packet->control = (struct wire_control){
-		.kind = kind,
-		.connection = packet->control.own_connection,
-		.key = packet->control.own_key,
-		.status = status,
-		.cookie = kind == WIRE_RETRY ? cookie_for(service, packet, 0) : 0,
-	};
-	send_packet(service, packet);
 }
 
 /*
@@ -301,7 +197,21 @@ static struct connection *connection_for_hello(struct service *service, uint32_t
 	return connection_ensure(service, endpoint, &packet->peer);
 }
 
-static void take_hello(struct service *service, struct packet *packet)
+/* A hello that comes again may do so because the accept was too large. */
+static void accept_hello(struct service *service, struct connection *connection,
+			 const struct packet *hello, const struct route *route)
+{
+	path_narrow(connection,
+		    MIN(segment_for(route, &hello->peer), hello->control.largest_segment));
+
+	struct packet accept = packet_of(service, connection, WIRE_ACCEPT);
+
+	packet_pad(&accept);
+	accept.size = MIN(accept.size, hello->size);
+	packet_send(service, &accept);
+}
+
+void take_hello(struct service *service, struct packet *packet)
 {
 	const struct wire_control *hello = &packet->control;
 	struct route route;
@@ -311,149 +221,73 @@ static void take_hello(struct service *service, struct packet *packet)
 		return;
 	}
 	memcpy(packet->peer.endpoint, hello->own_endpoint, NAME_SIZE);
-	if (hello->cookie != cookie_for(service, packet, 0) &&
-	    hello->cookie != cookie_for(service, packet, 1))
-		return answer_hello(service, packet, WIRE_RETRY, SPINET_OK);
+	if (!address_is_proven(service, packet))
+		return;
+	if (!secret_is_proven(service, packet)) {
+		service->counters.drops.wrong_key++;
+		return packet_refuse(service, packet, SPINET_WRONG_SECRET);
+	}
 	if (route_find(service, packet->peer.host, &route) || route.is_local)
-		return answer_hello(service, packet, WIRE_CLOSE, SPINET_NO_ROUTE);
+		return packet_refuse(service, packet, SPINET_NO_ROUTE);
 
 	const uint32_t endpoint = endpoint_for_peer(service, hello->endpoint);
 
 	if (!endpoint)
-		return answer_hello(service, packet, WIRE_CLOSE, SPINET_NO_ENDPOINT);
+		return packet_refuse(service, packet, SPINET_NO_ENDPOINT);
 
 	struct connection *connection = connection_for_hello(service, endpoint, packet);
 
 	if (!connection)
-		return answer_hello(service, packet, WIRE_CLOSE, SPINET_NO_RESOURCES);
+		return packet_refuse(service, packet, SPINET_NO_CONNECTIONS);
 	if (observe(connection->state) == CONNECTION_CONNECTING)
 		open_remote(service, connection, packet);
-	if (observe(connection->state) == CONNECTION_OPEN) {
-		struct packet accept = packet_of(service, connection, WIRE_ACCEPT);
-
-		send_packet(service, &accept);
-	}
+	if (observe(connection->state) == CONNECTION_OPEN)
+		accept_hello(service, connection, packet, &route);
 }
 
-/* It quotes the peer's key, which only the peer and those on the path have seen. */
-static void take_reset(struct service *service, const struct wire_control *reset)
+/* Ethernet's, a tunnel's, and the least that IPv6 allows. */
+static void try_smaller_mtu(struct service *service, const struct connection *connection)
 {
-	for (uint32_t i = 1; i < NODE_CONNECTIONS; i++) {
-		struct connection *connection = &service->state->connections[i];
+	static const uint16_t steps[] = { 1500, 1400, 1280 };
+	struct connection_record *record = record_of(service, connection);
+	struct route route;
 
-		if (service->connections[i].tenure == IN_USE &&
-		    observe(connection->state) == CONNECTION_OPEN &&
-		    connection->peer_handle == reset->connection &&
-		    connection->peer_key == reset->key) {
-			connection_close(service, connection, SPINET_PEER_CLOSED, false);
-			return;
-		}
-	}
-	service->counters.drops.stale++;
+	record->small_echoes = 0;
+	if (route_find(service, connection->peer.host, &route))
+		return;
+
+	const uint32_t tried = record->mtu_bound ? MIN(route.mtu, record->mtu_bound) : route.mtu;
+
+	for (size_t i = ARRAY_SIZE(steps); i > 0 && steps[i - 1] < tried; i--)
+		record->mtu_bound = steps[i - 1];
+	if (!record->mtu_bound)
+		record->mtu_bound = (uint16_t)tried;
 }
 
-static void take_reply(struct service *service, struct connection *connection,
+static void take_retry(struct service *service, struct connection *connection,
 		       const struct packet *packet)
 {
-	const struct wire_control *control = &packet->control;
-	const bool is_connecting = observe(connection->state) == CONNECTION_CONNECTING;
 	struct connection_record *record = record_of(service, connection);
 
-	if (control->kind == WIRE_CLOSE) {
-		const uint8_t status = (uint8_t)control->status;
+	if (record->cookie != packet->control.cookie) {
+		record->cookie = packet->control.cookie;
+		memcpy(connection->path.from, packet->own_host, HOST_SIZE);
+		say_hello(service, connection, false);
+	} else if ((packet->control.flags & CONTROL_COMPANION) &&
+		   ++record->small_echoes >= MOST_SMALL_ECHOES) {
+		try_smaller_mtu(service, connection);
+	}
+}
 
-		connection_close(service, connection, status ? status : SPINET_PEER_CLOSED, false);
-	} else if (control->kind == WIRE_ACCEPT && is_connecting) {
+void take_handshake_reply(struct service *service, struct connection *connection,
+			  const struct packet *packet)
+{
+	const uint8_t kind = packet->control.kind;
+
+	if (kind == WIRE_RETRY)
+		take_retry(service, connection, packet);
+	else if (kind == WIRE_ACCEPT && secret_is_proven(service, packet))
 		open_remote(service, connection, packet);
-	} else if (control->kind == WIRE_RETRY && is_connecting &&
-		   record->cookie != control->cookie) {
-		record->cookie = control->cookie;
-		handshake_hello(service, connection);
-	}
-}
-
-/* Where to count a packet that is not to be believed, or NULL. */
-static uint64_t *fault_of(struct service *service, const struct packet *packet,
-			  const struct connection *connection)
-{
-	const struct wire_control *control = &packet->control;
-	struct counters *counters = &service->counters;
-	const bool may_be_short = control->kind < WIRE_CONTROL || control->kind == WIRE_RESET;
-
-	if (packet->size < (may_be_short ? RESET_SIZE : sizeof(*control)))
-		return &counters->drops.truncated;
-	if (control->version != WIRE_VERSION)
-		return &counters->drops.version;
-	if (control->kind > WIRE_RESET)
-		return &counters->drops.malformed;
-	if (may_be_short || control->kind == WIRE_HELLO)
-		return NULL;
-	if (!connection)
-		return &counters->drops.unknown_connection;
-	return connection->key == control->key ? NULL : &counters->drops.wrong_key;
-}
-
-static void take_packet(struct service *service, struct packet *packet)
-{
-	struct wire_control *control = &packet->control;
-	struct connection *connection = connection_by_handle(service, control->connection);
-	uint64_t *fault = fault_of(service, packet, connection);
-	const bool is_live = connection && connection_is_live(connection);
-
-	if (fault) {
-		(*fault)++;
-	} else if (control->kind < WIRE_CONTROL && !is_live) {
-		control->kind = WIRE_RESET;
-		packet->size = RESET_SIZE;
-		send_packet(service, packet);
-	} else if (control->kind == WIRE_RESET) {
-		take_reset(service, control);
-	} else if (control->kind == WIRE_HELLO) {
-		take_hello(service, packet);
-	} else if (control->kind >= WIRE_CONTROL && is_live) {
-		take_reply(service, connection, packet);
-	}
-}
-
-static void take_packets(struct service *service)
-{
-	struct packet packet;
-
-	for (size_t i = 0; i < ARRAY_SIZE(service->control); i++) {
-		for (int n = 0; n < PACKETS_AT_ONCE && receive_packet(service->control[i], &packet);
-		     n++)
-			take_packet(service, &packet);
-	}
-}
-
-static int listen_on(struct service *service, bool ipv4)
-{
-	struct spin_address anywhere = { .port = service->port };
-	union socket_address address;
-	const int on = 1;
-	const int buffer = SOCKET_BUFFER;
-	const int fd = socket(ipv4 ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	service->control[!ipv4] = fd;
-	if (fd < 0 && errno == EAFNOSUPPORT)
-		return 0;
-	if (ipv4)
-		host_from_ipv4(anywhere.host, &(uint32_t){ INADDR_ANY });
-	else
-		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof(on));
-	setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &buffer, sizeof(buffer));
-	if (setsockopt(fd, ipv4 ? IPPROTO_IP : IPPROTO_IPV6, ipv4 ? IP_PKTINFO : IPV6_RECVPKTINFO,
-		       &on, sizeof(on)) < 0 ||
-	    bind(fd, &address.any, address_to_socket(&anywhere, &address)) < 0)
-		return spinet_fail_errno("cannot use UDP port %u (--port chooses another)",
-					 service->port);
-	return service_watch(service, fd, take_packets);
-}
-
-int handshake_listen(struct service *service)
-{
-	const int error = listen_on(service, true);
-
-	randombytes_buf(service->cookie_key, sizeof(service->cookie_key));
-	return error ? error : listen_on(service, false);
+	else if (kind == WIRE_ACCEPT)
+		connection_close(service, connection, SPINET_WRONG_SECRET, false);
 }

@@ -1,52 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The service's main loop, and its clients. */
+/* The service's main loop. */
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
 
-#include "service/run.h"
 #include "service/service.h"
 
-#define MOST_WATCHERS	   8
+#define MOST_WATCHERS	   16
 #define FIRST_LOAD_TIME_MS 10000 /* a service that nobody loads a node into ends */
 
 /* What an epoll event points to is a client, unless it is one of these. */
 static watcher *watchers[MOST_WATCHERS];
-static int listener_fd;
-static const char *listener_path;
-
-static int handle_pid(struct service *service, struct client *client, const struct letter *request,
-		      struct letter *reply)
-{
-	(void)service, (void)client, (void)request;
-	reply->fds[reply->fd_count++] = (int)syscall(SYS_pidfd_open, getpid(), 0);
-	return reply->fds[0] < 0 ? spinet_fail_errno("cannot watch the node service") : 0;
-}
-
-static const struct request_kind {
-	const char *op;
-	request_handler *handle;
-	const char *needs_root; /* what to call it in the error */
-} request_kinds[] = {
-	{ "load", handle_load, "loading a node" },
-	{ "unload", handle_unload, "unloading a node" },
-	{ "pid", handle_pid, "unloading a node" },
-	{ "attach", handle_attach, "attaching a function" },
-	{ "detach", handle_detach, "detaching a function" },
-	{ "set-entry", handle_set_entry, "changing the directory" },
-	{ "state", handle_state, "reading a function's state" },
-	{ "trace", handle_trace, "reading the trace" },
-	{ "directory", handle_directory, NULL },
-	{ "status", handle_status, NULL },
-	{ "open", handle_open, NULL },
-	{ "connect", handle_connect, NULL },
-	{ "peer", handle_peer, NULL },
-};
 
 uint32_t next_unused_in(const enum tenure *first, size_t stride, uint32_t count, uint32_t *last)
 {
@@ -56,6 +23,17 @@ uint32_t next_unused_in(const enum tenure *first, size_t stride, uint32_t count,
 			return *last;
 	}
 	return 0;
+}
+
+/* NULL on failure. A standby does not inherit it, or it would keep the memory. */
+void *service_map(int fd, size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (memory == MAP_FAILED)
+		return NULL;
+	madvise(memory, size, MADV_DONTFORK);
+	return memory;
 }
 
 int service_watch(struct service *service, int fd, watcher *on_readable)
@@ -73,105 +51,14 @@ int service_watch(struct service *service, int fd, watcher *on_readable)
 	return 0;
 }
 
-/* A client that does not read its replies is hung up on: the service waits for nobody. */
-void client_reply(struct client *client, int error, struct letter *reply)
+/* From here on, a `load` starts a new service. */
+void service_unlist(struct service *service)
 {
-	const json_int_t id = client->request;
+	const struct sockaddr_un address = service->address;
 
-	if (error) {
-		letter_clear(reply);
-		reply->body = json_pack("{sI si so so}", "id", id, "errno", -error, "error",
-					json_any_text(spinet_error()), "log",
-					json_any_text(spinet_error_log()));
-	} else {
-		reply->body = json_pack("{sI so?}", "id", id, "result", reply->body);
-	}
-	if (channel_send(client->channel, reply) < 0)
-		shutdown(client->channel, SHUT_RDWR);
-}
-
-static int dispatch(struct service *service, struct client *client, const struct letter *request,
-		    struct letter *reply)
-{
-	const char *op = json_text_of(request->body, "op");
-
-	if (json_number_of(request->body, "protocol") != CHANNEL_PROTOCOL)
-		return spinet_fail(
-			EPROTO,
-			"the node service is of another release; unload with that one, and load again");
-	for (size_t i = 0; op && i < ARRAY_SIZE(request_kinds); i++) {
-		const struct request_kind *kind = &request_kinds[i];
-
-		if (strcmp(op, kind->op) != 0)
-			continue;
-		if (kind->needs_root && !client->is_root)
-			return spinet_fail(EPERM, "%s needs root; run it with sudo",
-					   kind->needs_root);
-		if (!interface_count(service) && kind->handle != handle_load)
-			return spinet_fail(ENOENT,
-					   "spinet is not loaded in this network namespace");
-		return kind->handle(service, client, request, reply);
-	}
-	return spinet_fail(EPROTO, "the node service does not know this request");
-}
-
-static void drop_client(struct service *service, struct client *client)
-{
-	struct client **link = &service->clients;
-
-	while (*link != client)
-		link = &(*link)->next;
-	*link = client->next;
-	if (client->heap)
-		application_end(service, client->heap);
-	close(client->channel);
-	json_decref(client->awaited);
-	free(client);
-}
-
-static void serve_client(struct service *service, struct client *client)
-{
-	AUTO_LETTER struct letter request = { 0 };
-	AUTO_LETTER struct letter reply = { 0 };
-	const int error = channel_receive(client->channel, client->is_root, &request);
-
-	if (error) {
-		if (error != -EAGAIN)
-			drop_client(service, client);
-		return;
-	}
-	json_decref(take_pointer(&client->awaited));
-	client->request = json_number_of(request.body, "id");
-
-	const int result = dispatch(service, client, &request, &reply);
-
-	if (service->ending) /* before the reply, so that the caller finds nothing left */
-		unlink(take_pointer(&listener_path));
-	if (result != REPLY_LATER)
-		client_reply(client, result, &reply);
-}
-
-static void accept_client(struct service *service)
-{
-	AUTO_CLOSE int channel = accept4(listener_fd, NULL, NULL, SOCK_CLOEXEC);
-	AUTO_FREE struct client *client = calloc(1, sizeof(*client));
-	struct epoll_event event = { .events = EPOLLIN, .data.ptr = client };
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
-
-	if (channel < 0 && errno == EMFILE)
-		pause_ns(MILLISECOND_NS); /* it stays readable until a client leaves */
-	if (channel < 0 || !client ||
-	    getsockopt(channel, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
-	    epoll_ctl(service->epoll, EPOLL_CTL_ADD, channel, &event) < 0)
-		return;
-	*client = (struct client){
-		.next = service->clients,
-		.channel = take_fd(&channel),
-		.pid = peer.pid,
-		.is_root = peer.uid == 0,
-	};
-	service->clients = take_pointer(&client);
+	service->address.sun_path[0] = '\0';
+	if (address.sun_path[0])
+		unlink(address.sun_path);
 }
 
 static void end_on_signal(struct service *service)
@@ -190,56 +77,67 @@ static int watch_signals(struct service *service)
 	return service_watch(service, signalfd(-1, &signals, SFD_CLOEXEC), end_on_signal);
 }
 
-static void serve_once(struct service *service, uint64_t gives_up)
+static void do_chores(struct service *service)
 {
-	const uint64_t due = MIN(MIN(service->tends_at, service->reclaims_at), gives_up);
-	const uint64_t now = now_ms();
-	struct epoll_event event;
-
-	/* One at a time, as handling one may free the client of the next. */
-	if (epoll_wait(service->epoll, &event, 1, due == NEVER ? -1 : (int)(MAX(due, now) - now)) >
-	    0) {
-		if ((uintptr_t)event.data.ptr - (uintptr_t)watchers < sizeof(watchers))
-			(*(watcher **)event.data.ptr)(service);
-		else
-			serve_client(service, event.data.ptr);
-	}
-	if (service->ending)
-		return;
+	if (now_ms() >= service->follows_at)
+		paths_follow(service);
+	if (now_ms() >= service->watches_at)
+		peers_watch(service);
 	if (now_ms() >= service->tends_at)
 		connections_tend(service);
 	if (now_ms() >= service->reclaims_at)
 		reclaim(service);
 }
 
-static void raise_descriptor_limit(void)
+static void serve_once(struct service *service, uint64_t gives_up)
 {
-	struct rlimit limit;
+	const uint64_t due = MIN(MIN(MIN(service->tends_at, service->reclaims_at),
+				     MIN(service->follows_at, service->watches_at)),
+				 gives_up);
+	const uint64_t now = now_ms();
+	struct epoll_event event;
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
+	/* One at a time, as handling one may end the client of the next. */
+	if (epoll_wait(service->epoll, &event, 1, due == NEVER ? -1 : (int)(MAX(due, now) - now)) >
+	    0) {
+		if ((uintptr_t)event.data.ptr - (uintptr_t)watchers < sizeof(watchers))
+			(*(watcher **)event.data.ptr)(service);
+		else
+			client_serve(service, event.data.ptr, event.events);
 	}
+	if (service->is_running && !service->ending)
+		do_chores(service);
 }
 
-int service_run(int listener, const char *path)
+static int begin(struct service *service)
 {
-	static struct service service;
+	service->tends_at = service->reclaims_at = NEVER;
+	service->follows_at = service->watches_at = NEVER;
+	service->state = NULL;
+	service->ticker.running = service->ticker.stopping = false;
+	service->epoll = epoll_create1(EPOLL_CLOEXEC);
+
+	int error = watch_signals(service);
+
+	if (!error)
+		error = service_watch(service, service->listener, client_accept);
+	if (!error)
+		standby_start(service);
+	clients_resume(service);
+	return !error && service->is_running ? node_resume(service) : error;
+}
+
+int service_serve(struct service *service)
+{
 	const uint64_t gives_up = now_ms() + FIRST_LOAD_TIME_MS;
+	const int error = begin(service);
 
-	listener_fd = listener;
-	listener_path = path;
-	raise_descriptor_limit();
-	service.tends_at = service.reclaims_at = NEVER;
-	service.epoll = epoll_create1(EPOLL_CLOEXEC);
-
-	const int error =
-		service_watch(&service, listener, accept_client) || watch_signals(&service);
-
-	while (!error && !service.ending && (service.state || now_ms() < gives_up))
-		serve_once(&service, service.state ? NEVER : gives_up);
-	if (listener_path)
-		unlink(listener_path);
-	node_end(&service);
+	while (!error && !service->ending && (service->is_running || now_ms() < gives_up)) {
+		serve_once(service, service->is_running ? NEVER : gives_up);
+		service->false_starts = 0;
+	}
+	service->ending = true;
+	service_unlist(service);
+	node_end(service);
 	return error;
 }

@@ -3,70 +3,190 @@
 #include <malloc.h>
 #include <sodium.h>
 #include <string.h>
+#include <sys/mman.h>
 
-#include <spinet/node.h>
+#include <internal/setup.h>
 
 #include "service/service.h"
 
 #define DRAIN_TIME_MS 1000
 
-static void follow_the_network(struct service *service)
+static int map_state(struct service *service)
 {
-	char news[8192];
-
-	/* What has changed is read afresh, so an overrun loses nothing. */
-	while (mnl_socket_recvfrom(service->monitor, news, sizeof(news)) > 0 || errno == ENOBUFS)
-		;
-	interfaces_refresh(service);
-	addresses_refresh(service);
-	service->ending = interface_count(service) == 0;
+	service->state = service_map(service->state_file, sizeof(*service->state));
+	return service->state ? 0 : spinet_fail_errno("cannot map the node's state");
 }
 
-static int begin_node(struct service *service, uint16_t port)
+static int start_engine(struct service *service, const struct engine *engine)
 {
-	service->port = port ? port : SPINET_DEFAULT_PORT;
-	service->netlink = netlink_open(0);
-	service->monitor = netlink_open(RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR);
-	if (!service->netlink || !service->monitor)
-		return spinet_fail_errno("cannot open a netlink socket");
-	if (sodium_init() < 0)
-		return spinet_fail(EIO, "cannot get random numbers");
+	service->engine = engine;
+	service->state_file = pin(service, engine->start(service));
 
-	int error = service_watch(service, mnl_socket_get_fd(service->monitor), follow_the_network);
+	const int error = service->state_file < 0 ? service->state_file : map_state(service);
 
 	if (!error)
-		error = handshake_listen(service);
+		node_state_init(service->state, service->settings.port);
+	return error;
+}
+
+static void stop_engine(struct service *service)
+{
+	if (service->state)
+		munmap(take_pointer(&service->state), sizeof(*service->state));
+	unpin(service, &service->state_file);
+	if (service->engine)
+		take_pointer(&service->engine)->stop(service);
+}
+
+static int load_interfaces(struct service *service, const json_t *request, json_t *reports)
+{
+	const json_t *names = json_object_get(request, "interfaces");
+	int error = 0;
+
+	for (size_t i = 0; i < json_array_size(names) && !error; i++)
+		error = interface_load(service, json_string_value(json_array_get(names, i)),
+				       json_text_of(request, "engine"), reports);
+	return error;
+}
+
+static void undo_loads(struct service *service, json_t *reports)
+{
+	json_t *report;
+	size_t i;
+
+	json_array_foreach(reports, i, report) {
+		if (json_is_true(json_object_get(report, "changed")))
+			interface_unload(service,
+					 interface_named(service, json_text_of(report, "name")));
+	}
+	json_array_clear(reports);
+}
+
+static int try_engine(struct service *service, const struct engine *engine, const json_t *request,
+		      json_t *reports)
+{
+	int error = start_engine(service, engine);
+
 	if (!error)
-		error = kernel_load(service);
-	if (error)
+		error = load_interfaces(service, request, reports);
+	if (error) {
+		undo_loads(service, reports);
+		stop_engine(service);
+	}
+	return error;
+}
+
+/* Another's program and an MTU are the user's to mend: a slower engine would hide them. */
+static bool rules_out_xdp(int error)
+{
+	return error && error != -EBUSY && error != -ERANGE && error != -ENOSPC;
+}
+
+static int choose_engine(struct service *service, const json_t *request, json_t *reports)
+{
+	const char *name = json_text_of(request, "engine");
+
+	if (name && strcmp(name, "socket") == 0)
+		return try_engine(service, &socket_engine, request, reports);
+
+	int error = try_engine(service, &xdp_engine, request, reports);
+
+	if (name || !rules_out_xdp(error))
 		return error;
-	/* What a flow's function sends comes from here, and goes to "default" unless it says more.
-	 */
-	service->endpoints[0] =
-		(struct endpoint_record){ .tenure = IN_USE, .name = "~node", .closes_at = NEVER };
-	strcpy(service->state->endpoints[0].name, DEFAULT_ENDPOINT); /* NOLINT: it fits */
-	addresses_refresh(service);
-	return residents_load(service);
+
+	AUTO_JSON json_t *why = json_any_text(spinet_error());
+
+	error = try_engine(service, &socket_engine, request, reports);
+	if (!error)
+		json_array_insert_new(json_object_get(json_array_get(reports, 0), "notes"), 0,
+				      json_sprintf("fell back to the slower socket engine: %s",
+						   json_string_value(why)));
+	return error;
 }
 
-/* The doorbell runs in the engine of the interfaces, which is known once one is loaded. */
-static int start_engine(struct service *service)
+static int add_own_heap(struct service *service)
 {
-	int error = doorbell_create(service);
+	struct heap_files files = { -1, -1, -1 };
+	const int error = service->engine->add_heap(service, 0, NODE_HEAP_SIZE, &files);
+
+	cleanup_close(&files.memory);
+	service->ticker.alarm = pin(service, files.alarm);
+	service->ticker.bell = pin(service, files.bell);
+	return error;
+}
+
+/* What each service does once it has a node, whether it made that or took it over. */
+static int begin_serving(struct service *service)
+{
+	int error = service->engine->resume(service);
 
 	if (!error)
 		error = ticker_start(service);
+	if (!error)
+		error = applications_resume(service);
+	service->engine->follow_addresses(service);
 	service->tends_at = 0;
 	malloc_trim(0);
 	return error;
 }
 
-static int load_all(struct service *service, const json_t *request, json_t *reports)
+static int begin_node(struct service *service, const json_t *request, json_t *reports)
+{
+	int error = sodium_init() < 0 ? spinet_fail(EIO, "cannot get random numbers") :
+					settings_read(request, &service->settings);
+
+	if (!error)
+		error = follow_listen(service);
+	if (!error)
+		error = control_listen(service);
+	if (!error)
+		error = choose_engine(service, request, reports);
+	if (error)
+		return error;
+	/* What a flow's function sends comes from here, and goes to "default" unless it says more.
+	 */
+	service->endpoints[0] = (struct endpoint_record){ .tenure = IN_USE, .name = "~node" };
+	strcpy(service->state->endpoints[0].name, DEFAULT_ENDPOINT); /* NOLINT: it fits */
+	error = add_own_heap(service);
+	if (!error)
+		error = residents_load(service);
+	if (!error)
+		error = begin_serving(service);
+	service->is_running = !error;
+	return error;
+}
+
+/* A killed service may have left any of its steps half done. */
+int node_resume(struct service *service)
+{
+	int error = sodium_init() < 0 ? -EIO : map_state(service);
+
+	if (!error)
+		error = follow_listen(service);
+	if (!error)
+		error = begin_serving(service);
+	if (error)
+		return error;
+	connections_resume(service);
+	attachments_resume(service);
+	slots_resume(service);
+	directory_follow_attachments(service);
+	service->routes_changed = true;
+	service->follows_at = service->watches_at = service->reclaims_at = 0;
+	return 0;
+}
+
+static int check_load(const json_t *request)
 {
 	const json_t *names = json_object_get(request, "interfaces");
-	const json_int_t port = json_number_of(request, "port");
-	int error = 0;
+	const char *engine = json_text_of(request, "engine");
 
+	if (engine && strcmp(engine, "native") != 0 && strcmp(engine, "generic") != 0 &&
+	    strcmp(engine, "socket") != 0)
+		return spinet_fail(
+			EINVAL,
+			"this release has no engine \"%s\"; it has native, generic and socket",
+			engine);
 	if (!json_array_size(names))
 		return spinet_fail(EINVAL, "name an interface to load");
 	for (size_t i = 0; i < json_array_size(names); i++) {
@@ -77,36 +197,32 @@ static int load_all(struct service *service, const json_t *request, json_t *repo
 					   "%s: no such interface here; `ip link` lists them",
 					   name ? name : "");
 	}
-	if (!service->state)
-		error = begin_node(service, (uint16_t)port);
-	else if (port && port != service->port)
-		error = spinet_fail(EBUSY,
-				    "the node runs on port %u, not %u; unload it to change that",
-				    service->port, (uint16_t)port);
-	for (size_t i = 0; i < json_array_size(names) && !error; i++)
-		error = interface_load(service, json_string_value(json_array_get(names, i)),
-				       json_text_of(request, "engine"), reports);
-	return error || service->ticker.running ? error : start_engine(service);
+	return 0;
+}
+
+static int load(struct service *service, const json_t *request, json_t *reports)
+{
+	int error = check_load(request);
+
+	if (!error && !service->is_running)
+		return begin_node(service, request, reports);
+	if (!error)
+		error = settings_check_same(request, &service->settings);
+	return error ? error : load_interfaces(service, request, reports);
 }
 
 int handle_load(struct service *service, struct client *client, const struct letter *request,
 		struct letter *reply)
 {
 	AUTO_JSON json_t *reports = json_array();
-	const int error = load_all(service, request->body, reports);
-	json_t *report;
-	size_t i;
+	const int error = load(service, request->body, reports);
 
 	(void)client;
-	if (!error) {
-		reply->body = json_pack("{si sO}", "port", service->port, "interfaces", reports);
-		return 0;
-	}
-	json_array_foreach(reports, i, report) {
-		if (json_is_true(json_object_get(report, "changed")))
-			interface_unload(service,
-					 interface_named(service, json_text_of(report, "name")));
-	}
+	if (error)
+		undo_loads(service, reports);
+	else
+		reply->body =
+			json_pack("{si sO}", "port", service->settings.port, "interfaces", reports);
 	service->ending = interface_count(service) == 0;
 	return error;
 }
@@ -133,7 +249,7 @@ int handle_unload(struct service *service, struct client *client, const struct l
 	}
 	service->ending = interface_count(service) == 0;
 	reply->body = json_pack("{sb sI}", "ended", service->ending, "map",
-				(json_int_t)kernel_state_id(service));
+				(json_int_t)xdp_map_id(service->state_file));
 	return 0;
 }
 
@@ -150,20 +266,26 @@ static void drain(const struct service *service)
 	}
 }
 
+static void tell_applications(const struct service *service)
+{
+	for (uint32_t heap = 1; heap < NODE_HEAPS; heap++) {
+		if (service->heaps[heap].tenure == IN_USE && service->heaps[heap].queues)
+			publish(service->heaps[heap].queues->closed, 1);
+	}
+}
+
 /* The process is about to end, which releases the rest. */
 void node_end(struct service *service)
 {
-	if (!service->state)
-		return;
-	for (uint32_t link = 1; link < NODE_LINKS; link++)
-		interface_unload(service, link);
-	connections_close_on(service, 0, SPINET_UNLOADED);
-	if (service->ticker.running)
+	if (service->state) {
+		for (uint32_t link = 1; link < NODE_LINKS; link++)
+			interface_unload(service, link);
+		connections_close_on(service, 0, SPINET_UNLOADED);
+	}
+	if (service->ticker.running) {
 		drain(service);
-	for (uint32_t heap = 1; heap < NODE_HEAPS; heap++) {
-		if (service->heaps[heap].tenure == IN_USE)
-			publish(service->heaps[heap].queues->closed, 1);
+		tell_applications(service);
 	}
 	ticker_stop(service);
-	doorbell_destroy(service);
+	stop_engine(service);
 }

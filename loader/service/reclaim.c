@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Freeing what has been unpublished, once no descriptor of the runtime refers to it. */
-#include <bpf/bpf.h>
 #include <malloc.h>
 #include <sys/param.h>
 
@@ -15,6 +14,7 @@ struct references {
 	bool heaps[NODE_HEAPS];
 	bool slots[NODE_SLOTS];
 	bool endpoints[NODE_ENDPOINTS];
+	uint32_t closing;
 };
 
 void reclaim_soon(struct service *service)
@@ -22,7 +22,7 @@ void reclaim_soon(struct service *service)
 	service->reclaims_at = MIN(service->reclaims_at, now_ms() + RECLAIM_DELAY_MS);
 }
 
-/* Messages come first: one may launch a send as it ends, but a send makes no message here. */
+/* In the order in which references pass: a message that ends may send from its receive. */
 static void find_references(const struct node_state *state, struct references *found)
 {
 	for (uint32_t i = 1; i < NODE_MESSAGES; i++) {
@@ -33,6 +33,8 @@ static void find_references(const struct node_state *state, struct references *f
 		for (uint32_t stage = 0; handle && stage < STAGES; stage++)
 			found->slots[observe(message->stages[stage].slot) % NODE_SLOTS] = true;
 	}
+	for (uint32_t i = 1; i < NODE_RECEIVES; i++)
+		found->heaps[observe(state->receives[i].heap) % NODE_HEAPS] = true;
 	for (uint32_t i = 1; i < NODE_SENDS; i++) {
 		const uint32_t handle = observe(state->sends[i].connection);
 
@@ -40,16 +42,12 @@ static void find_references(const struct node_state *state, struct references *f
 		if (handle)
 			found->heaps[observe(state->sends[i].plan.heap) % NODE_HEAPS] = true;
 	}
-	for (uint32_t i = 1; i < NODE_RECEIVES; i++)
-		found->heaps[observe(state->receives[i].heap) % NODE_HEAPS] = true;
 }
 
-static bool age(enum tenure *tenure)
+static void age(enum tenure *tenure)
 {
-	if (*tenure != UNPUBLISHED)
-		return false;
-	*tenure = UNREACHABLE;
-	return true;
+	if (*tenure == UNPUBLISHED)
+		*tenure = UNREACHABLE;
 }
 
 /* A heap's memory goes at once: what still refers to it finds its copies failing. */
@@ -58,29 +56,30 @@ static void await_grace(struct service *service)
 	bool needs_grace = false;
 
 	for (uint32_t i = 1; i < NODE_CONNECTIONS; i++)
-		needs_grace |= age(&service->connections[i].tenure);
+		needs_grace |= service->connections[i].tenure == UNPUBLISHED;
 	for (uint32_t i = 1; i < NODE_SLOTS; i++)
-		needs_grace |= age(&service->slots[i].tenure);
+		needs_grace |= service->slots[i].tenure == UNPUBLISHED;
 	for (uint32_t i = 1; i < NODE_HEAPS; i++) {
-		if (age(&service->heaps[i].tenure)) {
-			kernel_remove_heap(service, i);
+		if (service->heaps[i].tenure == UNPUBLISHED) {
+			service->engine->remove_heap(service, i);
+			service->heaps[i].tenure = UNREACHABLE;
 			needs_grace = false;
 		}
 	}
 	if (needs_grace)
-		kernel_await_grace(service);
+		service->engine->await_grace(service);
+	for (uint32_t i = 1; i < NODE_CONNECTIONS; i++)
+		age(&service->connections[i].tenure);
+	for (uint32_t i = 1; i < NODE_SLOTS; i++)
+		age(&service->slots[i].tenure);
 }
 
 /* Whether an element is to be freed now. One that must wait brings on another pass. */
-static bool is_ripe(struct service *service, enum tenure *tenure, bool must_wait)
+static bool is_ripe(struct service *service, enum tenure tenure, bool must_wait)
 {
-	if (*tenure != UNREACHABLE)
-		return false;
-	if (must_wait)
+	if (tenure == UNREACHABLE && must_wait)
 		reclaim_soon(service);
-	else
-		*tenure = UNUSED;
-	return !must_wait;
+	return tenure == UNREACHABLE && !must_wait;
 }
 
 static void free_connections(struct service *service, struct references *found)
@@ -91,12 +90,13 @@ static void free_connections(struct service *service, struct references *found)
 		struct connection_record *record = &service->connections[i];
 		struct connection *connection = &service->state->connections[i];
 
-		if (is_ripe(service, &record->tenure, found->connections[i] || now < record->due)) {
+		if (is_ripe(service, record->tenure, found->connections[i] || now < record->due)) {
 			publish(connection->state, CONNECTION_FREE);
-			publish(service->state->closing, service->state->closing - 1);
+			publish(record->tenure, UNUSED);
 		}
 		if (record->tenure != UNUSED)
 			found->endpoints[observe(connection->endpoint) % NODE_ENDPOINTS] = true;
+		found->closing += record->tenure > IN_USE;
 	}
 }
 
@@ -123,8 +123,8 @@ static void close_idle_connections(struct service *service, const struct referen
 	for (uint32_t i = 1; i < NODE_CONNECTIONS; i++) {
 		struct connection_record *record = &service->connections[i];
 		struct connection *connection = &service->state->connections[i];
-		const uint64_t messages =
-			connection->messages_sent + connection->messages_received + 1;
+		const uint32_t messages =
+			(uint32_t)(connection->messages_sent + connection->messages_received + 1);
 
 		if (record->tenure != IN_USE || observe(connection->state) != CONNECTION_OPEN ||
 		    service->state->endpoints[connection->endpoint].heap || connection->slot ||
@@ -139,24 +139,31 @@ static void close_idle_connections(struct service *service, const struct referen
 	}
 }
 
+/* A heap that a process still maps keeps its record, for the quota. */
 static void free_heaps(struct service *service, struct references *found)
 {
-	struct node_state *state = service->state;
+	const struct engine *engine = service->engine;
 
 	for (uint32_t i = 1; i < NODE_HEAPS; i++) {
-		if (is_ripe(service, &service->heaps[i].tenure, found->heaps[i]))
-			publish(state->closing, state->closing - 1);
-		if (service->heaps[i].tenure != UNUSED)
-			found->endpoints[state->heaps[i].endpoint] = true;
+		struct heap_record *heap = &service->heaps[i];
+		const bool is_done = is_ripe(service, heap->tenure, found->heaps[i]);
+
+		if (is_done && engine->heap_lingers && engine->heap_lingers(service, i))
+			service->reclaims_at = MIN(service->reclaims_at, now_ms() + IDLE_MS);
+		else if (is_done)
+			heap->tenure = UNUSED;
+		if (!is_done && heap->tenure != UNUSED)
+			found->endpoints[service->state->heaps[i].endpoint % NODE_ENDPOINTS] = true;
+		found->closing += !is_done && heap->tenure > IN_USE;
 	}
 }
 
 static void free_slots(struct service *service, const struct references *found)
 {
 	for (uint32_t i = 1; i < NODE_SLOTS; i++) {
-		if (is_ripe(service, &service->slots[i].tenure, found->slots[i])) {
-			bpf_map_delete_elem(kernel_map(service, "functions"), &i);
-			function_unload(take_pointer(&service->slots[i].function));
+		if (is_ripe(service, service->slots[i].tenure, found->slots[i])) {
+			service->engine->unload_function(service, i);
+			service->slots[i].tenure = UNUSED;
 		}
 	}
 }
@@ -173,6 +180,7 @@ void reclaim(struct service *service)
 	free_connections(service, &found);
 	free_heaps(service, &found);
 	free_slots(service, &found);
+	publish(service->state->closing, found.closing);
 	for (uint32_t i = 1; i < NODE_ENDPOINTS; i++) {
 		if (!found.endpoints[i] && service->endpoints[i].tenure != UNUSED)
 			service->endpoints[i].tenure = UNUSED;

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Status and state. The runtime goes on meanwhile, so they are no snapshot. */
-#include <bpf/bpf.h>
 #include <string.h>
 
 #include <internal/counters.h>
 
+#include "function/state.h"
 #include "service/service.h"
 
 static json_t *peer_text(const struct service *service, const struct spin_address *peer)
 {
-	return json_any_text(address_format(peer, service->port).text);
+	return json_any_text(address_format(peer, service->settings.port).text);
 }
 
 static json_t *describe_interfaces(const struct service *service)
@@ -54,8 +54,14 @@ static json_t *describe_attachments(const struct service *service)
 {
 	json_t *list = json_array();
 
-	for (uint32_t i = 1; i < NODE_ATTACHMENTS; i++)
-		json_array_append(list, service->attachments[i].description);
+	for (uint32_t i = 1; i < NODE_ATTACHMENTS; i++) {
+		const int file = service->attachments[i].description;
+		size_t size = 0;
+		AUTO_FREE char *text = file ? bytes_of_file(file, &size) : NULL;
+
+		if (text)
+			json_array_append_new(list, json_loadb(text, size, JSON_ALLOW_NUL, NULL));
+	}
 	return list;
 }
 
@@ -68,7 +74,7 @@ static json_t *describe_connection(const struct service *service,
 				is_open		 ? "local" :
 						   "";
 
-	return json_pack("{ss so ss so ss? sI sI sI sI sI}", "endpoint",
+	return json_pack("{ss so ss so ss? sI sI sI sI sI si sI sI}", "endpoint",
 			 service->endpoints[connection->endpoint].name, "peer",
 			 peer_text(service, &connection->peer), "state",
 			 is_open ? "open" : "connecting", "interface", json_any_text(interface),
@@ -77,7 +83,9 @@ static json_t *describe_connection(const struct service *service,
 			 "messages_received", (json_int_t)connection->messages_received,
 			 "segments_sent", (json_int_t)connection->segments_sent,
 			 "segments_received", (json_int_t)connection->segments_received, "repeats",
-			 (json_int_t)connection->repeats);
+			 (json_int_t)connection->repeats, "segment_bytes",
+			 is_open ? connection->largest_segment : 0, "round_trip_us",
+			 (json_int_t)connection->rtt_us, "window", (json_int_t)connection->window);
 }
 
 static json_t *describe_connections(const struct service *service)
@@ -93,27 +101,6 @@ static json_t *describe_connections(const struct service *service)
 	return list;
 }
 
-/* Each CPU's counters are the beginning of its run. */
-static int sum_counters(const struct service *service, struct counters *total)
-{
-	const struct bpf_map *runs = bpf_object__find_map_by_name(service->object, "runs");
-	const size_t size = (bpf_map__value_size(runs) + 7) / 8 * 8;
-	const int cpus = libbpf_num_possible_cpus();
-	AUTO_FREE uint8_t *values = cpus > 0 ? calloc((size_t)cpus, size) : NULL;
-
-	if (!values || bpf_map_lookup_elem(bpf_map__fd(runs), &(uint32_t){ 0 }, values))
-		return spinet_fail_errno("cannot read the node's counters");
-	for (size_t cpu = 0; cpu < (size_t)cpus; cpu++) {
-		const struct counters *own = (const void *)(values + cpu * size);
-
-#define ADD_COUNTER(name) total->name += own->name;
-#define ADD_DROP(name)	  total->drops.name += own->drops.name;
-		EACH_COUNTER(ADD_COUNTER)
-		EACH_DROP(ADD_DROP)
-	}
-	return 0;
-}
-
 static int in_use(const struct pool *pool)
 {
 	const int count = (int)observe(pool->highest) - (int)observe(pool->free_count);
@@ -126,7 +113,7 @@ int handle_status(struct service *service, struct client *client, const struct l
 {
 	const struct pool *pools = service->state->pools;
 	struct counters total = service->counters;
-	const int error = sum_counters(service, &total);
+	const int error = service->engine->add_counters(service, &total);
 	AUTO_JSON json_t *counters = json_object();
 	AUTO_JSON json_t *drops = json_object();
 
@@ -136,28 +123,39 @@ int handle_status(struct service *service, struct client *client, const struct l
 	EACH_COUNTER(SHOW_COUNTER)
 	EACH_DROP(SHOW_DROP)
 	reply->body = json_pack(
-		"{si s{si} so so so so s{si si} sO sO}", "port", service->port, "service", "pid",
-		(int)getpid(), "interfaces", describe_interfaces(service), "endpoints",
-		describe_endpoints(service), "attachments", describe_attachments(service),
-		"connections", describe_connections(service), "in_flight", "sends",
-		in_use(&pools[POOL_SENDS]), "messages", in_use(&pools[POOL_MESSAGES]), "counters",
-		counters, "drops", drops);
+		"{si s{si si sI} so so so so so s{si si} sO sO}", "port", service->settings.port,
+		"service", "pid", (int)getpid(), "standby_pid", (int)service->standby_pid,
+		"restarts", (json_int_t)service->restarts, "trust",
+		settings_describe(&service->settings), "interfaces", describe_interfaces(service),
+		"endpoints", describe_endpoints(service), "attachments",
+		describe_attachments(service), "connections", describe_connections(service),
+		"in_flight", "sends", in_use(&pools[POOL_SENDS]), "messages",
+		in_use(&pools[POOL_MESSAGES]), "counters", counters, "drops", drops);
 	return error;
 }
 
-struct peer_states {
+struct reading {
 	const struct service *service;
+	const struct shape *layout;
 	json_t *states;
 };
 
-/* Where two endpoints have connected more than once, the open connection's state is shown. */
-static void add_peer_state(const struct peer_key *key, json_t *state, void *context)
+static void add_fields(const void *key, const void *value, void *context)
 {
-	const struct peer_states *all = context;
+	const struct reading *reading = context;
+
+	(void)key;
+	json_object_update_new(reading->states, state_fields(reading->layout, value));
+}
+
+/* Where two endpoints have connected more than once, the open connection's state is shown. */
+static void add_peer_state(const void *peer, const void *value, void *context)
+{
+	const struct peer_key *key = peer;
+	const struct reading *all = context;
 	const struct connection *connection = connection_by_handle(all->service, key->connection);
 	const struct spin_address *known = peer_by_handle(all->service, key->connection);
 	struct spin_address sender = { .port = key->port };
-	AUTO_JSON json_t *owned = state;
 
 	memcpy(sender.host, key->host, sizeof(sender.host));
 	if (key->connection && !known)
@@ -167,24 +165,42 @@ static void add_peer_state(const struct peer_key *key, json_t *state, void *cont
 
 	if ((connection && connection_is_live(connection)) ||
 	    !json_object_get(all->states, json_string_value(name)))
-		json_object_set(all->states, json_string_value(name), owned);
+		json_object_set_new(all->states, json_string_value(name),
+				    state_fields(all->layout, value));
+}
+
+static int read_scope(struct service *service, uint32_t slot,
+		      const struct spinet_function *function, enum state_scope scope,
+		      json_t *states)
+{
+	AUTO(shape_free) struct shape *layout = state_layout(function, scope);
+	struct reading reading = { service, layout, states };
+
+	if (!layout)
+		return 0;
+	return service->engine->visit_state(service, slot, scope,
+					    scope == STATE_CONNECTION ? add_peer_state : add_fields,
+					    &reading);
 }
 
 int handle_state(struct service *service, struct client *client, const struct letter *request,
 		 struct letter *reply)
 {
+	AUTO(spinet_function_close) struct spinet_function *function = NULL;
 	const int number = attachment_requested(service, request->body);
 
 	(void)client;
 	if (number < 0)
 		return number;
 
-	const struct loaded_function *function =
-		service->slots[service->attachments[number].slot].function;
-	struct peer_states all = { service, json_object() };
+	const struct attachment *attachment = &service->attachments[number];
+	int error = attachment_function(attachment, &function);
 
-	function_connection_states(function, add_peer_state, &all);
-	reply->body = json_pack("{so so}", "state", function_attachment_state(function),
-				"connections", all.states);
-	return reply->body ? 0 : spinet_fail(EIO, "cannot read the attachment's state");
+	reply->body = json_pack("{s{} s{}}", "state", "connections");
+	if (!error)
+		error = read_scope(service, attachment->slot, function, STATE_ATTACHMENT,
+				   json_object_get(reply->body, "state"));
+	return error ? error :
+		       read_scope(service, attachment->slot, function, STATE_CONNECTION,
+				  json_object_get(reply->body, "connections"));
 }

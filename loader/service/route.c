@@ -1,20 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What the kernel knows of the way to a host. XDP's own look-up needs forwarding, and starts no
  * ARP. */
-#include <bpf/bpf.h>
-#include <ifaddrs.h>
 #include <net/ethernet.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "service/service.h"
+#include "service/control.h"
 
-#define HOST_SIZE 16
-
-DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
-
-struct route_reply {
-	struct route *route;
-	uint32_t ifindex;
+struct neighbour {
+	uint16_t state;
+	uint8_t mac[ETH_ALEN];
 };
 
 static uint8_t family_of(const uint8_t *host)
@@ -39,31 +34,60 @@ static void read_metrics(const struct nlattr *nest, struct route *route)
 	}
 }
 
+static void read_host(const struct nlattr *attribute, uint8_t *host)
+{
+	if (mnl_attr_get_payload_len(attribute) == HOST_SIZE)
+		memcpy(host, mnl_attr_get_payload(attribute), HOST_SIZE);
+	else
+		host_from_ipv4(host, mnl_attr_get_payload(attribute));
+}
+
 static int read_route_attribute(const struct nlattr *attribute, void *result)
 {
-	struct route_reply *reply = result;
+	struct route *route = result;
 	const uint16_t type = mnl_attr_get_type(attribute);
 
 	if (type == RTA_OIF)
-		reply->ifindex = mnl_attr_get_u32(attribute);
+		route->ifindex = mnl_attr_get_u32(attribute);
 	else if (type == RTA_METRICS)
-		read_metrics(attribute, reply->route);
-	else if (type == RTA_GATEWAY && mnl_attr_get_payload_len(attribute) == HOST_SIZE)
-		memcpy(reply->route->next_hop, mnl_attr_get_payload(attribute), HOST_SIZE);
+		read_metrics(attribute, route);
 	else if (type == RTA_GATEWAY)
-		host_from_ipv4(reply->route->next_hop, mnl_attr_get_payload(attribute));
+		read_host(attribute, route->next_hop);
+	else if (type == RTA_PREFSRC)
+		read_host(attribute, route->source);
 	return MNL_CB_OK;
 }
 
 static int read_route(const struct nlmsghdr *message, void *result)
 {
 	const struct rtmsg *header = mnl_nlmsg_get_payload(message);
-	struct route_reply *reply = result;
+	struct route *route = result;
 
-	reply->route->is_local = header->rtm_type == RTN_LOCAL;
+	route->is_local = header->rtm_type == RTN_LOCAL;
 	if (header->rtm_type != RTN_UNICAST)
 		return MNL_CB_OK;
-	return mnl_attr_parse(message, sizeof(*header), read_route_attribute, reply);
+	return mnl_attr_parse(message, sizeof(*header), read_route_attribute, route);
+}
+
+/* XDP on an interface also carries the VLANs on it. */
+static int find_link(const struct service *service, struct route *route)
+{
+	struct link_facts facts = { .mtu = UINT32_MAX };
+
+	route->link = interface_with(service, route->ifindex);
+	if (!route->link && service->engine->is_xdp &&
+	    link_read(service->netlink, route->ifindex, &facts) == 0 && facts.vlan &&
+	    facts.parent) {
+		route->link = interface_with(service, facts.parent);
+		route->vlan = facts.vlan;
+	}
+	if (!route->link)
+		return -ENETUNREACH;
+
+	const uint32_t mtu = MIN(facts.mtu, service->interfaces[route->link].mtu);
+
+	route->mtu = route->mtu ? MIN(route->mtu, mtu) : mtu;
+	return 0;
 }
 
 /* Fails unless the host is this one, or lies behind a loaded interface. Sets no error text. */
@@ -71,7 +95,6 @@ int route_find(const struct service *service, const uint8_t *host, struct route 
 {
 	union netlink_request request;
 	struct rtmsg *header = netlink_begin(&request, RTM_GETROUTE, 0, sizeof(*header));
-	struct route_reply reply = { .route = route };
 
 	/* The kernel has no route to a loopback address while `lo` is down. */
 	*route = (struct route){ .is_local = host_is_loopback(host) };
@@ -82,20 +105,11 @@ int route_find(const struct service *service, const uint8_t *host, struct route 
 
 	const int error = route->is_local ?
 				  0 :
-				  netlink_exchange(service->netlink, &request, read_route, &reply);
+				  netlink_exchange(service->netlink, &request, read_route, route);
 
 	if (error || route->is_local)
 		return error;
-	for (route->link = 1; route->link < NODE_LINKS && reply.ifindex; route->link++) {
-		const struct interface *interface = &service->interfaces[route->link];
-
-		if (interface->ifindex != reply.ifindex)
-			continue;
-		if (!route->mtu || route->mtu > interface->mtu)
-			route->mtu = interface->mtu;
-		return 0;
-	}
-	return -ENETUNREACH;
+	return route->ifindex ? find_link(service, route) : -ENETUNREACH;
 }
 
 static int read_neighbour_attribute(const struct nlattr *attribute, void *result)
@@ -108,57 +122,57 @@ static int read_neighbour_attribute(const struct nlattr *attribute, void *result
 
 static int read_neighbour(const struct nlmsghdr *message, void *result)
 {
-	return mnl_attr_parse(message, sizeof(struct ndmsg), read_neighbour_attribute, result);
+	const struct ndmsg *header = mnl_nlmsg_get_payload(message);
+	struct neighbour *neighbour = result;
+
+	neighbour->state = header->ndm_state;
+	return mnl_attr_parse(message, sizeof(*header), read_neighbour_attribute, neighbour->mac);
 }
 
-/* The handshake's own packets have made the kernel learn it. */
-int route_neighbour(const struct service *service, const struct route *route, void *mac)
+static struct ndmsg *name_neighbour(union netlink_request *request, uint16_t type, uint16_t flags,
+				    const struct route *route)
+{
+	struct ndmsg *header = netlink_begin(request, type, flags, sizeof(*header));
+
+	header->ndm_family = family_of(route->next_hop);
+	header->ndm_ifindex = (int)route->ifindex;
+	put_host(request, NDA_DST, route->next_hop);
+	return header;
+}
+
+static int find_neighbour(const struct service *service, const struct route *route,
+			  struct neighbour *neighbour)
 {
 	static const uint8_t unknown[ETH_ALEN];
 	union netlink_request request;
-	struct ndmsg *header = netlink_begin(&request, RTM_GETNEIGH, 0, sizeof(*header));
 
-	header->ndm_family = family_of(route->next_hop);
-	header->ndm_ifindex = (int)service->interfaces[route->link].ifindex;
-	put_host(&request, NDA_DST, route->next_hop);
-	memset(mac, 0, ETH_ALEN);
+	*neighbour = (struct neighbour){ 0 };
+	name_neighbour(&request, RTM_GETNEIGH, 0, route);
 
-	const int error = netlink_exchange(service->netlink, &request, read_neighbour, mac);
+	const int error = netlink_exchange(service->netlink, &request, read_neighbour, neighbour);
 
-	return error ? error : memcmp(mac, unknown, ETH_ALEN) == 0 ? -EHOSTUNREACH : 0;
+	return error ? error : memcmp(neighbour->mac, unknown, ETH_ALEN) == 0 ? -EHOSTUNREACH : 0;
 }
 
-/* The value of an address is the number of the refresh that last saw it. */
-static void forget_old_addresses(int map, uint32_t refresh)
+/* The service's own packets make the kernel learn it. */
+int route_neighbour(const struct service *service, const struct route *route, void *mac)
 {
-	uint8_t host[HOST_SIZE];
-	uint8_t next[HOST_SIZE];
+	struct neighbour neighbour;
+	const int error = find_neighbour(service, route, &neighbour);
 
-	for (bool more = bpf_map_get_next_key(map, NULL, next) == 0; more;) {
-		uint32_t seen = 0;
-
-		memcpy(host, next, sizeof(host));
-		more = bpf_map_get_next_key(map, host, next) == 0;
-		if (bpf_map_lookup_elem(map, host, &seen) == 0 && seen != refresh)
-			bpf_map_delete_elem(map, host);
-	}
+	memcpy(mac, neighbour.mac, ETH_ALEN);
+	return error;
 }
 
-void addresses_refresh(const struct service *service)
+/* Has the kernel check a learned address now. By itself it would trust it for half a minute. */
+void route_doubt_neighbour(const struct service *service, const struct route *route)
 {
-	static uint32_t refresh;
-	const int map = kernel_map(service, "own_addresses");
-	AUTO(freeifaddrs) struct ifaddrs *list = NULL;
+	union netlink_request request;
+	struct neighbour neighbour;
 
-	if (getifaddrs(&list) < 0)
+	if (find_neighbour(service, route, &neighbour) ||
+	    !(neighbour.state & (NUD_REACHABLE | NUD_STALE | NUD_DELAY)))
 		return;
-	refresh++;
-	for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next) {
-		const struct sockaddr *socket = entry->ifa_addr;
-
-		if (socket && (socket->sa_family == AF_INET || socket->sa_family == AF_INET6))
-			bpf_map_update_elem(map, address_from_socket((const void *)socket).host,
-					    &refresh, BPF_ANY);
-	}
-	forget_old_addresses(map, refresh);
+	name_neighbour(&request, RTM_NEWNEIGH, NLM_F_REPLACE, route)->ndm_state = NUD_PROBE;
+	netlink_exchange(service->netlink, &request, NULL, NULL);
 }

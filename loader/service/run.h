@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The node service: the slow path of a node. It is in no packet's way. */
+/* The node service's entry. */
 #ifndef SPINET_SERVICE_RUN_H
 #define SPINET_SERVICE_RUN_H
 
-/* Serves the listening socket, which is at `path`, until the node is unloaded. Once in a process.
+#include <sys/un.h>
+
+/* Serves the socket at `address` until the node ends. It returns in whichever process then serves.
  */
-int service_run(int listener, const char *path);
+int service_run(int listener, const struct sockaddr_un *address);
 
 #endif

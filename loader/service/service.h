@@ -1,33 +1,39 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * What the parts of the node service share. One thread does everything but the ticking.
+ * What the parts of the node service share. One thread does everything but the ticking and the
+ * making of heaps.
  *
  * The service writes the runtime's tables through its mapping, and takes none of their locks. So
  * whatever it removes goes in steps: it is unpublished; a grace period lets running programs end;
  * and it is freed once no descriptor refers to it. reclaim.c does the last two.
+ *
+ * It may be killed at any instruction. All that must last is in `struct service` and in pinned
+ * descriptors, which standby.c keeps; what is marked "own" is made again by whoever takes over.
  */
 #ifndef SPINET_SERVICE_SERVICE_H
 #define SPINET_SERVICE_SERVICE_H
 
-#include <net/if.h>
 #include <pthread.h>
 
 #include <internal/clock.h>
-#include <internal/counters.h>
-#include <internal/netlink.h>
 #include <internal/state.h>
 
-#include "base/address.h"
 #include "base/channel.h"
 #include "base/error.h"
-#include "function/load.h"
+#include "service/engine.h"
+#include "service/socket_engine.h"
+#include "service/xdp_engine.h"
+
+DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 
 #define publish(place, value) __atomic_store_n(&(place), (value), __ATOMIC_SEQ_CST)
 #define observe(place)	      __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 
-#define NAME_SIZE    32
-#define CLOSED_PEERS 1024 /* whose names and connection state are kept */
-#define NEVER	     UINT64_MAX
+#define NAME_SIZE	 32
+#define CLOSED_PEERS	 1024 /* whose names and connection state are kept */
+#define NODE_CLIENTS	 4096
+#define MOST_DESCRIPTORS 65536
+#define NEVER		 UINT64_MAX
 
 enum tenure {
 	UNUSED,
@@ -40,31 +46,34 @@ struct interface {
 	char name[IF_NAMESIZE];
 	uint32_t ifindex; /* 0 while unused */
 	uint32_t mtu;
-	int attachment; /* the BPF link: closing it detaches the program */
-};
-
-struct doorbell {
-	struct mnl_socket *netlink; /* in its namespace; NULL while there is no doorbell */
-	int namespace_fd;
-	int attachments[2];
 };
 
 struct ticker {
+	int bell;
+	int alarm;
+	/* Own. */
 	pthread_t thread;
 	bool running;
 	bool stopping;
-	int bell;
-	int alarm;
 	int kick;
 	int news; /* it tells the main thread by this */
 };
 
+enum privilege {
+	ANY_USER,
+	ADMIN, /* a member of the node's admin group */
+	OWNER, /* root, or the user who loaded the node */
+};
+
 struct client {
-	struct client *next;
+	enum tenure tenure;
+	enum privilege privilege;
 	int channel;
 	pid_t pid;
-	bool is_root;
-	uint32_t heap;	 /* its endpoint's, or 0 */
+	uid_t user;
+	uint32_t heap;	   /* its endpoint's, or 0 */
+	uint32_t attempts; /* at its request, by services that died over it */
+	/* Own. */
 	int64_t request; /* the id of the one at hand */
 	json_t *awaited; /* the handles that its "connect" waits for */
 };
@@ -72,29 +81,39 @@ struct client {
 struct endpoint_record {
 	enum tenure tenure;
 	char name[NAME_SIZE];
-	uint64_t closes_at; /* for a name that the node made: when its connections end */
 };
 
 struct heap_record {
 	enum tenure tenure;
 	pid_t pid;
+	uid_t user;
+	int memory;
 	uint64_t size;
-	struct queues *queues;
+	uint64_t ended_at;     /* 0 while it has an application */
+	bool is_handed;	       /* to its application */
+	bool is_making;	       /* own: a thread is at it */
+	struct queues *queues; /* own */
 };
 
-/* The runtime's `state` tells an IN_USE connection's story; these are the handshake's notes. */
+/* The runtime's `state` tells an IN_USE connection's story; these are the service's notes. */
 struct connection_record {
 	enum tenure tenure;
-	bool is_spare;		  /* it is counted in `spares` */
-	uint16_t largest_segment; /* that its route carries */
-	uint32_t pause_ms;
-	uint64_t due;	   /* of the next hello; or, once it is unpublished, of reuse */
-	uint64_t gives_up; /* 0 until the service has taken it over from a handler */
+	bool is_spare;	      /* it is counted in `spares` */
+	bool is_moving;	      /* the peer has not yet answered at this host's new address */
+	uint8_t small_echoes; /* retries that have come in place of an accept */
+	uint8_t silent_looks; /* in a row, at a peer that a receive waits for */
+	uint16_t mtu_bound;   /* what the handshake tries after larger packets have vanished */
+	uint16_t pause_ms;
+	uint32_t progress_seen;
+	uint32_t repeats_seen;
+	uint32_t messages_seen; /* one more than it had carried at `idle_since` */
+	uint64_t idle_since;
+	uint64_t due;	    /* of the next hello; or, once it is unpublished, of reuse */
+	uint64_t gives_up;  /* 0 until the service has taken it over from a handler */
+	uint64_t closes_at; /* 0 unless its application has gone for good */
 	uint64_t cookie;
 	uint64_t born;
 	uint64_t peer_born;
-	uint64_t messages_seen; /* one more than it had carried at `idle_since` */
-	uint64_t idle_since;
 };
 
 struct closed_peer {
@@ -104,7 +123,6 @@ struct closed_peer {
 
 struct slot_record {
 	enum tenure tenure;
-	struct loaded_function *function;
 };
 
 /* Which traffic an attachment takes. */
@@ -120,7 +138,8 @@ struct attachment {
 	char name[NAME_SIZE]; /* empty while unused */
 	struct rule rule;
 	uint32_t slot;
-	json_t *description;
+	int object;	 /* a file of its function's */
+	int description; /* a file of what `status` shows */
 };
 
 struct directory_record {
@@ -128,42 +147,77 @@ struct directory_record {
 	char recycles_into[NAME_SIZE];
 };
 
-struct service {
-	int epoll;
-	bool ending;
-	struct client *clients;
-
-	/* The node in the kernel; `state` is NULL until the first load. */
-	struct bpf_object *object;
-	struct node_state *state;
+/* What `load` sets once, for the life of the node. */
+struct settings {
 	uint16_t port;
+	bool has_secret;
+	bool has_admins;
+	gid_t admins;
+	uint64_t quota; /* of heap, for each user but the owner */
+	uint8_t secret[32];
+};
+
+struct service {
+	uint8_t pins[MOST_DESCRIPTORS / 8];
+	int process; /* a pidfd of the service, */
+	int standby; /* and of its standby */
+	pid_t standby_pid;
+	uint32_t restarts;
+	uint32_t false_starts; /* takeovers in a row that never came to serve */
+	int listener;
+	struct sockaddr_un address; /* of the listener; cleared once its file is removed */
+	bool is_running;	    /* the first load has succeeded */
+	bool ending;
+
+	const struct engine *engine; /* NULL until the first load */
+	struct xdp_engine xdp;
+	struct socket_engine socket;
+	int state_file;
+	struct settings settings;
 	struct interface interfaces[NODE_LINKS];
-	struct doorbell doorbell;
 	struct ticker ticker;
-	struct mnl_socket *netlink;
-	struct mnl_socket *monitor;
 	int control[2]; /* UDP sockets, IPv4 and IPv6; -1 if the kernel lacks one */
 	uint8_t cookie_key[16];
 	struct counters counters; /* the drops of those sockets */
 
+	struct client clients[NODE_CLIENTS];
 	struct endpoint_record endpoints[NODE_ENDPOINTS];
 	struct heap_record heaps[NODE_HEAPS];
 	struct connection_record connections[NODE_CONNECTIONS];
 	struct slot_record slots[NODE_SLOTS];
 	struct attachment attachments[NODE_ATTACHMENTS];
+	struct rule changing[2]; /* those of the last attach or detach, which may be half applied */
 	struct directory_record directory[DIRECTORY_ENTRIES];
 	struct closed_peer closed[CLOSED_PEERS];
 	uint32_t closed_count;
 	uint32_t spares;
+	uint64_t unsettled[NODE_CONNECTIONS / 64]; /* a bit for each that connections_tend() sees */
+	uint32_t client_bound;			   /* no client is at or above it */
 
 	/* Each table is used in rotation, so that a number rests long before it comes again. */
 	uint32_t last_heap;
 	uint32_t last_connection;
 	uint32_t last_slot;
 
-	uint64_t tends_at;    /* when connections next need a look */
-	uint64_t reclaims_at; /* NEVER while there is nothing to free */
+	/* Own. */
+	int epoll;
+	int made_heaps[2]; /* a pipe, by which threads hand in their work */
+	struct node_state *state;
+	struct mnl_socket *netlink;
+	struct mnl_socket *monitor;
+	bool routes_changed; /* and not only neighbours, since paths were last followed */
+
+	/* When each chore is next due, or NEVER. */
+	uint64_t tends_at;
+	uint64_t reclaims_at;
+	uint64_t follows_at;
+	uint64_t watches_at;
 };
+
+#define each_client(client, service)                                              \
+	for (struct client * (client) = (service)->clients;                       \
+	     (client) < (service)->clients + (service)->client_bound; (client)++) \
+		if ((client)->tenure == IN_USE)
 
 /*
  * A request's handler returns 0 with the result in reply->body, or a failure. REPLY_LATER leaves
@@ -184,27 +238,39 @@ request_handler handle_load, handle_unload, handle_open, handle_connect, handle_
 	next_unused_in(&(table)[0].tenure, sizeof((table)[0]), ARRAY_SIZE(table), (last))
 uint32_t next_unused_in(const enum tenure *first, size_t stride, uint32_t count, uint32_t *last);
 
+/* standby.c. pin() passes a failure through; unpin() closes, and leaves 0, which means none. */
+int pin(struct service *service, int fd);
+void unpin(struct service *service, int *fd);
+int standby_start(struct service *service);
+
 /* loop.c */
 typedef void watcher(struct service *service);
 int service_watch(struct service *service, int fd, watcher *on_readable);
-void client_reply(struct client *client, int error, struct letter *reply);
+int service_serve(struct service *service);
+void service_unlist(struct service *service);
+void *service_map(int fd, size_t size);
 
-/* kernel.c */
-int kernel_load(struct service *service);
-int kernel_map(const struct service *service, const char *name);
-int kernel_program(const struct service *service, const char *name);
-uint32_t kernel_state_id(const struct service *service);
-int kernel_add_heap(const struct service *service, uint32_t heap, uint64_t size, int *memory,
-		    int *alarm);
-void kernel_remove_heap(const struct service *service, uint32_t heap);
-void kernel_await_grace(const struct service *service);
-int kernel_attach(const struct service *service, const char *program, uint32_t ifindex,
-		  bool generic);
+/* client.c */
+void client_accept(struct service *service);
+void client_serve(struct service *service, struct client *client, uint32_t events);
+void client_reply(struct service *service, struct client *client, int error, struct letter *reply);
+bool client_has_left(const struct client *client);
+void client_drop(struct service *service, struct client *client);
+void clients_resume(struct service *service);
 
-/* doorbell.c */
-int doorbell_create(struct service *service);
-void doorbell_destroy(struct service *service);
-int doorbell_socket(const struct service *service);
+/* request.c */
+int request_dispatch(struct service *service, struct client *client, const struct letter *request,
+		     struct letter *reply);
+
+/* settings.c */
+int settings_read(const json_t *request, struct settings *settings);
+int settings_check_same(const json_t *request, const struct settings *running);
+json_t *settings_describe(const struct settings *settings);
+
+/* quota.c: what one user may hold. Each fails with the limit's name. */
+int quota_check_channel(const struct service *service, uid_t user);
+int quota_check_heap(struct service *service, const struct client *client, uint64_t size);
+uint32_t quota_connections_left(const struct service *service, const struct client *client);
 
 /* ticker.c */
 int ticker_start(struct service *service);
@@ -212,32 +278,26 @@ void ticker_stop(struct service *service);
 void ticker_kick(const struct service *service);
 
 /* node.c */
+int node_resume(struct service *service);
 void node_end(struct service *service);
 
 /* interface.c */
 int interface_load(struct service *service, const char *name, const char *engine, json_t *reports);
 void interface_unload(struct service *service, uint32_t link);
+uint32_t interface_with(const struct service *service, uint32_t ifindex);
 uint32_t interface_named(const struct service *service, const char *name);
 uint32_t interface_count(const struct service *service);
 void interfaces_refresh(struct service *service);
 const char *engine_name(const struct service *service);
 
-/* route.c */
-struct route {
-	bool is_local;
-	uint32_t link;
-	uint32_t mtu;
-	uint8_t next_hop[16];
-};
-int route_find(const struct service *service, const uint8_t *host, struct route *route);
-int route_neighbour(const struct service *service, const struct route *route, void *mac);
-void addresses_refresh(const struct service *service);
-
 /* endpoint.c */
 uint32_t endpoint_find(const struct service *service, const char *name);
-uint32_t endpoint_ensure(struct service *service, const char *name);
 uint32_t endpoint_for_peer(struct service *service, const char *name);
+int endpoint_for_application(struct service *service, const char *name);
+
+/* application.c */
 void application_end(struct service *service, uint32_t heap);
+int applications_resume(struct service *service);
 
 /* connection.c */
 struct connection *connection_by_handle(const struct service *service, uint32_t handle);
@@ -247,26 +307,56 @@ struct connection *connection_ensure(struct service *service, uint32_t endpoint,
 				     const struct spin_address *peer);
 struct connection_record *record_of(struct service *service, const struct connection *connection);
 bool connection_is_live(const struct connection *connection);
+struct connection *connection_if_remote(const struct service *service, uint32_t index);
 void connection_open(struct service *service, struct connection *connection);
+void connection_move(struct service *service, struct connection *connection,
+		     const struct spin_address *peer);
 void connection_close(struct service *service, struct connection *connection, uint8_t status,
 		      bool tells_peer);
 void connections_close_on(struct service *service, uint32_t link, uint8_t status);
+void connection_tend_soon(struct service *service, uint32_t index);
+void connections_tend_all_soon(struct service *service);
 void connections_tend(struct service *service);
+void connections_resume(struct service *service);
 const struct spin_address *peer_by_handle(const struct service *service, uint32_t handle);
 
+/* connect.c */
+void connects_answer(struct service *service);
+
+/* control.c. control_take() is for whoever receives on the node's port. */
+int control_listen(struct service *service);
+void control_receive(struct service *service);
+void control_take(struct service *service, const struct datagram *datagram);
+
 /* handshake.c */
-int handshake_listen(struct service *service);
-void handshake_begin(struct service *service, struct connection *connection);
-void handshake_hello(struct service *service, const struct connection *connection);
-void handshake_goodbye(const struct service *service, const struct connection *connection,
+void handshake_tend(struct service *service, struct connection *connection, uint64_t now);
+void handshake_goodbye(struct service *service, const struct connection *connection,
 		       uint8_t status);
 
-/* attachment.c */
+/* follow.c */
+int follow_listen(struct service *service);
+void paths_follow(struct service *service);
+
+/* watch.c */
+void peers_watch(struct service *service);
+void peers_watch_soon(struct service *service);
+
+/* slot.c */
+int slot_fill(struct service *service, const struct function_order *order, struct slot view);
 int residents_load(struct service *service);
-uint16_t attachment_slot_for(const struct service *service, const struct connection *connection);
+void slots_resume(struct service *service);
+
+/* attachment.c */
 uint32_t attachment_named(const struct service *service, const char *name);
 int attachment_requested(const struct service *service, const json_t *request);
-void attachments_forget_peer(const struct service *service, uint32_t handle);
+int attachment_function(const struct attachment *attachment, struct spinet_function **function);
+void attachments_forget_peer(struct service *service, uint32_t handle);
+void attachments_resume(struct service *service);
+
+/* rule.c */
+int rule_read(const struct service *service, const json_t *request, struct rule *rule);
+uint16_t rule_slot_for(const struct service *service, const struct connection *connection);
+void rule_apply(struct service *service, const struct rule *changed);
 
 /* directory.c */
 int directory_check_entry(int64_t entry);

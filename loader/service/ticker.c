@@ -21,6 +21,9 @@
 /* The runtime's clock skips the time that the service was stopped: no peer was asked in it. */
 #define LONGEST_STEP_MS 500U
 
+#define TICK_WAIT_STEPS	  10
+#define TICK_WAIT_STEP_NS 50000
+
 struct pace {
 	uint64_t ticked_at;
 	uint64_t busy_at;
@@ -28,6 +31,14 @@ struct pace {
 };
 
 static struct alarm alarm_pages;
+
+/* Softirq may put a tick off, and the socket engine always does. Until then `next_tick` is old. */
+static bool await_tick(const struct node_state *state, uint32_t ticks)
+{
+	for (uint32_t step = 0; step < TICK_WAIT_STEPS && observe(state->ticks) == ticks; step++)
+		pause_ns(TICK_WAIT_STEP_NS);
+	return observe(state->ticks) != ticks;
+}
 
 /* Ticks, and returns the milliseconds until the next time; or -1 to wait for the alarm. */
 static int tick(const struct service *service, struct pace *pace)
@@ -47,12 +58,13 @@ static int tick(const struct service *service, struct pace *pace)
 
 	const uint32_t period =
 		now - pace->troubled_at < TROUBLE_LASTS_MS ? TROUBLED_TICK_MS : CALM_TICK_MS;
-	const bool is_done = observe(state->ticks) != ticks;
+
+	if (now - pace->busy_at < STAYS_UP_MS || !await_tick(state, ticks))
+		return (int)period;
+
 	const uint32_t next = observe(state->next_tick);
 
-	/* A tick that softirq has put off may come much later; its `next_tick` is not known yet. */
-	if (!is_done || now - pace->busy_at < STAYS_UP_MS ||
-	    !__atomic_compare_exchange_n(&state->ticker, &quiet, TICKER_ASLEEP, false,
+	if (!__atomic_compare_exchange_n(&state->ticker, &quiet, TICKER_ASLEEP, false,
 					 __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
 		return (int)period;
 	return next == NO_DEADLINE ? -1 : (int)MAX(next, TROUBLED_TICK_MS);
@@ -82,16 +94,13 @@ static void take_news(struct service *service)
 
 	eventfd_read(service->ticker.news, &count);
 	publish(service->state->news, 0);
-	service->tends_at = 0;
+	connections_tend_all_soon(service);
 }
 
 int ticker_start(struct service *service)
 {
 	struct ticker *ticker = &service->ticker;
 
-	ticker->bell = doorbell_socket(service);
-	if (ticker->bell < 0)
-		return ticker->bell;
 	ticker->kick = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	ticker->news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (ticker->kick < 0 || ticker->news < 0 || alarm_map(ticker->alarm, &alarm_pages) < 0 ||

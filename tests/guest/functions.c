@@ -12,7 +12,7 @@ static bool loads(const char *name)
 
 	for (int on_flow = 0; !error && on_flow <= 1; on_flow++) {
 		const struct function_load_options how = { .on_flow = on_flow };
-		AUTO_LOADED struct loaded_function *loaded = NULL;
+		AUTO_LOADED struct loaded_function loaded;
 
 		error = function_load(function, &how, &loaded);
 	}

@@ -6,6 +6,7 @@
 
 #include "embed/embed.h"
 #include "function/state.h"
+#include "service/xdp_engine.h"
 #include "support/function_refusals.h"
 #include "support/function_source.h"
 
@@ -16,82 +17,72 @@
 
 DEFINE_CLEANUP(struct bpf_object *, bpf_object__close)
 
-static struct loaded_function *load(const char *declarations, const char *body,
-				    struct function_load_options options)
+static struct loaded_function load(const char *declarations, const char *body,
+				   struct function_load_options options)
 {
 	AUTO_OPENED struct spinet_function *function = must_open_handler(declarations, body);
-	struct loaded_function *loaded = NULL;
+	struct loaded_function loaded;
 
 	if (function_load(function, &options, &loaded) < 0)
 		fail_msg("%s", spinet_error());
 	return loaded;
 }
 
-static void store(const struct loaded_function *loaded, size_t scope, const void *key,
-		  uint64_t value)
+static void add_value(const void *key, const void *value, void *sum)
 {
-	assert_int_equal(bpf_map_update_elem(loaded->states[scope].map, key, &value, BPF_ANY), 0);
+	(void)key;
+	*(uint64_t *)sum += *(const uint64_t *)value;
 }
 
-static void collect(const struct peer_key *peer, json_t *state, void *states)
+static uint64_t sum_of(const struct loaded_function *loaded, enum state_scope scope)
 {
-	(void)peer;
-	json_array_append_new(states, state);
+	uint64_t sum = 0;
+
+	assert_int_equal(state_visit_map(loaded->states[scope], add_value, &sum), 0);
+	return sum;
 }
 
-static json_t *connection_states(const struct loaded_function *loaded)
+static uint32_t kept_by(const char *declarations, bool on_flow)
 {
-	json_t *states = json_array();
+	AUTO_OPENED struct spinet_function *first =
+		must_open_handler(STATES("a", "c"), "return 0;");
+	AUTO_OPENED struct spinet_function *next = must_open_handler(declarations, "return 1;");
 
-	function_connection_states(loaded, collect, states);
-	return states;
-}
-
-static void expect_after_swap(const struct loaded_function *previous, const char *declarations,
-			      bool on_flow, const char *attachment, const char *connections)
-{
-	AUTO_LOADED struct loaded_function *next =
-		load(declarations, "return 1;",
-		     (struct function_load_options){ .previous = previous, .on_flow = on_flow });
-
-	expect_json(function_attachment_state(next), attachment);
-	expect_json(connection_states(next), connections);
+	return state_kept_scopes(first, false, next, on_flow);
 }
 
 static void test_state_across_swaps(void **state)
 {
-	AUTO_LOADED struct loaded_function *first =
+	const uint32_t attachment = 1U << STATE_ATTACHMENT;
+	const uint32_t connection = 1U << STATE_CONNECTION;
+	AUTO_LOADED struct loaded_function first =
 		load(STATES("a", "c"), "return 0;", (struct function_load_options){});
-	const struct peer_key peer = { .connection = 9 };
+	AUTO_LOADED struct loaded_function next =
+		load(STATES("a", "c"), "return 1;",
+		     (struct function_load_options){ .inherited[STATE_ATTACHMENT] =
+							     first.states[STATE_ATTACHMENT] });
 
 	(void)state;
-	store(first, STATE_ATTACHMENT, &(uint32_t){ 0 }, 5);
-	store(first, STATE_CONNECTION, &peer, 6);
-	expect_after_swap(first, STATES("a", "c"), false, "{'a': 5}", "[{'c': 6}]");
-	expect_after_swap(first, STATES("b", "c"), false, "{'b': 0}", "[{'c': 6}]");
-	expect_after_swap(first, STATES("a", "d"), false, "{'a': 5}", "[]");
-	expect_after_swap(first, STATES("a", "c"), true, "{'a': 5}", "[]");
-	expect_after_swap(first, "SPIN_ATTACHMENT_STATE(int);", false, "{'value': 0}", "[]");
-	expect_after_swap(first, "", false, "{}", "[]");
-	function_forget_peer(first, &peer);
-	expect_json(connection_states(first), "[]");
+	bpf_map_update_elem(first.states[STATE_ATTACHMENT], &(uint32_t){ 0 }, &(uint64_t){ 5 }, 0);
+	assert_int_equal(sum_of(&next, STATE_ATTACHMENT), 5);
+	assert_int_equal(kept_by(STATES("a", "c"), false), attachment | connection);
+	assert_int_equal(kept_by(STATES("b", "c"), false), connection);
+	assert_int_equal(kept_by(STATES("a", "d"), false), attachment);
+	assert_int_equal(kept_by(STATES("a", "c"), true), attachment);
+	assert_int_equal(kept_by("SPIN_ATTACHMENT_STATE(int);", false), 0);
+	assert_int_equal(kept_by("", false), 0);
 }
 
 static void test_many_peers(void **state)
 {
-	AUTO_LOADED struct loaded_function *loaded =
+	AUTO_LOADED struct loaded_function loaded =
 		load(STATES("a", "c"), "return 0;", (struct function_load_options){});
-	json_int_t sum = 0;
-	json_t *states;
 
 	(void)state;
 	for (uint32_t i = 1; i <= 1000; i++)
-		store(loaded, STATE_CONNECTION, &(struct peer_key){ .connection = i }, i);
-	states = connection_states(loaded);
-	for (size_t i = 0; i < json_array_size(states); i++)
-		sum += json_integer_value(json_object_get(json_array_get(states, i), "c"));
-	json_decref(states);
-	assert_int_equal(sum, 1000 * 1001 / 2);
+		bpf_map_update_elem(loaded.states[STATE_CONNECTION],
+				    &(struct peer_key){ .connection = i }, &(uint64_t){ i }, 0);
+	assert_int_equal(sum_of(&loaded, STATE_CONNECTION), 1000 * 1001 / 2);
 }
 
 /* The verifier takes a parameter for a constant, so its value decides whether this loads. */
@@ -124,32 +115,37 @@ static bool uses_map(int program, int map)
 }
 
 /* The maps alone will do, so none of the node's programs is loaded. */
-static struct bpf_object *load_node_maps(void)
+static struct bpf_object *load_node_maps(struct named_map *maps)
 {
 	const struct spinet_blob *blob = spinet_embedded_node();
 	struct bpf_object *node = bpf_object__open_mem(blob->data, blob->size, NULL);
 	struct bpf_program *program;
+	struct bpf_map *map;
 
 	assert_non_null(node);
 	bpf_object__for_each_program(program, node)
 		bpf_program__set_autoload(program, false);
 	assert_int_equal(bpf_object__load(node), 0);
+	bpf_object__for_each_map(map, node) {
+		snprintf(maps->name, sizeof(maps->name), "%s", map_shared_name(map));
+		maps++->fd = bpf_map__fd(map);
+	}
 	return node;
 }
 
 static void test_node_maps_are_shared(void **state)
 {
-	AUTO(bpf_object__close) struct bpf_object *node = load_node_maps();
+	struct named_map maps[XDP_MAPS] = {};
+	AUTO(bpf_object__close) struct bpf_object *node = load_node_maps(maps);
 	const int node_state = bpf_object__find_map_fd_by_name(node, ".bss");
 	const char *body = "return spin_deposit(ctx, payload->offset, 0, payload->length);";
-	AUTO_LOADED struct loaded_function *joined =
-		load("", body, (struct function_load_options){ .node = node });
-	AUTO_LOADED struct loaded_function *alone =
-		load("", body, (struct function_load_options){});
+	AUTO_LOADED struct loaded_function joined =
+		load("", body, (struct function_load_options){ .node = maps });
+	AUTO_LOADED struct loaded_function alone = load("", body, (struct function_load_options){});
 
 	(void)state;
-	assert_true(uses_map(function_program(joined), node_state));
-	assert_false(uses_map(function_program(alone), node_state));
+	assert_true(uses_map(joined.program, node_state));
+	assert_false(uses_map(alone.program, node_state));
 }
 
 static size_t count_descriptors(void)
@@ -170,12 +166,15 @@ static size_t heap_in_use(void)
 	return heap.uordblks + heap.hblkhd;
 }
 
-static void swap_often(const struct spinet_function *function, const struct bpf_object *node,
-		       int swaps, struct loaded_function **loaded)
+static void swap_often(const struct spinet_function *function, const struct named_map *node,
+		       int swaps, struct loaded_function *loaded)
 {
 	for (int i = 0; i < swaps; i++) {
-		const struct function_load_options options = { .node = node, .previous = *loaded };
-		AUTO_LOADED struct loaded_function *previous = *loaded;
+		const struct function_load_options options = {
+			.node = node,
+			.inherited[STATE_ATTACHMENT] = i ? loaded->states[STATE_ATTACHMENT] : 0
+		};
+		AUTO_LOADED struct loaded_function previous = *loaded;
 
 		assert_int_equal(function_load(function, &options, loaded), 0);
 	}
@@ -183,18 +182,19 @@ static void swap_often(const struct spinet_function *function, const struct bpf_
 
 static void test_swaps_leak_nothing(void **state)
 {
-	AUTO(bpf_object__close) struct bpf_object *node = load_node_maps();
+	struct named_map maps[XDP_MAPS] = {};
+	AUTO(bpf_object__close) struct bpf_object *node = load_node_maps(maps);
 	AUTO_OPENED struct spinet_function *function =
 		must_open_handler(STATES("a", "c"), "return 0;");
-	AUTO_LOADED struct loaded_function *loaded = NULL;
+	AUTO_LOADED struct loaded_function loaded = { -1, { -1, -1, -1 } };
 	const size_t descriptors = count_descriptors();
 	size_t heap;
 
 	(void)state;
 	/* malloc's caches count as in use, and fill up first. */
-	swap_often(function, node, 50, &loaded);
+	swap_often(function, maps, 50, &loaded);
 	heap = heap_in_use();
-	swap_often(function, node, 1000, &loaded);
+	swap_often(function, maps, 1000, &loaded);
 	assert_in_range(heap_in_use(), 0, heap + 16 * 1024);
 	/* The program, and the two states that can be read. */
 	assert_int_equal(count_descriptors(), descriptors + 3);

@@ -13,9 +13,7 @@
 #include "internal/cleanup.h"
 
 DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
-DEFINE_CLEANUP(struct loaded_function *, function_unload)
 #define AUTO_OPENED AUTO(spinet_function_close)
-#define AUTO_LOADED AUTO(function_unload)
 
 /* The set-up and tear-down of a group. */
 int enter_source_folder(void **state);

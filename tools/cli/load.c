@@ -7,20 +7,30 @@
 struct settings {
 	const char *engine;
 	uint16_t port;
+	const char *secret;
+	const char *admin_group;
+	uint64_t quota;
 	bool json;
 };
 
 static const char *cli_parse_engine(const char *text, void *field)
 {
-	if (strcmp(text, "native") != 0 && strcmp(text, "generic") != 0)
-		return "native or generic";
+	if (strcmp(text, "native") != 0 && strcmp(text, "generic") != 0 &&
+	    strcmp(text, "socket") != 0)
+		return "native, generic or socket";
 	return cli_parse_text(text, field);
 }
 
 static const struct cli_option options[] = {
 	CLI_OPTION(struct settings, engine, engine, "engine", "E",
-		   "native or generic, with no fallback (default: native if the driver has it)"),
+		   "native, generic or socket, with no fallback (default: the first that works)"),
 	CLI_OPTION(struct settings, port, port, "port", "N", "the node's UDP port (default: 7746)"),
+	CLI_OPTION(struct settings, secret, text, "secret", "FILE",
+		   "connect only with nodes that have the same cluster secret"),
+	CLI_OPTION(struct settings, admin_group, text, "admin-group", "GROUP",
+		   "let its members attach functions"),
+	CLI_OPTION(struct settings, quota, size, "quota", "SIZE",
+		   "heap for each other user (default: half of the memory)"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
 	{},
 };
@@ -45,8 +55,9 @@ static void print_interfaces(json_t *report)
 static int load(const void *parsed, const struct cli_list *operands)
 {
 	const struct settings *settings = parsed;
-	SPINET_OPTIONS(spinet_load_options, how, .engine = settings->engine,
-		       .port = settings->port);
+	SPINET_OPTIONS(spinet_load_options, how, .engine = settings->engine, .port = settings->port,
+		       .secret_file = settings->secret, .admin_group = settings->admin_group,
+		       .quota = settings->quota);
 	AUTO_FREE char *report = NULL;
 
 	if (spinet_node_load(operands->items, operands->count, &how, &report) < 0)
@@ -59,7 +70,8 @@ const struct cli_command load_command = {
 	.operands = "IFACE...",
 	.summary = "Load a node on interfaces",
 	.details = "Loads all of them or none, and starts the node service. Other traffic passes\n"
-		   "untouched. Needs root.",
+		   "untouched. XDP needs root; without it the node gets the socket engine, and\n"
+		   "serves only the user who loaded it.",
 	.min_operands = 1,
 	.max_operands = CLI_UNLIMITED,
 	.options = options,
@@ -80,7 +92,7 @@ const struct cli_command unload_command = {
 	.operands = "[IFACE...]",
 	.summary = "Unload interfaces, or the whole node",
 	.details = "Aborts what is in flight on them. With the last interface the node goes, and\n"
-		   "leaves nothing behind. Needs root.",
+		   "leaves nothing behind. Needs root, or the user who loaded it.",
 	.max_operands = CLI_UNLIMITED,
 	.run = unload,
 };

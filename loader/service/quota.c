@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* No user but the node's owner can take all of anything, so the others always find room. */
+#include <inttypes.h>
+#include <sys/sysinfo.h>
+
+#include "service/service.h"
+
+#define USER_CHANNELS	 (NODE_CLIENTS / 4)
+#define USER_HEAPS	 (NODE_HEAPS / 4 * 3)
+#define USER_CONNECTIONS (NODE_CONNECTIONS / 4 * 3)
+
+/* The kernel takes a moment to free a heap that nobody holds. */
+#define FREEING_MS 1000
+
+int quota_check_channel(const struct service *service, uid_t user)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < service->client_bound; i++)
+		count += service->clients[i].tenure == IN_USE && service->clients[i].user == user;
+	if (count < USER_CHANNELS)
+		return 0;
+	return spinet_fail(EDQUOT, "user %u has its limit of %d channels to the node service", user,
+			   USER_CHANNELS);
+}
+
+/* A process that closes its endpoint but keeps the mapping still pays for it. */
+static bool takes_memory(struct service *service, uint32_t number)
+{
+	const struct heap_record *heap = &service->heaps[number];
+
+	if (heap->tenure != UNREACHABLE)
+		return heap->tenure == IN_USE;
+	return now_ms() - heap->ended_at > FREEING_MS && service->engine->heap_lingers &&
+	       service->engine->heap_lingers(service, number);
+}
+
+int quota_check_heap(struct service *service, const struct client *client, uint64_t size)
+{
+	struct sysinfo machine = { 0 };
+	uint64_t total = size;
+	uint64_t own = size;
+	uint32_t count = 0;
+
+	for (uint32_t i = 1; i < NODE_HEAPS; i++) {
+		const struct heap_record *heap = &service->heaps[i];
+
+		if (!takes_memory(service, i))
+			continue;
+		total += heap->size - CHUNK_SIZE;
+		own += heap->user == client->user ? heap->size - CHUNK_SIZE : 0;
+		count += heap->user == client->user;
+	}
+	sysinfo(&machine);
+	/* Heaps cannot be swapped, so too many would call the OOM killer. */
+	if (total > (uint64_t)machine.totalram * machine.mem_unit / 4 * 3)
+		return spinet_fail(
+			ENOMEM,
+			"a heap of %" PRIu64
+			" MiB would take the node's heaps over three quarters of this machine's memory",
+			size >> 20);
+	if (client->privilege == OWNER)
+		return 0;
+	if (count >= USER_HEAPS)
+		return spinet_fail(EDQUOT, "user %u has its limit of %d endpoints", client->user,
+				   USER_HEAPS);
+	if (own > service->settings.quota)
+		return spinet_fail(EDQUOT,
+				   "a heap of %" PRIu64
+				   " MiB would take user %u over the node's quota of %" PRIu64
+				   " MiB; `spinet load --quota` sets it",
+				   size >> 20, client->user, service->settings.quota >> 20);
+	return 0;
+}
+
+uint32_t quota_connections_left(const struct service *service, const struct client *client)
+{
+	const struct node_state *state = service->state;
+	uint32_t left = USER_CONNECTIONS;
+
+	if (client->privilege == OWNER)
+		return NODE_CONNECTIONS;
+	for (uint32_t i = 1; i < NODE_CONNECTIONS && left; i++) {
+		if (service->connections[i].tenure != IN_USE)
+			continue;
+
+		const uint32_t endpoint = state->connections[i].endpoint % NODE_ENDPOINTS;
+		const uint32_t heap = state->endpoints[endpoint].heap % NODE_HEAPS;
+
+		left -= heap && service->heaps[heap].user == client->user;
+	}
+	return left;
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What may be asked of the service, and by whom. */
+#include <fcntl.h>
+#include <string.h>
+
+#include "service/service.h"
+
+static int handle_pid(struct service *service, struct client *client, const struct letter *request,
+		      struct letter *reply)
+{
+	(void)client, (void)request;
+	reply->fds[reply->fd_count++] = fcntl(service->process, F_DUPFD_CLOEXEC, 0);
+	return reply->fds[0] < 0 ? spinet_fail_errno("cannot watch the node service") : 0;
+}
+
+/* Whether an "attach" must bring the function as a shared object too. */
+static int handle_engine(struct service *service, struct client *client,
+			 const struct letter *request, struct letter *reply)
+{
+	(void)client, (void)request;
+	reply->body = json_pack("{sb}", "runs_native", !service->engine->is_xdp);
+	return 0;
+}
+
+static const struct request_kind {
+	const char *op;
+	request_handler *handle;
+	enum privilege needs;
+	const char *action; /* what to call it in the error */
+} request_kinds[] = {
+	{ "load", handle_load, OWNER, "loading this node" },
+	{ "unload", handle_unload, OWNER, "unloading a node" },
+	{ "pid", handle_pid, OWNER, "unloading a node" },
+	{ "engine", handle_engine, ADMIN, "attaching a function" },
+	{ "attach", handle_attach, ADMIN, "attaching a function" },
+	{ "detach", handle_detach, ADMIN, "detaching a function" },
+	{ "set-entry", handle_set_entry, ADMIN, "changing the directory" },
+	{ "state", handle_state, ADMIN, "reading a function's state" },
+	{ "trace", handle_trace, ADMIN, "reading the trace" },
+	{ "directory", handle_directory, ANY_USER, NULL },
+	{ "status", handle_status, ANY_USER, NULL },
+	{ "open", handle_open, ANY_USER, NULL },
+	{ "connect", handle_connect, ANY_USER, NULL },
+	{ "peer", handle_peer, ANY_USER, NULL },
+};
+
+int request_dispatch(struct service *service, struct client *client, const struct letter *request,
+		     struct letter *reply)
+{
+	const char *op = json_text_of(request->body, "op");
+
+	if (json_number_of(request->body, "protocol") != CHANNEL_PROTOCOL)
+		return spinet_fail(
+			EPROTO,
+			"the node service is of another release; unload with that one, and load again");
+	for (size_t i = 0; op && i < ARRAY_SIZE(request_kinds); i++) {
+		const struct request_kind *kind = &request_kinds[i];
+
+		if (strcmp(op, kind->op) != 0)
+			continue;
+		if (client->privilege < kind->needs)
+			return spinet_fail(EPERM, "%s needs root%s; run it with sudo", kind->action,
+					   kind->needs == ADMIN ? " or the node's admin group" :
+								  "");
+		if (!service->is_running && kind->handle != handle_load)
+			return spinet_fail(ENOENT,
+					   "spinet is not loaded in this network namespace");
+		return kind->handle(service, client, request, reply);
+	}
+	return spinet_fail(EPROTO, "the node service does not know this request");
+}

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the first `load` sets for the life of a node. */
+#include <sodium.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+
+#include <spinet/node.h>
+
+#include "service/service.h"
+
+int settings_read(const json_t *request, struct settings *settings)
+{
+	const char *secret = json_text_of(request, "secret");
+	const json_t *admins = json_object_get(request, "admins");
+	const int64_t quota = json_number_of(request, "quota");
+	const uint16_t port = (uint16_t)json_number_of(request, "port");
+	struct sysinfo machine = { 0 };
+
+	sysinfo(&machine);
+	*settings = (struct settings){
+		.port = port ? port : SPINET_DEFAULT_PORT,
+		.has_secret = secret != NULL,
+		.has_admins = admins != NULL,
+		.admins = (gid_t)json_integer_value(admins),
+		.quota = quota > 0 ? (uint64_t)quota :
+				     (uint64_t)machine.totalram * machine.mem_unit / 2,
+	};
+	if (secret && sodium_hex2bin(settings->secret, sizeof(settings->secret), secret,
+				     strlen(secret), NULL, NULL, NULL) != 0)
+		return spinet_fail(EINVAL, "the request's secret makes no sense");
+	return 0;
+}
+
+static int refuse_change(const char *what)
+{
+	return spinet_fail(EBUSY, "the node was not loaded with that %s; unload it to change that",
+			   what);
+}
+
+/* What a request leaves out stays as it is. */
+int settings_check_same(const json_t *request, const struct settings *running)
+{
+	struct settings asked;
+	const int error = settings_read(request, &asked);
+
+	if (error)
+		return error;
+	if (json_number_of(request, "port") && asked.port != running->port)
+		return spinet_fail(EBUSY,
+				   "the node runs on port %u, not %u; unload it to change that",
+				   running->port, asked.port);
+	if (asked.has_secret && memcmp(asked.secret, running->secret, sizeof(asked.secret)) != 0)
+		return refuse_change("secret");
+	if (asked.has_admins && (!running->has_admins || asked.admins != running->admins))
+		return refuse_change("admin group");
+	if (json_number_of(request, "quota") && asked.quota != running->quota)
+		return refuse_change("quota");
+	return 0;
+}
+
+json_t *settings_describe(const struct settings *settings)
+{
+	return json_pack("{sI sb so? sI}", "owner", (json_int_t)geteuid(), "secret",
+			 settings->has_secret, "admin_group",
+			 settings->has_admins ? json_integer(settings->admins) : NULL, "quota",
+			 (json_int_t)settings->quota);
+}

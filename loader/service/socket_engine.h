@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the service keeps about the socket engine. Its descriptors are pinned. */
+#ifndef SPINET_SERVICE_SOCKET_ENGINE_H
+#define SPINET_SERVICE_SOCKET_ENGINE_H
+
+#include <internal/state.h>
+
+struct socket_engine {
+	int process; /* a pidfd */
+	int calls;
+	int datagrams;
+	uint64_t last_call;
+	/* The node's slots have these too, but the engine can write there. */
+	struct function_traits traits[NODE_SLOTS];
+};
+
+#endif
