@@ -208,6 +208,8 @@ void control_take(struct service *service, const struct datagram *datagram)
 	if (fault) {
 		(*fault)++;
 	} else if ((control->kind < WIRE_CONTROL || control->kind == WIRE_PING) && !is_live) {
+		/* The runtime has counted the others. */
+		service->counters.drops.unknown_connection += control->kind == WIRE_PING;
 		control->kind = WIRE_RESET;
 		packet.size = RESET_SIZE;
 		packet_send(service, &packet);

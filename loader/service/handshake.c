@@ -168,7 +168,7 @@ static void open_remote(struct service *service, struct connection *connection,
 	path->from_port = htons(service->settings.port);
 	path->to_port = htons(packet->peer.port);
 	path->ipv6 = !host_is_ipv4(packet->peer.host);
-	path->zero = (packet->control.flags & CONTROL_UNBATCHED) != 0;
+	path->unbatched = (packet->control.flags & CONTROL_UNBATCHED) != 0;
 	path_set(service, connection, &route, mac);
 	connection->largest_segment = size;
 	connection->peer_handle = packet->control.own_connection;
