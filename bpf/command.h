@@ -78,13 +78,6 @@ INLINE uint8_t check_send(const struct command *command, uint32_t heap)
 	return READ_ONCE(heap_at(heap)->sends) < QUEUE_SENDS ? SPINET_OK : SPINET_NO_RESOURCES;
 }
 
-INLINE uint32_t take_send(void)
-{
-	return pool_available(&spinet_node.pools[POOL_SENDS]) > SENDS_FOR_HANDLERS ?
-		       pool_take(POOL_SENDS, 0) :
-		       0;
-}
-
 INLINE bool may_wait(struct heap *heap)
 {
 	const uint32_t now = READ_ONCE(spinet_node.clock);
@@ -102,7 +95,7 @@ GLOBAL int command_send(uint32_t heap)
 	const struct command *command = &run->command;
 	const struct send_command *send = &command->send;
 	const uint8_t status = check_send(command, heap);
-	const uint32_t index = status ? 0 : take_send();
+	const uint32_t index = status ? 0 : pool_take(POOL_SENDS, 0, SENDS_FOR_HANDLERS);
 	struct send_plan *plan = &run->plan;
 
 	if (!index && !status && may_wait(heap_at(heap)))
@@ -141,7 +134,7 @@ GLOBAL int command_receive(uint32_t heap)
 				      connection_status(command->connection));
 
 	const uint32_t index = READ_ONCE(heap_at(heap)->receives) < QUEUE_RECEIVES ?
-				       pool_take(POOL_RECEIVES, 0) :
+				       pool_take(POOL_RECEIVES, 0, 0) :
 				       0;
 	struct receive *receive = receive_at(index);
 

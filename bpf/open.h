@@ -85,13 +85,17 @@ INLINE void refuse_for_now(struct run *run)
 	run->job.phase = PHASE_DONE;
 }
 
+/* An abort has to open its message. It must get through to a full node, to end a cycle of them. */
+#define MESSAGES_FOR_ABORTS 1U
+
 /* Makes the descriptor. After this, the message cannot be told "not now". */
 GLOBAL int begin_message(void)
 {
 	struct run *run = this_run();
 	struct job *job = &run->job;
 	const struct wire_header *in = &run->in;
-	const uint32_t index = pool_take(POOL_MESSAGES, 0);
+	const uint32_t index =
+		pool_take(POOL_MESSAGES, 0, in->kind == WIRE_ABORT ? 0 : MESSAGES_FOR_ABORTS);
 	struct message *message = message_at(index);
 
 	if (!index) {
@@ -133,7 +137,7 @@ INLINE int accept_put(struct run *run, const struct wire_envelope *envelope)
 	if (!reach_region(envelope->region, RIGHT_REMOTE_WRITE) ||
 	    !range_fits(envelope->tag, envelope->length, run->reach.size))
 		return SPINET_VIOLATION;
-	run->job.receive = (uint16_t)pool_take(POOL_RECEIVES, 0);
+	run->job.receive = (uint16_t)pool_take(POOL_RECEIVES, 0, 0);
 	if (!run->job.receive)
 		return SPINET_NO_RESOURCES;
 

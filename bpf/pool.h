@@ -38,15 +38,16 @@ GLOBAL int pool_unreserve(uint32_t kind, uint32_t count)
 	return 0;
 }
 
-/* Takes one that the caller has `reserved` (1), or any other (0). Returns 0 if there is none. */
-GLOBAL uint32_t pool_take(uint32_t kind, uint32_t reserved)
+/* Takes one that the caller has `reserved` (1), or any other (0), if that leaves `spare`; or gives
+ * 0. */
+GLOBAL uint32_t pool_take(uint32_t kind, uint32_t reserved, uint32_t spare)
 {
 	struct pool *pool = ELEMENT(spinet_node.pools, kind);
 	struct lock *lock = lock_pool(kind);
 	uint32_t number = 0;
 
 	pool->reserved -= reserved;
-	if (pool_available(pool) == 0)
+	if (pool_available(pool) <= spare)
 		number = 0;
 	else if (pool->free_count)
 		number = *ELEMENT(pool->free, --pool->free_count);
@@ -75,7 +76,7 @@ INLINE uint32_t pool_spend(uint32_t kind, uint8_t *reserved)
 	const uint32_t covered = *reserved > 0;
 
 	*reserved -= (uint8_t)covered;
-	return pool_take(kind, covered);
+	return pool_take(kind, covered, 0);
 }
 
 INLINE uint64_t buffer_address(uint32_t buffer)

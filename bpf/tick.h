@@ -11,7 +11,8 @@
 
 /* Milliseconds between probes, unless the round trip needs more. A link that returns is soon found.
  */
-#define LONGEST_BACKOFF 256U
+#define LONGEST_BACKOFF	      256U
+#define PATIENCE_WITH_TICKETS 16U
 
 /* A peer that says nothing for so many timeouts has its window started afresh. */
 #define TIMEOUTS_TO_RESTART 8U
@@ -49,6 +50,8 @@ INLINE void watch_silence(struct run *run, struct connection *connection)
 	if (connection->heard || spinet_node.ticks - connection->seen_at_tick > 1 ||
 	    connection->state != CONNECTION_OPEN)
 		connection->heard_at = now;
+	if (connection->seen_at_tick != spinet_node.ticks)
+		connection->promised_afresh = false;
 	connection->heard = false;
 	connection->seen_at_tick = spinet_node.ticks;
 	if (now - connection->heard_at <= SILENCE_LIMIT)
@@ -58,6 +61,17 @@ INLINE void watch_silence(struct run *run, struct connection *connection)
 	run->job.failure = SPINET_PEER_SILENT;
 }
 
+/* The frames that were promised may have been lost. While tickets wait, they are more likely late.
+ */
+INLINE void doubt_promise(struct connection *connection, const struct timer *timer)
+{
+	if (connection->promised_afresh ||
+	    (READ_ONCE(spinet_node.tickets.owed) && timer->backoff < PATIENCE_WITH_TICKETS))
+		return;
+	connection->promised = 0;
+	connection->promised_afresh = true;
+}
+
 INLINE void send_time_out(struct run *run, struct connection *connection, struct send *send)
 {
 	const bool is_unanswered = send->in_flight && send->base < send->furthest;
@@ -65,7 +79,7 @@ INLINE void send_time_out(struct run *run, struct connection *connection, struct
 	if (send->in_flight || send->held == WIRE_BUSY)
 		spinet_node.trouble = true;
 	run->counters.timeouts += send->in_flight > 0;
-	connection->promised = 0; /* the frames may have been lost */
+	doubt_promise(connection, &send->timer);
 	send->timed_out = true;
 	if (is_unanswered || (send->held == WIRE_BUSY && !send->plan.operation))
 		send->stalled_for += send->timer.backoff;
@@ -145,7 +159,7 @@ GLOBAL int tick_message(uint32_t index)
 		report = timer_expires(run, connection, &message->timer) &&
 			 (message_has_ended(message) || message->reporting);
 		if (report)
-			connection->promised = 0;
+			doubt_promise(connection, &message->timer);
 	}
 	lock_release(lock);
 	run->next_tick = MIN(run->next_tick, LONGEST_BACKOFF);

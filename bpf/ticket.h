@@ -51,9 +51,10 @@ INLINE struct ticket ticket_take(struct run *run)
 	struct ticket *oldest = ELEMENT(tickets->ring, tickets->head);
 	struct ticket ticket = { 0 };
 
-	tickets->moved = true;
 	if (tickets->coming)
 		tickets->coming--;
+	if (tickets->overdue)
+		tickets->overdue--;
 	if (tickets->owed > tickets->coming + 1 &&
 	    tickets->coming + LARGEST_FAN <= MOST_BLANKS_COMING) {
 		run->job.ticketed = true;
@@ -67,15 +68,15 @@ INLINE struct ticket ticket_take(struct run *run)
 	return ticket;
 }
 
-/* At a tick: blanks that have not come by now were lost, and are made again. */
+/* At a tick: blanks that were coming at the last one and still are, were lost, and are made again.
+ */
 INLINE void tickets_review(struct run *run)
 {
 	struct tickets *tickets = &spinet_node.tickets;
 	struct lock *lock = lock_acquire(LOCK_OF_TICKETS);
 
-	if (!tickets->moved)
-		tickets->coming = 0;
-	tickets->moved = false;
+	tickets->coming -= tickets->overdue;
+	tickets->overdue = tickets->coming;
 	if (tickets->owed) {
 		run->job.ticketed = true;
 		run->next_tick = 0;
@@ -105,7 +106,6 @@ INLINE uint32_t choose_fan(uint32_t duds)
 	if (most > tickets->coming) {
 		fan = fan_within(most - tickets->coming + duds);
 		tickets->coming += fan - duds;
-		tickets->moved = true;
 	}
 	lock_release(lock);
 	return fan;

@@ -149,9 +149,9 @@ struct ticket {
 struct tickets {
 	uint32_t head;
 	uint32_t tail;
-	uint32_t owed;	 /* frames, over all tickets */
-	uint32_t coming; /* blank frames on their way */
-	uint32_t moved;	 /* a blank has come or gone since the last tick */
+	uint32_t owed;	  /* frames, over all tickets */
+	uint32_t coming;  /* blank frames on their way */
+	uint32_t overdue; /* as many of them were at the last tick */
 	struct ticket ring[NODE_TICKETS];
 } CACHE_ALIGNED;
 

@@ -119,7 +119,8 @@ struct connection {
 	uint8_t refused_turn; /* that one has been told "not now" for want of room */
 	uint8_t counted_in;   /* the last census that it sent in */
 
-	uint8_t heard; /* since the tick last looked */
+	uint8_t heard;		 /* since the tick last looked */
+	uint8_t promised_afresh; /* in this tick */
 	uint32_t heard_at;
 	uint32_t seen_at_tick;
 

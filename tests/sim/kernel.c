@@ -81,7 +81,7 @@ static void trace_packet(const struct node *node, const char *verb, const struct
 		snprintf(rest, sizeof(rest), "%s status %u limit %u turn %u done %lx",
 			 states[header.report.state < ARRAY_SIZE(states) ? header.report.state : 0],
 			 header.report.status, header.report.limit, header.report.turn,
-			 header.report.done.low);
+			 header.report.done[0]);
 	else
 		snprintf(rest, sizeof(rest), "of m%u cut at %u", (uint16_t)header.envelope.tag,
 			 header.segment_size);

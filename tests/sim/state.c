@@ -144,6 +144,8 @@ static void check_connection(const struct node *node, const struct connection *c
 	DEMAND_ZERO(connection, taken);
 	DEMAND_ZERO(connection, due);
 	DEMAND_ZERO(connection, in_flight);
+	DEMAND_ZERO(connection, burst);
+	DEMAND_ZERO(connection, timed);
 	DEMAND_ZERO(connection, urgent_count);
 	DEMAND_ZERO(connection, handler_sends);
 	DEMAND_ZERO(connection, opening);
@@ -175,6 +177,8 @@ void state_check_leaks(const struct node *node)
 		DEMAND_ZERO(state, heaps[i].posted_count);
 		DEMAND_ZERO(state, heaps[i].posted.head);
 		DEMAND_ZERO(state, heaps[i].reading);
+		DEMAND_ZERO(state, heaps[i].sends);
+		DEMAND_ZERO(state, heaps[i].receives);
 	}
 	for (uint32_t i = 0; i < MOST_CONNECTIONS && (i == 0 || state->connections[i].handle); i++)
 		check_connection(node, &state->connections[i]);
