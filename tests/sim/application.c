@@ -193,9 +193,9 @@ static void take_event(struct application *application, const struct event *even
 {
 	const char *name = application->party->name;
 
-	trace("%s gets event %u of operation %u: m%u status %u cause %u value %#lx", name,
-	      event->kind, event->operation, (uint16_t)event->tag, event->status, event->cause,
-	      event->value);
+	trace("%s gets event %u of operation %u: m%d status %u cause %u value %#lx", name,
+	      event->kind, event->operation, event->tag ? (uint16_t)event->tag : -1, event->status,
+	      event->cause, event->value);
 	digest_add((uint64_t)event->operation << 16 | (uint64_t)event->kind << 8 | event->status);
 	if (event->kind == EVENT_HANDLER)
 		return take_handler_event(application, event);

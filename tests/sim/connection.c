@@ -139,16 +139,25 @@ uint32_t connection_find(const struct party *own, const struct party *peer)
 	return handle && connection_is_live(own->node, handle) ? handle : 0;
 }
 
+void connection_end(const struct party *own, const struct party *peer)
+{
+	const uint32_t handle = look_up(own, peer);
+
+	if (handle)
+		close_connection(own->node, connection_of(own->node, handle), SPINET_PEER_CLOSED);
+}
+
 uint32_t connection_ensure(struct party *own, struct party *peer)
 {
 	const struct connection_key key = key_of(own, peer);
-	const uint32_t known = look_up(own, peer);
+	const uint32_t known = connection_find(own, peer);
 	struct node *node = own->node;
 
-	if (connection_find(own, peer))
-		return adopt(node, connection_of(node, known)), known;
-	if (known)
-		close_connection(node, connection_of(node, known), SPINET_PEER_CLOSED);
+	if (known) {
+		adopt(node, connection_of(node, known));
+		return known;
+	}
+	connection_end(own, peer);
 
 	struct connection *connection = make_spare(node);
 
@@ -163,7 +172,7 @@ uint32_t connection_ensure(struct party *own, struct party *peer)
 	return connection->handle;
 }
 
-struct path path_between(const struct node *from, const struct node *to)
+static struct path path_between(const struct node *from, const struct node *to)
 {
 	struct path path = { .from_port = htons(PORT), .to_port = htons(PORT) };
 

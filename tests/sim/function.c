@@ -18,7 +18,7 @@ extern const struct spin_most broadcast_sends;
 
 static struct association *association_at_hand(void)
 {
-	return association_of(world.step.node, world.step.connection);
+	return association_of(world.step.node, machine_connection()->handle);
 }
 
 static void check_header(const struct spin_context *ctx, const struct letter *letter)
@@ -33,13 +33,10 @@ static void check_header(const struct spin_context *ctx, const struct letter *le
 
 static void check_order(struct association *association, const struct letter *letter)
 {
-	const struct connection *connection =
-		&world.step.node->state->connections[world.step.connection % NODE_CONNECTIONS];
-
 	demand(!association->is_in_header, "two header handlers of a connection run at once");
 	if (letter->origin != FROM_APPLICATION)
 		return;
-	demand(connection->peer_handle == letter->connection,
+	demand(machine_connection()->peer_handle == letter->connection,
 	       "m%u arrives on another connection than its own", letter->number);
 	demand(letter->number >= association->last_order, "m%u is opened after m%u", letter->number,
 	       association->last_order);
@@ -425,27 +422,25 @@ static void set_entry(const struct party *party)
 	table_put(runtime_map(party->node->runtime, MAP_DIRECTORY), &number, &entry, BPF_ANY);
 }
 
-static uint16_t load_function(const struct party *party)
+static uint16_t load_for(const struct party *party, const struct native_function *function)
 {
-	const struct native_function function = {
-		draw_traits(), { header_handler, payload_handler, completion_handler }
-	};
 	const struct slot view = { .directed = party->target_count > 0,
 				   .entry = party->endpoint,
 				   .attachment = party->endpoint };
-	const uint32_t slot = load(party->node, &function, view);
+	const uint32_t slot = load(party->node, function, view);
 	struct table *state = runtime_state(party->node->runtime, slot, STATE_ATTACHMENT);
 
 	trace("%s attaches slot %u: handlers %u, unit %u%s", party->name, slot,
-	      function.traits.handlers, function.traits.unit,
-	      function.traits.in_order ? ", in order" : "");
-	*(uint32_t *)table_find(state, &(uint32_t){ 0 }) = slot;
+	      function->traits.handlers, function->traits.unit,
+	      function->traits.in_order ? ", in order" : "");
+	if (state)
+		*(uint32_t *)table_find(state, &(uint32_t){ 0 }) = slot;
 	if (view.directed)
 		set_entry(party);
 	return (uint16_t)slot;
 }
 
-void function_attach(struct party *party)
+void function_attach(struct party *party, const struct native_function *function)
 {
 	struct node *node = party->node;
 
@@ -453,12 +448,21 @@ void function_attach(struct party *party)
 		node->service.slots[party->slot] = UNPUBLISHED;
 		service_reclaim_soon(node);
 	}
-	party->slot =
-		party->is_wild || (!party->target_count && one_in(5)) ? 0 : load_function(party);
+	party->slot = function ? load_for(party, function) : 0;
 	node->state->attachments[party->endpoint] =
 		party->slot ? party->slot : node->state->default_slot;
 	for (uint32_t i = 1; i < MOST_CONNECTIONS; i++) {
 		if (node->service.associations[i].own == party)
 			node->state->connections[i].slot = party->slot;
 	}
+}
+
+void function_attach_any(struct party *party)
+{
+	const struct native_function function = {
+		draw_traits(), { header_handler, payload_handler, completion_handler }
+	};
+	const bool has_none = party->is_wild || (!party->target_count && one_in(5));
+
+	function_attach(party, has_none ? NULL : &function);
 }

@@ -176,7 +176,7 @@ static uint64_t count_rejections(const struct node *node)
 	       counters->drops.wrong_key + counters->drops.malformed;
 }
 
-static struct outcome run_programs(struct node *node, struct packet *packet, uint32_t connection)
+static struct outcome run_programs(struct node *node, struct packet *packet)
 {
 	struct frame frame = { .bytes = packet->bytes,
 			       .length = packet->length,
@@ -188,7 +188,7 @@ static struct outcome run_programs(struct node *node, struct packet *packet, uin
 	/* What a frame grows into is whatever the page held. */
 	if (frame.length < reach)
 		memset(frame.bytes + frame.length, (uint8_t)random_word(), reach - frame.length);
-	world.step = (struct step){ .node = node, .connection = connection };
+	world.step = (struct step){ .node = node };
 	node->running++;
 
 	const struct outcome outcome = runtime_run(node->runtime, &frame);
@@ -215,7 +215,7 @@ void kernel_receive(void *subject)
 	if (is_tracing)
 		trace_packet(node, "takes", packet);
 
-	const struct outcome outcome = run_programs(node, packet, header.connection);
+	const struct outcome outcome = run_programs(node, packet);
 	const bool was_harmed = packet->is_harmed;
 
 	digest_add(now << 8 | node->number << 4 | outcome.fate);

@@ -9,6 +9,9 @@
 	(EXCUSE(SPINET_PEER_SILENT) | EXCUSE(SPINET_PEER_CLOSED) | EXCUSE(SPINET_ABORTED) | \
 	 EXCUSE(SPINET_MISSED))
 
+/* The event that would have told which receive it met has gone with the application. */
+#define UNSEEN_RECEIVE (EXCUSE(SPINET_ABORTED) | EXCUSE(SPINET_TOO_LONG) | EXCUSE(SPINET_TOO_SHORT))
+
 static struct letter letters[MOST_LETTERS];
 static uint32_t letter_count;
 
@@ -98,7 +101,7 @@ void letters_bereave(const struct party *party)
 		if (letter->from == party && letter->origin == FROM_APPLICATION)
 			letter->is_orphaned |= !letter->delivered.has_come;
 		if (letter->to == party && !letter->received.has_come)
-			letter->excuses |= EXCUSE(SPINET_ABORTED);
+			letter->excuses |= UNSEEN_RECEIVE;
 		if (letter->to == party && letter->has_transfers)
 			letter->excuses |= EXCUSE(SPINET_VIOLATION);
 		letter->may_lack_event |= letter->to == party;

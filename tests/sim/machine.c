@@ -51,3 +51,8 @@ void machine_stall(uint64_t time)
 	spinet_traits = traits;
 	machine = runtime;
 }
+
+const struct connection *machine_connection(void)
+{
+	return connection_at(this_run()->job.connection);
+}

@@ -2,6 +2,7 @@
 #include <getopt.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "sim/world.h"
@@ -61,23 +62,37 @@ static bool succeeds(pid_t child)
 	return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
+static void run_from(const struct request *request, uint64_t *next)
+{
+	for (; *next < request->count; *next += request->jobs) {
+		if (request->replays)
+			replay_seed(request->first + *next);
+		else
+			run_seed(request->first + *next);
+	}
+}
+
+/* A failure ends its process. So to keep going, each child leaves word of how far it has come. */
 static bool run_job(const struct request *request, uint64_t job)
 {
+	if (!request->keeps_going) {
+		run_from(request, &job);
+		return true;
+	}
+
+	uint64_t *next = mmap(NULL, sizeof(*next), PROT_READ | PROT_WRITE,
+			      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	bool is_sound = true;
 
-	for (uint64_t i = job; i < request->count; i += request->jobs) {
-		const pid_t child = request->keeps_going ? fork() : 0;
+	demand(next != MAP_FAILED, "out of memory");
+	for (*next = job; *next < request->count; *next += request->jobs) {
+		const pid_t child = fork();
 
-		if (child) {
-			is_sound &= succeeds(child);
-			continue;
+		if (child == 0) {
+			run_from(request, next);
+			exit(0);
 		}
-		if (request->replays)
-			replay_seed(request->first + i);
-		else
-			run_seed(request->first + i);
-		if (request->keeps_going)
-			_exit(0);
+		is_sound &= succeeds(child);
 	}
 	return is_sound;
 }

@@ -267,7 +267,7 @@ static void swap_function(void *subject)
 	struct party *party = subject;
 
 	if (party->node->runtime)
-		function_attach(party);
+		function_attach_any(party);
 }
 
 static void change_route(void *subject)

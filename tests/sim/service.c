@@ -230,7 +230,7 @@ void node_boot(void *subject)
 		struct party *party = &node->parties[i];
 
 		node->state->endpoints[party->endpoint].name[0] = address_of(party).endpoint[0];
-		function_attach(party);
+		function_attach_any(party);
 		application_start(party);
 	}
 	service_kick(node);

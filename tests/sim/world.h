@@ -118,7 +118,6 @@ struct node {
 /* The frame that a CPU has at hand. */
 struct step {
 	struct node *node;
-	uint32_t connection; /* that it names */
 	uint32_t locks;
 };
 
@@ -153,6 +152,8 @@ extern struct world world;
 
 /* Lets the rest of the world, other CPUs of this node included, run up to `time`. */
 void machine_stall(uint64_t time);
+/* The connection of the message whose handler is running. */
+const struct connection *machine_connection(void);
 
 /* ---- state.c ---- */
 
@@ -241,16 +242,18 @@ struct association *association_of(struct node *node, uint32_t handle);
 uint32_t connection_find(const struct party *own, const struct party *peer);
 uint32_t connection_ensure(struct party *own, struct party *peer);
 bool connection_is_live(const struct node *node, uint32_t handle);
+void connection_end(const struct party *own, const struct party *peer);
 void connection_open_at_once(struct party *one, struct party *other);
-struct path path_between(const struct node *from, const struct node *to);
 action control_receive;
 void control_reset(struct node *node, struct node *sender, const struct wire_header *header);
 
 /* ---- function.c ---- */
 
 void residents_load(struct node *node);
-/* Attaches a new function of random traits, or now and then none. */
-void function_attach(struct party *party);
+/* NULL detaches. */
+void function_attach(struct party *party, const struct native_function *function);
+/* The checking function with random traits, or now and then none. */
+void function_attach_any(struct party *party);
 
 /* ---- schedule.c ---- */
 
