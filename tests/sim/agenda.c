@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#define NOISE_STARTS (1U << 18)
 #define MOST_ENTRIES (1U << 16)
 
 /* Ten times what the longest schedule takes: beyond it, frames are going round for nothing. */
@@ -129,7 +130,7 @@ bool one_in(uint32_t odds)
 
 const uint8_t *noise(void)
 {
-	static uint64_t words[2 * NOISE_SPAN / 8];
+	static uint64_t words[(NOISE_SPAN + NOISE_STARTS) / 8];
 
 	if (!words[0]) {
 		uint64_t state = 0;
@@ -137,7 +138,7 @@ const uint8_t *noise(void)
 		for (size_t i = 0; i < sizeof(words) / 8; i++)
 			words[i] = next_word(&state);
 	}
-	return (const uint8_t *)words + between(0, NOISE_SPAN);
+	return (const uint8_t *)words + between(0, NOISE_STARTS);
 }
 
 void digest_add(uint64_t word)

@@ -45,7 +45,7 @@ bool one_in(uint32_t odds);
 	})
 
 /* The same bytes in every run. Messages are cut from them, so filling and checking is cheap. */
-#define NOISE_SPAN (1U << 20)
+#define NOISE_SPAN (3U << 20)
 const uint8_t *noise(void);
 
 /* Everything that happens is folded into the digest, by which two runs are compared. */

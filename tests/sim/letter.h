@@ -7,7 +7,7 @@
 
 #include "sim/world.h"
 
-#define LONGEST_LETTER (640U << 10)
+#define LONGEST_LETTER (3U << 20)
 #define TAG_CLASSES    3
 
 /* The bits of a tag that a receive for a whole class ignores. They number the first such letter. */

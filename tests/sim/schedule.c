@@ -139,7 +139,8 @@ static uint32_t draw_length(const struct party *from, const struct party *to)
 	uint64_t length = one_in(3) ? between(0, workload.longest) : up_to(workload.longest);
 
 	if (one_in(3))
-		length = ONE_OF(1, 1, 2, 3, WIRE_EAGER, WIRE_EAGER + 1, 64, WIRE_SPAN) * segment;
+		length = ONE_OF(1, 1, 2, 3, WIRE_EAGER, WIRE_EAGER + 1, 64, WINDOW, WIRE_SPAN) *
+			 segment;
 	else if (one_in(8))
 		length = ONE_OF(1, BUFFER_SIZE, RING_SIZE);
 	length += length ? between(0, 2) - 1 : 0;
@@ -174,7 +175,7 @@ static void draw_workload(void)
 	workload = (struct workload){ .longest = (uint32_t)ONE_OF(3000, 30000, 30000, 70000) };
 	if (one_in(12)) {
 		count = between(1, 2);
-		workload.longest = LONGEST_LETTER;
+		workload.longest = one_in(4) ? LONGEST_LETTER : 3 * RING_SIZE;
 	} else if (one_in(16)) {
 		count = between(20, 150);
 		workload.longest = (uint32_t)ONE_OF(100, 5000);

@@ -127,9 +127,7 @@ void send_take_event(struct operation *operation, const struct event *event)
 {
 	struct letter *letter = operation->letter;
 
-	/* A command that is refused has no envelope. */
-	demand((event->tag == letter->tag && event->length == letter->length) ||
-		       (event->kind == EVENT_DELIVERED && event->status && !event->tag),
+	demand(event->tag == letter->tag && event->length == letter->length,
 	       "an event of m%u has another's tag or length", letter->number);
 	if (event->kind == EVENT_PROGRESS) {
 		demand(event->value <= operation->advanced, "m%u has sent more than was ready",
