@@ -86,6 +86,25 @@ struct outcome runtime_run(struct runtime *runtime, struct frame *frame)
 	return (struct outcome){ .fate = verdict == XDP_PASS ? FRAME_PASSED : FRAME_DROPPED };
 }
 
+const struct path *runtime_path(const struct runtime *runtime)
+{
+	return &runtime->run->path;
+}
+
+uint32_t runtime_slot(const struct runtime *runtime)
+{
+	return runtime->run->job.slot % NODE_SLOTS;
+}
+
+void runtime_trace(struct runtime *runtime, const char *text)
+{
+	struct spin_trace_line *line = &runtime->workspace->arguments.trace;
+
+	*line = (struct spin_trace_line){ 0 };
+	memcpy(line->format, text, strnlen(text, sizeof(line->format) - 1));
+	trace_keep(VIOLATION_NONE, 0);
+}
+
 void runtime_set_heap(struct runtime *runtime, uint32_t heap, void *memory, uint64_t size)
 {
 	runtime->heaps[heap] =
@@ -98,6 +117,14 @@ struct table *runtime_map(const struct runtime *runtime, enum node_map map)
 	struct table *const maps[] = { EACH_NODE_MAP(MAP_MEMBER) };
 
 	return maps[map];
+}
+
+const struct table_shape *runtime_map_shape(enum node_map map)
+{
+#define MAP_SHAPE(NAME, name) &name##_shape,
+	static const struct table_shape *const shapes[] = { EACH_NODE_MAP(MAP_SHAPE) };
+
+	return shapes[map];
 }
 
 const struct counters *runtime_counters(const struct runtime *runtime)

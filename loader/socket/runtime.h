@@ -56,10 +56,18 @@ void runtime_destroy(struct runtime *runtime);
 /* Runs the program of the frame's device, and all that it tail-calls. */
 struct outcome runtime_run(struct runtime *runtime, struct frame *frame);
 
+/* That of the frame which has just been sent. */
+const struct path *runtime_path(const struct runtime *runtime);
+
+/* For a host's guard: the slot whose handler it calls, and a line of that one's in the trace. */
+uint32_t runtime_slot(const struct runtime *runtime);
+void runtime_trace(struct runtime *runtime, const char *text);
+
 /* `size` is whole chunks; NULL removes the heap. The memory stays the host's. */
 void runtime_set_heap(struct runtime *runtime, uint32_t heap, void *memory, uint64_t size);
 
 struct table *runtime_map(const struct runtime *runtime, enum node_map map);
+const struct table_shape *runtime_map_shape(enum node_map map);
 const struct counters *runtime_counters(const struct runtime *runtime);
 
 struct native_function {

@@ -71,16 +71,21 @@ static void remove_element(struct table *table, struct element *element)
 	free(element);
 }
 
-void table_release(struct table *table)
+void table_clear(struct table *table)
 {
-	if (!table || --table->users)
-		return;
 	for (struct element *next = TAILQ_FIRST(&table->elements); next;) {
 		struct element *element = next;
 
 		next = TAILQ_NEXT(element, by_age);
 		remove_element(table, element);
 	}
+}
+
+void table_release(struct table *table)
+{
+	if (!table || --table->users)
+		return;
+	table_clear(table);
 	free(table->array);
 	free(table);
 }

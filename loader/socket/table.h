@@ -29,6 +29,7 @@ void *table_find(struct table *table, const void *key);
  */
 int table_put(struct table *table, const void *key, const void *value, uint64_t flags);
 int table_delete(struct table *table, const void *key);
+void table_clear(struct table *table);
 bool table_pop(struct table *table, void *value);
 
 /* For the hashes, from the oldest element on. `visit` must not change the table. */

@@ -56,4 +56,10 @@ struct send_request {
 	struct spin_transfer transfer;
 };
 
+/* For wild.c. */
+enum wild_tag {
+	TAG_CRASHES = 8,
+	TAG_SPINS = 9,
+};
+
 #endif
