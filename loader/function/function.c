@@ -35,7 +35,7 @@ static int open_source(const char *path, const char *compiler, struct spinet_fun
 
 	if (!error)
 		error = function_from_object(path, object, result.size, function);
-	if (!error)
+	if (!error && *function)
 		(*function)->warnings = take_pointer(&warnings);
 	return error;
 }

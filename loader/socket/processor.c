@@ -42,7 +42,7 @@ bool processor_finish_division(ucontext_t *context)
 	    ((code[1] >> 3) & 7) != OPERATION_DIVIDE)
 		return false;
 	if (code[0] == OPCODE_BYTE) {
-		registers[REG_RAX] = (greg_t)((dividend & UINT8_MAX) << 8);
+		registers[REG_RAX] = (greg_t)(dividend & UINT8_MAX) << 8;
 	} else {
 		registers[REG_RAX] = 0;
 		registers[REG_RDX] = (greg_t)(dividend & mask);
