@@ -112,7 +112,8 @@ TEST(test_a_path_that_drops_full_segments_is_an_error)
 
 	const struct channel channel = channel_open();
 
-	run_ok(1, "ip", "link", "set", LAB_INTERFACE, "mtu", "1300");
+	run_ok(NO_HOST, "nsenter", word("--net=%s", place_path(&bed, LAB_FABRIC, "net").text), "ip",
+	       "link", "set", "port1", "mtu", "1300");
 
 	const struct posted posted = post_tagged(channel.receiver, MIB, 1);
 
@@ -143,14 +144,14 @@ TEST(test_a_receive_from_a_peer_ends_with_its_connection)
 	await_received(sink, any, SPINET_CANCELLED);
 }
 
-TEST(test_polling_notices_a_killed_service)
+TEST(test_polling_notices_a_killed_node)
 {
 	struct spinet_event event;
 	struct app *app;
 
 	bed_pair();
 	app = app_open(0, NULL);
-	kill(service_pid(0), SIGKILL);
+	kill_node(0);
 	assert_eventually(spinet_poll(app->endpoint, &event, 1) == -ENOTCONN);
 }
 
@@ -215,7 +216,7 @@ TEST(test_a_forwarder_that_dies_fails_its_subtree)
 	struct stalled stalled;
 
 	stall_broadcast(&stalled);
-	kill(service_pid(2), SIGKILL);
+	kill_node(2);
 	await_delivered(stalled.origin, stalled.send, SPINET_MISSED);
 	assert_memory_equal(stalled.statuses,
 			    ((uint32_t[]){ SPINET_OK, SPINET_PEER_SILENT, SPINET_MISSED }),
@@ -274,7 +275,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_flow_to_nobody_leaves_buffers_for_messages),
 		BED_TEST(test_a_path_that_drops_full_segments_is_an_error),
 		BED_TEST(test_a_receive_from_a_peer_ends_with_its_connection),
-		BED_TEST(test_polling_notices_a_killed_service),
+		BED_TEST(test_polling_notices_a_killed_node),
 		BED_TEST(test_a_second_address_of_a_host_spares_the_first),
 		BED_TEST(test_a_forwarder_can_cancel_while_its_subtree_waits),
 		BED_TEST(test_a_forwarder_that_dies_fails_its_subtree),

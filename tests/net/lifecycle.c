@@ -105,7 +105,7 @@ TEST(test_a_missing_interface_or_privilege_loads_nothing)
 	bare_pair(0);
 	links = count_links();
 	spinet_fails(0, "absent0", "load", LAB_INTERFACE, "absent0");
-	command_fails(command_start(0, WORDS(UNPRIVILEGED, public_binary(), "load", LAB_INTERFACE)),
+	command_fails(command_start(0, WORDS(UNPRIVILEGED, public_binary(), "load", LAB_INTERFACE, "--engine", "native")),
 		      "root");
 	assert_no_trace(links);
 
@@ -263,17 +263,15 @@ TEST(test_attaching_and_detaching_leaks_nothing)
 	assert_file_travels(1, 0, "n0", MIB);
 }
 
-static struct holdings kill_service(void)
+static struct holdings kill_own_node(void)
 {
-	const pid_t service = service_pid(0);
-	const struct holdings holdings = holdings_of(service);
+	const struct holdings holdings = holdings_of(service_pid(0));
 
-	assert_int_equal(kill(service, SIGKILL), 0);
-	assert_eventually(process_has_ended(service));
+	kill_node(0);
 	return holdings;
 }
 
-TEST(test_a_killed_service_and_then_load)
+TEST(test_a_killed_node_and_then_load)
 {
 	struct command *receiver;
 	struct holdings holdings;
@@ -281,7 +279,7 @@ TEST(test_a_killed_service_and_then_load)
 	bed_pair();
 	assert_file_travels(1, 0, "n0", MIB);
 	receiver = start_receiver(0, "never");
-	holdings = kill_service();
+	holdings = kill_own_node();
 	command_expect(receiver, 1);
 	spinet_ok(0, "load", LAB_INTERFACE);
 	await_released(&holdings);
@@ -289,7 +287,7 @@ TEST(test_a_killed_service_and_then_load)
 	assert_file_travels(0, 1, "n1", MIB);
 }
 
-TEST(test_a_killed_service_and_then_unload)
+TEST(test_a_killed_node_and_then_unload)
 {
 	struct holdings holdings;
 	struct command *unload;
@@ -298,7 +296,7 @@ TEST(test_a_killed_service_and_then_unload)
 	bare_pair(0);
 	links = count_links();
 	spinet_ok(0, "load", LAB_INTERFACE);
-	holdings = kill_service();
+	holdings = kill_own_node();
 	/* It may find remains to remove or say that there is no node; what is left counts. */
 	unload = start_spinet(0, "unload");
 	assert_eventually(!command_is_running(unload));
@@ -320,8 +318,8 @@ int main(int count, char **arguments)
 		BED_TEST(test_another_port),
 		BED_TEST(test_under_ip_netns_exec_with_no_bpffs),
 		BED_TEST(test_attaching_and_detaching_leaks_nothing),
-		BED_TEST(test_a_killed_service_and_then_load),
-		BED_TEST(test_a_killed_service_and_then_unload),
+		BED_TEST(test_a_killed_node_and_then_load),
+		BED_TEST(test_a_killed_node_and_then_unload),
 	};
 
 	bed_begin("lifecycle", count > 1 ? arguments[1] : NULL);

@@ -1,5 +1,9 @@
 #include "support/report.h"
 
+#include <signal.h>
+
+#include "support/command.h"
+
 json_t *parse_json(const char *text)
 {
 	json_error_t error;
@@ -102,6 +106,17 @@ pid_t service_pid(uint32_t host)
 
 	assert_true(pid > 1);
 	return pid;
+}
+
+void kill_node(uint32_t host)
+{
+	const pid_t pids[] = { service_pid(host), (pid_t)status_number(host, "service standby_pid") };
+
+	for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
+		stop_process(pids[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
+		assert_int_equal(kill(pids[i], SIGKILL), 0);
+	assert_eventually(process_has_ended(pids[0]) && process_has_ended(pids[1]));
 }
 
 void assert_engine(uint32_t host, const char *engine)

@@ -27,6 +27,10 @@ uint64_t state_number(uint32_t host, const char *name, const char *path);
 uint64_t endpoint_number(uint32_t host, const char *endpoint, const char *key);
 
 pid_t service_pid(uint32_t host);
+
+/* SIGKILL for the service and its standby: to its peers, a host that has lost power. */
+void kill_node(uint32_t host);
+
 void assert_engine(uint32_t host, const char *engine);
 
 /* Each waits until it is so. */
