@@ -40,11 +40,40 @@ TEST(test_the_other_compiler)
 	assert_file_travels(0, 1, "n1-v6", LENGTH);
 }
 
+/* The host has no 802.1Q. XDP on eth0 must tag what it sends, or the bridge would not carry it. */
+TEST(test_vlans)
+{
+	bed_up((struct lab_config){ .topology = { LAB_BRIDGE, 2 } });
+	for (uint32_t host = 0; host < 2; host++) {
+		run_ok(host, "ip", "link", "add", "link", LAB_INTERFACE, "name", "tagged", "up",
+		       "type", "vlan", "id", "100");
+		run_ok(host, "ip", "address", "add", word("10.100.0.%u/24", host + 1), "dev",
+		       "tagged");
+		run_ok(host, "ip", "address", "add", word("fd10::%u/64", host + 1), "dev", "tagged",
+		       "nodad");
+	}
+	assert_file_travels(0, 1, "n1", LENGTH);
+
+	const char *fabric = word("--net=%s", place_path(&bed, LAB_FABRIC, "net").text);
+
+	run_ok(NO_HOST, "nsenter", fabric, "nft",
+	       "add table bridge t; add chain bridge t c { type filter hook forward priority 0; "
+	       "policy drop; }; add rule bridge t c vlan id 100 accept");
+	assert_file_travels(0, 1, "10.100.0.2", LENGTH);
+	assert_file_travels(1, 0, "fd10::1", LENGTH);
+
+	spinet_ok(1, "unload");
+	spinet_ok(1, "load", "tagged", "--engine", "socket");
+	assert_file_travels(0, 1, "10.100.0.2", LENGTH);
+	assert_file_travels(1, 0, "10.100.0.1", LENGTH);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		BED_TEST(test_offloads_on_a_rough_switch),
 		BED_TEST(test_the_other_compiler),
+		BED_TEST(test_vlans),
 	};
 
 	bed_begin("node", argc > 1 ? argv[1] : NULL);

@@ -105,7 +105,8 @@ TEST(test_a_missing_interface_or_privilege_loads_nothing)
 	bare_pair(0);
 	links = count_links();
 	spinet_fails(0, "absent0", "load", LAB_INTERFACE, "absent0");
-	command_fails(command_start(0, WORDS(UNPRIVILEGED, public_binary(), "load", LAB_INTERFACE, "--engine", "native")),
+	command_fails(command_start(0, WORDS(UNPRIVILEGED, public_binary(), "load", LAB_INTERFACE,
+					     "--engine", "native")),
 		      "root");
 	assert_no_trace(links);
 

@@ -5,7 +5,7 @@
 
 #define ip(host, ...) run_ok(host, "ip", __VA_ARGS__)
 
-#define ip_in_fabric(...) \
+#define ip_in_fabric(...)                                                                      \
 	run_ok(NO_HOST, "nsenter", word("--net=%s", place_path(&bed, LAB_FABRIC, "net").text), \
 	       "ip", __VA_ARGS__)
 
@@ -128,7 +128,8 @@ TEST(test_a_router_that_reports_a_narrow_path)
 
 	for (uint32_t i = 0; i < ARRAY_SIZE(addresses); i++) {
 		bed_up((struct lab_config){ .topology = { LAB_ROUTER, 2 } });
-		ip_in_fabric("route", "replace", "10.77.0.2/32", "dev", "port1", "mtu", "lock", "1300");
+		ip_in_fabric("route", "replace", "10.77.0.2/32", "dev", "port1", "mtu", "lock",
+			     "1300");
 		ip_in_fabric("route", "add", "fd77::2/128", "dev", "port1", "metric", "1", "mtu",
 			     "lock", "1300");
 		assert_file_travels(i % 2, 1 - i % 2, addresses[i], MIB);

@@ -194,8 +194,8 @@ TEST(test_a_receive_learns_that_its_peer_has_gone)
 	app = app_open(0, "sink");
 	idle = app_open(3, "source");
 	for (uint32_t host = 1; host < 4; host++)
-		posted[host] =
-			post_with(app, 8, RECEIVE_OPTIONS(.from = app_connect(app, host, "source")));
+		posted[host] = post_with(app, 8,
+					 RECEIVE_OPTIONS(.from = app_connect(app, host, "source")));
 	run_ok(1, "ip", "link", "set", LAB_INTERFACE, "down");
 	kill_node(2);
 	spinet_ok(2, "load", LAB_INTERFACE, "--engine", bed_engine(2).text);

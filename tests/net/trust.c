@@ -18,7 +18,7 @@
 #define SECRET "correct horse battery staple"
 
 #define as_nobody(...) command_start(0, WORDS(UNPRIVILEGED, "./spinet", __VA_ARGS__))
-#define as_admin(...)                                                                       \
+#define as_admin(...)                                                                          \
 	command_start(0, WORDS("setpriv", "--reuid=65534", "--regid=65534", "--groups=7,4242", \
 			       "./spinet", __VA_ARGS__))
 
@@ -242,7 +242,9 @@ static void scribble(void)
 			command->connection = i % 2 ? peer : peer + i % 7 - 3;
 			command->function = command->counter = 0;
 			if (i % 3 == 0)
-				command->send = (struct send_command){ { CHUNK_SIZE, NO_RING }, 100 };
+				command->send =
+					(struct send_command){ .source = { CHUNK_SIZE, NO_RING },
+							       .length = 100 };
 		}
 		bell_ring(endpoint->bell, round % 2 ? endpoint->heap : round / 2 % 8, 1600);
 		usleep(1000);
@@ -257,8 +259,7 @@ TEST(test_an_application_that_scribbles_harms_no_other)
 
 	const struct channel channel = channel_open();
 	const struct held held = hold_message(&channel);
-	const struct posted unmatched =
-		post_with(channel.receiver, 100, RECEIVE_OPTIONS(.tag = 0));
+	const struct posted unmatched = post_with(channel.receiver, 100, RECEIVE_OPTIONS(.tag = 0));
 	struct command *scribbler = command_fork(0, scribble);
 
 	for (uint64_t tag = 100; tag < 120; tag++)

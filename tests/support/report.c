@@ -110,7 +110,8 @@ pid_t service_pid(uint32_t host)
 
 void kill_node(uint32_t host)
 {
-	const pid_t pids[] = { service_pid(host), (pid_t)status_number(host, "service standby_pid") };
+	const pid_t pids[] = { service_pid(host),
+			       (pid_t)status_number(host, "service standby_pid") };
 
 	for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
 		stop_process(pids[i]);
