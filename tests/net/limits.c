@@ -192,7 +192,7 @@ static uint32_t use_connections(struct spinet_endpoint *source, struct spinet_en
 	assert_succeeds(spinet_connect_all(source, addresses, SINKS, peers, statuses));
 	for (uint32_t i = 0; i < SINKS; i++) {
 		if (statuses[i] != SPINET_OK) {
-			assert_int_equal(statuses[i], SPINET_NO_RESOURCES);
+			assert_int_equal(statuses[i], SPINET_NO_CONNECTIONS);
 			continue;
 		}
 		send_number(source, peers[i], peers[i]);
@@ -230,15 +230,20 @@ static void limit_descriptors(rlim_t most)
 TEST(test_the_most_endpoints)
 {
 	struct spinet_endpoint *endpoint = NULL;
+	struct spinet_endpoint *other;
 
-	/* The service starts with what a login shell would give it. */
-	limit_descriptors(1024);
+	/* The service must raise a limit that is too low for its applications. */
+	limit_descriptors(MOST_ENDPOINTS / 2);
 	bed_pair();
 	limit_descriptors(RLIM_INFINITY);
-	for (uint32_t i = 0; i < MOST_ENDPOINTS; i++)
+	other = open_small(1, 0);
+	/* A waiting message keeps a name in use, and is far quicker than making a heap. */
+	for (uint32_t i = 0; i < MOST_ENDPOINTS / 2; i++)
+		send_number(other, connect_small(other, 0, i), i);
+	for (uint32_t i = MOST_ENDPOINTS / 2; i < MOST_ENDPOINTS; i++)
 		endpoint = open_small(0, i);
 	send_number(endpoint, connect_small(endpoint, 1, 0), 7);
-	receive_number(open_small(1, 0), 7);
+	receive_number(other, 7);
 
 	ENTER_HOST(0);
 

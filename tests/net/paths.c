@@ -4,8 +4,8 @@
 #include "support/report.h"
 
 /* The first hosts send, one with each engine, and as many receive. */
-#define ENGINES "native,generic"
-#define SENDERS 2
+#define ENGINES "native,generic,socket"
+#define SENDERS 3
 #define HOSTS	(2 * SENDERS)
 
 #define FILE_SIZE (MIB + 17)
