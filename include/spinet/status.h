@@ -27,6 +27,7 @@ enum spinet_status {
 	SPINET_STALLED = 20,	    /* the host answers, but the path carries no full segment */
 	SPINET_WRONG_SECRET = 21,   /* the two nodes do not have the same cluster secret */
 	SPINET_NO_CONNECTIONS = 22, /* a node, or a user on it, has its limit of connections */
+	SPINET_OTHER_ADDRESS = 23,  /* the endpoints are connected by another address of the host */
 };
 
 #endif

@@ -31,6 +31,8 @@ static const char *const texts[] = {
 		"the two nodes do not have the same cluster secret; see `spinet load --secret`",
 	[SPINET_NO_CONNECTIONS] =
 		"a node has its limit of 16,127 connections, or a user its 12,288",
+	[SPINET_OTHER_ADDRESS] =
+		"the two endpoints are already connected, by another address of that host",
 };
 
 const char *spinet_status_text(uint32_t status)

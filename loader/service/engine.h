@@ -55,7 +55,7 @@ struct engine {
 
 	/*
 	 * `size` is whole chunks, of zeros. Heap 0 is the node's, and its bell asks for a tick.
-	 * With XDP this takes long, and is called on a thread of its own.
+	 * With XDP, adding and removing take long, and are called on threads of their own.
 	 */
 	int (*add_heap)(struct service *service, uint32_t heap, uint64_t size,
 			struct heap_files *files);

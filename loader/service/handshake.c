@@ -179,22 +179,22 @@ static void open_remote(struct service *service, struct connection *connection,
 
 /*
  * A hello with another key than the connection's is a restarted peer's; unless it is merely late,
- * or the peer is calling this host by a second address.
+ * or the peer is calling this host by a second address. Says whether the hello may go on.
  */
-static struct connection *connection_for_hello(struct service *service, uint32_t endpoint,
-					       const struct packet *packet)
+static bool make_way(struct service *service, uint32_t endpoint, const struct packet *packet)
 {
 	struct connection *known = connection_find(service, endpoint, &packet->peer);
 
-	if (known && observe(known->state) == CONNECTION_OPEN &&
-	    known->peer_key != packet->control.own_key) {
-		if (record_of(service, known)->peer_born - packet->control.born <
-			    LONGEST_DELAY_NS ||
-		    memcmp(known->path.from, packet->own_host, sizeof(packet->own_host)) != 0)
-			return NULL;
-		connection_close(service, known, SPINET_PEER_CLOSED, false);
+	if (!known || observe(known->state) != CONNECTION_OPEN ||
+	    known->peer_key == packet->control.own_key)
+		return true;
+	if (record_of(service, known)->peer_born - packet->control.born < LONGEST_DELAY_NS ||
+	    memcmp(known->path.from, packet->own_host, sizeof(packet->own_host)) != 0) {
+		ping(service, known); /* if the peer has forgotten it, its reset makes way */
+		return false;
 	}
-	return connection_ensure(service, endpoint, &packet->peer);
+	connection_close(service, known, SPINET_PEER_CLOSED, false);
+	return true;
 }
 
 /* A hello that comes again may do so because the accept was too large. */
@@ -234,8 +234,10 @@ void take_hello(struct service *service, struct packet *packet)
 
 	if (!endpoint)
 		return packet_refuse(service, packet, SPINET_NO_ENDPOINT);
+	if (!make_way(service, endpoint, packet))
+		return packet_refuse(service, packet, SPINET_OTHER_ADDRESS);
 
-	struct connection *connection = connection_for_hello(service, endpoint, packet);
+	struct connection *connection = connection_ensure(service, endpoint, &packet->peer);
 
 	if (!connection)
 		return packet_refuse(service, packet, SPINET_NO_CONNECTIONS);

@@ -8,6 +8,7 @@
 /* Each pass waits for a grace period, so it gathers what it can first. */
 #define RECLAIM_DELAY_MS 100
 #define IDLE_MS		 1000
+#define HEAPS_AT_ONCE	 128
 
 struct references {
 	bool connections[NODE_CONNECTIONS];
@@ -50,7 +51,54 @@ static void age(enum tenure *tenure)
 		*tenure = UNREACHABLE;
 }
 
-/* A heap's memory goes at once: what still refers to it finds its copies failing. */
+struct removal {
+	struct service *service;
+	uint32_t heap;
+	bool is_aside;
+	pthread_t thread;
+};
+
+static void *remove_heap(void *argument)
+{
+	const struct removal *removal = argument;
+	struct service *service = removal->service;
+
+	service->engine->remove_heap(service, removal->heap);
+	service->heaps[removal->heap].tenure = UNREACHABLE;
+	return NULL;
+}
+
+/*
+ * A heap's memory goes at once: what still refers to it finds its copies failing. With XDP each
+ * removal waits for a grace period, which those that are made together share. Returns their number.
+ */
+static uint32_t remove_heaps(struct service *service)
+{
+	struct removal removals[HEAPS_AT_ONCE];
+	uint32_t count = 0;
+
+	for (uint32_t i = 1; i < NODE_HEAPS && count < HEAPS_AT_ONCE; i++) {
+		if (service->heaps[i].tenure != UNPUBLISHED)
+			continue;
+
+		struct removal *removal = &removals[count++];
+
+		*removal = (struct removal){ .service = service, .heap = i };
+		removal->is_aside =
+			service->engine->is_xdp &&
+			pthread_create(&removal->thread, NULL, remove_heap, removal) == 0;
+		if (!removal->is_aside)
+			remove_heap(removal);
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		if (removals[i].is_aside)
+			pthread_join(removals[i].thread, NULL);
+	}
+	if (count == HEAPS_AT_ONCE)
+		reclaim_soon(service);
+	return count;
+}
+
 static void await_grace(struct service *service)
 {
 	bool needs_grace = false;
@@ -59,14 +107,7 @@ static void await_grace(struct service *service)
 		needs_grace |= service->connections[i].tenure == UNPUBLISHED;
 	for (uint32_t i = 1; i < NODE_SLOTS; i++)
 		needs_grace |= service->slots[i].tenure == UNPUBLISHED;
-	for (uint32_t i = 1; i < NODE_HEAPS; i++) {
-		if (service->heaps[i].tenure == UNPUBLISHED) {
-			service->engine->remove_heap(service, i);
-			service->heaps[i].tenure = UNREACHABLE;
-			needs_grace = false;
-		}
-	}
-	if (needs_grace)
+	if (remove_heaps(service) == 0 && needs_grace)
 		service->engine->await_grace(service);
 	for (uint32_t i = 1; i < NODE_CONNECTIONS; i++)
 		age(&service->connections[i].tenure);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * What the parts of the node service share. One thread does everything but the ticking and the
- * making of heaps.
+ * making and removing of heaps.
  *
  * The service writes the runtime's tables through its mapping, and takes none of their locks. So
  * whatever it removes goes in steps: it is unpublished; a grace period lets running programs end;

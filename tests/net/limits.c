@@ -1,4 +1,4 @@
-/* The limits of docs/architecture.md: up to each all works, and past it the refusal names it. */
+/* The limits of docs/guarantees.md: up to each all works, and past it the refusal names it. */
 #include <inttypes.h>
 #include <sys/param.h>
 #include <sys/resource.h>
