@@ -4,8 +4,9 @@
 FUZZ_SECONDS ?= 60
 
 # The runs of each target in `make test-fuzz`. FUZZ_RUNS_NAME sets another number for one.
-FUZZ_RUNS        ?= 60000
-FUZZ_RUNS_object := 10000
+FUZZ_RUNS         ?= 60000
+FUZZ_RUNS_object  := 10000
+FUZZ_RUNS_service := 800
 
 FUZZ_SOURCES         := $(sort $(wildcard tests/fuzz/*.c))
 FUZZ_SUPPORT_SOURCES := $(wildcard tests/fuzz/support/*.c)
@@ -38,6 +39,11 @@ $(FUZZ_PROGRAMS): %: %.o $(FUZZ_ARCHIVE) $(TOOL_ARCHIVE) $(LIBRARY)
 	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $(filter %.o,$^) \
 		-Wl,--start-group $(filter %.a,$^) -Wl,--end-group $(FUZZ_LDFLAGS) \
 		-Wl,--as-needed $(LIBRARIES) -o $@
+
+# support/stage*.c replace what surrounds the node service. ld 2.40 crashes if it wraps a variable
+# whose own object is left out, hence -u.
+STAGE_WRAPS = $(shell sed -n 's/^[a-z].* __wrap_\([a-z_]*\).*/\1/p' tests/fuzz/support/stage*.c)
+$(BUILD)/tests/fuzz/service: FUZZ_LDFLAGS = $(foreach name,$(STAGE_WRAPS),-u $(name) -Wl,--wrap=$(name))
 
 fuzz-programs: $(FUZZ_PROGRAMS)
 

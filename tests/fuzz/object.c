@@ -1,11 +1,10 @@
 /* The checker of objects, and all that is done with an accepted one short of loading it. */
 #include <internal/json.h>
 
+#include "function/private.h"
 #include "fuzz/support/fuzz.h"
-#include "fuzz/support/kinds.h"
 
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned int seed);
+DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 
 /* Tables refer to one another by 32-bit numbers, and those of the same section are the likeliest.
  */
@@ -90,7 +89,7 @@ static void link_with_runtime(const struct spinet_function *function)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	AUTO_OPENED struct spinet_function *function = NULL;
+	AUTO(spinet_function_close) struct spinet_function *function = NULL;
 
 	libbpf_set_print(NULL);
 	forget_error();

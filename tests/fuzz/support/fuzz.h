@@ -13,6 +13,9 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 
+/* libFuzzer's own changes to bytes, for a target that defines LLVMFuzzerCustomMutator(). */
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
+
 /* Ends the run, and so keeps its input, unless a property holds. */
 #define require(property) ((property) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #property))
 

@@ -4,9 +4,6 @@
 
 #include "function/private.h"
 
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
-#define AUTO_OPENED AUTO(spinet_function_close)
-
 /* Its name is "kinds.c". */
 struct spinet_function *open_kinds(void);
 
