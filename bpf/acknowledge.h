@@ -250,7 +250,9 @@ GLOBAL int acknowledge(void)
 	    (connection->taken & place_bit(connection->peer_turn)))
 		hurry_turn(connection);
 
-	const uint32_t frames = promise_frames(connection);
+	/* Other work may have taken the first forget's frame. It must not take every one's. */
+	const bool has_failed = in->report.state == WIRE_ENDED && in->report.status;
+	const uint32_t frames = has_failed && sequel != SEQUEL_END ? 0 : promise_frames(connection);
 
 	lock_release(lock);
 	want_frames(run, in->connection, frames);
@@ -261,7 +263,7 @@ GLOBAL int acknowledge(void)
 	else if (sequel == SEQUEL_END)
 		send_end(in->send, in->connection, in->report.status, in->report.cause,
 			 in->report.missed);
-	if (in->report.state == WIRE_ENDED && in->report.status)
+	if (has_failed)
 		reply_forget(run, connection);
 	return 0;
 }
