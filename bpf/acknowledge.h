@@ -48,7 +48,8 @@ INLINE void take_turn(struct connection *connection, const struct wire_header *i
 	}
 	if (!in->message && in->report.state != WIRE_ENDED && turn == connection->peer_turn &&
 	    (connection->taken & place_bit(turn)) && turn != connection->next_sequence)
-		connection->stuck = true;
+		connection->stuck |=
+			in->report.state == WIRE_BUSY ? STUCK_FOR_ROOM : STUCK_FOR_TURN;
 }
 
 /* A later message has overtaken the one that the receiver waits for: that was probably lost. */
@@ -113,11 +114,11 @@ INLINE void describe_send(struct run *run, uint8_t kind, const struct send *send
 }
 
 /* Tells a message how one of its outputs has ended. */
-INLINE void output_end(const struct send *send, const struct event *end)
+INLINE void output_end(const struct send_plan *plan, const struct event *end)
 {
-	const uint32_t index = send->plan.parent;
+	const uint32_t index = plan->parent;
 	struct message *parent = message_at(index);
-	struct output *output = ELEMENT(parent->outputs, send->plan.output);
+	struct output *output = ELEMENT(parent->outputs, plan->output);
 	struct lock *lock = lock_connection(parent->connection);
 	/* A forward that is no branch of a tree counts as this host's own delivery. */
 	const uint64_t missed = output->first ? end->value : end->status != SPINET_OK;
@@ -157,7 +158,7 @@ GLOBAL int send_end(uint32_t index, uint32_t handle, uint32_t status, uint32_t c
 	if (send->plan.buffer)
 		pool_put(POOL_BUFFERS, send->plan.buffer);
 	if (send->plan.parent)
-		output_end(send, &run->event);
+		output_end(&send->plan, &run->event);
 	return pool_put(POOL_SENDS, index);
 }
 

@@ -220,7 +220,8 @@ INLINE void describe_received(struct run *run, const struct message *message, ui
 	const struct receive *receive = receive_at(message->receive);
 
 	describe_receive(run, EVENT_RECEIVED, receive, message);
-	run->event.status = status && receive->cancelled ? SPINET_CANCELLED : status;
+	run->event.status =
+		status == SPINET_ABORTED && receive->cancelled ? SPINET_CANCELLED : status;
 	run->event.value = message->dropped;
 }
 

@@ -217,6 +217,22 @@ INLINE void find_receive(struct run *run, struct message *message)
 	}
 }
 
+/*
+ * Under the lock. A short message is not reported until its forwards end. But its sender keeps a
+ * place for it meanwhile, so it is due a report well before that place comes round. Gives it, or 0.
+ */
+INLINE uint32_t overdue_message(const struct connection *connection)
+{
+	const uint32_t sequence = connection->turn - WIRE_PLACES / 2;
+	const uint32_t index = *ELEMENT(connection->message_places, sequence);
+	const struct message *message = message_at(index);
+
+	return message->connection == connection->handle && message->sequence == sequence &&
+			       message->completed && message->segments <= 1 ?
+		       index :
+		       0;
+}
+
 /* Passes the turn on, and lets the message's other packets find it. */
 GLOBAL int publish(void)
 {
@@ -244,9 +260,12 @@ GLOBAL int publish(void)
 	message->published = true;
 	message->holds--;
 	message_update_limit(message);
+
+	const uint32_t overdue = overdue_message(connection);
+
 	lock_release(lock);
 	keep_ticking();
-	return 0;
+	return overdue ? message_review(overdue, true) : 0;
 }
 
 INLINE void take_verdict(struct job *job, struct stage *stage)

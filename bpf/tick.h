@@ -19,7 +19,7 @@
 
 /*
  * A send gives up after so long if its segments vanish though its probes are answered. A handler's
- * also does if it finds no room, so that a cycle of full nodes ends.
+ * also does if it, or the message before it, finds no room, so that a cycle of full nodes ends.
  */
 #define LONGEST_STALL 20000U
 
@@ -72,19 +72,50 @@ INLINE void doubt_promise(struct connection *connection, const struct timer *tim
 	connection->promised_afresh = true;
 }
 
-INLINE void send_time_out(struct run *run, struct connection *connection, struct send *send)
+INLINE bool is_behind_refusal(const struct connection *connection, const struct send *send)
+{
+	return (connection->stuck & STUCK_FOR_ROOM) && send->state != SEND_OPEN &&
+	       (send->state == SEND_WAITING || is_after(send->sequence, connection->peer_turn));
+}
+
+INLINE void watch_stall(const struct connection *connection, struct send *send)
 {
 	const bool is_unanswered = send->in_flight && send->base < send->furthest;
+	const bool is_behind = is_behind_refusal(connection, send);
 
+	if (is_behind && send->stalled_turn != connection->peer_turn) {
+		send->stalled_turn = connection->peer_turn;
+		send->stalled_for = 0;
+	}
+	if (is_unanswered || (!send->plan.operation && (is_behind || send->held == WIRE_BUSY)))
+		send->stalled_for += send->timer.backoff;
+	if (send->stalled_for > LONGEST_STALL)
+		send_abort(send, is_unanswered ? SPINET_STALLED : SPINET_NO_RESOURCES);
+}
+
+/*
+ * An abort that must wait for its turn may wait for ever, and its parent may be what holds the
+ * room. So the parent is let go. Says whether it is to be told, by run->plan and run->event.
+ */
+INLINE bool send_leave_parent(struct run *run, const struct connection *connection,
+			      struct send *send)
+{
+	if (!send->status || !send->plan.parent || !is_behind_refusal(connection, send))
+		return false;
+	COPY(run->plan, send->plan);
+	run->event = (struct event){ .status = send->status, .value = UINT64_MAX };
+	send->plan.parent = send->plan.follows = 0;
+	return true;
+}
+
+INLINE void send_time_out(struct run *run, struct connection *connection, struct send *send)
+{
 	if (send->in_flight || send->held == WIRE_BUSY)
 		spinet_node.trouble = true;
 	run->counters.timeouts += send->in_flight > 0;
 	doubt_promise(connection, &send->timer);
 	send->timed_out = true;
-	if (is_unanswered || (send->held == WIRE_BUSY && !send->plan.operation))
-		send->stalled_for += send->timer.backoff;
-	if (send->stalled_for > LONGEST_STALL)
-		send_abort(send, is_unanswered ? SPINET_STALLED : SPINET_NO_RESOURCES);
+	watch_stall(connection, send);
 	if (send->in_flight && spinet_node.clock - connection->heard_at >
 				       TIMEOUTS_TO_RESTART * first_timeout(connection))
 		restart_window(connection);
@@ -134,9 +165,12 @@ GLOBAL int tick_send(uint32_t index)
 	send_schedule(connection, send, index);
 
 	const uint32_t frames = promise_frames(connection);
+	const bool has_left = send_leave_parent(run, connection, send);
 
 	lock_release(lock);
 	want_frames(run, handle, frames);
+	if (has_left)
+		output_end(&run->plan, &run->event);
 	return 0;
 }
 

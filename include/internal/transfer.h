@@ -65,6 +65,11 @@ enum send_queue {
 	SEND_QUEUES,
 };
 
+enum stuck_reason {
+	STUCK_FOR_TURN = 1,
+	STUCK_FOR_ROOM = 2,
+};
+
 struct connection {
 	/* The service writes these before `state`, which it stores with release. */
 	uint32_t handle; /* its index, and above that an epoch */
@@ -92,9 +97,9 @@ struct connection {
 	uint16_t promised;	/* frames that tickets ask for */
 	uint16_t unit;		/* that the peer last wanted segments cut at, or 0 */
 	uint16_t largest_cut;	/* of any send: `largest_segment` may have shrunk since */
-	uint8_t stuck;		/* the peer waits for `peer_turn`: later messages would bounce */
-	uint8_t hurried;	/* and that one has been repeated for it */
-	uint8_t open_first;	/* new and open messages take turns */
+	uint8_t stuck;	    /* why the peer waits for `peer_turn`; later messages would bounce */
+	uint8_t hurried;    /* and that one has been repeated for it */
+	uint8_t open_first; /* new and open messages take turns */
 
 	/* Its congestion control; see bpf/congestion.h. */
 	uint8_t calm;	 /* rounds since the window was cut */
@@ -187,7 +192,8 @@ struct send {
 	uint32_t timed_serial;
 	uint32_t timed_at; /* microseconds */
 	struct timer timer;
-	uint32_t stalled_for; /* milliseconds of trying with no progress */
+	uint32_t stalled_for;  /* milliseconds of trying with no progress */
+	uint32_t stalled_turn; /* the `peer_turn` that it last waited behind */
 
 	uint16_t message;
 	uint16_t segment_size;
