@@ -34,7 +34,8 @@ static void check_header(const struct spin_context *ctx, const struct letter *le
 static void check_order(struct association *association, const struct letter *letter)
 {
 	demand(!association->is_in_header, "two header handlers of a connection run at once");
-	if (letter->origin != FROM_APPLICATION)
+	/* What a killed application had begun may still come after its successor's messages. */
+	if (letter->origin != FROM_APPLICATION || letter->is_orphaned)
 		return;
 	demand(machine_connection()->peer_handle == letter->connection,
 	       "m%u arrives on another connection than its own", letter->number);

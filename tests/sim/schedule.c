@@ -176,7 +176,8 @@ static void draw_workload(void)
 	if (one_in(12)) {
 		count = between(1, 2);
 		workload.longest = one_in(4) ? LONGEST_LETTER : 3 * RING_SIZE;
-	} else if (one_in(16)) {
+	} else if (!world.is_timeless && one_in(16)) {
+		/* So many may take every place or ring, and then only a tick asks again. */
 		count = between(20, 150);
 		workload.longest = (uint32_t)ONE_OF(100, 5000);
 	}
