@@ -219,7 +219,6 @@ static struct control control_of(struct node *node, uint32_t handle)
 		.handle = connection->peer_handle,
 		.own_handle = handle,
 		.own_key = connection->key,
-		.born = association->born,
 	};
 }
 
@@ -239,7 +238,6 @@ static void open_connection(uint32_t handle, struct control peer)
 	connection->peer_key = peer.own_key;
 	connection->slot = peer.to->slot;
 	connection->state = CONNECTION_OPEN;
-	association_of(node, handle)->peer_born = peer.born;
 	if (state_has_waiting_sends(connection))
 		service_kick(node);
 }
@@ -311,11 +309,8 @@ static void take_hello(const struct control *hello)
 	uint32_t handle = connection_find(hello->to, hello->from);
 	struct connection *known = connection_of(node, handle);
 
-	if (handle && known->state == CONNECTION_OPEN && known->peer_key != hello->own_key) {
-		if (hello->born < association_of(node, handle)->peer_born)
-			return;
+	if (handle && known->state == CONNECTION_OPEN && known->peer_key != hello->own_key)
 		close_connection(node, known, SPINET_PEER_CLOSED);
-	}
 	handle = connection_ensure(hello->to, hello->from);
 	open_connection(handle, *hello);
 	send_control(node, hello->from->node, control_of(node, handle));
@@ -333,6 +328,16 @@ static void take_reset(struct node *node, const struct control *reset)
 	}
 }
 
+/* The services see through one that its connection has outlived, so the two ends always agree. */
+static bool is_outdated(const struct control *control)
+{
+	const struct connection *own = connection_of(control->from->node, control->own_handle);
+
+	return !connection_is_live(control->from->node, control->own_handle) ||
+	       (own->state == CONNECTION_OPEN &&
+		own->peer_handle != connection_find(control->to, control->from));
+}
+
 void control_receive(void *subject)
 {
 	struct packet *packet = subject;
@@ -342,7 +347,7 @@ void control_receive(void *subject)
 	if (service_is_paused(node, control_receive, packet))
 		return;
 	packet_free(packet);
-	if (!node->runtime)
+	if (!node->runtime || (control.kind != CONTROL_RESET && is_outdated(&control)))
 		return;
 	if (control.kind == CONTROL_HELLO)
 		take_hello(&control);

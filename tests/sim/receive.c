@@ -20,13 +20,20 @@ static bool tag_matches(const struct operation *operation, const struct letter *
 	return !((receive->tag ^ letter->tag) & ~receive->ignore);
 }
 
+/* Its forwarder's ring fills while it waits, so it must not wait for a relative to end. */
+static bool holds_others_up(const struct letter *letter)
+{
+	return letter->length > RING_SIZE / 2 && letter->root->next_relative;
+}
+
 /* One that names a connection counts only for the letter that it was posted for. */
 static bool could_take(const struct operation *operation, const struct letter *letter)
 {
 	return operation->command.kind == COMMAND_RECEIVE && !operation->has_ended &&
 	       operation->application == letter->to->application &&
 	       tag_matches(operation, letter) &&
-	       (!operation->command.connection || operation == letter->receive);
+	       (operation == letter->receive ||
+		(!operation->command.connection && !holds_others_up(letter)));
 }
 
 /* A vector, as the `unpack` function reads it. */
@@ -80,11 +87,12 @@ static struct operation *post(const struct letter *letter)
 	struct party *party = letter->to;
 	struct operation *operation = operation_make(party->application, COMMAND_RECEIVE);
 	struct receive_command *receive = &operation->command.receive;
+	const bool is_free = !holds_others_up(letter);
 
 	receive->tag = letter->tag;
-	if (!world.has_wild_party && one_in(8))
+	if (!world.has_wild_party && is_free && one_in(8))
 		receive->ignore = TAG_NUMBER;
-	if (letter->from && one_in(4))
+	if (letter->from && is_free && one_in(4))
 		operation->command.connection = connection_find(party, letter->from);
 	choose_buffer(operation, letter->length);
 	trace("%s posts operation %u for m%u: %lu bytes%s%s%s", party->name, operation->id,

@@ -72,7 +72,6 @@ struct association {
 	struct party *own; /* both are NULL while it is a spare */
 	struct party *peer;
 	uint64_t born;
-	uint64_t peer_born;
 	uint64_t due; /* of the next hello, or of the end of its rest */
 	uint32_t last_order;
 	bool is_in_header;
@@ -188,7 +187,6 @@ struct control {
 	uint32_t handle; /* the addressee's, but in a reset its peer's */
 	uint32_t own_handle;
 	uint64_t own_key;
-	uint64_t born;
 };
 
 struct packet {
