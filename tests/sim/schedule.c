@@ -4,9 +4,11 @@
 /* From the last fault until every operation has ended. */
 #define ALLOWANCE (8000 * MS)
 
-/* What a silent peer, or a handler's send that finds no room, may add at each hop. */
+/* What a silent peer may add, at each of two hops. */
 #define SILENT_ALLOWANCE (2 * (SILENCE_LIMIT * MS + 4000 * MS))
-#define TIGHT_ALLOWANCE	 (100000 * MS)
+
+/* And each message, where tables are so small that it may have to give up for want of room. */
+#define TIGHT_ALLOWANCE (22000 * MS)
 
 struct world world;
 
@@ -161,6 +163,8 @@ static void send_letter(void *subject)
 
 	struct letter *letter = letter_make(FROM_APPLICATION, from, to, draw_length(from, to));
 
+	if (world.is_tight)
+		world.allowance += TIGHT_ALLOWANCE;
 	if (is_broadcast)
 		send_add_branches(letter);
 	if (!one_in(3))
@@ -299,8 +303,6 @@ static void draw_chances(void)
 	world.faults.stall = draw_odds(3) * 4;
 	world.calm_at = now + ONE_OF(5 * MS, 100 * MS, 1000 * MS);
 	world.is_tight = one_in(10);
-	if (world.is_tight)
-		world.allowance += TIGHT_ALLOWANCE;
 	for (uint32_t i = 0; i < world.node_count; i++) {
 		struct node *node = &world.nodes[i];
 		struct bottleneck *port = &node->port;
