@@ -17,6 +17,7 @@ enum deed {
 	DEED_FRAME,
 	DEED_PACKET,
 	DEED_MISADDRESSED,
+	DEED_DAMAGED,
 	DEED_COMMAND,
 	DEED_SCRIBBLE,
 	DEED_WAIT,
@@ -27,6 +28,10 @@ struct input {
 	const uint8_t *bytes;
 	size_t size;
 };
+
+/* Each packet, and each command, is the one before it with some bytes changed. */
+static struct wire_header last_header;
+static struct command last_command;
 
 #define HONEST(node) (&world.nodes[node].parties[0])
 #define WILD(node)   (&world.nodes[node].parties[1])
@@ -54,6 +59,16 @@ static uint32_t take_number(struct input *input, size_t bytes)
 
 	take(input, &number, bytes);
 	return number;
+}
+
+/* Changes up to 15 bytes. Most of a header must be right for the rest to matter. */
+static void patch(struct input *input, void *object, size_t size)
+{
+	for (uint32_t count = take_number(input, 1) % 16; count; count--) {
+		const size_t place = take_number(input, 1) % size;
+
+		((uint8_t *)object)[place] = (uint8_t)take_number(input, 1);
+	}
 }
 
 /* ---- A function for forged messages, which no ledger knows. Their tags say what it does. ---- */
@@ -190,32 +205,60 @@ static void seal(struct packet *packet, uint32_t length)
 	packet->length = packet_header_at(LINK_IFINDEX) + length;
 }
 
-/* A misaddressed one names the honest connection, with its key or its epoch one bit off. */
-static void send_packet(struct input *input, bool is_misaddressed)
+/* Mostly the size that the header calls for. */
+static uint32_t choose_body(struct input *input, const struct wire_header *header)
 {
-	const struct connection *connection = is_misaddressed ?
-						      connection_between(HONEST(1), HONEST(0)) :
-						      connection_between(WILD(1), WILD(0));
+	const uint64_t offset = (uint64_t)header->index * header->segment_size;
+	const uint64_t rest = header->envelope.length - offset;
+	uint64_t body = take_number(input, 1);
+
+	if (body < 128 && header->kind != WIRE_REPORT)
+		body = header->envelope.data_length +
+		       (header->kind == WIRE_SEGMENT ? MIN(rest, header->segment_size) : 0);
+	else
+		body = body % 128 * (body % 4 ? 1 : 24);
+	return (uint32_t)MIN(body, WIRE_MAX_SEGMENT + 128);
+}
+
+/* It names the honest connection, with its key or its epoch one bit off. */
+static void misaddress(struct wire_header *header, uint32_t bit)
+{
+	const struct connection *connection = connection_between(HONEST(1), HONEST(0));
+
+	header->connection = connection->handle;
+	header->key = connection->key;
+	if (bit & 0x80)
+		header->connection ^= (uint32_t)NODE_CONNECTIONS << bit % 16;
+	else
+		header->key ^= 1ULL << bit % 64;
+}
+
+static void send_packet(struct input *input, enum deed deed)
+{
+	const struct connection *connection = connection_between(WILD(1), WILD(0));
 	struct packet *packet = packet_make(&world.nodes[0], &world.nodes[1]);
 	uint8_t *datagram = packet->bytes + packet_header_at(LINK_IFINDEX);
-	const uint32_t body = take_number(input, 2) % (WIRE_MAX_SEGMENT + 128);
-	const uint32_t wrong_bit = is_misaddressed ? take_number(input, 1) : 0;
-	struct wire_header header;
 
-	take(input, &header, sizeof(header));
-	header.version = WIRE_VERSION;
+	patch(input, &last_header, sizeof(last_header));
+
+	struct wire_header header = last_header;
+	const uint32_t body = choose_body(input, &header);
+
 	header.connection = connection->handle;
 	header.key = connection->key;
 	header.sequence += world.first_sequence;
-	if (is_misaddressed && wrong_bit & 0x80)
-		header.connection ^= (uint32_t)NODE_CONNECTIONS << wrong_bit % 16;
-	else if (is_misaddressed)
-		header.key ^= 1ULL << wrong_bit % 64;
+	if (deed == DEED_MISADDRESSED)
+		misaddress(&header, take_number(input, 1));
 	memcpy(datagram, &header, sizeof(header));
 	memset(datagram + sizeof(header), 0, body);
 	if (body == sizeof(struct wire_get))
-		take(input, datagram + sizeof(header), body);
+		patch(input, datagram + sizeof(header), body);
 	seal(packet, (uint32_t)sizeof(header) + body);
+	if (deed == DEED_DAMAGED) {
+		patch(input, packet->bytes, packet_header_at(LINK_IFINDEX));
+		packet->length -= take_number(input, 1) % (packet->length - 13);
+	}
+	packet->capacity = body % 2 ? packet->length : FRAME_ROOM;
 	inject(packet);
 }
 
@@ -224,9 +267,11 @@ static void give_command(struct input *input)
 {
 	struct application *application = WILD(1)->application;
 	struct queues *queues = application->queues;
-	struct command command;
 
-	take(input, &command, sizeof(command));
+	patch(input, &last_command, sizeof(last_command));
+
+	struct command command = last_command;
+
 	if (command.connection == 1)
 		command.connection = connection_find(WILD(1), WILD(0));
 	else if (command.connection == 2)
@@ -252,8 +297,8 @@ static void commit_deed(struct input *input)
 
 	if (deed == DEED_FRAME)
 		send_frame(input);
-	else if (deed == DEED_PACKET || deed == DEED_MISADDRESSED)
-		send_packet(input, deed == DEED_MISADDRESSED);
+	else if (deed <= DEED_DAMAGED)
+		send_packet(input, deed);
 	else if (deed == DEED_COMMAND)
 		give_command(input);
 	else if (deed == DEED_SCRIBBLE)
@@ -283,6 +328,18 @@ static void set_up(uint8_t choice)
 
 	struct queues *queues = WILD(1)->application->queues;
 
+	last_header = (struct wire_header){ .version = WIRE_VERSION,
+					    .kind = WIRE_SEGMENT,
+					    .segment_size = 1000,
+					    .send = 1,
+					    .serial = 1,
+					    .envelope.length = 2500 };
+	last_command = (struct command){
+		.kind = COMMAND_RECEIVE,
+		.operation = 1,
+		.connection = 1,
+		.receive = { .buffer = { CHUNK_SIZE, NO_RING }, .size = 4000, .longest = 4000 }
+	};
 	memset(queues->commands, 0, sizeof(queues->commands));
 	queues->regions[0] = (struct region){ CHUNK_SIZE, WILD_REGION, UINT32_MAX, 0 };
 }

@@ -205,7 +205,7 @@ static void take_event(struct application *application, const struct event *even
 	demand(event->operation - 1 < operation_count && operation->application == application,
 	       "%s gets an event of operation %u, which is not its own", name, event->operation);
 	/* CPUs post in any order, so the library drops what a last event has overtaken. */
-	if (operation->has_ended && world.faults.stall &&
+	if (operation->has_ended && (world.faults.stall || world.faults.slow_handler) &&
 	    (event->kind == EVENT_SENT || event->kind == EVENT_PROGRESS))
 		return;
 	demand(!operation->has_ended, "operation %u has an event after its last", operation->id);

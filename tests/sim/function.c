@@ -64,7 +64,8 @@ static struct letter *begin_header(const struct spin_context *ctx)
 	letter->is_opened = association->is_in_header = true;
 	letter->may_lack_event |= !letter->to->application;
 	letter->running++;
-	kernel_may_stall();
+	if (strikes(slow_handler))
+		kernel_stall();
 	return letter;
 }
 
@@ -184,8 +185,7 @@ static struct letter *send_something(const struct spin_context *ctx, struct lett
 static int act(const struct spin_context *ctx, struct letter *letter, enum handler_kind kind,
 	       uint32_t odds)
 {
-	const bool may_fail = !world.has_wild_party;
-	const bool violates = may_fail && one_in(60 * odds);
+	const bool violates = one_in(world.failures * odds);
 	struct letter *sent =
 		one_in(2 * odds) ? send_something(ctx, letter, kind, !violates) : NULL;
 
@@ -200,7 +200,7 @@ static int act(const struct spin_context *ctx, struct letter *letter, enum handl
 		if (sent)
 			sent->is_void = true;
 		demand(spin_count(ctx, 0, 1) == SPIN_VIOLATION, "a wrong call is not refused");
-	} else if (may_fail && one_in(60 * odds)) {
+	} else if (one_in(world.failures * odds)) {
 		letter->excuses |= EXCUSE(SPINET_HANDLER_FAILED);
 		letter->is_doomed = true;
 		return SPIN_FAIL;
@@ -270,7 +270,8 @@ static int payload_handler(const struct spin_context *ctx, const void *argument)
 
 	check_segment(ctx, letter, payload);
 	letter->running++;
-	kernel_may_stall();
+	if (strikes(slow_handler))
+		kernel_stall();
 	if (letter->traits.access == SPIN_ACCESS_CHANGE)
 		memcpy(ctx->payload, letter->output + payload->offset, payload->length);
 
@@ -310,7 +311,8 @@ static int completion_handler(const struct spin_context *ctx, const void *argume
 	       letter->handled, letter->length, completion->dropped);
 	letter->completion = (struct ending){ true, (uint8_t)completion->status };
 	letter->running++;
-	kernel_may_stall();
+	if (strikes(slow_handler))
+		kernel_stall();
 
 	const int verdict = act(ctx, letter, HANDLER_COMPLETION, 1);
 

@@ -110,9 +110,9 @@ struct packet *kernel_bell(struct node *node, uint32_t heap)
 	return packet;
 }
 
-void kernel_may_stall(void)
+void kernel_stall(void)
 {
-	if (world.stalled == MOST_STALLED || !strikes(stall))
+	if (world.stalled == MOST_STALLED)
 		return;
 
 	const struct step step = world.step;

@@ -8,7 +8,8 @@
 static struct lock *watched_acquire(uint32_t number)
 {
 	demand(!world.step.locks, "lock %u is taken under another", number);
-	kernel_may_stall();
+	if (strikes(stall))
+		kernel_stall();
 	world.step.locks++;
 	return lock_acquire(number);
 }
@@ -18,7 +19,8 @@ static void watched_release(struct lock *lock)
 	demand(world.step.locks == 1, "a lock is released that is not held");
 	lock_release(lock);
 	world.step.locks--;
-	kernel_may_stall();
+	if (strikes(stall))
+		kernel_stall();
 }
 
 #define lock_acquire watched_acquire

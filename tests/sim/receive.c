@@ -99,7 +99,7 @@ static struct operation *post(const struct letter *letter)
 	      letter->number, receive->size, is_stream(operation) ? ", a stream" : "",
 	      receive->ignore ? ", any of its class" : "", operation->block ? ", unpacked" : "");
 	application_command(party->application, &operation->command);
-	if (!world.is_timeless && !world.has_wild_party && one_in(16))
+	if (one_in(world.cancels))
 		after(up_to(world.patience + 50 * world.delay), operation_cancel, operation);
 	return operation;
 }

@@ -300,7 +300,9 @@ static void draw_chances(void)
 	world.faults.long_delay = draw_odds(3);
 	world.faults.lost_bell = draw_odds(5);
 	world.faults.failed_clone = draw_odds(5);
-	world.faults.stall = draw_odds(3) * 4;
+	world.faults.stall = draw_odds(3) * 2;
+	world.faults.slow_handler = draw_odds(3);
+	world.cancels = (uint32_t)ONE_OF(0, 3, 16);
 	world.calm_at = now + ONE_OF(5 * MS, 100 * MS, 1000 * MS);
 	world.is_tight = one_in(10);
 	for (uint32_t i = 0; i < world.node_count; i++) {
@@ -339,6 +341,7 @@ void schedule_run(uint64_t seed)
 	world_begin(seed, 0);
 	/* On a clean link a transfer needs no service, so there no tick can hide a lost wake-up. */
 	world.is_timeless = world.node_count < MOST_NODES && one_in(10);
+	world.failures = (uint32_t)ONE_OF(0, 6, 60, 60);
 	world.has_transfers = one_in(4);
 	if (one_in(6))
 		draw_directory();

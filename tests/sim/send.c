@@ -71,7 +71,7 @@ void send_post(struct letter *letter)
 	write_header_data(operation);
 	application_command(application, &operation->command);
 	send_advance(operation);
-	if (!world.is_timeless && !world.has_wild_party && one_in(16))
+	if (one_in(world.cancels))
 		after(up_to(world.patience + 50 * world.delay), operation_cancel, operation);
 }
 

@@ -32,7 +32,8 @@ struct faults {
 	uint32_t long_delay;
 	uint32_t lost_bell; /* also ticks, and packets within a node */
 	uint32_t failed_clone;
-	uint32_t stall; /* of a CPU, at a lock or in a handler */
+	uint32_t stall; /* of a CPU, at a lock */
+	uint32_t slow_handler;
 };
 
 /* The port that leads to a node. */
@@ -135,6 +136,8 @@ struct world {
 	uint64_t longest_outage; /* of a link, a service or a node */
 	bool is_tight;		 /* the nodes' tables are small */
 	bool is_timeless;	 /* no service ticks */
+	uint32_t cancels;	 /* the odds for each operation */
+	uint32_t failures;	 /* and that a handler fails its message */
 	bool has_transfers;
 	bool has_wild_party;
 	bool is_ending; /* no more receives are posted */
@@ -211,7 +214,7 @@ uint32_t packet_header_at(uint32_t ifindex);
 /* Runs the node's programs on a packet, and frees it or sends it on. */
 action kernel_receive;
 struct packet *kernel_bell(struct node *node, uint32_t heap);
-void kernel_may_stall(void);
+void kernel_stall(void);
 
 /* ---- network.c ---- */
 
