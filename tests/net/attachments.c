@@ -190,7 +190,8 @@ TEST(test_a_failed_attach_leaves_what_was_there)
 	attach_mask("mask", 7, NULL);
 	key_on(&channel);
 	assert_attach_fails(fixture("misspelt"), NULL, "misspelt.c:6");
-	assert_attach_fails(fixture("unbounded"), NULL, "unbounded.c:11");
+	if (bed_has_xdp(1)) /* it is the verifier that refuses this one */
+		assert_attach_fails(fixture("unbounded"), NULL, "unbounded.c:11");
 	assert_attach_fails("absent.c", NULL, "absent.c");
 	assert_attach_fails("./mask.o", "kye=1", "key");
 	assert_attach_fails("./mask.o", "key=256", "255");

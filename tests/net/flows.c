@@ -12,26 +12,52 @@
 
 #define attach_flow(name, ...) spinet_ok(1, "attach", name, "--udp", PORT_TEXT, __VA_ARGS__)
 
+/* The socket engine has the port to itself, so there a count stands in for the server. */
 struct flow {
 	int client;
 	int server;
+	uint64_t passed;
 };
 
 static void cleanup_flow(const struct flow *flow)
 {
 	close(flow->client);
-	close(flow->server);
+	cleanup_close(&flow->server);
 }
 
 static struct flow flow_open(void)
 {
-	return (struct flow){ udp_client(0, OWN_PORT, 1, PORT), socket_on(1, SOCK_DGRAM, PORT) };
+	return (struct flow){ .client = udp_client(0, OWN_PORT, 1, PORT),
+			      .server = bed_has_xdp(1) ? socket_on(1, SOCK_DGRAM, PORT) : -1 };
 }
 
-static void assert_passes(int client, int server, size_t length)
+static void expect_passed(struct flow *flow, size_t length, uint64_t seed, uint8_t key)
+{
+	flow->passed++;
+	if (flow->server >= 0)
+		socket_expect_masked(flow->server, length, seed, key);
+	else
+		assert_eventually(status_number(1, "drops no_socket") == flow->passed);
+}
+
+static void assert_passes(struct flow *flow, int client, size_t length)
 {
 	socket_send_pattern(client, length, length);
-	socket_expect_pattern(server, length, length);
+	expect_passed(flow, length, length, 0);
+}
+
+static void assert_no_more_passes(const struct flow *flow)
+{
+	if (flow->server >= 0)
+		return assert_socket_is_quiet(flow->server);
+	let_things_settle();
+	assert_int_equal(status_number(1, "drops no_socket"), flow->passed);
+}
+
+static void assert_comes_back(int client, size_t length)
+{
+	socket_send_pattern(client, length, length);
+	socket_expect_pattern(client, length, length);
 }
 
 /* The answer must equal one that is built afresh, in every byte of every header. */
@@ -56,27 +82,30 @@ TEST(test_echo_to_sockets)
 {
 	bed_pair();
 	attach_flow("echo", "echo");
-	AUTO(flow) const struct flow flow = flow_open();
+	AUTO(flow) struct flow flow = flow_open();
 	AUTO_CLOSE int ipv6 = socket_on(0, SOCK_DGRAM, 0);
 
 	socket_connect(ipv6, 1, PORT, true);
 	for (size_t length = 0; length <= 1452; length += 11) {
-		assert_passes(flow.client, flow.client, length);
-		assert_passes(ipv6, ipv6, length);
+		assert_comes_back(flow.client, length);
+		assert_comes_back(ipv6, length);
 	}
-	assert_socket_is_quiet(flow.server);
+	assert_no_more_passes(&flow);
 	assert_int_equal(status_number(1, "counters datagrams_answered"), 2 * 133);
 	spinet_ok(1, "detach", "echo");
-	assert_passes(flow.client, flow.server, 64);
+	if (flow.server < 0)
+		flow.server = socket_on(1, SOCK_DGRAM, PORT);
+	assert_passes(&flow, flow.client, 64);
 }
 
 TEST(test_echo_writes_every_header_afresh)
 {
 	uint8_t bytes[1472];
 
+	bed_needs_xdp(1, "the kernel writes the headers");
 	bed_pair();
 	attach_flow("echo", "echo");
-	AUTO(flow) const struct flow flow = flow_open();
+	AUTO(flow) struct flow flow = flow_open();
 	AUTO_CLOSE int wire = wire_open(0);
 
 	pattern_fill(bytes, sizeof(bytes), 1);
@@ -105,9 +134,10 @@ TEST(test_echo_gets_every_checksum_right)
 {
 	uint16_t words[40];
 
+	bed_needs_xdp(1, "the kernel computes the checksums");
 	bed_pair();
 	attach_flow("echo", "echo");
-	AUTO(flow) const struct flow flow = flow_open();
+	AUTO(flow) struct flow flow = flow_open();
 	AUTO_CLOSE int wire = wire_open(0);
 
 	memset(words, 0xff, sizeof(words));
@@ -124,12 +154,12 @@ TEST(test_a_damaged_datagram_meets_no_handler)
 
 	bed_pair();
 	attach_flow("totals", "count");
-	AUTO(flow) const struct flow flow = flow_open();
+	AUTO(flow) struct flow flow = flow_open();
 	AUTO_CLOSE int wire = wire_open(0);
 
 	packet.bytes[packet.payload_at] ^= 1;
 	wire_send(wire, &packet);
-	assert_passes(flow.client, flow.server, 10);
+	assert_passes(&flow, flow.client, 10);
 	assert_int_equal(state_number(1, "totals", "messages"), 1);
 }
 
@@ -139,16 +169,16 @@ TEST(test_count_and_histogram_let_datagrams_through)
 	uint64_t bins[256] = {};
 
 	bed_pair();
-	AUTO(flow) const struct flow flow = flow_open();
+	AUTO(flow) struct flow flow = flow_open();
 
 	attach_flow("rule", "count");
-	assert_passes(flow.client, flow.server, 0);
-	assert_passes(flow.client, flow.server, 1472);
+	assert_passes(&flow, flow.client, 0);
+	assert_passes(&flow, flow.client, 1472);
 	assert_int_equal(state_number(1, "rule", "messages"), 2);
 	assert_int_equal(state_number(1, "rule", "bytes"), 1472);
 
 	attach_flow("rule", "histogram");
-	assert_passes(flow.client, flow.server, 1001);
+	assert_passes(&flow, flow.client, 1001);
 	for (size_t i = 0; i < 1001; i++)
 		bins[pattern_byte(1001, i)]++;
 	report = attachment_state(1, "rule");
@@ -157,7 +187,7 @@ TEST(test_count_and_histogram_let_datagrams_through)
 
 	attach_flow("rule", "histogram", "--set", "consume=true");
 	socket_send_pattern(flow.client, 10, 0);
-	assert_socket_is_quiet(flow.server);
+	assert_no_more_passes(&flow);
 }
 
 TEST(test_filter_drops_and_is_counted)
@@ -165,13 +195,13 @@ TEST(test_filter_drops_and_is_counted)
 	bed_pair();
 	attach_flow("gate", "filter", "--set", "longest=100", "--set", "offset=2", "--set",
 		    "mask=0xff", "--set", word("value=%u", pattern_byte(100, 2)));
-	AUTO(flow) const struct flow flow = flow_open();
+	AUTO(flow) struct flow flow = flow_open();
 
 	socket_send_pattern(flow.client, 101, 100);
 	socket_send_pattern(flow.client, 100, 1);
 	socket_send_pattern(flow.client, 2, 100);
-	assert_passes(flow.client, flow.server, 100);
-	assert_socket_is_quiet(flow.server);
+	assert_passes(&flow, flow.client, 100);
+	assert_no_more_passes(&flow);
 	assert_int_equal(state_number(1, "gate", "passed"), 1);
 	assert_int_equal(state_number(1, "gate", "dropped"), 3);
 	assert_int_equal(status_number(1, "drops function"), 3);
@@ -183,11 +213,11 @@ TEST(test_changed_payloads_and_replies)
 
 	/* On a switch, the sockets check checksums for themselves. */
 	bed_switch(2);
-	AUTO(flow) const struct flow flow = flow_open();
+	AUTO(flow) struct flow flow = flow_open();
 
 	attach_flow("rule", fixture("mask"), "--set", "key=9");
 	socket_send_pattern(flow.client, 333, 1);
-	socket_expect_masked(flow.server, 333, 1, 9);
+	expect_passed(&flow, 333, 1, 9);
 
 	attach_flow("rule", fixture("ticket"));
 	for (uint64_t i = 0; i < 3; i++) {
@@ -202,21 +232,21 @@ TEST(test_the_most_specific_source_wins)
 	static const char *const rules[] = { "port", "host", "all" };
 
 	bed_switch(3);
-	AUTO(flow) const struct flow flow = flow_open();
+	AUTO(flow) struct flow flow = flow_open();
 	AUTO_CLOSE int same_host = udp_client(0, OWN_PORT + 1, 1, PORT);
 	AUTO_CLOSE int other_host = udp_client(2, OWN_PORT, 1, PORT);
 
 	attach_flow("port", "count", "--from", word("n0:%d", OWN_PORT));
 	attach_flow("host", "count", "--from", "n0");
-	assert_passes(other_host, flow.server, 99);
+	assert_passes(&flow, other_host, 99);
 	attach_flow("all", "count");
-	assert_passes(flow.client, flow.server, 1);
-	assert_passes(same_host, flow.server, 2);
-	assert_passes(other_host, flow.server, 3);
+	assert_passes(&flow, flow.client, 1);
+	assert_passes(&flow, same_host, 2);
+	assert_passes(&flow, other_host, 3);
 	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
 		assert_int_equal(state_number(1, rules[i], "bytes"), i + 1);
 	spinet_ok(1, "detach", "port");
-	assert_passes(flow.client, flow.server, 10);
+	assert_passes(&flow, flow.client, 10);
 	assert_int_equal(state_number(1, "host", "bytes"), 12);
 }
 
@@ -227,12 +257,12 @@ TEST(test_datagrams_follow_the_directory)
 	bed_switch(3);
 	far = app_open(2, "far");
 	attach_flow("rule", "count", "--forward", "7");
-	AUTO(flow) const struct flow flow = flow_open();
+	AUTO(flow) struct flow flow = flow_open();
 
 	socket_send_pattern(flow.client, 10, 0);
 	assert_eventually(status_number(1, "drops no_entry") == 1);
 	spinet_ok(1, "directory", "set", "7", "store");
-	assert_passes(flow.client, flow.server, 20);
+	assert_passes(&flow, flow.client, 20);
 
 	spinet_ok(1, "directory", "set", "7", "forward", "n2/far");
 	for (size_t length = 0; length <= 1472; length += 368) {
@@ -241,7 +271,7 @@ TEST(test_datagrams_follow_the_directory)
 		socket_send_pattern(flow.client, length, 0);
 		await_message(far, posted, length, 0);
 	}
-	assert_socket_is_quiet(flow.server);
+	assert_no_more_passes(&flow);
 	spinet_fails(1, "7746", "attach", "own", "count", "--udp", "7746");
 }
 
