@@ -208,7 +208,7 @@ TEST(test_a_cancelled_or_orphaned_broadcast_ends_once)
 
 	operation = broadcast_to(&audience, 2);
 	memset(audience.statuses, 0, sizeof(audience.statuses));
-	assert_int_equal(kill(service_pid(0), SIGKILL), 0);
+	kill_node(0);
 	await_delivered(audience.origin, operation, SPINET_MISSED);
 	for (uint32_t i = 0; i < HOSTS - 1; i++)
 		assert_int_not_equal(audience.statuses[i], SPINET_OK);
