@@ -3,6 +3,7 @@
 #ifndef SPINET_BPF_API_MEMORY_H
 #define SPINET_BPF_API_MEMORY_H
 
+#include "../heap_lock.h"
 #include "access.h"
 
 API uint64_t spin_call_region_size(struct xdp_md *frame SPIN_UNUSED, uint32_t region)
@@ -170,10 +171,17 @@ API uint64_t spin_call_atomic(struct xdp_md *frame SPIN_UNUSED, uint32_t region,
 
 	if (copied(run, chunk != NULL) != SPIN_SUCCESS || !chunk)
 		return 0;
+
+	struct lock *lock = lock_heap_bytes(run->reach.heap, address);
+
 	OPAQUE(address); /* the masks show the verifier the alignment */
-	if (bytes == 4)
-		return APPLY_ATOMIC(uint32_t, chunk + (address & (CHUNK_SIZE - 4)), atomic);
-	return APPLY_ATOMIC(uint64_t, chunk + (address & (CHUNK_SIZE - 8)), atomic);
+
+	const uint64_t old =
+		bytes == 4 ? APPLY_ATOMIC(uint32_t, chunk + (address & (CHUNK_SIZE - 4)), atomic) :
+			     APPLY_ATOMIC(uint64_t, chunk + (address & (CHUNK_SIZE - 8)), atomic);
+
+	lock_release(lock);
+	return old;
 }
 
 #endif
