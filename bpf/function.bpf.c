@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What the loader links a user's handlers with: one program that calls them, and the API. */
+#include "api/accumulate.h"
+#include "api/arithmetic.h"
 #include "api/memory.h"
 #include "api/messaging.h"
 #include "api/strided.h"

@@ -106,6 +106,27 @@ struct strider {
 	uint64_t gathers;
 };
 
+/* An accumulate's integers and operator, as masks that spare its loops a branch. */
+struct lanes {
+	uint64_t tops;	  /* the top bit of each element in a word, */
+	uint64_t top_bit; /* and its number in the first */
+	uint64_t is_signed;
+	uint64_t wants_max;
+	uint64_t if_both; /* what a bitwise operator makes of two ones, */
+	uint64_t if_one;  /* and of one */
+};
+
+/* Where an accumulate stands. */
+struct combiner {
+	uint64_t address;
+	uint32_t from; /* in the segment */
+	uint32_t left;
+	uint32_t method;  /* an enum method */
+	uint32_t is_wide; /* its floating-point numbers are doubles */
+	struct lanes lanes;
+	uint64_t terms[4]; /* room for the steps of one piece */
+};
+
 struct run {
 	struct counters counters; /* first, where the service reads it */
 	struct job job;
@@ -128,6 +149,7 @@ struct run {
 	struct send_plan plan;
 	struct reach reach;
 	struct strider strider;
+	struct combiner combiner;
 	struct command command;
 	struct connection_key connection_key;
 	struct flow_key flow_key;

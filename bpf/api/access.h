@@ -88,13 +88,19 @@ INLINE void payload_to_frame(struct xdp_md *frame, const struct run *run, uint32
 				  proven_length(length));
 }
 
+INLINE void payload_load(struct xdp_md *frame, const struct run *run, uint32_t from,
+			 uint32_t length)
+{
+	(void)frame_load(frame, run->payload_at + from,
+			 this_workspace()->bytes + wrap(from, SPIN_MAX_SEGMENT),
+			 proven_length(length));
+}
+
 INLINE void payload_from_frame(struct xdp_md *frame, const struct run *run, uint32_t from,
 			       uint32_t length)
 {
 	if (spinet_traits.access != SPIN_ACCESS_NONE && length)
-		(void)frame_load(frame, run->payload_at + from,
-				 this_workspace()->bytes + wrap(from, SPIN_MAX_SEGMENT),
-				 proven_length(length));
+		payload_load(frame, run, from, length);
 }
 
 #endif

@@ -12,6 +12,9 @@
 	X(OBJECT, "spin_read() or spin_write() outside the region or its rights") \
 	X(ATOMIC, "an atomic that is misaligned, or outside the region or its rights") \
 	X(STRIDED, "spin_scatter() or spin_gather() outside a payload handler, the segment, the region or its rights") \
+	X(ACCUMULATE, "spin_accumulate() outside a payload handler, the segment, the region or its rights") \
+	X(ELEMENTS, "spin_accumulate() on a misaligned target, on a part of an element, or with an operator that the element lacks") \
+	X(ARITHMETIC, "a floating-point operation that this release does not know") \
 	X(LOOP, "spin_loop() with a count over SPIN_MAX_LOOP") \
 	X(MATCH, "spin_match() outside a header handler") \
 	X(SENDS, "more sends than SPIN_MOST_SENDS declares, or a second answer to a datagram") \

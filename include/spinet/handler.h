@@ -8,9 +8,10 @@
  *   in any order and on any CPU, unless the function declares SPIN_IN_ORDER.
  * - The completion handler runs once, after the last payload handler, also for a failed message.
  *
- * A handler cannot wait and is never run again. It has 256 bytes of stack, no floating point and no
- * C library. Calls return SPIN_SUCCESS or SPIN_VIOLATION. A violation fails the message at both
- * ends whatever the handler returns, so a handler need not check.
+ * A handler cannot wait and is never run again. It has 256 bytes of stack and no C library, and its
+ * floating point is the calls of handler/float.h. Calls return SPIN_SUCCESS or SPIN_VIOLATION. A
+ * violation fails the message at both ends whatever the handler returns, so a handler need not
+ * check.
  */
 #ifndef SPINET_HANDLER_H
 #define SPINET_HANDLER_H
@@ -19,7 +20,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <spinet/element.h>
 #include <spinet/handler/abi.h>
+#include <spinet/handler/float.h>
 #include <spinet/handler/types.h>
 
 /* Every function records the API that it was built against. */
@@ -114,6 +117,11 @@ SPIN_INLINE bool spin_match(const struct spin_context *ctx, uint64_t tag)
 #define spin_store32(ctx, offset, value) SPIN_STORE(uint32_t, ctx, offset, value)
 #define spin_store64(ctx, offset, value) SPIN_STORE(uint64_t, ctx, offset, value)
 
+#define spin_load_float(ctx, offset)	      spin_float_from_bits(spin_load32(ctx, offset))
+#define spin_load_double(ctx, offset)	      spin_double_from_bits(spin_load64(ctx, offset))
+#define spin_store_float(ctx, offset, value)  spin_store32(ctx, offset, spin_float_to_bits(value))
+#define spin_store_double(ctx, offset, value) spin_store64(ctx, offset, spin_double_to_bits(value))
+
 /* ---- Regions: SPIN_RECEIVE, SPIN_ARGUMENT, or a number that the application opened ---- */
 
 /* The bytes in a region, or 0 if there is no such region. */
@@ -161,6 +169,20 @@ SPIN_INLINE int spin_gather(const struct spin_context *ctx, uint32_t region,
 {
 	ctx->arguments->blocks = *blocks;
 	return spin_call_gather(ctx->frame, region);
+}
+
+/*
+ * Payload handler: combines `length` bytes of the segment, from `from`, into those at `offset` in a
+ * region that it may read and write. Each element changes in one step, as other accumulates and
+ * the atomics on regions see it. The target must be aligned to the element's size, or the message
+ * fails with SPINET_MISALIGNED. A refused call changes nothing.
+ */
+SPIN_INLINE int spin_accumulate(const struct spin_context *ctx, uint32_t region, uint64_t offset,
+				uint32_t from, uint32_t length, enum spinet_operator operation,
+				enum spinet_element element)
+{
+	ctx->arguments->combination = (struct spin_combination){ operation, element };
+	return spin_call_accumulate(ctx->frame, region, offset, from, length);
 }
 
 /* Copies one object of up to SPIN_MAX_OBJECT bytes. After a violation *object is zeros. */

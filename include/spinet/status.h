@@ -28,6 +28,7 @@ enum spinet_status {
 	SPINET_WRONG_SECRET = 21,   /* the two nodes do not have the same cluster secret */
 	SPINET_NO_CONNECTIONS = 22, /* a node, or a user on it, has its limit of connections */
 	SPINET_OTHER_ADDRESS = 23,  /* the endpoints are connected by another address of the host */
+	SPINET_MISALIGNED = 24,	    /* the target's address is no multiple of the element's size */
 };
 
 #endif

@@ -33,6 +33,8 @@ static const char *const texts[] = {
 		"a node has its limit of 16,127 connections, or a user its 12,288",
 	[SPINET_OTHER_ADDRESS] =
 		"the two endpoints are already connected, by another address of that host",
+	[SPINET_MISALIGNED] =
+		"misaligned: the target's address is no multiple of the element's size",
 };
 
 const char *spinet_status_text(uint32_t status)

@@ -45,6 +45,12 @@ DEFINE_CLEANUP(Dwarf *, dwarf_end)
 	X(int, event, (frame, tag, value), uint64_t tag, uint64_t value)                      \
 	X(uint64_t, clock, (frame))                                                           \
 	X(int, trace, (frame))                                                                \
+	X(int, accumulate, (frame, region, offset, from, length), uint32_t region,            \
+	  uint64_t offset, uint32_t from, uint32_t length)                                    \
+	X(uint64_t, binary32, (frame, operation, a, b), uint32_t operation, uint64_t a,       \
+	  uint64_t b)                                                                         \
+	X(uint64_t, binary64, (frame, operation, a, b), uint32_t operation, uint64_t a,       \
+	  uint64_t b)                                                                         \
 	X(int, violation, (frame))
 /* clang-format on */
 

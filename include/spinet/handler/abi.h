@@ -53,12 +53,51 @@ struct spin_trace_line {
 	uint64_t values[SPIN_TRACE_VALUES];
 };
 
+struct spin_combination {
+	uint32_t operation; /* an enum spinet_operator */
+	uint32_t element;   /* an enum spinet_element */
+};
+
+/* Operands and results are the bits of numbers, or integers. */
+enum spin_ieee_operation {
+	SPIN_IEEE_ADD = 0,
+	SPIN_IEEE_SUBTRACT = 1,
+	SPIN_IEEE_MULTIPLY = 2,
+	SPIN_IEEE_DIVIDE = 3,
+	SPIN_IEEE_MIN = 4,
+	SPIN_IEEE_MAX = 5,
+	SPIN_IEEE_COMPARE = 6,
+	SPIN_IEEE_FROM_INT = 7,
+	SPIN_IEEE_FROM_UINT = 8,
+	SPIN_IEEE_TO_INT = 9,
+	SPIN_IEEE_TO_UINT = 10,
+	SPIN_IEEE_TO_OTHER_WIDTH = 11,
+};
+
+union spin_binary32 {
+	float number;
+	uint32_t bits;
+};
+
+union spin_binary64 {
+	double number;
+	uint64_t bits;
+};
+
+#define SPIN_ON_FLOATS(ctx, name, a, b)                                           \
+	spin_call_binary32((ctx)->frame, SPIN_IEEE_##name, spin_float_to_bits(a), \
+			   spin_float_to_bits(b))
+#define SPIN_ON_DOUBLES(ctx, name, a, b)                                           \
+	spin_call_binary64((ctx)->frame, SPIN_IEEE_##name, spin_double_to_bits(a), \
+			   spin_double_to_bits(b))
+
 /* A call takes five registers and no pointer; what does not fit is passed here. */
 struct spin_arguments {
 	uint8_t object_bytes[SPIN_MAX_OBJECT];
 	union {
 		struct spin_blocks blocks;
 		struct spin_atomic atomic;
+		struct spin_combination combination;
 		struct spin_order order;
 		struct spin_trace_line trace;
 		uint64_t unknown;
@@ -110,6 +149,10 @@ int SPIN_CALL(event)(struct xdp_md *frame, uint64_t tag, uint64_t value);
 uint64_t SPIN_CALL(clock)(struct xdp_md *frame);
 int SPIN_CALL(trace)(struct xdp_md *frame);
 int SPIN_CALL(violation)(struct xdp_md *frame);
+int SPIN_CALL(accumulate)(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t from,
+			  uint32_t length);
+uint64_t SPIN_CALL(binary32)(struct xdp_md *frame, uint32_t operation, uint64_t a, uint64_t b);
+uint64_t SPIN_CALL(binary64)(struct xdp_md *frame, uint32_t operation, uint64_t a, uint64_t b);
 
 /* An object carries its preprocessed source. Loaders and linkers skip a section of this name. */
 #define SPIN_SOURCE_SECTION ".debug_spinet_source"
