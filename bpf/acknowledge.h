@@ -4,6 +4,7 @@
 #define SPINET_BPF_ACKNOWLEDGE_H
 
 #include "message.h"
+#include "word.h"
 
 /* ---- Under the connection's lock ---- */
 
@@ -89,6 +90,13 @@ INLINE bool take_handle(struct connection *connection, struct send *send,
 	return true;
 }
 
+/* Its last report brings a value. */
+INLINE bool wants_answer(const struct send_plan *plan)
+{
+	return plan->envelope.operation == WIRE_ATOMIC ||
+	       (plan->envelope.operation == WIRE_GET && plan->size <= WIRE_SHORT_GET);
+}
+
 /* Nothing finds the send after this. The caller ends it once the lock is released. */
 INLINE void send_retire(struct connection *connection, struct send *send, uint32_t index)
 {
@@ -135,9 +143,9 @@ INLINE void output_end(const struct send_plan *plan, const struct event *end)
 	message_review(index, ended);
 }
 
-/* Tells whoever waits for a retired send how it ended, and frees it. */
+/* Tells whoever waits for a retired send how it ended, and frees it. `value` is its event's. */
 GLOBAL int send_end(uint32_t index, uint32_t handle, uint32_t status, uint32_t cause,
-		    uint64_t missed)
+		    uint64_t value)
 {
 	struct run *run = this_run();
 	const struct send *send = send_at(index);
@@ -147,10 +155,12 @@ GLOBAL int send_end(uint32_t index, uint32_t handle, uint32_t status, uint32_t c
 	run->event.status =
 		status == SPINET_ABORTED && send->status ? send->status : (uint8_t)status;
 	run->event.cause = (uint8_t)cause;
-	run->event.value = missed;
+	run->event.value = value;
 	run->counters.sends_failed += status != SPINET_OK;
 	if (send->plan.counter && !status)
 		counter_add(send->plan.heap, send->plan.counter, 1);
+	if (send->plan.tally)
+		tally_add(send->plan.heap, send->plan.tally, run->event.status);
 	if (send->plan.operation) {
 		atomic_add(heap_at(send->plan.heap)->sends, -1);
 		event_post(send->plan.heap);
@@ -160,6 +170,25 @@ GLOBAL int send_end(uint32_t index, uint32_t handle, uint32_t status, uint32_t c
 	if (send->plan.parent)
 		output_end(&send->plan, &run->event);
 	return pool_put(POOL_SENDS, index);
+}
+
+/* Ends a retired send by the report in run->in. */
+INLINE void send_conclude(const struct wire_header *in)
+{
+	const struct send_plan *plan = &send_at(in->send)->plan;
+	const struct wire_report *report = &in->report;
+	uint32_t status = report->status;
+	uint64_t value = report->missed;
+
+	if (wants_answer(plan) && !status && report->has_answer) {
+		value = report->answer;
+		word_write(plan->heap, plan->source.address, (uint32_t)plan->size, value);
+	} else if (plan->envelope.operation >= WIRE_GET && plan->envelope.operation != WIRE_REPLY) {
+		/* To its target, a get's reply is a forward. */
+		status = status == SPINET_MISSED ? report->cause : status;
+		status = status ? status : SPINET_INVALID;
+	}
+	send_end(in->send, in->connection, status, report->cause, value);
 }
 
 enum sequel {
@@ -198,11 +227,17 @@ INLINE uint32_t take_report(struct run *run, struct connection *connection, stru
 	const bool was_started = send->started;
 	uint32_t sequel = SEQUEL_NONE;
 
-	if (in->report.state == WIRE_ENDED) {
+	if (in->report.state == WIRE_ENDED && !send->reply) {
 		send_retire(connection, send, in->send);
 		return SEQUEL_END;
 	}
-	if (!take_handle(connection, send, in))
+	if (in->report.state == WIRE_ENDED) {
+		send_abort(send, SPINET_ABORTED);
+		send_schedule(connection, send, in->send);
+		return SEQUEL_NONE;
+	}
+	/* One that wants an answer keeps its place: vacate_place() relies on that. */
+	if ((in->message && wants_answer(&send->plan)) || !take_handle(connection, send, in))
 		return SEQUEL_NONE;
 	if (in->report.state != WIRE_RECEIVING) {
 		take_refusal(send, in);
@@ -214,7 +249,8 @@ INLINE uint32_t take_report(struct run *run, struct connection *connection, stru
 	return sequel;
 }
 
-/* Lets the receiver free a message that failed. If this is lost, the receiver reports again. */
+/* Lets the receiver free a message that it has kept. If this is lost, the receiver reports again.
+ */
 INLINE void reply_forget(struct run *run, const struct connection *connection)
 {
 	begin_packet(&run->out, connection, WIRE_FORGET);
@@ -252,8 +288,9 @@ GLOBAL int acknowledge(void)
 		hurry_turn(connection);
 
 	/* Other work may have taken the first forget's frame. It must not take every one's. */
-	const bool has_failed = in->report.state == WIRE_ENDED && in->report.status;
-	const uint32_t frames = has_failed && sequel != SEQUEL_END ? 0 : promise_frames(connection);
+	const bool is_kept =
+		in->report.state == WIRE_ENDED && (in->report.status || in->report.has_answer);
+	const uint32_t frames = is_kept && sequel != SEQUEL_END ? 0 : promise_frames(connection);
 
 	lock_release(lock);
 	want_frames(run, in->connection, frames);
@@ -262,9 +299,8 @@ GLOBAL int acknowledge(void)
 	else if (sequel == SEQUEL_PARENT)
 		message_review(run->job.message, false);
 	else if (sequel == SEQUEL_END)
-		send_end(in->send, in->connection, in->report.status, in->report.cause,
-			 in->report.missed);
-	if (has_failed)
+		send_conclude(in);
+	if (is_kept)
 		reply_forget(run, connection);
 	return 0;
 }

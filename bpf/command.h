@@ -4,6 +4,7 @@
 #define SPINET_BPF_COMMAND_H
 
 #include "open.h"
+#include "trigger.h"
 
 /* Applications leave this many send descriptors to handlers, which messages in flight wait on. */
 #define SENDS_FOR_HANDLERS 256
@@ -14,15 +15,10 @@
 /* That one ring of the bell, or one tick, obeys. */
 #define MOST_COMMANDS 256U
 
-/* Has the next tick read on. */
-INLINE void leave_backlog(void)
-{
-	WRITE_ONCE(spinet_node.backlog, true);
-	WRITE_ONCE(spinet_node.trouble, true);
-	keep_ticking();
-}
+/* And this many receives to puts and replies. */
+#define RECEIVES_FOR_PEERS 256
 
-INLINE int refuse_command(struct run *run, uint32_t heap, uint8_t kind, uint8_t status)
+INLINE int end_command(struct run *run, uint32_t heap, uint8_t kind, uint8_t status)
 {
 	run->event = (struct event){
 		.kind = kind,
@@ -35,6 +31,8 @@ INLINE int refuse_command(struct run *run, uint32_t heap, uint8_t kind, uint8_t 
 		run->event.length = run->command.send.length;
 		run->event.value = UINT64_MAX;
 	}
+	if (run->command.tally)
+		tally_add(heap, run->command.tally, status);
 	return event_post(heap);
 }
 
@@ -68,9 +66,14 @@ INLINE uint8_t check_send(const struct command *command, uint32_t heap)
 {
 	const uint8_t status = connection_status(command->connection);
 
+	if (command->is_cancelled)
+		return SPINET_CANCELLED;
 	if (command->send.length > WIRE_MAX_LENGTH ||
-	    command->send.data_length > SPIN_MAX_HEADER_DATA)
+	    command->send.data_length > SPIN_MAX_HEADER_DATA ||
+	    command->send.operation == WIRE_RECYCLE || command->send.operation > WIRE_ATOMIC)
 		return SPINET_INVALID;
+	if (command->send.filler && !resident_slot(command->send.filler))
+		return SPINET_NO_FUNCTION;
 	if (status)
 		return status;
 	if (connection_at(command->connection)->endpoint != heap_at(heap)->endpoint)
@@ -101,16 +104,23 @@ GLOBAL int command_send(uint32_t heap)
 	if (!index && !status && may_wait(heap_at(heap)))
 		return true;
 	if (!index)
-		return refuse_command(run, heap, EVENT_DELIVERED,
-				      status ? status : SPINET_NO_RESOURCES);
+		return end_command(run, heap, EVENT_DELIVERED,
+				   status ? status : SPINET_NO_RESOURCES);
 	heap_at(heap)->is_waiting = false;
 	atomic_add(heap_at(heap)->sends, 1);
 	CLEAR(*plan);
 	plan->envelope.length = send->length;
 	plan->envelope.tag = send->tag;
 	plan->envelope.function = command->function;
-	plan->envelope.data_length = (uint16_t)send->data_length;
+	plan->envelope.data_length = send->data_length;
+	plan->envelope.operation = send->operation;
+	plan->envelope.region = send->region;
 	plan->source = send->source;
+	plan->size = send->size;
+	plan->filler = send->filler ? resident_slot(send->filler) : 0;
+	plan->argument = send->argument;
+	plan->argument_size = send->argument_size;
+	plan->tally = command->tally;
 	plan->data = send->data;
 	plan->operation = command->operation;
 	plan->heap = plan->data_heap = (uint16_t)heap;
@@ -118,56 +128,12 @@ GLOBAL int command_send(uint32_t heap)
 	plan->window = shared_window(send->siblings);
 	note_handle(heap, command->operation, index);
 	return send_launch(index, command->connection,
-			   send->source.mask == NO_RING ? send->length : 0);
+			   send->source.mask == NO_RING ? send->length : send->ready);
 }
 
-GLOBAL int command_receive(uint32_t heap)
-{
-	struct run *run = this_run();
-	const struct command *command = &run->command;
-	const uint16_t slot = command->function ? resident_slot(command->function) : 0;
-
-	if (command->function && !slot)
-		return refuse_command(run, heap, EVENT_RECEIVED, SPINET_NO_FUNCTION);
-	if (command->connection && connection_status(command->connection))
-		return refuse_command(run, heap, EVENT_RECEIVED,
-				      connection_status(command->connection));
-
-	const uint32_t index = READ_ONCE(heap_at(heap)->receives) < QUEUE_RECEIVES ?
-				       pool_take(POOL_RECEIVES, 0, 0) :
-				       0;
-	struct receive *receive = receive_at(index);
-
-	if (!index)
-		return refuse_command(run, heap, EVENT_RECEIVED, SPINET_NO_RESOURCES);
-	atomic_add(heap_at(heap)->receives, 1);
-	CLEAR(*receive);
-	COPY(receive->plan, command->receive);
-	/* Only a function that places the bytes itself can take more than its buffer holds. */
-	if (receive->plan.buffer.mask == NO_RING && !receive->plan.discard &&
-	    !has_handler(&slot_at(slot)->traits, HANDLER_PAYLOAD))
-		receive->plan.longest = MIN(receive->plan.longest, receive->plan.size);
-	receive->operation = command->operation;
-	receive->from = command->connection;
-	receive->slot = slot;
-	receive->counter = (uint8_t)command->counter;
-	note_handle(heap, command->operation, index);
-
-	const int message = match_receive(index, heap);
-
-	if (message == MATCH_LISTED)
-		return 0;
-	if (!message) {
-		run->event = (struct event){ .kind = EVENT_RECEIVED,
-					     .status = SPINET_NO_RESOURCES,
-					     .operation = command->operation };
-		return receive_end(index);
-	}
-	message_bind((uint32_t)message, index);
-	return message_review((uint32_t)message, true);
-}
-
-/* Makes room in a stream or, given a `status`, ends the receive; but only if it is still that one.
+/*
+ * Makes room in a stream or, given a `status`, ends the receive; but only if it is still that one.
+ * A persistent receive lets the messages that it has taken finish.
  */
 GLOBAL int receive_change(uint32_t index, uint32_t heap_index, uint32_t operation, uint32_t status,
 			  uint64_t consumed)
@@ -175,50 +141,175 @@ GLOBAL int receive_change(uint32_t index, uint32_t heap_index, uint32_t operatio
 	struct run *run = this_run();
 	struct receive *receive = receive_at(index);
 	struct heap *heap = heap_at(heap_index);
-	struct lock *lock = lock_endpoint(heap->endpoint);
+	struct lock *lock = lock_matching(heap->endpoint);
 
 	if (receive->heap != heap_index || receive->operation != operation) {
 		lock_release(lock);
 		return 0;
 	}
+	if (status && receive->state != RECEIVE_CLOSED) {
+		receive_close(heap, index);
+		receive->status = (uint8_t)status;
+		receive->users++;
+		describe_closed(run, receive);
+		lock_release(lock);
+		return receive_end(index);
+	}
 
-	const bool unposts = status && receive->posted;
 	const uint32_t message = receive->message;
 
-	if (unposts)
-		receive_unpost(heap, index);
-	receive->cancelled |= status == SPINET_CANCELLED;
-	receive->consumed = MAX(receive->consumed, consumed);
+	if (message) {
+		receive->cancelled |= status == SPINET_CANCELLED;
+		receive->consumed = MAX(receive->consumed, consumed);
+	}
 	lock_release(lock);
-	if (!unposts)
-		return message_review(message, status != SPINET_OK);
-	run->event = (struct event){ .kind = EVENT_RECEIVED,
-				     .status = (uint8_t)status,
-				     .operation = operation };
-	return receive_end(index);
+	return message_review(message, status != SPINET_OK);
 }
 
-/* Returns false if the command must wait. */
-INLINE bool obey(const struct command *command, uint32_t heap)
+/*
+ * One step of the heap's seeker. A persistent receive takes the pending messages one by one before
+ * it is posted, so that no later message passes them.
+ */
+INLINE void seek(uint32_t heap_index, bool is_new)
 {
-	const uint32_t operation = command->operation;
-	const uint32_t kind = command->kind;
+	struct heap *heap = heap_at(heap_index);
+	const uint32_t index = heap->seeker;
+	const uint32_t operation = READ_ONCE(receive_at(index)->operation);
+	const bool is_persistent = READ_ONCE(receive_at(index)->plan.persistent);
+	const int found = match_receive(heap_index, is_new);
 
-	if (!operation)
+	heap->seeker = found > 0 && is_persistent ? index : 0;
+	if (found == MATCH_FULL)
+		receive_change(index, heap_index, operation, SPINET_NO_RESOURCES, 0);
+	if (found <= 0)
+		return;
+
+	const bool is_buffered = message_at((uint32_t)found)->is_buffered;
+
+	message_bind((uint32_t)found, index);
+	message_review((uint32_t)found, !is_buffered);
+}
+
+INLINE uint8_t check_receive(const struct command *command, uint32_t heap)
+{
+	if (command->function && !named_slot(command->function))
+		return SPINET_NO_FUNCTION;
+	if (command->connection && connection_status(command->connection))
+		return connection_status(command->connection);
+	return READ_ONCE(heap_at(heap)->receives) < QUEUE_RECEIVES ? SPINET_OK :
+								     SPINET_NO_RESOURCES;
+}
+
+/* Makes it the heap's seeker, and says whether it has. */
+GLOBAL int command_receive(uint32_t heap)
+{
+	struct run *run = this_run();
+	const struct command *command = &run->command;
+	const uint8_t status = check_receive(command, heap);
+	const uint32_t index = status ? 0 : pool_take(POOL_RECEIVES, 0, RECEIVES_FOR_PEERS);
+	struct receive *receive = receive_at(index);
+
+	if (!index) {
+		end_command(run, heap, EVENT_RECEIVED, status ? status : SPINET_NO_RESOURCES);
+		return false;
+	}
+	atomic_add(heap_at(heap)->receives, 1);
+	CLEAR(*receive);
+	COPY(receive->plan, command->receive);
+	receive->operation = command->operation;
+	receive->from = command->connection;
+	receive->function = command->function;
+	receive->counter = (uint8_t)command->counter;
+	receive->state = RECEIVE_SEEKING;
+	note_handle(heap, command->operation, index);
+	heap_at(heap)->seeker = index;
+	return true;
+}
+
+GLOBAL int command_count(uint32_t heap)
+{
+	struct run *run = this_run();
+	const struct command *command = &run->command;
+	struct queues *queues = queues_of(heap);
+	const uint32_t counter = command->counter % QUEUE_COUNTERS;
+	const bool sets = command->kind == COMMAND_SET_COUNTER;
+
+	if (queues && !command->is_cancelled) {
+		uint64_t *value = ELEMENT(queues->counters, counter);
+
+		if (sets)
+			atomic_swap(*value, command->amount);
+		counter_add(heap, counter, sets ? 0 : command->amount);
+	}
+	return end_command(run, heap, EVENT_COUNTED,
+			   command->is_cancelled ? SPINET_CANCELLED : SPINET_OK);
+}
+
+/*
+ * Cancels or advances a command that is deferred, if it is. One that is cancelled becomes
+ * run->command, to be obeyed for its event. A remote access behind a fence stays in its place: it
+ * must not be tallied before those that the fence waits for.
+ */
+GLOBAL int change_deferred(uint32_t heap)
+{
+	struct run *run = this_run();
+	struct command *command = &run->command;
+	struct queues *queues = queues_of(heap);
+	struct command *deferred =
+		queues ? deferred_at(&queues->triggers, command->operation) : NULL;
+
+	if (!deferred || deferred->operation != command->operation)
+		return false;
+	if (command->kind == COMMAND_ADVANCE_SEND) {
+		deferred->send.ready = MAX(deferred->send.ready, command->bytes);
 		return true;
+	}
+	deferred->is_cancelled = true;
+	if (!deferred->tally) {
+		COPY(*command, *deferred);
+		trigger_remove(heap, command->trigger, command->operation);
+	}
+	return true;
+}
+
+INLINE void change_send(const struct command *command, uint32_t heap)
+{
+	const bool cancels = command->kind == COMMAND_CANCEL_SEND;
+
+	send_change(noted_handle(heap, command->operation) % NODE_SENDS,
+		    cancels ? SEND_ABORT : SEND_ADVANCE, heap, command->operation,
+		    cancels ? SPINET_CANCELLED : command->bytes);
+}
+
+enum obedience {
+	STEP_DONE,
+	STEP_WAITS, /* for a descriptor: the command is to be obeyed again */
+	STEP_NEW_SEEKER,
+};
+
+/* Obeys run->command, whatever its trigger. */
+INLINE enum obedience obey(const struct command *command, uint32_t heap)
+{
+	if ((command->kind == COMMAND_ADVANCE_SEND || command->kind == COMMAND_CANCEL_SEND) &&
+	    !change_deferred(heap))
+		change_send(command, heap);
+
+	const uint32_t kind = READ_ONCE(command->kind);
+
 	if (kind == COMMAND_SEND)
-		return !command_send(heap);
+		return command_send(heap) ? STEP_WAITS : STEP_DONE;
 	if (kind == COMMAND_RECEIVE)
-		command_receive(heap);
-	else if (kind == COMMAND_ADVANCE_SEND || kind == COMMAND_CANCEL_SEND)
-		send_change(noted_handle(heap, operation) % NODE_SENDS,
-			    kind == COMMAND_CANCEL_SEND ? SEND_CANCEL : SEND_ADVANCE, heap,
-			    operation, command->bytes);
+		return command_receive(heap) ? STEP_NEW_SEEKER : STEP_DONE;
+	if (kind == COMMAND_PROBE)
+		match_probe(heap);
+	else if (kind == COMMAND_ADD_TO_COUNTER || kind == COMMAND_SET_COUNTER)
+		command_count(heap);
 	else if (kind == COMMAND_ADVANCE_RECEIVE || kind == COMMAND_CANCEL_RECEIVE)
-		receive_change(noted_handle(heap, operation) % NODE_RECEIVES, heap, operation,
+		receive_change(noted_handle(heap, command->operation) % NODE_RECEIVES, heap,
+			       command->operation,
 			       kind == COMMAND_CANCEL_RECEIVE ? SPINET_CANCELLED : SPINET_OK,
 			       command->bytes);
-	return true;
+	return STEP_DONE;
 }
 
 /* A tail that is further ahead than the ring is long announces nothing. */
@@ -227,8 +318,35 @@ INLINE bool has_commands(const struct heap *heap, uint32_t tail)
 	return tail - READ_ONCE(heap->command_head) - 1 < QUEUE_COMMANDS;
 }
 
+/* What has been triggered goes before what is new in the ring. */
+INLINE enum obedience obey_one(struct run *run, struct queues *queues, uint32_t heap_index)
+{
+	struct heap *heap = heap_at(heap_index);
+	const bool is_due = READ_ONCE(queues->triggers.is_due);
+	const uint32_t counter = is_due ? trigger_find_ready(heap_index) : 0;
+	enum obedience step = STEP_DONE;
+
+	if (is_due ? !counter : !has_commands(heap, atomic_load(queues->command_tail)))
+		return STEP_DONE;
+	if (!counter)
+		COPY(run->command, *ELEMENT(queues->commands, heap->command_head));
+	if (!counter && run->command.trigger)
+		trigger_defer(heap_index);
+	else if (run->command.operation)
+		step = obey(&run->command, heap_index);
+	if (counter && step == STEP_WAITS) {
+		mark_due(&queues->triggers, counter);
+	} else if (counter) {
+		trigger_remove(heap_index, counter, run->command.operation);
+	} else {
+		heap->command_head += step != STEP_WAITS;
+		atomic_swap(queues->command_head, heap->command_head);
+	}
+	return step;
+}
+
 /*
- * Obeys the next command of the job's heap, and says whether to look for another. One CPU at a time
+ * Takes the next step of the job's heap, and says whether to look for another. One CPU at a time
  * does so, which keeps them in order; it looks again after it has let go, so none is left behind.
  */
 GLOBAL int obey_next(void)
@@ -237,22 +355,21 @@ GLOBAL int obey_next(void)
 	const uint32_t heap_index = run->job.heap;
 	struct heap *heap = heap_at(heap_index);
 	struct queues *queues = READ_ONCE(heap->open) && heap_index ? queues_of(heap_index) : NULL;
-	bool waits = false;
 
 	if (!queues || atomic_swap(heap->reading, 1))
 		return false;
-	if (has_commands(heap, atomic_load(queues->command_tail))) {
-		const struct command *command = ELEMENT(queues->commands, heap->command_head);
 
-		COPY(run->command, *command);
-		waits = !obey(&run->command, heap_index);
-		heap->command_head += !waits;
-		atomic_swap(queues->command_head, heap->command_head);
-	}
+	const enum obedience step = heap->seeker ? STEP_DONE : obey_one(run, queues, heap_index);
+
+	if (heap->seeker)
+		seek(heap_index, step == STEP_NEW_SEEKER);
 	atomic_swap(heap->reading, 0);
-	if (waits)
+	if (step == STEP_WAITS) {
 		leave_backlog();
-	return !waits && has_commands(heap, READ_ONCE(queues->command_tail));
+		return false;
+	}
+	return READ_ONCE(heap->seeker) || READ_ONCE(queues->triggers.is_due) ||
+	       has_commands(heap, READ_ONCE(queues->command_tail));
 }
 
 static long command_step(uint32_t turn SPIN_UNUSED, void *frame SPIN_UNUSED)

@@ -3,25 +3,54 @@
 #ifndef SPINET_BPF_COMPLETE_H
 #define SPINET_BPF_COMPLETE_H
 
+#include "acknowledge.h"
 #include "segment.h"
 
-/* For a message that ripened with no packet at hand. The ticket may be stale. */
-GLOBAL int claim_completion(uint32_t index)
+/* Under the lock: makes run->in the packet that the sender would send now. */
+INLINE void make_packet(struct run *run, const struct message *message, uint32_t index)
 {
-	struct job *job = &this_run()->job;
+	struct wire_header *in = &run->in;
+
+	CLEAR(*in);
+	in->kind = message->buffer ? WIRE_SEGMENT : WIRE_PROBE;
+	in->segment_size = message->segment_size;
+	in->connection = message->connection;
+	in->sequence = message->sequence;
+	in->send = message->send;
+	in->message = (uint16_t)index;
+	in->serial = message->serial;
+	run->payload_at = 0;
+	run->payload_length = message->buffer ? (uint32_t)message->envelope.length : 0;
+	run->job.is_replay = true;
+}
+
+/*
+ * For a message that can go on with no packet at hand. The ticket may be stale. If the message goes
+ * while its buffer is read, admit() does not find it, and the bytes are not used.
+ */
+GLOBAL int message_resume(struct xdp_md *frame, uint32_t index)
+{
+	struct run *run = this_run();
+	struct job *job = &run->job;
 	struct message *message = message_at(index);
 	const uint32_t handle = READ_ONCE(message->connection);
 	struct lock *lock = lock_connection(handle);
+	const uint32_t buffer = message->buffer;
 
-	if (handle && message->connection == handle && message->published &&
-	    message_is_ripe(message)) {
-		begin_completion(job, message);
+	if (handle && message->connection == handle && message->published) {
 		job->connection = handle % NODE_CONNECTIONS;
 		job->message = (uint16_t)index;
 		job->endpoint = message->endpoint;
+		if (message_is_ripe(message))
+			begin_completion(job, message);
+		else if (message_can_replay(message))
+			make_packet(run, message, index);
 	}
 	lock_release(lock);
-	return 0;
+	if (!job->is_replay ||
+	    (buffer && !chunk_read(frame, 0, buffer_address(buffer), 0, run->payload_length)))
+		return 0;
+	return admit();
 }
 
 /* There is no room for what the handlers may do. The tick tries again. */
@@ -36,6 +65,23 @@ INLINE bool postpone_completion(struct job *job, struct message *message)
 	return false;
 }
 
+/* Nothing else ends a get whose reply has been accepted, so its buffer is not written afterwards.
+ */
+GLOBAL int end_get(void)
+{
+	const struct job *job = &this_run()->job;
+	struct connection *connection = connection_at(job->connection);
+	struct message *reply = message_at(job->message);
+	struct lock *lock = lock_connection(job->connection);
+	const uint32_t index = reply->get;
+	const uint32_t handle = reply->connection;
+
+	reply->get = 0;
+	send_retire(connection, send_at(index), index);
+	lock_release(lock);
+	return send_end(index, handle, job->status, 0, 0);
+}
+
 GLOBAL int end_completion(void)
 {
 	struct run *run = this_run();
@@ -48,6 +94,8 @@ GLOBAL int end_completion(void)
 		describe_received(run, message, job->status);
 		receive_end(message->receive);
 	}
+	if (message->get)
+		end_get();
 	if (job->status)
 		run->counters.messages_failed++;
 	else

@@ -4,6 +4,7 @@
 #define SPINET_BPF_EVENT_H
 
 #include "heap.h"
+#include "ticket_ring.h"
 
 /* The caller has just changed the queues by an ordered atomic, so a sleeper cannot be missed. */
 INLINE void wake_application(struct queues *queues, uint32_t heap)
@@ -22,7 +23,7 @@ GLOBAL int event_post(uint32_t heap_index)
 	if (!heap_index || !queues)
 		return 0;
 
-	struct lock *lock = lock_endpoint(heap->endpoint);
+	struct lock *lock = lock_events(heap_index);
 	struct event *event = ELEMENT(queues->events, heap->event_tail++);
 
 	COPY(*event, run->event);
@@ -32,6 +33,16 @@ GLOBAL int event_post(uint32_t heap_index)
 	return 0;
 }
 
+/* Has a counter's deferred commands looked at. Says whether nobody is about to do that yet. */
+INLINE bool mark_due(struct triggers *triggers, uint32_t counter)
+{
+	uint64_t *word = ELEMENT(triggers->due, counter / 64);
+
+	atomic_or(*word, 1ULL << (counter % 64));
+	return !atomic_swap(triggers->is_due, 1);
+}
+
+/* trigger.h looks at the counter after it has set `least`, so one of the two sees the other. */
 GLOBAL int counter_add(uint32_t heap, uint32_t counter, uint64_t amount)
 {
 	struct queues *queues = queues_of(heap);
@@ -39,11 +50,34 @@ GLOBAL int counter_add(uint32_t heap, uint32_t counter, uint64_t amount)
 	if (!heap || !queues)
 		return 0;
 
-	uint64_t *value = ELEMENT(queues->counters, counter);
+	uint64_t *place = ELEMENT(queues->counters, counter);
+	const uint64_t value = atomic_add(*place, amount) + amount;
+	const uint64_t least = READ_ONCE(*ELEMENT(queues->triggers.least, counter));
 
-	atomic_add(*value, amount);
+	if (least && value >= least && mark_due(&queues->triggers, counter) &&
+	    !ticket_push(this_run(), TICKET_COMMANDS, heap, 1))
+		leave_backlog();
 	wake_application(queues, heap);
 	return 0;
+}
+
+/* A remote access has ended, for whatever fences and flushes wait for it. */
+INLINE void tally_add(uint32_t heap, uint32_t tally, uint8_t status)
+{
+	struct queues *queues = status ? queues_of(heap) : NULL;
+
+	if (queues)
+		*ELEMENT(queues->failures, tally) = status;
+	counter_add(heap, tally, 1);
+}
+
+/* Whether persistent receives have as many unread events as they may. */
+INLINE bool arrivals_are_full(uint32_t heap)
+{
+	const uint32_t arrivals = READ_ONCE(heap_at(heap)->arrivals);
+	const struct queues *queues = arrivals ? queues_of(heap) : NULL;
+
+	return queues && !is_after(READ_ONCE(queues->arrivals_read) + QUEUE_ARRIVALS, arrivals);
 }
 
 /* Reserves room for the events of handlers, all or none. */

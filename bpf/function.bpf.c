@@ -64,7 +64,8 @@ INLINE void show_header_data(struct xdp_md *frame, const struct run *run,
 {
 	const struct message *message = message_at(run->job.message);
 	const uint32_t length = message->envelope.data_length;
-	const bool first = run->job.stage == STAGE_NAMED || !message->stages[STAGE_NAMED].slot;
+	const bool first = run->job.stage ==
+			   (message->stages[STAGE_NAMED].slot ? STAGE_NAMED : STAGE_ATTACHED);
 
 	if (length && first &&
 	    (run->job.phase != PHASE_HEADER ||
@@ -87,7 +88,8 @@ GLOBAL int show_header(struct xdp_md *frame)
 		return 0;
 	}
 
-	const struct wire_envelope *envelope = &message_at(run->job.message)->envelope;
+	const struct wire_envelope *envelope =
+		run->job.is_filling ? &run->out.envelope : &message_at(run->job.message)->envelope;
 
 	header->length = envelope->length;
 	header->tag = envelope->tag;
@@ -211,7 +213,7 @@ INLINE void handle_message(struct xdp_md *frame, struct run *run)
 		job->verdict = handle_header(frame);
 	else
 		job->verdict = handle_completion(
-			frame, &(struct spin_completion){ message->dropped, job->status,
+			frame, &(struct spin_completion){ dropped_bytes(message), job->status,
 							  message->flow_controlled });
 }
 
@@ -254,6 +256,8 @@ PROGRAM int spinet_function(struct xdp_md *frame)
 	}
 	if (spinet_traits.on_flow)
 		go_to(frame, programs, PROGRAM_FLOW);
+	else if (run->job.is_filling)
+		go_to(frame, programs, PROGRAM_DEPART);
 	else
 		go_to(frame, programs, PROGRAM_FINISH);
 	return XDP_DROP;

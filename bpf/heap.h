@@ -118,16 +118,16 @@ INLINE bool range_fits(uint64_t offset, uint64_t length, uint64_t size)
 	return length <= size && offset <= size - length;
 }
 
-/* Sets run->reach to a region of the job's endpoint, if its connection has all of `rights` there.
+/* Sets run->reach to a region of the job's endpoint. Says why its connection lacks `rights` there.
  */
-GLOBAL int reach_region(uint32_t number, uint32_t rights)
+GLOBAL int region_status(uint32_t number, uint32_t rights)
 {
 	struct run *run = this_run();
 	const uint32_t heap = READ_ONCE(endpoint_at(run->job.endpoint)->heap);
 	struct queues *queues = queues_of(heap);
 
 	if (!heap || !queues || number >= QUEUE_REGIONS)
-		return false;
+		return SPINET_NO_REGION;
 
 	struct region *region = ELEMENT(queues->regions, number);
 	const uint32_t granted = atomic_load(region->rights);
@@ -137,9 +137,16 @@ GLOBAL int reach_region(uint32_t number, uint32_t rights)
 		.span = { READ_ONCE(region->address), NO_RING },
 		.size = READ_ONCE(region->size),
 		.heap = heap,
+		.counter = (uint8_t)READ_ONCE(region->counter),
 	};
-	return granted && (granted & rights) == rights &&
-	       (!connection || connection == connection_at(run->job.connection)->handle);
+	if (!granted || (connection && connection != connection_at(run->job.connection)->handle))
+		return SPINET_NO_REGION;
+	return (granted & rights) == rights ? SPINET_OK : SPINET_NO_RIGHT;
+}
+
+INLINE bool reach_region(uint32_t number, uint32_t rights)
+{
+	return region_status(number, rights) == SPINET_OK;
 }
 
 #endif

@@ -1,33 +1,23 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Matching. An arriving message searches the posted receives, and a new receive the pending
- * messages; each joins its own list if it finds nothing. One lock covers both, so neither is
+ * messages; each joins its own kind if it finds nothing. One lock covers both, so neither is
  * missed.
  */
 #ifndef SPINET_BPF_MATCH_H
 #define SPINET_BPF_MATCH_H
 
-#include "tables.h"
+#include "event.h"
+#include "posted.h"
 
-/* No branch for each condition: these loops are verified turn by turn. */
-INLINE bool receive_matches(const struct receive *receive, uint64_t tag, uint32_t connection)
+/* What its handlers dropped, and what its receive cut off. */
+INLINE uint64_t dropped_bytes(const struct message *message)
 {
-	uint64_t differences = ((receive->plan.tag ^ tag) & ~receive->plan.ignore) |
-			       (uint64_t)receive->from * (receive->from ^ connection);
-
-	OPAQUE(differences);
-	return differences == 0;
+	return message->dropped + message->envelope.length - message->placed;
 }
 
-/* Under the endpoint's lock. */
-INLINE void receive_unpost(struct heap *heap, uint32_t index)
-{
-	list_remove(&heap->posted, posted_nodes, index);
-	heap->posted_count--;
-	receive_at(index)->posted = false;
-}
+/* ---- Under the lock of the endpoint's matching ---- */
 
-/* Under the endpoint's lock. */
 INLINE void message_unlist(struct endpoint *endpoint, uint32_t index)
 {
 	list_remove(&endpoint->pending, pending_nodes, index);
@@ -35,20 +25,8 @@ INLINE void message_unlist(struct endpoint *endpoint, uint32_t index)
 	WRITE_ONCE(message_at(index)->listed, 0);
 }
 
-INLINE uint32_t find_posted(const struct heap *heap, const struct message *message)
-{
-	uint32_t index = heap->posted.head;
-
-#pragma nounroll
-	for (uint32_t turn = 0; turn < MAX_POSTED && index; turn++) {
-		if (receive_matches(receive_at(index), message->match_tag, message->connection))
-			return index;
-		index = list_next(posted_nodes, index);
-	}
-	return 0;
-}
-
-INLINE uint32_t find_pending(const struct endpoint *endpoint, const struct receive *receive)
+INLINE uint32_t find_pending(const struct endpoint *endpoint, const struct receive_command *plan,
+			     uint32_t from)
 {
 	uint32_t index = endpoint->pending.head;
 
@@ -56,15 +34,45 @@ INLINE uint32_t find_pending(const struct endpoint *endpoint, const struct recei
 	for (uint32_t turn = 0; turn < MAX_PENDING + PENDING_MARGIN && index; turn++) {
 		const struct message *message = message_at(index);
 
-		if (receive_matches(receive, message->match_tag, message->connection))
+		if (!mismatch(plan, from, message->match_tag, message->connection))
 			return index;
 		index = list_next(pending_nodes, index);
 	}
 	return 0;
 }
 
+/* Gives the message the next bytes of the buffer. Says whether the longest would still fit. */
+INLINE bool append_message(struct receive *receive, struct message *message)
+{
+	const uint64_t longest = receive->plan.longest;
+	const uint64_t offset = (receive->consumed + APPEND_UNIT - 1) / APPEND_UNIT;
+
+	message->offset = (uint32_t)offset;
+	receive->consumed = offset * APPEND_UNIT + MIN(message->envelope.length, longest);
+	return range_fits((receive->consumed + APPEND_UNIT - 1) & -(uint64_t)APPEND_UNIT, longest,
+			  receive->plan.size);
+}
+
+INLINE void receive_take(struct heap *heap, uint32_t index, uint32_t message)
+{
+	struct receive *receive = receive_at(index);
+
+	receive->users++;
+	if (receive->plan.persistent) {
+		atomic_add(heap->arrivals, 1);
+		if (!receive->plan.append || append_message(receive, message_at(message)))
+			return;
+	} else {
+		receive->message = (uint16_t)message;
+	}
+	receive_close(heap, index);
+}
+
+/* ---- Not under a lock ---- */
+
 enum {
-	MATCH_LISTED = -1
+	MATCH_LISTED = -1,
+	MATCH_FULL = -2,
 };
 
 enum match_mode {
@@ -76,51 +84,92 @@ enum match_mode {
 /* Gives a message's receive; else 0, or MATCH_LISTED if it is to wait and now does. */
 GLOBAL int match_message(uint32_t index, uint32_t mode)
 {
+	struct run *run = this_run();
 	struct message *message = message_at(index);
 	struct endpoint *endpoint = endpoint_at(message->endpoint);
-	struct lock *lock = lock_endpoint(message->endpoint);
-	struct heap *heap = heap_at(READ_ONCE(endpoint->heap));
-	int found = (int)find_posted(heap, message);
+	struct lock *lock = lock_matching(message->endpoint);
+	const uint32_t heap_index = READ_ONCE(endpoint->heap);
+	struct heap *heap = heap_at(heap_index);
+	int found = (int)find_posted(run, heap_index, message);
+	uint32_t is_news = false;
 
 	OPAQUE(found);
 	if (found && mode != MATCH_LOOK) {
-		receive_unpost(heap, (uint32_t)found);
-		receive_at((uint32_t)found)->message = (uint16_t)index;
+		receive_take(heap, (uint32_t)found, index);
 	} else if (mode == MATCH_TAKE_OR_WAIT &&
 		   endpoint->pending_count < MAX_PENDING + PENDING_MARGIN) {
 		list_append(&endpoint->pending, pending_nodes, index);
 		endpoint->pending_count++;
 		WRITE_ONCE(message->listed, (uint16_t)(message->endpoint + 1));
 		found = MATCH_LISTED;
+		is_news = heap->is_probed;
+		heap->is_probed = false;
+	}
+	lock_release(lock);
+	if (is_news)
+		counter_add(heap_index, COUNTER_NEWS, 1);
+	return found;
+}
+
+/*
+ * Gives the next pending message that the heap's seeker takes. Else it is posted (MATCH_LISTED), or
+ * cannot be (MATCH_FULL), or has been closed (0). A new receive is the heap's from this call on.
+ */
+GLOBAL int match_receive(uint32_t heap_index, uint32_t is_new)
+{
+	struct heap *heap = heap_at(heap_index);
+	const uint32_t index = heap->seeker;
+	struct receive *receive = receive_at(index);
+	struct endpoint *endpoint = endpoint_at(heap->endpoint);
+	struct lock *lock = lock_matching(heap->endpoint);
+
+	if (is_new)
+		receive->heap = (uint16_t)heap_index;
+	if (READ_ONCE(receive->heap) != heap_index || receive->state != RECEIVE_SEEKING) {
+		lock_release(lock);
+		return 0;
+	}
+
+	int found = (int)find_pending(endpoint, &receive->plan, receive->from);
+
+	OPAQUE(found);
+	if (!READ_ONCE(heap->open)) {
+		found = MATCH_FULL;
+	} else if (found) {
+		message_unlist(endpoint, (uint32_t)found);
+		receive_take(heap, index, (uint32_t)found);
+	} else {
+		found = receive_post(heap, index) ? MATCH_LISTED : MATCH_FULL;
 	}
 	lock_release(lock);
 	return found;
 }
 
-/* Gives a new receive's message; else MATCH_LISTED, or 0 if the list is full. */
-GLOBAL int match_receive(uint32_t index, uint32_t heap_index)
+/* Answers the probe in run->command. */
+GLOBAL int match_probe(uint32_t heap_index)
 {
-	struct receive *receive = receive_at(index);
+	const struct command *command = &this_run()->command;
+	struct queues *queues = queues_of(heap_index);
 	struct heap *heap = heap_at(heap_index);
-	struct endpoint *endpoint = endpoint_at(heap->endpoint);
-	struct lock *lock = lock_endpoint(heap->endpoint);
-	int found = (int)find_pending(endpoint, receive);
+
+	if (!queues)
+		return 0;
+
+	struct lock *lock = lock_matching(heap->endpoint);
+	uint32_t found =
+		find_pending(endpoint_at(heap->endpoint), &command->receive, command->connection);
 
 	OPAQUE(found);
-	if (!READ_ONCE(heap->open)) {
-		found = 0;
-	} else if (found) {
-		message_unlist(endpoint, (uint32_t)found);
-		receive->message = (uint16_t)found;
-	} else if (heap->posted_count < MAX_POSTED) {
-		list_append(&heap->posted, posted_nodes, index);
-		heap->posted_count++;
-		receive->posted = true;
-		found = MATCH_LISTED;
-	}
-	receive->heap = (uint16_t)heap_index;
+
+	const struct message *message = message_at(found);
+
+	queues->probed.kind = found ? EVENT_PROBED : 0;
+	queues->probed.connection = message->connection;
+	queues->probed.tag = message->envelope.tag;
+	queues->probed.length = message->envelope.length;
+	heap->is_probed = !found;
 	lock_release(lock);
-	return found;
+	return counter_add(heap_index, COUNTER_PROBES, 1);
 }
 
 #endif

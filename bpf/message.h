@@ -3,10 +3,9 @@
 #ifndef SPINET_BPF_MESSAGE_H
 #define SPINET_BPF_MESSAGE_H
 
-#include "event.h"
-#include "match.h"
-#include "pool.h"
+#include "receive.h"
 #include "send.h"
+#include "stage.h"
 
 /* ---- Under the connection's lock ---- */
 
@@ -19,10 +18,17 @@ INLINE void message_fail(struct message *message, uint8_t status)
 		message->broken = true;
 }
 
+/* It takes no segment yet: it has no receive, or that one's header handler is yet to run. */
+INLINE bool message_is_held(const struct message *message)
+{
+	return message->waiting || message->greeting;
+}
+
 /* A failure of the transfer itself. Once every byte is here, it only stops the forwards. */
 INLINE void message_break(struct message *message, uint8_t status)
 {
-	if (!message->completing && (message->base != message->segments || message->waiting))
+	if (!message->completing &&
+	    (message->base != message->segments || message_is_held(message)))
 		message_fail(message, status);
 	message->broken = true;
 }
@@ -30,7 +36,16 @@ INLINE void message_break(struct message *message, uint8_t status)
 INLINE bool message_is_ripe(const struct message *message)
 {
 	return !message->holds && !message->completing &&
-	       (message->broken || message->base == message->segments);
+	       (message->broken || (message->base == message->segments && !message->greeting));
+}
+
+/* It has been matched, and could go on with no packet from its sender. */
+INLINE bool message_can_replay(const struct message *message)
+{
+	if (message->broken || message->waiting || message->greeting == GREETING_RUNNING)
+		return false;
+	return message->greeting ||
+	       (message->buffer && !message->base && !message->words[0].claimed);
 }
 
 INLINE bool message_has_ended(const struct message *message)
@@ -40,11 +55,11 @@ INLINE bool message_has_ended(const struct message *message)
 
 /*
  * A message that succeeded is freed with its last report: if that is lost, its absence says the
- * same. One that failed is kept until its sender has heard.
+ * same. One that has more to say, a failure or an answer, is kept until its sender has heard.
  */
-INLINE bool message_succeeded(const struct message *message)
+INLINE bool message_has_more_to_say(const struct message *message)
 {
-	return !message->status && !message->missed;
+	return message->status || message->missed || message->has_answer;
 }
 
 /* The fields that every packet has. */
@@ -63,6 +78,8 @@ INLINE void describe_end(struct wire_report *report, const struct message *messa
 	report->status = message->status ? message->status : message->missed ? SPINET_MISSED : 0;
 	report->cause = message->cause;
 	report->missed = message->missed;
+	report->answer = message->answer;
+	report->has_answer = message->has_answer;
 	if (message->status)
 		report->missed |= message->relays ? 1 : UINT64_MAX;
 }
@@ -95,9 +112,12 @@ INLINE void describe_message(struct wire_header *out, const struct connection *c
 	describe_connection(&out->report, connection);
 	if (message_has_ended(message)) {
 		describe_end(&out->report, message);
-	} else if (message->waiting || message->broken) {
+	} else if (message->is_buffered && !message->broken) {
+		out->index = out->report.limit = message->segments;
+		out->report.state = WIRE_RECEIVING;
+	} else if (message_is_held(message) || message->broken) {
 		/* A broken message only waits for its forwards to end, and wants no more bytes. */
-		out->report.state = message->waiting ? WIRE_PENDING : WIRE_BUSY;
+		out->report.state = message_is_held(message) ? WIRE_PENDING : WIRE_BUSY;
 	} else {
 		describe_progress(&out->report, message);
 	}
@@ -136,10 +156,13 @@ GLOBAL int message_free(uint32_t index)
 	const struct message *message = message_at(index);
 	const uint32_t pool = store_pool(message->envelope.length);
 
-	if (message->stages[STAGE_NAMED].store)
-		pool_put(pool, message->stages[STAGE_NAMED].store);
-	if (message->stages[STAGE_ATTACHED].store)
-		pool_put(pool, message->stages[STAGE_ATTACHED].store);
+#pragma nounroll
+	for (uint32_t i = 0; i < STAGES; i++) {
+		if (message->stages[i].store)
+			pool_put(pool, message->stages[i].store);
+	}
+	if (message->buffer)
+		pool_put(POOL_BUFFERS, message->buffer);
 	return pool_put(POOL_MESSAGES, index);
 }
 
@@ -197,51 +220,11 @@ INLINE void message_catch_up(const struct connection *connection, struct message
 
 	if (READ_ONCE(connection->state) != CONNECTION_OPEN)
 		message_break(message, connection->close_status);
+	if (message->get && send_at(message->get)->status)
+		message_break(message, SPINET_ABORTED);
 	if (message->receive && !message->completing &&
 	    (READ_ONCE(receive->cancelled) || !READ_ONCE(heap_at(receive->heap)->open)))
 		message_fail(message, SPINET_ABORTED);
-}
-
-/* Prepares run->event for the application that posted a receive. */
-INLINE void describe_receive(struct run *run, uint8_t kind, const struct receive *receive,
-			     const struct message *message)
-{
-	run->event = (struct event){
-		.kind = kind,
-		.operation = receive->operation,
-		.connection = message->connection,
-		.tag = message->envelope.tag,
-		.length = message->envelope.length,
-	};
-}
-
-INLINE void describe_received(struct run *run, const struct message *message, uint8_t status)
-{
-	const struct receive *receive = receive_at(message->receive);
-
-	describe_receive(run, EVENT_RECEIVED, receive, message);
-	run->event.status =
-		status == SPINET_ABORTED && receive->cancelled ? SPINET_CANCELLED : status;
-	run->event.value = message->dropped;
-}
-
-/* Posts run->event, the last of a receive, and frees it. */
-GLOBAL int receive_end(uint32_t index)
-{
-	const struct run *run = this_run();
-	struct receive *receive = receive_at(index);
-	const uint32_t heap = receive->heap;
-	const uint32_t counter = run->event.status ? 0 : receive->counter;
-	struct lock *lock = lock_endpoint(heap_at(heap)->endpoint);
-
-	if (receive->operation)
-		atomic_add(heap_at(heap)->receives, -1);
-	receive->heap = 0;
-	lock_release(lock);
-	pool_put(POOL_RECEIVES, index);
-	if (counter)
-		counter_add(heap, counter, 1);
-	return run->event.operation ? event_post(heap) : 0;
 }
 
 /* Under the lock. A message that has failed here, but goes on to other hosts, lets its receive go.
@@ -256,13 +239,14 @@ INLINE uint32_t release_receive(struct run *run, struct message *message)
 	describe_received(run, message, message->status);
 	message->receive = 0;
 	message->sink = SINK_NONE;
+	message->greeting = GREETING_NONE;
 	return receive;
 }
 
 enum review_need {
 	NEEDS_POKE = 1,
 	NEEDS_UNLISTING = 2,
-	NEEDS_COMPLETION = 4,
+	NEEDS_FRAME = 4,
 	NEEDS_FREEING = 8,
 	NEEDS_SHIFT = 4, /* above these is a receive to end, with run->event */
 };
@@ -283,14 +267,14 @@ GLOBAL uint32_t message_examine(uint32_t index, uint32_t report)
 	}
 	message_catch_up(connection, message);
 	needs = release_receive(run, message) << NEEDS_SHIFT;
-	if (message_update_limit(message) && !message->waiting)
+	if (message_update_limit(message) && !message_is_held(message))
 		report = true;
 	if ((message->status || message->broken) && message->outputs_live)
 		needs |= NEEDS_POKE;
 	if (message->status && message->waiting)
 		needs |= NEEDS_UNLISTING;
-	if (message_is_ripe(message))
-		needs |= NEEDS_COMPLETION;
+	if (message_is_ripe(message) || message_can_replay(message))
+		needs |= NEEDS_FRAME;
 	if (message_has_ended(message) && connection->state != CONNECTION_OPEN) {
 		message_retire(connection, message, index);
 		needs |= NEEDS_FREEING;
@@ -310,7 +294,7 @@ GLOBAL int message_stop_waiting(uint32_t index)
 {
 	struct message *message = message_at(index);
 	const uint32_t endpoint = READ_ONCE(message->endpoint);
-	struct lock *lock = lock_endpoint(endpoint);
+	struct lock *lock = lock_matching(endpoint);
 	const bool ours = READ_ONCE(message->listed) == endpoint + 1 && READ_ONCE(message->status);
 
 	if (ours)
@@ -340,41 +324,10 @@ GLOBAL int message_review(uint32_t index, uint32_t report)
 		receive_end(needs >> NEEDS_SHIFT);
 	if (needs & NEEDS_POKE)
 		message_poke_outputs(index);
-	if (needs & NEEDS_COMPLETION)
-		ticket_add(TICKET_COMPLETE, index, 1);
+	if (needs & NEEDS_FRAME)
+		ticket_add(TICKET_RESUME, index, 1);
 	if (needs & NEEDS_FREEING)
 		message_free(index);
-	return 0;
-}
-
-/* Gives a waiting message the receive that was matched to it, and ends the matcher's hold. */
-GLOBAL int message_bind(uint32_t index, uint32_t receive_index)
-{
-	struct run *run = this_run();
-	struct message *message = message_at(index);
-	const struct receive *receive = receive_at(receive_index);
-
-	if (receive->plan.buffer.mask != NO_RING) {
-		describe_receive(run, EVENT_PROGRESS, receive, message);
-		event_post(receive->heap);
-	}
-
-	struct lock *lock = lock_connection(message->connection);
-
-	if (message->envelope.length > receive->plan.longest)
-		message_fail(message, SPINET_TOO_LONG);
-	else if (message->envelope.length < receive->plan.shortest)
-		message_fail(message, SPINET_TOO_SHORT);
-	message->receive = (uint16_t)receive_index;
-	message->sink = receive->plan.discard ? SINK_DISCARD : SINK_RECEIVE;
-	message->stages[STAGE_RECEIVE].slot = receive->slot;
-	message->stages[STAGE_RECEIVE].active = receive->slot && !message->status;
-	message->in_order |= slot_at(receive->slot)->traits.in_order;
-	message->waiting = false;
-	message->holds--;
-	message->limit = 0;
-	message_update_limit(message);
-	lock_release(lock);
 	return 0;
 }
 

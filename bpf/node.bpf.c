@@ -5,13 +5,15 @@
  *	entry -> finish <-> function        a packet of a message
  *	entry -> function -> flow           a datagram of a flow
  *	bell                                commands, a tick, or a packet within the node (-> entry)
- *	blank                               a clone, which serves a ticket (-> finish)
+ *	blank                               a clone, which serves a ticket (-> finish, bell)
  *
- * and whatever the transport has consumed leaves by depart.
+ * and whatever the transport has consumed leaves by depart, which calls a send's filler and is
+ * called again.
  */
 #include "arrive.h"
 #include "complete.h"
 #include "flow.h"
+#include "payload.h"
 #include "tick.h"
 #include "transmit.h"
 
@@ -104,6 +106,17 @@ PROGRAM int spinet_bell(struct xdp_md *frame)
 	return continue_with(frame, PROGRAM_DEPART);
 }
 
+INLINE int ring_bell(struct xdp_md *frame, uint16_t heap)
+{
+	struct bell *bell = frame_at(frame, 0, sizeof(*bell));
+
+	if (!bell)
+		return XDP_DROP;
+	bell->ethertype = NETWORK16(BELL_ETHERTYPE);
+	bell->heap = heap;
+	return continue_with(frame, PROGRAM_BELL);
+}
+
 PROGRAM int spinet_blank(struct xdp_md *frame)
 {
 	struct run *run = begin_job();
@@ -116,8 +129,10 @@ PROGRAM int spinet_blank(struct xdp_md *frame)
 	run->job.phase = PHASE_DONE;
 	if (ticket.kind == TICKET_TRANSMIT)
 		run->job.turn = ticket.subject;
-	else if (ticket.kind == TICKET_COMPLETE)
-		claim_completion(ticket.subject);
+	else if (ticket.kind == TICKET_RESUME)
+		message_resume(frame, ticket.subject);
+	else if (ticket.kind == TICKET_COMMANDS)
+		return ring_bell(frame, ticket.subject);
 	return finish_or_depart(frame, run);
 }
 
@@ -129,7 +144,8 @@ PROGRAM int spinet_finish(struct xdp_md *frame)
 
 	if (job->called)
 		collect(frame);
-	if ((job->phase == PHASE_HEADER && header_step(frame)) ||
+	if ((job->phase == PHASE_HEADER && job->stage != STAGE_RECEIVE && header_step(frame)) ||
+	    (job->phase == PHASE_HEADER && greeting_step()) ||
 	    (job->phase == PHASE_PAYLOAD && payload_step(frame)) ||
 	    (job->phase == PHASE_COMPLETION && completion_step()))
 		return call_function(frame, run, PROGRAM_FINISH);
@@ -145,5 +161,8 @@ PROGRAM int spinet_flow(struct xdp_md *frame)
 
 PROGRAM int spinet_depart(struct xdp_md *frame)
 {
-	return depart(frame);
+	struct run *run = this_run();
+	const int verdict = depart(frame, run);
+
+	return verdict == DEPART_FILL ? call_function(frame, run, PROGRAM_DEPART) : verdict;
 }

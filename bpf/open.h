@@ -6,20 +6,7 @@
 #ifndef SPINET_BPF_OPEN_H
 #define SPINET_BPF_OPEN_H
 
-#include "order.h"
-#include "segment.h"
-
-INLINE uint16_t resident_slot(uint32_t name_id)
-{
-	uint32_t slot = 0;
-
-#pragma unroll
-	for (uint32_t i = 0; i < NODE_RESIDENTS; i++)
-		slot |= spinet_node.residents[i].name_id == name_id ?
-				spinet_node.residents[i].slot :
-				0;
-	return (uint16_t)slot;
-}
+#include "remote.h"
 
 /* Chooses the message's functions. Returns a status. */
 INLINE int choose_stages(struct run *run, struct message *message)
@@ -31,11 +18,14 @@ INLINE int choose_stages(struct run *run, struct message *message)
 		return SPINET_ABORTED;
 	if (envelope->hops > WIRE_MAX_HOPS)
 		return SPINET_LOOP;
-	if (envelope->operation == WIRE_PUT || envelope->operation == WIRE_GET)
-		return SPINET_OK;
-	if (envelope->operation == WIRE_RECYCLE ? run->job.link != 0 :
-						  envelope->operation != WIRE_SEND)
+	if (envelope->operation > WIRE_REPLY ||
+	    (envelope->operation == WIRE_RECYCLE && run->job.link))
 		return SPINET_INVALID;
+	if (!is_matched(envelope->operation)) {
+		message->stages[STAGE_ATTACHED].slot = slot;
+		run->job.stage = STAGE_ATTACHED;
+		return envelope->function && !slot ? SPINET_NO_FUNCTION : SPINET_OK;
+	}
 	if (envelope->operation == WIRE_SEND && envelope->function) {
 		message->stages[STAGE_NAMED].slot = resident_slot(envelope->function);
 		if (!message->stages[STAGE_NAMED].slot)
@@ -48,11 +38,15 @@ INLINE int choose_stages(struct run *run, struct message *message)
 }
 
 /* A full list must not hold back the messages that would never join it: those are what drain it. */
-INLINE bool may_become_pending(const struct job *job, const struct message *message)
+INLINE bool has_room_to_match(const struct job *job, const struct message *message)
 {
-	return READ_ONCE(endpoint_at(job->endpoint)->pending_count) < MAX_PENDING ||
-	       !message->stages[STAGE_ATTACHED].slot || job->target_count ||
-	       match_message(job->message, MATCH_LOOK);
+	const struct endpoint *endpoint = endpoint_at(job->endpoint);
+
+	if (!is_matched(message->envelope.operation) || job->target_count)
+		return true;
+	return !arrivals_are_full(READ_ONCE(endpoint->heap)) &&
+	       (READ_ONCE(endpoint->pending_count) < MAX_PENDING ||
+		match_message(job->message, MATCH_LOOK));
 }
 
 INLINE bool reserve_for_header(const struct job *job, const struct message *message)
@@ -61,7 +55,7 @@ INLINE bool reserve_for_header(const struct job *job, const struct message *mess
 	const struct function_traits *attached = traits_of(&message->stages[STAGE_ATTACHED]);
 	const uint32_t first = named->sends[HANDLER_HEADER];
 	const uint32_t second = (uint32_t)attached->sends[HANDLER_HEADER] + job->target_count;
-	const uint32_t sends = first + second + (message->envelope.operation == WIRE_GET);
+	const uint32_t sends = first + second;
 	const uint32_t events =
 		(uint32_t)named->events[HANDLER_HEADER] + attached->events[HANDLER_HEADER];
 
@@ -85,11 +79,25 @@ INLINE void refuse_for_now(struct run *run)
 	run->job.phase = PHASE_DONE;
 }
 
+/* Returns a status, or NOT_NOW. An access is made last, as it cannot be taken back. */
+GLOBAL int accept_message(struct xdp_md *frame)
+{
+	struct run *run = this_run();
+	struct message *message = message_at(run->job.message);
+	const int status = choose_stages(run, message);
+
+	if (status)
+		return status;
+	if (!has_room_to_match(&run->job, message) || !reserve_for_header(&run->job, message))
+		return NOT_NOW;
+	return is_matched(message->envelope.operation) ? SPINET_OK : accept_access(frame);
+}
+
 /* An abort has to open its message. It must get through to a full node, to end a cycle of them. */
 #define MESSAGES_FOR_ABORTS 1U
 
 /* Makes the descriptor. After this, the message cannot be told "not now". */
-GLOBAL int begin_message(void)
+GLOBAL int begin_message(struct xdp_md *frame)
 {
 	struct run *run = this_run();
 	struct job *job = &run->job;
@@ -117,53 +125,22 @@ GLOBAL int begin_message(void)
 	message->holds = 1;
 	message->timer.progressed = true;
 	message->match_tag = in->envelope.tag;
+	message->placed = in->envelope.length;
 	WRITE_ONCE(message->connection, in->connection);
 	job->message = (uint16_t)index;
-	job->status = (uint8_t)choose_stages(run, message);
-	if (!job->status &&
-	    !(may_become_pending(job, message) && reserve_for_header(job, message))) {
+
+	const int status = accept_message(frame);
+
+	if (status == NOT_NOW) {
+		release_reserved(job);
 		refuse_for_now(run);
 		pool_put(POOL_MESSAGES, index);
 		return false;
 	}
+	job->status = (uint8_t)status;
 	run->counters.drops.loop += job->status == SPINET_LOOP;
 	job->broken = job->status != SPINET_OK;
 	return true;
-}
-
-/* A put goes to a receive that is made for it, and that no application hears of. */
-INLINE int accept_put(struct run *run, const struct wire_envelope *envelope)
-{
-	if (!reach_region(envelope->region, RIGHT_REMOTE_WRITE) ||
-	    !range_fits(envelope->tag, envelope->length, run->reach.size))
-		return SPINET_VIOLATION;
-	run->job.receive = (uint16_t)pool_take(POOL_RECEIVES, 0, 0);
-	if (!run->job.receive)
-		return SPINET_NO_RESOURCES;
-
-	struct receive *receive = receive_at(run->job.receive);
-
-	CLEAR(*receive);
-	receive->plan.buffer = (struct span){ run->reach.span.address + envelope->tag, NO_RING };
-	receive->plan.size = receive->plan.longest = envelope->length;
-	receive->heap = (uint16_t)run->reach.heap;
-	return SPINET_OK;
-}
-
-/* A get is answered by a put, and is delivered when that is. */
-INLINE int accept_get(struct xdp_md *frame, struct run *run, const struct wire_envelope *envelope)
-{
-	struct wire_get get = { 0 };
-
-	if (envelope->data_length != sizeof(get) ||
-	    !frame_load(frame, run->payload_at - sizeof(get), &get, sizeof(get)))
-		return SPINET_INVALID;
-	if (!reach_region(envelope->region, RIGHT_REMOTE_READ) ||
-	    !range_fits(envelope->tag, get.length, MIN(run->reach.size, WIRE_MAX_LENGTH)))
-		return SPINET_VIOLATION;
-	plan_put(run, envelope->tag, get.length, get.reply_region, get.reply_offset);
-	run->plan.parent = run->job.message;
-	return launch_plan(run->in.connection, 0, 1);
 }
 
 /* Decides where the bytes go, by the attached function's verdict. Returns a status. */
@@ -173,11 +150,8 @@ GLOBAL int route_message(struct xdp_md *frame)
 	struct job *job = &run->job;
 	struct message *message = message_at(job->message);
 
-	if (message->envelope.operation == WIRE_PUT)
-		return accept_put(run, &message->envelope);
-	if (message->envelope.operation == WIRE_GET)
-		return accept_get(frame, run, &message->envelope);
-	if (job->verdict == SPIN_CONSUME || job->receive)
+	if (!is_matched(message->envelope.operation) || job->verdict == SPIN_CONSUME ||
+	    job->receive)
 		return SPINET_OK;
 	if (job->target_count) {
 		message->sink = SINK_ONWARD;
@@ -189,8 +163,30 @@ GLOBAL int route_message(struct xdp_md *frame)
 	return SPINET_OK;
 }
 
+/*
+ * Keeps a message that is all in the packet at hand, so that its sender has its buffer back and its
+ * receive need not ask for it. Handlers' half of the node's buffers is left to them.
+ */
+GLOBAL int buffer_message(struct xdp_md *frame)
+{
+	const struct run *run = this_run();
+	struct message *message = message_at(run->job.message);
+	const uint64_t length = message->envelope.length;
+
+	message->is_buffered = !length;
+	if (run->in.kind != WIRE_SEGMENT || message->segments != 1 || run->in.index ||
+	    run->payload_length != length)
+		return 0;
+	message->buffer = (uint16_t)pool_take(POOL_BUFFERS, 0, NODE_BUFFERS / 2);
+	if (message->buffer)
+		chunk_write(frame, 0, buffer_address(message->buffer), run->payload_at,
+			    run->payload_length);
+	message->is_buffered = message->buffer != 0;
+	return 0;
+}
+
 /* Matches the message, or lists it. From then on another CPU may bind it to a receive. */
-INLINE void find_receive(struct run *run, struct message *message)
+INLINE void find_receive(struct xdp_md *frame, struct run *run, struct message *message)
 {
 	struct job *job = &run->job;
 	int receive = job->receive;
@@ -199,12 +195,16 @@ INLINE void find_receive(struct run *run, struct message *message)
 		return;
 	message->waiting = true;
 	message->holds++;
+	if (!receive && !job->asked)
+		receive = match_message(job->message, MATCH_TAKE);
 	if (!receive) {
-		message->flow_controlled = true;
+		buffer_message(frame);
+		message->flow_controlled = !message->is_buffered;
 		receive = match_message(job->message, MATCH_TAKE_OR_WAIT);
 	}
 	if (receive == MATCH_LISTED) {
 		run->counters.messages_pending++;
+		run->counters.messages_buffered += message->is_buffered;
 		return;
 	}
 	message->flow_controlled = false;
@@ -233,8 +233,25 @@ INLINE uint32_t overdue_message(const struct connection *connection)
 		       0;
 }
 
+/*
+ * Under the lock. A sender keeps its place until it has the answer, so a place that is taken again
+ * stands for a forget. Gives the message to free, or 0.
+ */
+INLINE uint32_t vacate_place(struct connection *connection)
+{
+	const uint32_t index = *ELEMENT(connection->message_places, connection->turn);
+	struct message *message = message_at(index);
+
+	if (message->connection != connection->handle ||
+	    message->sequence != connection->turn - WIRE_PLACES || !message->published ||
+	    !message->has_answer || !message_has_ended(message))
+		return 0;
+	message_retire(connection, message, index);
+	return index;
+}
+
 /* Passes the turn on, and lets the message's other packets find it. */
-GLOBAL int publish(void)
+GLOBAL int publish(struct xdp_md *frame)
 {
 	struct run *run = this_run();
 	const struct job *job = &run->job;
@@ -246,9 +263,10 @@ GLOBAL int publish(void)
 			     traits_of(&message->stages[STAGE_NAMED])->in_order) ||
 			    (message->stages[STAGE_ATTACHED].active &&
 			     traits_of(&message->stages[STAGE_ATTACHED])->in_order);
-	find_receive(run, message);
+	find_receive(frame, run, message);
 
 	struct lock *lock = lock_connection(job->connection);
+	const uint32_t answered = vacate_place(connection);
 
 	*ELEMENT(connection->message_places, connection->turn++) = job->message;
 	message->flow_controlled |= connection->refused_turn;
@@ -264,6 +282,8 @@ GLOBAL int publish(void)
 	const uint32_t overdue = overdue_message(connection);
 
 	lock_release(lock);
+	if (answered)
+		message_free(answered);
 	keep_ticking();
 	return overdue ? message_review(overdue, true) : 0;
 }
@@ -283,7 +303,7 @@ GLOBAL int header_step(struct xdp_md *frame)
 {
 	struct job *job = &this_run()->job;
 
-	if (!job->message && !begin_message())
+	if (!job->message && !begin_message(frame))
 		return false;
 
 	struct message *message = message_at(job->message);
@@ -309,8 +329,31 @@ GLOBAL int header_step(struct xdp_md *frame)
 	if (!job->status)
 		job->status = (uint8_t)route_message(frame);
 	release_reserved(job);
-	publish();
+	publish(frame);
 	return admit();
+}
+
+/* Takes a matched message to its receive's header handler (true), or on from there (false). */
+GLOBAL int greeting_step(void)
+{
+	struct job *job = &this_run()->job;
+	struct message *message = message_at(job->message);
+	struct stage *stage = &message->stages[STAGE_RECEIVE];
+	const uint32_t sends = traits_of(stage)->sends[HANDLER_HEADER];
+	const uint32_t events = traits_of(stage)->events[HANDLER_HEADER];
+
+	if (job->called) {
+		job->called = false;
+		take_verdict(job, stage);
+		release_reserved(job);
+		end_greeting(true);
+		return admit();
+	}
+	if (!(sends | events) ||
+	    job_reserve(sends, events, sends > 0, store_pool(message->envelope.length)))
+		return call_stage(job, stage);
+	job->phase = PHASE_DONE;
+	return end_greeting(false);
 }
 
 #endif

@@ -155,14 +155,15 @@ INLINE int plan_object(struct run *run, const struct placed_order *placed)
 	return SPINET_OK;
 }
 
-/* A put of bytes of the region that run->reach describes. */
-INLINE void plan_put(struct run *run, uint64_t offset, uint64_t length, uint64_t remote_region,
-		     uint64_t remote_offset)
+/* A send of the bytes where run->reach begins, with the `region` and `tag` that its operation has.
+ */
+INLINE void plan_from_reach(struct run *run, uint64_t length, uint8_t operation, uint64_t region,
+			    uint64_t tag)
 {
-	begin_plan(run, length, remote_offset);
-	run->plan.envelope.operation = WIRE_PUT;
-	run->plan.envelope.region = (uint16_t)MIN(remote_region, UINT16_MAX);
-	run->plan.source.address = run->reach.span.address + offset;
+	begin_plan(run, length, tag);
+	run->plan.envelope.operation = operation;
+	run->plan.envelope.region = (uint16_t)MIN(region, UINT16_MAX);
+	run->plan.source.address = run->reach.span.address;
 	run->plan.heap = (uint16_t)run->reach.heap;
 }
 
@@ -174,19 +175,19 @@ INLINE int plan_transfer(struct run *run, const struct spin_order *order)
 	if (!reach_region(transfer->region, puts ? RIGHT_READ : RIGHT_WRITE) ||
 	    !range_fits(transfer->offset, transfer->length, run->reach.size))
 		return SPINET_VIOLATION;
-	plan_put(run, transfer->offset, puts ? transfer->length : 0, transfer->remote_region,
-		 transfer->remote_offset);
+	run->reach.span.address += transfer->offset;
+	plan_from_reach(run, puts ? transfer->length : 0, puts ? WIRE_PUT : WIRE_GET,
+			transfer->remote_region, transfer->remote_offset);
 	run->plan.counter = (uint8_t)transfer->counter;
 	if (puts)
 		return SPINET_OK;
 
-	struct wire_get *get = (struct wire_get *)plan_buffer(run);
+	uint64_t *length = (uint64_t *)plan_buffer(run);
 
-	if (!get)
+	if (!length)
 		return SPINET_NO_RESOURCES;
-	*get = (struct wire_get){ transfer->length, transfer->offset, transfer->region };
-	run->plan.envelope.operation = WIRE_GET;
-	run->plan.envelope.data_length = sizeof(*get);
+	*length = run->plan.size = transfer->length;
+	run->plan.envelope.data_length = sizeof(*length);
 	return SPINET_OK;
 }
 

@@ -32,9 +32,11 @@ struct job {
 	uint16_t slot;
 	uint8_t phase;
 	uint8_t stage;
-	uint8_t link; /* that the frame came from */
-	uint8_t ecn;  /* that it came with, until that is counted */
-	uint8_t sink; /* for the stage at hand */
+	uint8_t link;	    /* that the frame came from */
+	uint8_t ecn;	    /* that it came with, until that is counted */
+	uint8_t sink;	    /* for the stage at hand */
+	uint8_t is_replay;  /* the packet was made here, for a message that has been matched */
+	uint8_t is_filling; /* the function at hand makes a segment that leaves */
 
 	/* What the handlers did. */
 	int32_t verdict;
@@ -75,6 +77,15 @@ struct cargo {
 	uint32_t data_length;
 	uint32_t heap;
 	uint32_t data_heap;
+	uint64_t filler; /* its slot, or 0 */
+};
+
+/* What a filler needs of its send, which may end while it runs. */
+struct filling {
+	uint64_t size;
+	uint64_t argument;
+	uint32_t argument_size;
+	uint32_t operation;
 };
 
 /* A region that an access has been checked against. */
@@ -82,7 +93,7 @@ struct reach {
 	struct span span;
 	uint64_t size;
 	uint32_t heap;
-	uint32_t zero;
+	uint32_t counter;
 };
 
 struct placed_order {
@@ -139,21 +150,25 @@ struct run {
 	uint32_t udp_length;
 	uint32_t payload_at;
 	uint32_t payload_length;
+	uint32_t segment_length; /* which is more, where a receive truncates the message */
 	uint64_t payload_offset;
 
 	struct wire_header out;
 	struct cargo cargo;
+	struct filling filling;
 
 	/* Arguments that are too large for registers. */
 	struct event event;
 	struct send_plan plan;
 	struct reach reach;
+	struct spin_atomic atomic; /* its `value` becomes the old one */
 	struct strider strider;
 	struct combiner combiner;
 	struct command command;
 	struct connection_key connection_key;
 	struct flow_key flow_key;
 	struct peer_key peer_key;
+	uint64_t best_rank;
 	uint32_t next_tick;
 	uint32_t heaps_left; /* whose commands are to be read, from the job's on */
 

@@ -128,9 +128,8 @@ INLINE void send_cut(struct send *send, uint32_t segment_size)
 INLINE void send_fit(struct connection *connection, struct send *send)
 {
 	const uint32_t largest = READ_ONCE(connection->largest_segment);
-	const uint32_t size = connection->unit && connection->unit <= largest ?
-				      largest - largest % connection->unit :
-				      largest;
+	const uint32_t unit = is_matched(send->plan.envelope.operation) ? connection->unit : 0;
+	const uint32_t size = unit && unit <= largest ? largest - largest % unit : largest;
 
 	if (size == send->segment_size)
 		return;

@@ -6,8 +6,7 @@
 #ifndef SPINET_BPF_SEGMENT_H
 #define SPINET_BPF_SEGMENT_H
 
-#include "message.h"
-#include "stage.h"
+#include "bind.h"
 
 /* ---- Under the connection's lock ---- */
 
@@ -28,17 +27,27 @@ INLINE void reply_without_message(struct run *run, const struct connection *conn
 	run->counters.not_now += state != WIRE_ENDED;
 }
 
+/* The function that a message is for, unless it names another that comes first. */
+INLINE uint32_t slot_for(const struct connection *connection, const struct wire_envelope *envelope)
+{
+	const uint32_t attached = READ_ONCE(connection->slot);
+
+	if (envelope->operation == WIRE_SEND)
+		return attached ? attached : spinet_node.default_slot;
+	if (envelope->operation == WIRE_RECYCLE)
+		return *ELEMENT(spinet_node.attachments, envelope->function);
+	return envelope->operation == WIRE_PUT && envelope->function ?
+		       resident_slot(envelope->function) :
+		       0;
+}
+
 /* Takes the turn to open a message, if it is this one's, and if it is cut at the function's unit.
  */
 INLINE void claim_turn(struct run *run, struct connection *connection)
 {
 	const struct wire_header *in = &run->in;
-	const uint16_t slot = READ_ONCE(connection->slot);
-	const uint32_t recycled = *ELEMENT(spinet_node.attachments, in->envelope.function);
 
-	run->job.slot = (uint16_t)(in->envelope.operation == WIRE_RECYCLE ? recycled :
-				   slot					  ? slot :
-									    spinet_node.default_slot);
+	run->job.slot = (uint16_t)slot_for(connection, &in->envelope);
 
 	const uint32_t unit = slot_at(run->job.slot)->traits.unit;
 	const bool is_miscut =
@@ -60,7 +69,8 @@ INLINE bool claim_segment(struct run *run, struct message *message)
 	const uint32_t end = message->in_order ? message->base + 1 : span_end(message->base);
 	const uint64_t offset = (uint64_t)in->index * message->segment_size;
 
-	if (message->waiting || message->broken || in->segment_size != message->segment_size)
+	if (message_is_held(message) || message->broken ||
+	    in->segment_size != message->segment_size)
 		return false;
 	if (in->index < message->base ||
 	    (in->index < end && (word->claimed & segment_bit(in->index)))) {
@@ -78,6 +88,7 @@ INLINE bool claim_segment(struct run *run, struct message *message)
 	word->claimed |= segment_bit(in->index);
 	message->holds++;
 	run->payload_offset = offset;
+	run->segment_length = run->payload_length;
 	run->job.phase = PHASE_PAYLOAD;
 	run->job.stage = STAGE_NAMED;
 	run->job.status = message->status;
@@ -154,7 +165,7 @@ GLOBAL int admit(void)
 	struct lock *lock = lock_connection(in->connection);
 	struct message *message = NULL;
 
-	connection->heard = true;
+	connection->heard |= !run->job.is_replay;
 	if (run->job.ecn == ECN_MARKED) {
 		connection->marks++;
 		run->counters.marks++;
@@ -167,7 +178,8 @@ GLOBAL int admit(void)
 		run->counters.drops.malformed++;
 	else
 		claim_turn(run, connection);
-	if (!message || (in->kind == WIRE_SEGMENT && claim_segment(run, message))) {
+	if (!message || (in->kind < WIRE_ABORT && claim_greeting(&run->job, message)) ||
+	    (in->kind == WIRE_SEGMENT && claim_segment(run, message))) {
 		lock_release(lock);
 		return 0;
 	}
@@ -245,6 +257,15 @@ INLINE uint32_t stream_progress(struct run *run, const struct message *message, 
 	return receive->heap;
 }
 
+/* The bytes of the segment that are not cut off by its receive. */
+INLINE uint32_t placed_part(const struct run *run, const struct message *message)
+{
+	const uint64_t left = (message->placed - run->payload_offset) &
+			      mask_if_less(run->payload_offset, message->placed);
+
+	return (uint32_t)MIN(left, run->segment_length);
+}
+
 GLOBAL int commit(void)
 {
 	struct run *run = this_run();
@@ -255,7 +276,7 @@ GLOBAL int commit(void)
 
 	record_failure(message, job);
 	if (job->dropped)
-		message->dropped += run->payload_length;
+		message->dropped += placed_part(run, message);
 	message->holds--;
 	connection->segments_received++;
 	run->counters.segments_received++;
@@ -278,78 +299,6 @@ GLOBAL int commit(void)
 	want_frames(run, job->connection, frames);
 	/* If a forward has taken the frame after all, the report needs another. */
 	return job->replying && job->turn ? message_review(job->message, true) : 0;
-}
-
-/* The stage whose deposits are real. If it has no payload handler, the runtime deposits. */
-INLINE uint32_t placing_stage(const struct message *message)
-{
-	const struct stage *last = &message->stages[STAGE_RECEIVE];
-
-	return last->active && has_handler(traits_of(last), HANDLER_PAYLOAD) ? STAGE_RECEIVE :
-									       STAGE_ATTACHED;
-}
-
-INLINE bool handles_payload(const struct stage *stage)
-{
-	return stage->active && has_handler(traits_of(stage), HANDLER_PAYLOAD);
-}
-
-INLINE bool stage_is_cut_off(const struct job *job)
-{
-	return job->broken || (job->status && job->stage != STAGE_NAMED);
-}
-
-/* Gives the segment, as a stage has left it, to that stage's forwards. */
-GLOBAL int feed_store(struct xdp_md *frame, uint32_t store)
-{
-	const struct run *run = this_run();
-	const struct span span = store_span(store, message_at(run->job.message)->envelope.length);
-
-	if (run->job.dropped && !frame_store(frame, run->payload_at, spinet_node.zeros,
-					     proven_length(run->payload_length)))
-		return false;
-	return span_copy(frame, INTO_HEAP, 0, &span, run->payload_offset, run->payload_at,
-			 run->payload_length);
-}
-
-GLOBAL int deposit_segment(struct xdp_md *frame)
-{
-	const struct run *run = this_run();
-	const struct receive *receive = receive_at(message_at(run->job.message)->receive);
-
-	return span_copy(frame, INTO_HEAP, receive->heap, &receive->plan.buffer,
-			 run->payload_offset, run->payload_at, run->payload_length);
-}
-
-/* Takes a claimed segment as far as the next handler (true), or through to its commit (false). */
-GLOBAL int payload_step(struct xdp_md *frame)
-{
-	struct job *job = &this_run()->job;
-	struct message *message = message_at(job->message);
-
-	if (!job->called && !reserve_for_handlers(message, HANDLER_PAYLOAD))
-		return unclaim();
-	job->receive = message->receive;
-#pragma nounroll
-	for (uint32_t turn = 0; turn < STAGES && job->stage < STAGES; turn++, job->stage++) {
-		const struct stage *stage = stage_of(message, job->stage);
-
-		if (job->called) {
-			job->called = false;
-			job->dropped |= job->verdict == SPIN_DROP;
-		} else if (handles_payload(stage) && !job->dropped && !stage_is_cut_off(job)) {
-			job->sink =
-				job->stage == placing_stage(message) ? message->sink : SINK_ONWARD;
-			return call_stage(job, stage);
-		}
-		if (stage->store && !stage_is_cut_off(job))
-			feed_store(frame, stage->store);
-	}
-	if (message->sink == SINK_RECEIVE && !job->status && !job->dropped &&
-	    !handles_payload(stage_of(message, placing_stage(message))) && !deposit_segment(frame))
-		job->status = SPINET_ABORTED; /* the heap has gone with its application */
-	release_reserved(job);
-	return commit();
 }
 
 #endif

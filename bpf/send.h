@@ -87,12 +87,13 @@ INLINE void send_catch_up(struct send *send)
 enum send_change {
 	SEND_CATCH_UP, /* harmless on any descriptor, so the caller needs no hold on it */
 	SEND_ADVANCE,
-	SEND_CANCEL,
+	SEND_ABORT,
 };
 
-/* The last two are for an application, and apply only if the send is that `operation` of `heap`. */
+/* The last two are for an application, and apply only if the send is that `operation` of `heap`.
+ * `amount` is the bytes that are ready, or the status to end with. */
 GLOBAL int send_change(uint32_t index, uint32_t change, uint32_t heap, uint32_t operation,
-		       uint64_t bytes)
+		       uint64_t amount)
 {
 	struct run *run = this_run();
 	struct send *send = send_at(index);
@@ -110,10 +111,10 @@ GLOBAL int send_change(uint32_t index, uint32_t change, uint32_t heap, uint32_t 
 			send_catch_up(send);
 		else if (send->plan.heap != heap || send->plan.operation != operation)
 			change = SEND_CATCH_UP;
-		else if (change == SEND_CANCEL)
-			send_abort(send, SPINET_CANCELLED);
-		else if (bytes > send->ready)
-			send_set_ready(send, bytes);
+		else if (change == SEND_ABORT)
+			send_abort(send, (uint8_t)amount);
+		else if (amount > send->ready)
+			send_set_ready(send, amount);
 		send_schedule(connection, send, index);
 		/*
 		 * A forward's frames come back as reports and take what has become ready meanwhile.

@@ -22,6 +22,11 @@ INLINE bool has_handler(const struct function_traits *traits, uint32_t kind)
 	return (traits->handlers >> kind) & 1;
 }
 
+INLINE bool handles_payload(const struct stage *stage)
+{
+	return stage->active && has_handler(traits_of(stage), HANDLER_PAYLOAD);
+}
+
 /* Gives back what the handlers did not use. */
 GLOBAL int job_release(void)
 {

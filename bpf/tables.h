@@ -33,9 +33,14 @@ INLINE struct lock *lock_connection(uint32_t connection)
 	return lock_acquire(LOCKS_OF_CONNECTIONS + connection % LOCK_STRIPES);
 }
 
-INLINE struct lock *lock_endpoint(uint32_t endpoint)
+INLINE struct lock *lock_events(uint32_t heap)
 {
-	return lock_acquire(LOCKS_OF_ENDPOINTS + endpoint % LOCK_STRIPES);
+	return lock_acquire(LOCKS_OF_EVENTS + heap % LOCK_STRIPES);
+}
+
+INLINE struct lock *lock_matching(uint32_t endpoint)
+{
+	return lock_acquire(LOCKS_OF_MATCHING + endpoint % MATCH_STRIPES);
 }
 
 /* All ones if a < b, for values under 2^63. In a loop, the verifier would follow a branch both
@@ -125,6 +130,14 @@ INLINE void keep_ticking(void)
 	if (READ_ONCE(spinet_node.ticker) != TICKER_BUSY &&
 	    atomic_swap(spinet_node.ticker, TICKER_BUSY) == TICKER_ASLEEP)
 		sound_alarm(0);
+}
+
+/* Has the next tick read on in the heaps' commands. */
+INLINE void leave_backlog(void)
+{
+	WRITE_ONCE(spinet_node.backlog, true);
+	WRITE_ONCE(spinet_node.trouble, true);
+	keep_ticking();
 }
 
 /* A connection needs a handshake, or has been found dead. */

@@ -150,7 +150,7 @@ GLOBAL int tick_send(uint32_t index)
 	watch_silence(run, connection);
 	send_catch_up(send);
 	/* No receiver has heard of a send that is still waiting, so an abort ends it at once. */
-	if (atomic_load(connection->state) == CONNECTION_CLOSED ||
+	if ((atomic_load(connection->state) == CONNECTION_CLOSED && !send->reply) ||
 	    (send->status && send->state == SEND_WAITING)) {
 		send_retire(connection, send, index);
 		lock_release(lock);
@@ -212,7 +212,7 @@ GLOBAL int tick_receive(uint32_t index)
 
 	if (!READ_ONCE(heap_at(heap)->open))
 		status = SPINET_ABORTED;
-	if (!heap || !status || !READ_ONCE(receive->posted))
+	if (!heap || !status || READ_ONCE(receive->state) == RECEIVE_CLOSED)
 		return 0;
 	return receive_change(index, heap, operation, status, 0);
 }

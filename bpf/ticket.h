@@ -8,6 +8,7 @@
 #define SPINET_BPF_TICKET_H
 
 #include "frame.h"
+#include "ticket_ring.h"
 
 #define DEFINE_FAN(copies) DEFINE_MAP(fan_##copies, DEVMAP, copies, 4, 4, 0);
 EACH_FAN(DEFINE_FAN)
@@ -18,18 +19,7 @@ EACH_FAN(DEFINE_FAN)
 
 GLOBAL int ticket_add(uint32_t kind, uint32_t subject, uint32_t frames)
 {
-	struct tickets *tickets = &spinet_node.tickets;
-	struct run *run = this_run();
-	struct lock *lock = lock_acquire(LOCK_OF_TICKETS);
-
-	if (tickets->tail - tickets->head < NODE_TICKETS) {
-		*ELEMENT(tickets->ring, tickets->tail++) =
-			(struct ticket){ (uint16_t)kind, (uint16_t)subject, frames };
-		tickets->owed += frames;
-	}
-	lock_release(lock);
-	run->job.ticketed = true;
-	return 0;
+	return ticket_push(this_run(), kind, subject, frames);
 }
 
 /* Finds frames for a connection that has been promised them. */

@@ -72,6 +72,9 @@ INLINE void load_segment(struct run *run, struct connection *connection, struct 
 	run->cargo.source = send->plan.source;
 	run->cargo.heap = send->plan.heap;
 	run->cargo.offset = offset;
+	run->cargo.filler = send->plan.filler;
+	run->filling = (struct filling){ send->plan.size, send->plan.argument,
+					 send->plan.argument_size, send->plan.operation };
 	run->cargo.length = (uint32_t)MIN(send->plan.envelope.length - offset, send->segment_size);
 	connection->segments_sent++;
 	connection->repeats += repeated;
@@ -135,7 +138,7 @@ INLINE uint32_t load_report(struct run *run, struct connection *connection, uint
 
 	describe_message(&run->out, connection, message, index);
 	unqueue_report(connection, message, index);
-	if (!message_has_ended(message) || !message_succeeded(message))
+	if (!message_has_ended(message) || message_has_more_to_say(message))
 		return 0;
 	message_retire(connection, message, index);
 	return index;
@@ -202,7 +205,7 @@ GLOBAL int transmit(struct xdp_md *frame, uint32_t index)
 		       0, data_at, cargo->data_length))
 		return XDP_DROP;
 	if (!span_copy(frame, OUT_OF_HEAP, cargo->heap, &cargo->source, cargo->offset,
-		       data_at + cargo->data_length, cargo->length) ||
+		       data_at + cargo->data_length, cargo->filler ? 0 : cargo->length) ||
 	    !frame_seal(frame, &run->path, sizeof(*header) + cargo->data_length + cargo->length,
 			cargo->length ? ECN_CAPABLE : ECN_NONE))
 		return XDP_DROP;
@@ -241,13 +244,53 @@ INLINE int load_into(struct xdp_md *frame, struct run *run, uint32_t index)
 	return load_packet(index, is_large);
 }
 
-/* The one exit of every frame that the transport has consumed. */
-INLINE int depart(struct xdp_md *frame)
+/* In place of a verdict: the job's function is to run, and then depart() again. */
+enum {
+	DEPART_FILL = -1
+};
+
+/* The filler begins with zeros, or what it leaves out would be bytes of another's packet. */
+INLINE int begin_filling(struct xdp_md *frame, struct run *run, uint32_t connection)
 {
-	struct run *run = this_run();
+	const uint8_t link = run->job.link;
+
+	CLEAR(run->job);
+	run->job.link = link;
+	run->job.connection = (uint16_t)connection;
+	run->job.slot = (uint16_t)run->cargo.filler;
+	run->job.phase = PHASE_PAYLOAD;
+	run->job.is_filling = true;
+	run->payload_at = udp_offset(&run->path) + UDP_SIZE + sizeof(struct wire_header) +
+			  run->cargo.data_length;
+	run->payload_length = run->cargo.length;
+	run->payload_offset = run->cargo.offset;
+	return frame_store(frame, run->payload_at, spinet_node.zeros,
+			   proven_length(run->payload_length)) ?
+		       DEPART_FILL :
+		       XDP_DROP;
+}
+
+/* The frames that an abort asks for are left to the tick. */
+INLINE int end_filling(struct xdp_md *frame, struct run *run)
+{
+	const struct job *job = &run->job;
+
+	if (!job->failure && job->verdict == SPIN_SUCCESS)
+		return transmit(frame, job->connection);
+	send_change(run->out.send, SEND_ABORT, run->cargo.heap, run->filling.operation,
+		    job->failure ? job->failure : SPINET_HANDLER_FAILED);
+	return XDP_DROP;
+}
+
+/* The one exit of every frame that the transport has consumed. */
+INLINE int depart(struct xdp_md *frame, struct run *run)
+{
 	uint32_t connection = run->job.turn;
 
+	if (run->job.is_filling)
+		return end_filling(frame, run);
 	run->cargo.length = run->cargo.data_length = 0;
+	run->cargo.filler = 0;
 	if (connection) {
 		const int result =
 			run->job.ticketed ? NEEDS_LARGER_FRAME : load_into(frame, run, connection);
@@ -262,6 +305,8 @@ INLINE int depart(struct xdp_md *frame)
 	}
 	if (run->job.ticketed)
 		return fan_out(frame);
+	if (run->cargo.filler)
+		return begin_filling(frame, run, connection);
 	return connection ? transmit(frame, connection) : XDP_DROP;
 }
 

@@ -26,6 +26,12 @@ INLINE bool in_payload(const struct run *run, uint32_t from, uint32_t length)
 	return run->job.phase == PHASE_PAYLOAD && range_fits(from, length, run->payload_length);
 }
 
+/* A filler needs no copy of its segment to write it. */
+INLINE bool may_change_payload(const struct run *run)
+{
+	return spinet_traits.access == SPIN_ACCESS_CHANGE || run->job.is_filling;
+}
+
 /* A buffer that the message passes through in turns has no place but each byte's own. */
 INLINE bool is_streaming(const struct job *job)
 {
@@ -42,6 +48,24 @@ INLINE void reach_receive(struct run *run)
 	run->reach.span = receive->plan.buffer;
 	run->reach.size = receive->plan.size;
 	run->reach.heap = receive->heap;
+	if (receive->plan.append) {
+		const struct message *message = message_at(run->job.message);
+
+		run->reach.span.address += (uint64_t)message->offset * APPEND_UNIT;
+		run->reach.size = MIN(message->envelope.length, receive->plan.longest);
+	}
+}
+
+/* A filler has two regions, and reads them. */
+INLINE bool reach_send(struct run *run, uint32_t region, uint32_t rights)
+{
+	const bool is_buffer = region == SPIN_SEND;
+
+	run->reach.span.address = is_buffer ? run->cargo.source.address : run->filling.argument;
+	run->reach.span.mask = NO_RING;
+	run->reach.size = is_buffer ? run->filling.size : run->filling.argument_size;
+	run->reach.heap = run->cargo.heap;
+	return (is_buffer || region == SPIN_ARGUMENT) && !(rights & RIGHT_WRITE);
 }
 
 /* Sets run->reach to a region that the handler may use anywhere with these rights, if it may. */
@@ -53,7 +77,7 @@ INLINE bool reach(struct run *run, uint32_t region, uint32_t rights)
 	if (region < QUEUE_REGIONS)
 		return !spinet_traits.on_flow && reach_region(region, rights);
 	if (!job->receive)
-		return false;
+		return job->is_filling && reach_send(run, region, rights);
 	reach_receive(run);
 	if (region == SPIN_RECEIVE)
 		return job->sink != SINK_ONWARD && !is_streaming(job);

@@ -3,7 +3,7 @@
 #ifndef SPINET_BPF_API_MEMORY_H
 #define SPINET_BPF_API_MEMORY_H
 
-#include "../heap_lock.h"
+#include "../word.h"
 #include "access.h"
 
 API uint64_t spin_call_region_size(struct xdp_md *frame SPIN_UNUSED, uint32_t region)
@@ -42,7 +42,7 @@ API int spin_call_copy_in(struct xdp_md *frame, uint32_t region, uint64_t offset
 {
 	struct run *run = this_run();
 
-	if (spinet_traits.access != SPIN_ACCESS_CHANGE || !in_payload(run, to, length) ||
+	if (!may_change_payload(run) || !in_payload(run, to, length) ||
 	    !reach_range(run, region, RIGHT_READ, offset, length))
 		return violation(run, VIOLATION_COPY_IN);
 
@@ -137,51 +137,20 @@ API int spin_call_write(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uint6
 	return move_object(INTO_HEAP, region, offset, size);
 }
 
-#define APPLY_ATOMIC(type, word, atomic)                                               \
-	((atomic)->operation == SPIN_ATOMIC_ADD ?                                      \
-		 spin_apply(add, type, word, atomic) :                                 \
-	 (atomic)->operation == SPIN_ATOMIC_AND ?                                      \
-		 spin_apply(and, type, word, atomic) :                                 \
-	 (atomic)->operation == SPIN_ATOMIC_OR ?                                       \
-		 spin_apply(or, type, word, atomic) :                                  \
-	 (atomic)->operation == SPIN_ATOMIC_XOR ?                                      \
-		 spin_apply(xor, type, word, atomic) :                                 \
-	 (atomic)->operation == SPIN_ATOMIC_SWAP ?                                     \
-		 __sync_lock_test_and_set((type *)(word), (type)(atomic)->value) :     \
-		 __sync_val_compare_and_swap((type *)(word), (type)(atomic)->expected, \
-					     (type)(atomic)->value))
-#define spin_apply(name, type, word, atomic) \
-	__sync_fetch_and_##name((type *)(word), (type)(atomic)->value)
-
 API uint64_t spin_call_atomic(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uint64_t offset)
 {
 	struct run *run = this_run();
-	const struct spin_atomic *atomic = &this_workspace()->arguments.atomic;
-	const uint32_t bytes = atomic->bytes;
+	int status = SPINET_VIOLATION;
 
-	if ((bytes != 4 && bytes != 8) || atomic->operation > SPIN_ATOMIC_COMPARE_SWAP ||
-	    !reach_range(run, region, RIGHT_READ | RIGHT_WRITE, offset, bytes) ||
-	    (run->reach.span.address + offset) % bytes) {
+	COPY(run->atomic, this_workspace()->arguments.atomic);
+	if (atomic_is_sound(&run->atomic) &&
+	    reach_range(run, region, RIGHT_READ | RIGHT_WRITE, offset, run->atomic.bytes))
+		status = word_apply(run->reach.heap, run->reach.span.address + offset);
+	if (status == SPINET_ABORTED)
+		copied(run, false);
+	else if (status)
 		violation(run, VIOLATION_ATOMIC);
-		return 0;
-	}
-
-	uint64_t address = run->reach.span.address + offset;
-	uint8_t *chunk = heap_chunk(run->reach.heap, (uint32_t)(address >> CHUNK_SHIFT));
-
-	if (copied(run, chunk != NULL) != SPIN_SUCCESS || !chunk)
-		return 0;
-
-	struct lock *lock = lock_heap_bytes(run->reach.heap, address);
-
-	OPAQUE(address); /* the masks show the verifier the alignment */
-
-	const uint64_t old =
-		bytes == 4 ? APPLY_ATOMIC(uint32_t, chunk + (address & (CHUNK_SIZE - 4)), atomic) :
-			     APPLY_ATOMIC(uint64_t, chunk + (address & (CHUNK_SIZE - 8)), atomic);
-
-	lock_release(lock);
-	return old;
+	return status ? 0 : run->atomic.value;
 }
 
 #endif

@@ -92,6 +92,8 @@ char spinet_license[] SEC("license") = "Dual BSD/GPL";
 		old;                                          \
 	})
 #define atomic_add(place, value)  ORDERED(__sync_fetch_and_add(&(place), (value)))
+#define atomic_or(place, value)	  ORDERED(__sync_fetch_and_or(&(place), (value)))
+#define atomic_and(place, value)  ORDERED(__sync_fetch_and_and(&(place), (value)))
 #define atomic_swap(place, value) ORDERED(__sync_lock_test_and_set(&(place), (value)))
 #define atomic_compare_swap(place, expected, value) \
 	ORDERED(__sync_val_compare_and_swap(&(place), (expected), (value)))

@@ -46,6 +46,8 @@ static _Thread_local struct runtime *machine;
 #define NEVER_NULL(pointer) ((pointer) ? (void)0 : __builtin_trap())
 
 #define atomic_add(place, value)  ORDERED(__atomic_fetch_add(&(place), (value), __ATOMIC_SEQ_CST))
+#define atomic_or(place, value)	  ORDERED(__atomic_fetch_or(&(place), (value), __ATOMIC_SEQ_CST))
+#define atomic_and(place, value)  ORDERED(__atomic_fetch_and(&(place), (value), __ATOMIC_SEQ_CST))
 #define atomic_swap(place, value) ORDERED(__atomic_exchange_n(&(place), (value), __ATOMIC_SEQ_CST))
 #define atomic_load(place)	  __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
 #define atomic_compare_swap(place, expected, value) \

@@ -5,24 +5,25 @@
 
 #include <stdint.h>
 
-#define EACH_COUNTER(X)                                                             \
-	X(seen)		      /* frames that reached a loaded interface */          \
-	X(passed)	      /* and went on to the kernel */                       \
-	X(segments_received)  /* for the first time */                              \
-	X(segments_sent)      /* with repeats */                                    \
-	X(repeats)	      /* segments sent again */                             \
-	X(timeouts)	      /* sends that heard nothing in time, and asked */     \
-	X(marks)	      /* packets that came with ECN's mark of congestion */ \
-	X(window_cuts)	      /* for marks, or for losses that a queue caused */    \
-	X(not_now)	      /* packets turned round: out of turn, or no room */   \
-	X(messages_pending)   /* that had to wait for a receive */                  \
-	X(messages_completed) /* whole */                                           \
-	X(messages_failed)    /* incoming */                                        \
-	X(sends_failed)	      /* by applications and handlers */                    \
-	X(violations)	      /* by handlers; the trace has each */                 \
-	X(datagrams)	      /* of flows */                                        \
-	X(datagrams_answered) /* from XDP */                                        \
-	X(clones)	      /* frames made because none was at hand */            \
+#define EACH_COUNTER(X)                                                               \
+	X(seen)		      /* frames that reached a loaded interface */            \
+	X(passed)	      /* and went on to the kernel */                         \
+	X(segments_received)  /* for the first time */                                \
+	X(segments_sent)      /* with repeats */                                      \
+	X(repeats)	      /* segments sent again */                               \
+	X(timeouts)	      /* sends that heard nothing in time, and asked */       \
+	X(marks)	      /* packets that came with ECN's mark of congestion */   \
+	X(window_cuts)	      /* for marks, or for losses that a queue caused */      \
+	X(not_now)	      /* packets turned round: out of turn, or no room */     \
+	X(messages_pending)   /* that had to wait for a receive */                    \
+	X(messages_buffered)  /* of those, short ones that waited in a buffer here */ \
+	X(messages_completed) /* whole */                                             \
+	X(messages_failed)    /* incoming */                                          \
+	X(sends_failed)	      /* by applications and handlers */                      \
+	X(violations)	      /* by handlers; the trace has each */                   \
+	X(datagrams)	      /* of flows */                                          \
+	X(datagrams_answered) /* from XDP */                                          \
+	X(clones)	      /* frames made because none was at hand */              \
 	X(function_faults)    /* tail calls that found their slot empty */
 
 #define EACH_DROP(X)                                                                     \

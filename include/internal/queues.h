@@ -14,20 +14,42 @@
 
 #define QUEUE_COMMANDS	 1024
 #define QUEUE_SENDS	 1024 /* unfinished; the library keeps to these, and the runtime checks */
-#define QUEUE_RECEIVES	 1024
-#define QUEUE_OPERATIONS (QUEUE_SENDS + QUEUE_RECEIVES)
+#define QUEUE_RECEIVES	 10240
+#define QUEUE_STREAMS	 128   /* among them */
+#define QUEUE_OPERATIONS 16384 /* sends come first */
 #define QUEUE_COUNTERS	 256
 #define QUEUE_REGIONS	 64
 
+/* The library has counters too, after the application's. */
+enum own_counter {
+	COUNTER_PROBES = QUEUE_COUNTERS, /* that have been answered */
+	COUNTER_NEWS,			 /* a message has come since a probe found none */
+	FIRST_TALLY, /* each counts the remote accesses to a peer that have ended */
+	ALL_COUNTERS = 1024,
+};
+
 /*
- * No event is ever dropped, because the ring holds all that can be unread: for each operation two
- * events and the PROGRESS of one turn of its ring, and the share that handlers reserve from.
+ * An endpoint's pending messages are searched under a lock, so they are bounded. Senders are held
+ * back at MAX_PENDING; the margin is for the messages that other CPUs are opening at that moment.
+ */
+#define MAX_PENDING    1024
+#define PENDING_MARGIN 128
+
+/*
+ * No event is ever dropped, because the ring holds all that can be unread: two events for a send,
+ * one for a receive, the PROGRESS of one turn of each stream's ring, and two shares. Handlers
+ * reserve from theirs. That of persistent receives holds senders back when it is full, but then
+ * the pending messages may still come on top.
  */
 #define QUEUE_EVENTS	     16384
 #define QUEUE_HANDLER_EVENTS 1024
+#define QUEUE_ARRIVALS	     512
 #define PROGRESS_STEPS	     4
 
-_Static_assert((2 + PROGRESS_STEPS + 1) * QUEUE_OPERATIONS + QUEUE_HANDLER_EVENTS < QUEUE_EVENTS,
+_Static_assert(2 * QUEUE_SENDS + QUEUE_RECEIVES + (PROGRESS_STEPS + 1) * QUEUE_STREAMS +
+			       QUEUE_HANDLER_EVENTS + QUEUE_ARRIVALS + MAX_PENDING +
+			       2 * PENDING_MARGIN <
+		       QUEUE_EVENTS,
 	       "the event ring could overflow");
 
 /* The `mask` of a buffer that is no ring. */
@@ -46,16 +68,31 @@ enum command_kind {
 	COMMAND_ADVANCE_RECEIVE = 4,
 	COMMAND_CANCEL_SEND = 5,
 	COMMAND_CANCEL_RECEIVE = 6,
+	COMMAND_PROBE = 7,
+	COMMAND_ADD_TO_COUNTER = 8,
+	COMMAND_SET_COUNTER = 9,
 };
 
+/* A message, or a remote access. */
 struct send_command {
-	struct span source;
+	struct span source; /* for a get or an atomic, where the answer goes */
 	uint64_t length;
 	uint64_t tag;
 	uint64_t data;
-	uint32_t data_length;
-	uint32_t siblings; /* sends of one broadcast share a window */
+	uint64_t size;	/* of `source`, where it is not the message itself */
+	uint64_t ready; /* of a stream that was advanced while it was deferred */
+	uint64_t argument;
+	uint32_t argument_size;
+	uint32_t filler;
+	uint16_t data_length;
+	uint16_t siblings; /* sends of one broadcast share a window */
+	uint16_t region;
+	uint8_t operation; /* an enum wire_operation */
+	uint8_t zero;
 };
+
+/* Appended messages begin at multiples of this, and their offsets are counted in it. */
+#define APPEND_UNIT 16U
 
 struct receive_command {
 	struct span buffer;
@@ -66,30 +103,42 @@ struct receive_command {
 	uint64_t ignore;
 	uint64_t argument;
 	uint64_t argument_size;
-	uint64_t discard;
+	uint8_t discard;
+	uint8_t truncate;
+	uint8_t persistent;
+	uint8_t append;
+	uint8_t quiet;
+	uint8_t zero[3];
 };
 
 struct command {
-	uint32_t kind;
-	uint32_t operation; /* never 0; its low bits index `handles` */
+	uint16_t kind;
+	uint16_t is_cancelled; /* while it was deferred */
+	uint32_t operation;    /* never 0; its low bits index `handles` and `deferred` */
 	uint32_t connection;
 	uint32_t function;
-	uint32_t counter;
-	uint32_t zero;
+	uint16_t counter;
+	uint16_t tally;
+	uint32_t trigger;   /* it is deferred until this counter */
+	uint64_t threshold; /* is at least this */
 	union {
 		struct send_command send;
 		struct receive_command receive;
 		uint64_t bytes;
+		uint64_t amount;
 	};
 };
 
-/* These are enum spinet_event_kind, whose header is not for BPF. */
+/* But for the last, these are enum spinet_event_kind, whose header is not for BPF. */
 enum event_kind {
 	EVENT_SENT = 1,
 	EVENT_DELIVERED = 2,
 	EVENT_RECEIVED = 3,
 	EVENT_PROGRESS = 4,
 	EVENT_HANDLER = 5,
+	EVENT_ARRIVED = 6,
+	EVENT_COUNTED = 7,
+	EVENT_PROBED = 8,
 };
 
 struct event {
@@ -97,11 +146,12 @@ struct event {
 	uint32_t connection;
 	uint64_t tag;
 	uint64_t length;
-	uint64_t value; /* for EVENT_DELIVERED, the hosts that missed it */
+	uint64_t value; /* for EVENT_DELIVERED, the hosts that missed it, or the answer */
 	uint8_t kind;
 	uint8_t status;
 	uint8_t cause;
-	uint8_t zero[5];
+	uint8_t zero;
+	uint32_t offset; /* in APPEND_UNITs */
 };
 
 /* These are enum spinet_rights. */
@@ -117,7 +167,25 @@ struct region {
 	uint64_t size;
 	uint32_t rights;     /* written last, with release; 0 while it is closed */
 	uint32_t connection; /* 0 for any */
+	uint64_t counter;
 };
+
+/*
+ * Commands that wait for a counter: for each, a list by rising threshold. `links` has the lists'
+ * heads, and from ALL_COUNTERS on the successors of `deferred`; a link is an index of the latter
+ * kind. Only the CPU that reads the heap's commands changes a list.
+ */
+struct triggers {
+	uint32_t is_due; /* some bit of `due` may be set; whoever sets this has the commands read */
+	uint64_t due[ALL_COUNTERS / 64]; /* counters whose first command may be ready */
+	uint64_t least[ALL_COUNTERS];	 /* that command's threshold, at least 1; or 0 for none */
+	uint16_t links[ALL_COUNTERS + QUEUE_SENDS];
+	uint16_t tails[ALL_COUNTERS];
+	struct command deferred[QUEUE_SENDS]; /* `operation` is 0 in a free one */
+};
+
+/* Header data that the library keeps for a send. */
+#define COPIED_HEADER_DATA 32
 
 #define CACHE_ALIGNED __attribute__((aligned(64)))
 
@@ -125,6 +193,7 @@ struct queues {
 	/* The application writes these, each with release. */
 	uint32_t command_tail CACHE_ALIGNED;
 	uint32_t handler_events_read;
+	uint32_t arrivals_read;
 	/* The runtime writes these, each by exchange. */
 	uint32_t command_head CACHE_ALIGNED;
 	uint32_t event_tail;
@@ -135,7 +204,11 @@ struct queues {
 	/* And this is what it knows as `bell_size`. */
 	uint32_t bell_size;
 
-	uint64_t counters[QUEUE_COUNTERS] CACHE_ALIGNED;
+	uint64_t counters[ALL_COUNTERS] CACHE_ALIGNED;
+	uint8_t failures[ALL_COUNTERS]; /* a status of those that a tally has counted */
+	struct event probed;		/* the answer to the last probe */
+	struct triggers triggers CACHE_ALIGNED;
+	uint8_t header_data[QUEUE_SENDS][COPIED_HEADER_DATA];
 	struct region regions[QUEUE_REGIONS];
 	uint16_t handles[QUEUE_OPERATIONS]; /* the runtime's note of each operation's descriptor */
 	struct command commands[QUEUE_COMMANDS];

@@ -24,7 +24,7 @@
 #define NODE_RECEIVES	  16384
 #define NODE_SLOTS	  512 /* the attachments', and those that messages keep across a swap */
 #define NODE_ATTACHMENTS  256
-#define NODE_RESIDENTS	  4
+#define NODE_RESIDENTS	  8
 #define NODE_ADDRESSES	  4096
 #define DIRECTORY_ENTRIES 256
 #define NODE_TICKETS	  8192
@@ -40,13 +40,12 @@
 #define RINGS_ADDRESS	(BUFFERS_ADDRESS + (uint64_t)NODE_BUFFERS * BUFFER_SIZE)
 #define NODE_HEAP_SIZE	(RINGS_ADDRESS + (uint64_t)NODE_RINGS * RING_SIZE)
 
-/*
- * An endpoint's lists are searched under a lock, so they are bounded. Senders are held back at
- * MAX_PENDING; the margin is for the messages that other CPUs are opening at that moment.
- */
-#define MAX_POSTED     1024
-#define MAX_PENDING    1024
-#define PENDING_MARGIN 128
+/* Where posted receives are found; see bpf/posted.h. */
+#define MATCH_STRIPES  8
+#define MATCH_BUCKETS  4096
+#define MATCH_WAYS     8
+#define MATCH_PATTERNS 8
+#define MAX_UNHASHED   1024
 
 /* The doorbell's devices are in a namespace of their own, with indices that no interface has. */
 #define BELL_IFINDEX  0x7ffffff0 /* where datagrams and local packets arrive */
@@ -62,6 +61,7 @@ enum stage_program {
 	PROGRAM_FINISH,
 	PROGRAM_FLOW,
 	PROGRAM_DEPART,
+	PROGRAM_BELL,
 	PROGRAMS,
 };
 
@@ -80,27 +80,42 @@ struct crowd {
 struct endpoint {
 	char name[32];
 	uint32_t heap; /* its application's, or 0; the service writes it */
-	/* Under the endpoint's lock. */
+	/* Under the lock of its matching. */
 	uint32_t pending_count;
 	struct list pending;
 } CACHE_ALIGNED;
+
+/* What some posted receives have in common: which parts of a message they look at. */
+struct pattern {
+	uint64_t ignore;
+	uint32_t source_mask; /* all ones if they name a peer */
+	uint32_t receives;    /* 0 while it is free */
+};
 
 struct heap {
 	/* The service writes these. */
 	uint32_t open;
 	uint32_t endpoint;
-	/* Under the endpoint's lock. */
-	struct list posted;
+	/* Under the lock of the endpoint's matching. */
+	uint64_t posts; /* ever */
 	uint32_t posted_count;
+	uint16_t unhashed; /* the oldest of a ring */
+	uint16_t unhashed_count;
+	uint32_t is_probed; /* a probe has found nothing, and no message has come since */
+	/* Under the lock of its events. */
 	uint32_t event_tail;
 	/* Atomics. */
 	uint32_t handler_events; /* posted or reserved, ever */
+	uint32_t arrivals;	 /* events of persistent receives, posted or to come, ever */
 	int32_t sends;		 /* the application's unfinished ones */
 	int32_t receives;
 	uint32_t reading; /* a CPU is reading its commands, and owns the rest */
 	uint32_t command_head;
 	uint32_t is_waiting;  /* its last send found the node's table full, */
 	uint32_t waits_since; /* and so has every one since this time */
+	uint32_t seeker;      /* a persistent receive that is taking the pending messages */
+
+	struct pattern patterns[MATCH_PATTERNS] CACHE_ALIGNED; /* under the lock of matching */
 } CACHE_ALIGNED;
 
 /* The service fills a slot before anything names it, and reuses it once nothing does. */
@@ -136,7 +151,8 @@ struct pool {
 
 enum ticket_kind {
 	TICKET_TRANSMIT = 1, /* for a connection */
-	TICKET_COMPLETE = 2, /* for a message */
+	TICKET_RESUME = 2,   /* for a message */
+	TICKET_COMMANDS = 3, /* for a heap */
 };
 
 /* Work that waits for frames. It is only a hint: the tick finds what is lost here. */
@@ -207,7 +223,8 @@ struct node_state {
 	uint32_t default_slot;
 	struct link links[NODE_LINKS];
 	struct resident residents[NODE_RESIDENTS];
-	uint32_t attachments[NODE_ATTACHMENTS]; /* the slot of each */
+	uint32_t attachments[NODE_ATTACHMENTS];	     /* the slot of each */
+	uint32_t attachment_names[NODE_ATTACHMENTS]; /* of those that receives may name; else 0 */
 	struct slot slots[NODE_SLOTS];
 	uint16_t flows[65536];
 	uint32_t clock CACHE_ALIGNED;
@@ -245,6 +262,8 @@ struct node_state {
 	struct list_node report_nodes[NODE_MESSAGES];
 	struct list_node pending_nodes[NODE_MESSAGES];
 	struct list_node posted_nodes[NODE_RECEIVES];
+
+	uint16_t ways[MATCH_STRIPES * MATCH_BUCKETS * MATCH_WAYS] CACHE_ALIGNED;
 };
 
 #endif

@@ -155,7 +155,12 @@ struct timer {
 struct send_plan {
 	struct wire_envelope envelope;
 	struct span source;
+	uint64_t size; /* of `source`, where that is what a filler reads or where an answer goes */
 	uint64_t data; /* the address of the header data */
+	uint64_t argument;
+	uint32_t argument_size;
+	uint16_t filler; /* the slot of the function that makes each segment, or 0 */
+	uint16_t tally;
 	uint32_t operation;
 	uint16_t heap;	    /* of the source, and of the counter and events */
 	uint16_t data_heap; /* of the header data */
@@ -196,6 +201,7 @@ struct send {
 	uint32_t stalled_turn; /* the `peer_turn` that it last waited behind */
 
 	uint16_t message;
+	uint16_t reply; /* the message that answers this get, and that will end it */
 	uint16_t segment_size;
 	uint16_t demand;    /* its share of the connection's `demand` */
 	uint16_t in_flight; /* and of its `in_flight` */
@@ -235,6 +241,13 @@ enum sink {
 	SINK_RECEIVE,
 	SINK_DISCARD,
 	SINK_ONWARD, /* nowhere: the payload itself goes on */
+};
+
+/* A receive's header handler runs once a message has been matched, and before its segments. */
+enum greeting {
+	GREETING_NONE,
+	GREETING_DUE,
+	GREETING_RUNNING,
 };
 
 /* Forwards free the ring that they read in steps of this size. */
@@ -296,7 +309,16 @@ struct message {
 	uint8_t relays;	 /* how many of the outputs, the first ones, are STAGE_NAMED's */
 	uint16_t listed; /* 1 + the endpoint whose `pending` it is on, under that lock; or 0 */
 
-	uint64_t ready; /* the bytes before `base`, for its forwards to read */
+	uint16_t buffer; /* of the node's, in which its one segment waits for a receive */
+	uint16_t get;	 /* the send that it answers */
+	uint8_t is_buffered;
+	uint8_t greeting;
+	uint8_t has_answer;
+	uint32_t offset; /* in the buffer of a receive that appends, in APPEND_UNITs */
+
+	uint64_t answer;
+	uint64_t placed; /* its length, unless its receive truncates it */
+	uint64_t ready;	 /* the bytes before `base`, for its forwards to read */
 	uint64_t match_tag;
 	uint64_t dropped;
 	uint64_t missed;
@@ -306,17 +328,30 @@ struct message {
 	struct segment_word words[SPAN_WORDS];
 } CACHE_ALIGNED;
 
-/* Under its endpoint's lock; a message that has taken it reads it freely. */
+enum receive_state {
+	RECEIVE_CLOSED,	 /* it takes no further message */
+	RECEIVE_SEEKING, /* among the pending ones */
+	RECEIVE_POSTED,
+};
+
+/* Under the lock of its endpoint's matching; a message that has taken it reads it freely. */
 struct receive {
 	struct receive_command plan;
-	uint64_t consumed; /* bytes that the application has taken out of a stream's ring */
+	uint64_t rank; /* in the order of posting, and below that its own index */
+	/* Bytes that the application has taken out of a stream's ring, or that have been appended.
+	 */
+	uint64_t consumed;
 	uint32_t operation;
 	uint32_t from;
+	uint32_t function;
+	uint32_t way;  /* that it is posted in, or NO_WAY */
 	uint16_t heap; /* 0 while it is free */
-	uint16_t slot;
 	uint16_t message;
+	uint16_t users; /* the last of them frees it, once it is closed */
+	uint16_t pattern;
 	uint8_t counter;
-	uint8_t posted;
+	uint8_t state;
+	uint8_t status; /* why a persistent one was closed */
 	uint8_t cancelled;
 };
 

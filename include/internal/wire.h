@@ -4,6 +4,7 @@
 #ifndef SPINET_INTERNAL_WIRE_H
 #define SPINET_INTERNAL_WIRE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire's fields are read in place");
@@ -13,6 +14,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire's fields are
 #define WIRE_PLACES	 64 /* messages of a connection whose handle the sender does not yet know */
 #define WIRE_SPAN	 1024 /* segments that may be sent, from the word of the first missing one */
 #define WIRE_EAGER	 16   /* a message of more segments asks before it sends any */
+#define WIRE_SHORT_GET	 8    /* bytes, which come back in its last report */
 #define WIRE_MAX_HOPS	 16
 #define WIRE_MIN_SEGMENT 512
 #define WIRE_MAX_SEGMENT 3072
@@ -34,7 +36,9 @@ enum wire_operation {
 	WIRE_SEND = 0,
 	WIRE_RECYCLE = 1, /* a send within a node; `function` is the number of an attachment */
 	WIRE_PUT = 2,	  /* `tag` is the offset in `region` */
-	WIRE_GET = 3,	  /* the same, with a struct wire_get as header data */
+	WIRE_GET = 3,	  /* the same, with the length as header data */
+	WIRE_ATOMIC = 4,  /* the same, with a struct spin_atomic */
+	WIRE_REPLY = 5,	  /* to the get whose handle is `region`, and whose sequence is `tag` */
 };
 
 enum wire_state {
@@ -65,10 +69,17 @@ struct wire_report {
 		uint64_t done[2]; /* WIRE_RECEIVING: word N has a bit for each segment from 64 * N
 				     on */
 		uint16_t unit;	  /* WIRE_EARLY: what `segment_size` must be a multiple of, or 0 */
-		uint64_t missed;  /* WIRE_ENDED: a bit for each host of the subtree without it */
+		struct {	  /* WIRE_ENDED */
+			uint64_t missed; /* a bit for each host of the subtree without it */
+			uint64_t answer; /* to an atomic or a short get */
+		};
 	};
-	uint32_t limit; /* the first segment that there is no room for yet */
-	uint32_t turn;	/* the sequence number that the receiver opens next */
+	union {
+		uint32_t
+			limit; /* WIRE_RECEIVING: the first segment that there is no room for yet */
+		uint32_t has_answer; /* WIRE_ENDED */
+	};
+	uint32_t turn; /* the sequence number that the receiver opens next */
 	uint8_t state;
 	uint8_t status;
 	uint8_t cause;	 /* the first failure further on, if any */
@@ -97,11 +108,11 @@ struct wire_header {
 
 _Static_assert(sizeof(struct wire_header) == 64, "1,408 bytes of payload must fit an MTU of 1,500");
 
-struct wire_get {
-	uint64_t length;
-	uint64_t reply_offset;
-	uint64_t reply_region;
-};
+/* Whether an operation finds its receive by matching. The others say where their bytes go. */
+static inline bool is_matched(uint32_t operation)
+{
+	return operation <= WIRE_RECYCLE;
+}
 
 /* How a function's name travels: FNV-1a, never 0. */
 static inline uint32_t name_id(const char *name)

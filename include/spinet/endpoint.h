@@ -17,7 +17,8 @@ extern "C" {
 #define SPINET_MAX_MESSAGE     (1ULL << 40)	/* bytes */
 #define SPINET_MAX_HEAP	       (64ULL << 30)	/* bytes */
 #define SPINET_MAX_SENDS       1024		/* unfinished, on one endpoint */
-#define SPINET_MAX_RECEIVES    1024		/* unfinished, on one endpoint */
+#define SPINET_MAX_RECEIVES    10240		/* unfinished, on one endpoint */
+#define SPINET_MAX_STREAMS     128		/* among those sends and receives */
 #define SPINET_MAX_HEADER_DATA 1024		/* bytes */
 #define SPINET_MAX_BROADCAST   512		/* peers */
 #define SPINET_MIN_RING	       (64ULL << 10)	/* bytes in the buffer of a stream */
@@ -62,15 +63,19 @@ void spinet_free(struct spinet_endpoint *endpoint, void *memory);
 enum spinet_rights {
 	SPINET_READ = 1, /* by this endpoint's handlers */
 	SPINET_WRITE = 2,
-	SPINET_REMOTE_READ = 4, /* by a peer's get or put */
+	SPINET_REMOTE_READ = 4, /* by a peer: see remote.h */
 	SPINET_REMOTE_WRITE = 8,
 };
 
-/* Lets handlers reach memory by number, for the messages of one peer or of SPINET_ANY_PEER. */
+/* Lets handlers and peers reach memory by number, for the messages of one peer or of
+ * SPINET_ANY_PEER. */
 int spinet_region_open(struct spinet_endpoint *endpoint, uint32_t region, void *memory,
 		       uint64_t size, uint32_t rights, spinet_peer peer);
 
-/* Later accesses are violations. A put or get that has begun goes on to its end. */
+/* From now on `counter`, or none if 0, gains 1 for each put or atomic of a peer that succeeds. */
+int spinet_region_count(struct spinet_endpoint *endpoint, uint32_t region, uint32_t counter);
+
+/* Later accesses fail. A put or get that has begun goes on to its end. */
 int spinet_region_close(struct spinet_endpoint *endpoint, uint32_t region);
 
 /* ---- Connections ---- */
@@ -104,9 +109,29 @@ struct spinet_send_options {
 	 * the message at N % ring. Nothing is sent until spinet_advance() says that it is there.
 	 */
 	uint64_t ring;
-	const char *function;	 /* a resident function that sees it first, such as "broadcast" */
-	const void *header_data; /* for the first header handler that sees it; in the heap */
+	const char *function; /* a resident function that sees it first, such as "broadcast" */
+	/* For the first header handler that sees it. Up to 32 bytes are copied; more are in the
+	 * heap. */
+	const void *header_data;
 	uint32_t header_data_length;
+	/*
+	 * Makes it a triggered operation: the node starts it, with no call, once this counter is at
+	 * least `threshold`. Those of one counter start by rising threshold, and then as posted.
+	 */
+	uint32_t trigger;
+	uint64_t threshold;
+	/*
+	 * A resident function, such as "pack", whose payload handler makes each segment from
+	 * SPIN_SEND, the `source_size` bytes at `data`, and SPIN_ARGUMENT. It runs again for a
+	 * repeat.
+	 */
+	const char *filler;
+	uint64_t source_size;
+	const void *argument; /* in the heap */
+	uint64_t argument_length;
+	/* Saves a system call: it may wait for the next call that is without this, polls or waits.
+	 */
+	bool more;
 };
 
 /* Events: SENT when the buffer is free, then DELIVERED. A stream has PROGRESS events too. */
@@ -138,9 +163,23 @@ struct spinet_receive_options {
 	bool discard;	   /* take a message of any length and keep none of it; needs no buffer */
 	uint64_t shortest; /* a shorter message fails, and so does a longer one than */
 	uint64_t longest;  /* this, by default the buffer's size */
-	const char *function; /* a resident function that places the bytes, such as "unpack" */
+	/* Handles the message: "unpack", or the name of an attachment that is for receives. */
+	const char *function;
 	const void *argument; /* in the heap: that function's SPIN_ARGUMENT */
 	uint64_t argument_length;
+	bool truncate; /* a longer message succeeds, and its bytes beyond `longest` are dropped */
+	/*
+	 * It stays posted until it is cancelled, and each message has an ARRIVED event. Senders are
+	 * held back while 512 of those are unread. Every message goes to the start of the buffer,
+	 */
+	bool persistent;
+	/*
+	 * or with this to the next multiple of 16 bytes after the one before. Then it needs
+	 * `longest`, and ends when there is less room than that.
+	 */
+	bool append;
+	bool quiet; /* a persistent receive has no event for a message that succeeds */
+	bool more;  /* as for a send */
 };
 
 /*
@@ -150,10 +189,22 @@ struct spinet_receive_options {
 spinet_operation spinet_receive(struct spinet_endpoint *endpoint, void *buffer, uint64_t size,
 				const struct spinet_receive_options *options);
 
+/*
+ * Says which message a receive with the `tag`, `ignore` and `from` of these options would take, and
+ * leaves it waiting. Returns 1 with its `tag`, `length` and `peer` in *found, or 0 if none has come
+ * by the timeout; or fails as spinet_wait().
+ */
+struct spinet_event;
+int spinet_probe(struct spinet_endpoint *endpoint, const struct spinet_receive_options *options,
+		 struct spinet_event *found, int64_t timeout_ns);
+
 /* For a stream: the message's first `bytes` are in the ring (send), or out of it (receive). */
 int spinet_advance(struct spinet_endpoint *endpoint, spinet_operation operation, uint64_t bytes);
 
-/* Asks for an early end. The operation's last event says whether it came in time. */
+/*
+ * Asks for an early end. The operation's last event says whether it came in time. A persistent
+ * receive first finishes the messages that it has taken.
+ */
 int spinet_cancel(struct spinet_endpoint *endpoint, spinet_operation operation);
 
 /* ---- Events and counters ---- */
@@ -164,6 +215,8 @@ enum spinet_event_kind {
 	SPINET_EVENT_RECEIVED = 3,  /* all that the message wrote is visible */
 	SPINET_EVENT_PROGRESS = 4,  /* a stream's first `value` bytes have left, or have arrived */
 	SPINET_EVENT_HANDLER = 5,   /* spin_post_event()'s `tag` and `value` */
+	SPINET_EVENT_ARRIVED = 6,   /* as RECEIVED, for one message of a persistent receive */
+	SPINET_EVENT_COUNTED = 7,   /* the end of a change of a counter */
 };
 
 struct spinet_event {
@@ -173,10 +226,14 @@ struct spinet_event {
 	void *context;
 	uint64_t tag;
 	uint64_t length; /* of the whole message */
-	uint64_t value; /* RECEIVED: the bytes that handlers dropped; SPINET_MISSED: its first cause
-			 */
+	/*
+	 * RECEIVED, ARRIVED: the bytes that were dropped or cut off. DELIVERED: an atomic's old
+	 * value, or the first cause of SPINET_MISSED.
+	 */
+	uint64_t value;
 	spinet_peer peer;
-	uint32_t reserved[3];
+	uint32_t reserved;
+	uint64_t offset; /* ARRIVED: of the message in the buffer */
 };
 
 /*
@@ -201,6 +258,15 @@ int spinet_event_fd(const struct spinet_endpoint *endpoint);
 
 /* A counter's value. Makes no system call. */
 uint64_t spinet_counter(const struct spinet_endpoint *endpoint, uint32_t counter);
+
+/*
+ * Each changes a counter, and starts what that triggers. Of the options, `context`, `trigger`,
+ * `threshold` and `more` apply. It counts as a send, and its event is COUNTED.
+ */
+spinet_operation spinet_counter_add(struct spinet_endpoint *endpoint, uint32_t counter,
+				    uint64_t amount, const struct spinet_send_options *options);
+spinet_operation spinet_counter_set(struct spinet_endpoint *endpoint, uint32_t counter,
+				    uint64_t value, const struct spinet_send_options *options);
 
 /* Sleeps until a counter is at least `threshold`. -ETIMEDOUT, or as spinet_wait(). */
 int spinet_counter_wait(struct spinet_endpoint *endpoint, uint32_t counter, uint64_t threshold,

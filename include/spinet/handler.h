@@ -267,8 +267,8 @@ SPIN_INLINE int spin_put(const struct spin_context *ctx, const struct spin_addre
 }
 
 /*
- * Reads from a peer's region, which must allow SPINET_REMOTE_READ. The peer answers with a put, so
- * the region here must allow it SPINET_REMOTE_WRITE.
+ * Reads from a peer's region, which must allow SPINET_REMOTE_READ, into one of this endpoint that
+ * allows SPINET_WRITE.
  */
 SPIN_INLINE int spin_get(const struct spin_context *ctx, const struct spin_address *from,
 			 const struct spin_transfer *transfer)

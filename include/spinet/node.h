@@ -55,6 +55,7 @@ struct spinet_attach_options {
 	const char *from;     /* only those from HOST[/ENDPOINT], or for a flow HOST[:PORT] */
 	bool forward;	      /* the function's output goes where the directory's `entry` says */
 	uint32_t entry;
+	bool receives; /* in place of all the above: the messages of the receives that name it */
 };
 
 /*

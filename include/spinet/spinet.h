@@ -16,6 +16,7 @@
 #include <spinet/endpoint.h>
 #include <spinet/function.h>
 #include <spinet/node.h>
+#include <spinet/remote.h>
 #include <spinet/run.h>
 
 #endif

@@ -28,7 +28,10 @@ enum spinet_status {
 	SPINET_WRONG_SECRET = 21,   /* the two nodes do not have the same cluster secret */
 	SPINET_NO_CONNECTIONS = 22, /* a node, or a user on it, has its limit of connections */
 	SPINET_OTHER_ADDRESS = 23,  /* the endpoints are connected by another address of the host */
-	SPINET_MISALIGNED = 24,	    /* the target's address is no multiple of the element's size */
+	SPINET_NO_REGION = 24,	    /* the peer has no such region open to this connection */
+	SPINET_NO_RIGHT = 25,	    /* the region does not allow that access */
+	SPINET_OUT_OF_BOUNDS = 26,  /* the access does not lie within the region */
+	SPINET_MISALIGNED = 27,	    /* its address is no multiple of its element's size */
 };
 
 #endif

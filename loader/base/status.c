@@ -33,8 +33,10 @@ static const char *const texts[] = {
 		"a node has its limit of 16,127 connections, or a user its 12,288",
 	[SPINET_OTHER_ADDRESS] =
 		"the two endpoints are already connected, by another address of that host",
-	[SPINET_MISALIGNED] =
-		"misaligned: the target's address is no multiple of the element's size",
+	[SPINET_NO_REGION] = "the peer has no such region open to this connection",
+	[SPINET_NO_RIGHT] = "the region's rights do not allow that access",
+	[SPINET_OUT_OF_BOUNDS] = "the access does not lie within the region",
+	[SPINET_MISALIGNED] = "the access is not aligned to the size of its element",
 };
 
 const char *spinet_status_text(uint32_t status)

@@ -101,7 +101,7 @@ void broadcast_release(struct spinet_endpoint *endpoint, struct broadcast *broad
 }
 
 static int plan(struct spinet_endpoint *endpoint, struct broadcast *broadcast,
-		const spinet_peer *peers, uint32_t count, uint64_t length)
+		const spinet_peer *peers, uint32_t count, const struct send_command *send)
 {
 	broadcast->hosts = arena_take(&endpoint->own_arena, count * HOST_BYTES);
 	if (!broadcast->hosts)
@@ -110,10 +110,12 @@ static int plan(struct spinet_endpoint *endpoint, struct broadcast *broadcast,
 	int error = list_hosts(endpoint, broadcast, peers, count);
 
 	if (error >= 0)
-		error = split(broadcast, count, (uint32_t)error, length > BINOMIAL_UP_TO);
+		error = split(broadcast, count, (uint32_t)error, send->length > BINOMIAL_UP_TO);
 	return error ? error :
-		       check_room(endpoint, broadcast->branch_count + 1, 0,
-				  broadcast->branch_count);
+		       check_room(endpoint,
+				  (struct room){ .sends = broadcast->branch_count + 1,
+						 .commands = broadcast->branch_count,
+						 .are_streams = send->source.mask != NO_RING });
 }
 
 static void launch(struct spinet_endpoint *endpoint, struct broadcast *broadcast,
@@ -121,17 +123,19 @@ static void launch(struct spinet_endpoint *endpoint, struct broadcast *broadcast
 {
 	command->function = name_id("broadcast");
 	command->counter = 0;
-	command->send.siblings = broadcast->branch_count;
+	command->send.siblings = (uint16_t)broadcast->branch_count;
 	for (uint32_t i = 0; i < broadcast->branch_count; i++) {
 		struct branch *branch = &broadcast->branches[i];
 
 		command->connection = peers[broadcast->order[branch->first]];
 		command->send.data = broadcast->hosts + (branch->first + 1) * HOST_BYTES;
-		command->send.data_length = (branch->hosts - 1) * (uint32_t)HOST_BYTES;
-		send_queue(endpoint, command, branch)->broadcast = broadcast;
-		branch->id = command->operation;
+		command->send.data_length = (uint16_t)((branch->hosts - 1) * HOST_BYTES);
+
+		struct operation *send = send_queue(endpoint, command, branch, NULL);
+
+		send->broadcast = broadcast;
+		branch->id = send->id;
 	}
-	commands_announce(endpoint);
 }
 
 spinet_operation spinet_broadcast(struct spinet_endpoint *endpoint, const spinet_peer *peers,
@@ -157,7 +161,7 @@ spinet_operation spinet_broadcast(struct spinet_endpoint *endpoint, const spinet
 
 	if (!broadcast)
 		return spinet_fail(ENOMEM, "out of memory");
-	error = plan(endpoint, broadcast, peers, (uint32_t)count, length);
+	error = plan(endpoint, broadcast, peers, (uint32_t)count, &command.send);
 	if (error) {
 		broadcast_release(endpoint, broadcast);
 		return error;
@@ -168,6 +172,7 @@ spinet_operation spinet_broadcast(struct spinet_endpoint *endpoint, const spinet
 	broadcast->operation->broadcast = broadcast;
 	broadcast->operation->is_broadcast = true;
 	launch(endpoint, broadcast, peers, &command);
+	commands_submit(endpoint, how.more);
 	return broadcast->operation->id;
 }
 
@@ -244,8 +249,7 @@ struct operation *broadcast_absorb(struct spinet_endpoint *endpoint, struct oper
 	event->cause = broadcast->cause;
 	event->status = event->kind == EVENT_DELIVERED && broadcast->has_failed ? SPINET_MISSED : 0;
 	if (event->kind == EVENT_DELIVERED && !event->status && broadcast->counter)
-		__atomic_add_fetch(&endpoint->queues->counters[broadcast->counter], 1,
-				   __ATOMIC_SEQ_CST);
+		counter_add_here(endpoint, broadcast->counter);
 	if (event->kind == EVENT_PROGRESS && progress <= broadcast->operation->progress)
 		return NULL;
 	return broadcast->operation;

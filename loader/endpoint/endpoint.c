@@ -14,14 +14,15 @@
 
 #define SAME(public, internal) \
 	_Static_assert((uint64_t)(public) == (internal), #public " must be the runtime's")
-SAME(SPINET_MAX_SENDS + SPINET_MAX_RECEIVES, QUEUE_OPERATIONS);
-SAME(SPINET_MAX_RECEIVES, MAX_POSTED);
+SAME(SPINET_MAX_SENDS, QUEUE_SENDS);
+SAME(SPINET_MAX_RECEIVES, QUEUE_RECEIVES);
+SAME(SPINET_MAX_STREAMS, QUEUE_STREAMS);
 SAME(SPINET_REGIONS, QUEUE_REGIONS);
 SAME(SPINET_COUNTERS, QUEUE_COUNTERS);
 SAME(SPINET_MAX_MESSAGE, WIRE_MAX_LENGTH);
 SAME(SPINET_MAX_HEADER_DATA, SPIN_MAX_HEADER_DATA);
 SAME(SPINET_REMOTE_WRITE, RIGHT_REMOTE_WRITE);
-SAME(SPINET_EVENT_HANDLER, EVENT_HANDLER);
+SAME(SPINET_EVENT_COUNTED, EVENT_COUNTED);
 
 DEFINE_CLEANUP(struct spinet_endpoint *, spinet_endpoint_close)
 
@@ -55,8 +56,6 @@ static int adopt(struct spinet_endpoint *endpoint, struct letter *reply)
 	endpoint->queues = memory;
 	endpoint->arena.whole = (struct block){ CHUNK_SIZE, endpoint->size };
 	endpoint->own_arena.whole = (struct block){ sizeof(struct queues), CHUNK_SIZE };
-	for (uint32_t i = QUEUE_OPERATIONS; i > 0; i--)
-		endpoint->free[endpoint->free_count++] = (uint16_t)(i - 1);
 	if (alarm_map(endpoint->alarm_fd, &endpoint->alarm) < 0 ||
 	    watch(endpoint, endpoint->alarm_fd, EPOLLIN) < 0 ||
 	    watch(endpoint, endpoint->channel, EPOLLRDHUP) < 0)
@@ -108,7 +107,7 @@ void spinet_endpoint_close(struct spinet_endpoint *endpoint)
 {
 	if (!endpoint)
 		return;
-	for (size_t i = 0; i < QUEUE_OPERATIONS; i++) {
+	for (size_t i = 0; i < QUEUE_SENDS; i++) {
 		const struct operation *operation = &endpoint->operations[i];
 
 		if (operation->id && operation->is_broadcast)
@@ -196,6 +195,20 @@ int spinet_region_open(struct spinet_endpoint *endpoint, uint32_t region, void *
 	shared->address = address;
 	shared->size = size;
 	shared->connection = peer;
+	shared->counter = 0;
 	__atomic_store_n(&shared->rights, rights, __ATOMIC_RELEASE);
 	return 0;
+}
+
+int spinet_region_count(struct spinet_endpoint *endpoint, uint32_t region, uint32_t counter)
+{
+	if (region >= SPINET_REGIONS || !endpoint->queues->regions[region].rights)
+		return spinet_fail(ENOENT, "region %u is not open", region);
+
+	const int error = check_counter(counter);
+
+	if (!error)
+		__atomic_store_n(&endpoint->queues->regions[region].counter, counter,
+				 __ATOMIC_SEQ_CST);
+	return error;
 }

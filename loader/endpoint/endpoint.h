@@ -19,11 +19,20 @@
 /* A broadcast is one operation for its caller, and a send for each branch of its tree. */
 struct broadcast;
 
+enum operation_kind {
+	OPERATION_RECEIVE,
+	OPERATION_SEND, /* or a put; the others count as sends too */
+	OPERATION_GET,
+	OPERATION_ATOMIC,
+	OPERATION_COUNT,
+};
+
 struct operation {
 	uint32_t
 		id; /* its index, and above that how often that has been used; 0 while it is free */
 	uint32_t uses;
-	bool is_send;
+	uint8_t kind;	   /* an enum operation_kind */
+	uint16_t tally;	   /* that it is counted in or waits for, or 0 */
 	bool is_broadcast; /* as against one of its branches */
 	bool is_sent;	   /* its caller has had the SENT event */
 	void *context;
@@ -31,6 +40,21 @@ struct operation {
 	uint64_t length;   /* of a send */
 	uint64_t progress; /* the most that an event has said */
 	struct broadcast *broadcast;
+};
+
+/* The indices of the sends' or the receives' operations. */
+struct operation_pool {
+	uint32_t count; /* in use */
+	uint32_t free_count;
+	uint16_t free[QUEUE_RECEIVES];
+};
+
+/* Fences and flushes wait on a counter of the accesses to a peer that have ended. */
+struct tally {
+	spinet_peer peer;
+	uint32_t operations; /* that refer to it; with none, another peer may have it */
+	uint64_t issued;
+	uint64_t fence; /* what later operations wait for, or 0 */
 };
 
 struct known_peer {
@@ -57,16 +81,23 @@ struct spinet_endpoint {
 	struct arena own_arena; /* what the queues leave of their chunk */
 
 	uint32_t command_tail;
+	uint32_t unannounced; /* commands */
+	uint64_t probes;
 	uint32_t event_head;
-	time_t quiet_since; /* 0 until a poll has found nothing */
-	bool has_next;	    /* `next` is the DELIVERED behind a SENT that was made up */
+	uint32_t next_orphan; /* once the node has gone */
+	time_t quiet_since;   /* 0 until a poll has found nothing */
+	bool has_next;	      /* `next` is the DELIVERED behind a SENT that was made up */
 	struct spinet_event next;
-	uint32_t sends;
-	uint32_t receives;
-	uint32_t free_count;
-	uint16_t free[QUEUE_OPERATIONS];
-	struct operation operations[QUEUE_OPERATIONS];
-	struct known_peer peers[NODE_CONNECTIONS]; /* by index; few of its pages are ever touched */
+	uint32_t streams;
+	uint32_t tallies_used; /* ever, from FIRST_TALLY on */
+
+	/* Few pages of the rest are ever touched. */
+	struct operation_pool sends;
+	struct operation_pool receives;
+	struct operation operations[QUEUE_SENDS + QUEUE_RECEIVES];
+	struct tally tallies[ALL_COUNTERS];
+	uint16_t tally_of[NODE_CONNECTIONS]; /* by index, as are the peers */
+	struct known_peer peers[NODE_CONNECTIONS];
 };
 
 /* endpoint.c: where some bytes are in the heap. The error calls them `what`. */
@@ -76,23 +107,55 @@ int heap_address(const struct spinet_endpoint *endpoint, const char *what, const
 /* peer.c: NULL, with an error, for a handle that is not known. */
 const struct spin_address *peer_address(struct spinet_endpoint *endpoint, spinet_peer peer);
 
-/* event.c */
+/* event.c. A deadline is in now_ns(); a wait for one fails with -ETIMEDOUT and no text. */
 bool endpoint_is_gone(const struct spinet_endpoint *endpoint);
+uint64_t deadline_after(int64_t timeout_ns);
+uint64_t counter_value(const struct spinet_endpoint *endpoint, uint32_t counter);
+int counter_await(struct spinet_endpoint *endpoint, uint32_t counter, uint64_t threshold,
+		  uint64_t deadline);
+
+/* command.c */
+int commands_make_room(struct spinet_endpoint *endpoint, uint32_t commands);
+void command_queue(struct spinet_endpoint *endpoint, const struct command *command);
+void commands_announce(struct spinet_endpoint *endpoint);
+void commands_submit(struct spinet_endpoint *endpoint, bool more);
+bool commands_are_unread(const struct spinet_endpoint *endpoint);
 
 /* operation.c */
-int check_room(struct spinet_endpoint *endpoint, uint32_t sends, uint32_t receives,
-	       uint32_t commands);
-struct operation *operation_begin(struct spinet_endpoint *endpoint, bool is_send, void *context);
+struct room {
+	uint32_t sends;
+	uint32_t receives;
+	uint32_t commands;
+	bool are_streams;
+};
+
+int check_room(struct spinet_endpoint *endpoint, struct room wanted);
+int check_ring(uint64_t size);
+struct operation *operation_begin(struct spinet_endpoint *endpoint, enum operation_kind kind,
+				  void *context, uint64_t ring);
 struct operation *operation_find(struct spinet_endpoint *endpoint, uint32_t id);
 void operation_end(struct spinet_endpoint *endpoint, struct operation *operation);
+
+/* counter.c. With 0, `counter` means none. */
+int check_counter(uint32_t counter);
+int check_trigger(const struct spinet_send_options *options);
+void counter_add_here(struct spinet_endpoint *endpoint, uint32_t counter);
+
+/* send.c */
 int send_prepare(const struct spinet_endpoint *endpoint, const void *data, uint64_t length,
 		 const struct spinet_send_options *options, struct command *command);
 struct operation *send_begin(struct spinet_endpoint *endpoint, const struct send_command *send,
 			     void *context);
-struct operation *send_queue(struct spinet_endpoint *endpoint, struct command *command,
-			     void *context);
-void commands_announce(struct spinet_endpoint *endpoint);
-bool commands_are_unread(const struct spinet_endpoint *endpoint);
+struct operation *send_queue(struct spinet_endpoint *endpoint, const struct command *command,
+			     void *context, const void *header_data);
+spinet_operation send_post(struct spinet_endpoint *endpoint, spinet_peer peer,
+			   struct command *command, const struct spinet_send_options *options);
+
+/* fence.c. An access needs a tally; then every send is put behind its peer's fence, if any. */
+int tally_provide(struct spinet_endpoint *endpoint, spinet_peer peer);
+void tally_enter(struct spinet_endpoint *endpoint, struct operation *operation,
+		 struct command *command);
+void tally_leave(struct spinet_endpoint *endpoint, const struct operation *operation);
 
 /* broadcast.c. The sends of a broadcast that have not ended; returns their number. */
 #define MOST_BRANCHES 32

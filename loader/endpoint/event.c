@@ -23,6 +23,14 @@ static bool has_events(const struct spinet_endpoint *endpoint)
 		       __atomic_load_n(&endpoint->queues->event_tail, __ATOMIC_SEQ_CST);
 }
 
+static uint64_t shown_value(const struct event *event, const struct operation *operation)
+{
+	if (event->kind != EVENT_DELIVERED)
+		return event->value;
+	return operation && operation->kind == OPERATION_ATOMIC && !event->status ? event->value :
+										    event->cause;
+}
+
 static struct spinet_event translate(const struct event *event, const struct operation *operation)
 {
 	return (struct spinet_event){
@@ -31,9 +39,11 @@ static struct spinet_event translate(const struct event *event, const struct ope
 		.operation = operation ? operation->id : 0,
 		.context = operation ? operation->context : NULL,
 		.tag = event->tag,
-		.length = event->length,
-		.value = event->kind == EVENT_DELIVERED ? event->cause : event->value,
+		.length = operation && operation->kind == OPERATION_GET ? operation->length :
+									  event->length,
+		.value = shown_value(event, operation),
 		.peer = event->connection,
+		.offset = (uint64_t)event->offset * APPEND_UNIT,
 	};
 }
 
@@ -51,11 +61,12 @@ static bool take_operation_event(struct spinet_endpoint *endpoint, struct operat
 			return false;
 		operation->progress = event->value;
 	} else if (event->kind == EVENT_SENT) {
-		if (operation->is_sent)
+		if (operation->is_sent || operation->kind != OPERATION_SEND)
 			return false;
 		operation->is_sent = true;
-	} else {
-		if (operation->is_send && !operation->is_sent && event->status == SPINET_OK) {
+	} else if (event->kind != EVENT_ARRIVED) {
+		if (operation->kind == OPERATION_SEND && !operation->is_sent &&
+		    event->status == SPINET_OK) {
 			endpoint->next = *shown;
 			endpoint->has_next = true;
 			shown->kind = SPINET_EVENT_SENT;
@@ -67,21 +78,25 @@ static bool take_operation_event(struct spinet_endpoint *endpoint, struct operat
 }
 
 /* The last event of an operation that the node has left unfinished; of operation 0 if none is. */
-static struct event orphan_event(const struct spinet_endpoint *endpoint)
+static struct event orphan_event(struct spinet_endpoint *endpoint)
 {
-	for (size_t i = 0; i < QUEUE_OPERATIONS; i++) {
-		const struct operation *operation = &endpoint->operations[i];
+	for (; endpoint->next_orphan < ARRAY_SIZE(endpoint->operations); endpoint->next_orphan++) {
+		const struct operation *operation = &endpoint->operations[endpoint->next_orphan];
+		const uint8_t kind = operation->kind == OPERATION_RECEIVE ? EVENT_RECEIVED :
+				     operation->kind == OPERATION_COUNT	  ? EVENT_COUNTED :
+									    EVENT_DELIVERED;
 
 		/* A broadcast ends with its last branch. */
 		if (operation->id && !operation->is_broadcast)
 			return (struct event){
 				.operation = operation->id,
 				.length = operation->length,
-				.value = operation->is_send ? UINT64_MAX : 0,
-				.kind = operation->is_send ? EVENT_DELIVERED : EVENT_RECEIVED,
+				.value = kind == EVENT_DELIVERED ? UINT64_MAX : 0,
+				.kind = kind,
 				.status = SPINET_UNLOADED,
 			};
 	}
+	endpoint->next_orphan = 0;
 	return (struct event){ 0 };
 }
 
@@ -107,6 +122,9 @@ static bool take_event(struct spinet_endpoint *endpoint, struct spinet_event *sh
 				 __ATOMIC_RELEASE);
 		return true;
 	}
+	if (event.kind == EVENT_ARRIVED)
+		__atomic_store_n(&queues->arrivals_read, queues->arrivals_read + 1,
+				 __ATOMIC_RELEASE);
 	if (operation && operation->broadcast)
 		operation = broadcast_absorb(endpoint, operation, &event);
 	return operation && take_operation_event(endpoint, operation, &event, shown);
@@ -133,8 +151,10 @@ int spinet_poll(struct spinet_endpoint *endpoint, struct spinet_event *events, s
 	const bool is_gone = endpoint_is_gone(endpoint);
 	size_t count = 0;
 
+	commands_submit(endpoint, false);
 	while (count < MIN(most, QUEUE_EVENTS) &&
-	       (has_events(endpoint) || (is_gone && endpoint->sends + endpoint->receives > 0)))
+	       (has_events(endpoint) ||
+		(is_gone && endpoint->sends.count + endpoint->receives.count > 0)))
 		count += take_event(endpoint, &events[count]);
 	if (count == 0 && most && is_gone)
 		return spinet_fail(ENOTCONN, "the node has been unloaded");
@@ -152,7 +172,7 @@ static void arm(struct spinet_endpoint *endpoint)
 	__atomic_store_n(&endpoint->queues->armed, 1, __ATOMIC_SEQ_CST);
 }
 
-static uint64_t deadline_after(int64_t timeout_ns)
+uint64_t deadline_after(int64_t timeout_ns)
 {
 	return timeout_ns < 0 ? UINT64_MAX : timeout_ns ? now_ns() + (uint64_t)timeout_ns : 0;
 }
@@ -201,31 +221,23 @@ int spinet_event_fd(const struct spinet_endpoint *endpoint)
 	return endpoint->epoll;
 }
 
-uint64_t spinet_counter(const struct spinet_endpoint *endpoint, uint32_t counter)
+uint64_t counter_value(const struct spinet_endpoint *endpoint, uint32_t counter)
 {
-	return counter < SPINET_COUNTERS ?
-		       __atomic_load_n(&endpoint->queues->counters[counter], __ATOMIC_SEQ_CST) :
-		       0;
+	return __atomic_load_n(&endpoint->queues->counters[counter], __ATOMIC_SEQ_CST);
 }
 
-int spinet_counter_wait(struct spinet_endpoint *endpoint, uint32_t counter, uint64_t threshold,
-			int64_t timeout_ns)
+int counter_await(struct spinet_endpoint *endpoint, uint32_t counter, uint64_t threshold,
+		  uint64_t deadline)
 {
-	const uint64_t deadline = deadline_after(timeout_ns);
 	int error = 0;
 
-	if (counter == 0 || counter >= SPINET_COUNTERS)
-		return spinet_fail(EINVAL, "counters are numbered 1 to %d, not %u",
-				   SPINET_COUNTERS - 1, counter);
-	while (!error && spinet_counter(endpoint, counter) < threshold) {
+	commands_submit(endpoint, false);
+	while (!error && counter_value(endpoint, counter) < threshold) {
 		if (endpoint_is_gone(endpoint))
 			return spinet_fail(ENOTCONN, "the node has been unloaded");
 		arm(endpoint);
-		if (spinet_counter(endpoint, counter) < threshold)
+		if (counter_value(endpoint, counter) < threshold)
 			error = sleep_until(endpoint, deadline);
 	}
-	if (error == -ETIMEDOUT)
-		return spinet_fail(ETIMEDOUT, "counter %u has not reached its threshold in time",
-				   counter);
 	return error;
 }

@@ -44,9 +44,12 @@ static int describe_rule(const struct spinet_attach_options *options, json_t *re
 {
 	struct spin_address from;
 
-	if (!options->endpoint == !options->udp_port)
-		return spinet_fail(EINVAL, "an attachment needs either an endpoint or a UDP port");
-	if (options->endpoint)
+	if ((options->endpoint != NULL) + (options->udp_port != 0) + options->receives != 1)
+		return spinet_fail(
+			EINVAL, "an attachment is for one of an endpoint, a UDP port and receives");
+	if (options->receives)
+		json_object_set_new(request, "receives", json_true());
+	else if (options->endpoint)
 		json_object_set_new(request, "endpoint", json_any_text(options->endpoint));
 	else
 		json_object_set_new(request, "udp", json_integer(options->udp_port));

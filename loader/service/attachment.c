@@ -6,6 +6,9 @@
 #include "function/state.h"
 #include "service/service.h"
 
+/* Segments are multiples of this, unless an attachment wants another unit. */
+#define RECEIVE_UNIT 64
+
 uint32_t attachment_named(const struct service *service, const char *name)
 {
 	for (uint32_t i = 1; i < NODE_ATTACHMENTS && name; i++) {
@@ -22,7 +25,7 @@ void attachments_forget_peer(struct service *service, uint32_t handle)
 	for (uint32_t i = 1; i < NODE_ATTACHMENTS; i++) {
 		const struct attachment *attachment = &service->attachments[i];
 
-		if (attachment->rule.endpoint[0] &&
+		if (attachment->slot && !attachment->rule.udp_port &&
 		    service->state->slots[attachment->slot].traits.state_size[STATE_CONNECTION])
 			service->engine->forget_peer(service, attachment->slot, &key);
 	}
@@ -55,6 +58,7 @@ static void replace(struct service *service, uint32_t number, const struct attac
 	rule_apply(service, &old.rule);
 	if (next->slot)
 		publish(service->state->attachments[number], next->slot);
+	publish(service->state->attachment_names[number], next->rule.name_id);
 	directory_follow_attachments(service);
 	publish(service->state->attachments[number], next->slot);
 	unpin(service, &old.object);
@@ -68,8 +72,10 @@ static void replace(struct service *service, uint32_t number, const struct attac
 /* Nothing may still name the slot of an attachment that was going when the service was killed. */
 void attachments_resume(struct service *service)
 {
-	for (uint32_t i = 1; i < NODE_ATTACHMENTS; i++)
+	for (uint32_t i = 1; i < NODE_ATTACHMENTS; i++) {
 		publish(service->state->attachments[i], service->attachments[i].slot);
+		publish(service->state->attachment_names[i], service->attachments[i].rule.name_id);
+	}
 	rule_apply(service, &service->changing[0]);
 	rule_apply(service, &service->changing[1]);
 }
@@ -106,9 +112,8 @@ static int read_function(const struct letter *request, struct spinet_function **
 /* Gives a file of what `status` shows of it. */
 static int describe(const json_t *request, const struct spinet_function *function)
 {
-	static const char *const keys[] = {
-		"name", "function", "endpoint", "udp", "from", "forward"
-	};
+	static const char *const keys[] = { "name",	"function", "endpoint", "udp",
+					    "receives", "from",	    "forward" };
 	AUTO_JSON json_t *description = json_object();
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
@@ -164,6 +169,11 @@ static int load(struct service *service, uint32_t number, const struct letter *r
 		.traits = *function_traits(function),
 	};
 
+	if (rule->name_id && RECEIVE_UNIT % order.traits.unit)
+		return spinet_fail(
+			EINVAL,
+			"a message is cut before its receive is known, so this function's unit must divide %d; it is %u",
+			RECEIVE_UNIT, order.traits.unit);
 	order.traits.on_flow = rule->udp_port != 0;
 	order.from = inheritance_from(&service->attachments[number], &order);
 

@@ -4,11 +4,28 @@
 
 #include "service/service.h"
 
+static int read_name(const struct service *service, const json_t *request, struct rule *rule)
+{
+	const char *name = json_text_of(request, "name");
+
+	*rule = (struct rule){ .name_id = name_id(name) };
+	if (json_object_get(request, "from") || json_object_get(request, "forward"))
+		return spinet_fail(EINVAL, "an attachment for receives has no sender and no entry");
+	for (size_t i = 0; i < NODE_RESIDENTS; i++) {
+		if (service->state->residents[i].name_id == rule->name_id)
+			return spinet_fail(
+				EEXIST, "%s names a resident function; choose another name", name);
+	}
+	return 0;
+}
+
 int rule_read(const struct service *service, const json_t *request, struct rule *rule)
 {
 	const char *endpoint = json_text_of(request, "endpoint");
 	const json_t *from = json_object_get(request, "from");
 
+	if (json_is_true(json_object_get(request, "receives")))
+		return read_name(service, request, rule);
 	*rule = (struct rule){ .udp_port = (uint16_t)json_number_of(request, "udp"),
 			       .has_from = from != NULL };
 	if (!rule->udp_port && name_check("an endpoint", endpoint))

@@ -131,7 +131,8 @@ struct rule {
 	struct spin_address from; /* zeros where anything goes */
 	uint16_t udp_port;
 	uint16_t has_from;
-	uint32_t zero; /* no padding, so that rules compare as bytes */
+	uint32_t name_id; /* by which receives ask for it, or 0. Rules have no padding, and compare
+			     as bytes. */
 };
 
 struct attachment {

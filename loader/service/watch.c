@@ -78,7 +78,8 @@ static uint32_t highest(const struct node_state *state, enum pool_kind kind, uin
 static void find_interests(const struct node_state *state, uint8_t *interests)
 {
 	for (uint32_t i = highest(state, POOL_RECEIVES, NODE_RECEIVES); i > 0; i--) {
-		if (observe(state->receives[i].heap) && observe(state->receives[i].posted))
+		if (observe(state->receives[i].heap) &&
+		    observe(state->receives[i].state) == RECEIVE_POSTED)
 			interests[observe(state->receives[i].from) % NODE_CONNECTIONS] |=
 				IS_AWAITED;
 	}

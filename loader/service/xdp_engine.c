@@ -92,10 +92,9 @@ static int pin_object(struct service *service, const struct bpf_object *object)
 static int start(struct service *service)
 {
 	static const char *const stages[PROGRAMS] = {
-		[PROGRAM_ENTRY] = "spinet_entry",
-		[PROGRAM_FINISH] = "spinet_finish",
-		[PROGRAM_FLOW] = "spinet_flow",
-		[PROGRAM_DEPART] = "spinet_depart",
+		[PROGRAM_ENTRY] = "spinet_entry", [PROGRAM_FINISH] = "spinet_finish",
+		[PROGRAM_FLOW] = "spinet_flow",	  [PROGRAM_DEPART] = "spinet_depart",
+		[PROGRAM_BELL] = "spinet_bell",
 	};
 	AUTO(bpf_object__close) struct bpf_object *object = NULL;
 	int error = load_object(&object);

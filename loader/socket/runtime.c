@@ -70,7 +70,7 @@ struct outcome runtime_run(struct runtime *runtime, struct frame *frame)
 	static program *const programs[PROGRAMS + 1] = {
 		[PROGRAM_ENTRY] = spinet_entry, [PROGRAM_FINISH] = spinet_finish,
 		[PROGRAM_FLOW] = spinet_flow,	[PROGRAM_DEPART] = spinet_depart,
-		[PROGRAMS] = run_function,
+		[PROGRAM_BELL] = spinet_bell,	[PROGRAMS] = run_function,
 	};
 
 	machine = runtime;

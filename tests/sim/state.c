@@ -175,7 +175,10 @@ void state_check_leaks(const struct node *node)
 	}
 	for (uint32_t i = 0; i < MOST_HEAPS; i++) {
 		DEMAND_ZERO(state, heaps[i].posted_count);
-		DEMAND_ZERO(state, heaps[i].posted.head);
+		DEMAND_ZERO(state, heaps[i].unhashed);
+		DEMAND_ZERO(state, heaps[i].seeker);
+		for (uint32_t j = 0; j < MATCH_PATTERNS; j++)
+			DEMAND_ZERO(state, heaps[i].patterns[j].receives);
 		DEMAND_ZERO(state, heaps[i].reading);
 		DEMAND_ZERO(state, heaps[i].sends);
 		DEMAND_ZERO(state, heaps[i].receives);

@@ -7,6 +7,7 @@
 struct settings {
 	const char *endpoint;
 	uint16_t udp_port;
+	bool receives;
 	const char *from;
 	struct cli_optional forward;
 	struct function_settings function;
@@ -17,6 +18,8 @@ static const struct cli_option options[] = {
 		   "handle the messages to this endpoint"),
 	CLI_OPTION(struct settings, udp_port, port, "udp", "PORT",
 		   "handle the plain UDP datagrams to this port"),
+	CLI_FLAG(struct settings, receives, "receives",
+		 "handle the messages of the receives that ask for NAME"),
 	CLI_OPTION(struct settings, from, text, "from", "SENDER",
 		   "only those from HOST[/ENDPOINT], or with --udp from HOST[:PORT]"),
 	CLI_OPTION(struct settings, forward, entry, "forward", "ENTRY",
@@ -30,11 +33,13 @@ static int attach(const void *parsed, const struct cli_list *operands)
 	const struct settings *settings = parsed;
 	SPINET_OPTIONS(spinet_attach_options, rule, .endpoint = settings->endpoint,
 		       .udp_port = settings->udp_port, .from = settings->from,
-		       .forward = settings->forward.given,
+		       .receives = settings->receives, .forward = settings->forward.given,
 		       .entry = (uint32_t)settings->forward.value);
 
-	if (!settings->endpoint == !settings->udp_port)
-		return cli_wrong_call("give either --endpoint ENDPOINT or --udp PORT");
+	if ((settings->endpoint != NULL) + (settings->udp_port != 0) + settings->receives != 1)
+		return cli_wrong_call("give one of --endpoint ENDPOINT, --udp PORT and --receives");
+	if (settings->receives && (settings->from || settings->forward.given))
+		return cli_wrong_call("--receives goes with neither --from nor --forward");
 
 	AUTO_FUNCTION struct spinet_function *function = NULL;
 	const int status = cli_open_function(operands->items[1], &settings->function, &function);
@@ -49,7 +54,7 @@ static int attach(const void *parsed, const struct cli_list *operands)
 const struct cli_command attach_command = {
 	.name = "attach",
 	.operands = "NAME FUNCTION",
-	.summary = "Bind a function to an endpoint's messages, or to a UDP port",
+	.summary = "Bind a function to an endpoint's messages, a UDP port or receives",
 	.details =
 		"FUNCTION is a shipped function's name, a .c file or an object. The attachment\n"
 		"applies from the next message; one with --from beats one without. The same NAME\n"

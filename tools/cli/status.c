@@ -24,6 +24,7 @@ static const struct section {
 	    { "FUNCTION", "function" },
 	    { "ENDPOINT", "endpoint" },
 	    { "UDP", "udp" },
+	    { "RECEIVES", "receives" },
 	    { "FROM", "from" },
 	    { "FORWARD", "forward" },
 	    { "PARAMETERS", "parameters" } } },

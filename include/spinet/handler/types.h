@@ -40,7 +40,8 @@ enum spin_loop_verdict {
 
 /* The regions that a message brings with it. The application's own are 0 to 63. */
 #define SPIN_RECEIVE  0x100U /* the buffer of the matched receive */
-#define SPIN_ARGUMENT 0x101U /* what that receive gave its function; read-only */
+#define SPIN_ARGUMENT 0x101U /* what a receive or a send gave its function; read-only */
+#define SPIN_SEND     0x102U /* the buffer of the send whose segment a filler makes; read-only */
 
 /* An endpoint somewhere. */
 struct spin_address {
@@ -93,6 +94,7 @@ enum spin_atomic_operation {
 	SPIN_ATOMIC_XOR = 3,
 	SPIN_ATOMIC_SWAP = 4,
 	SPIN_ATOMIC_COMPARE_SWAP = 5,
+	SPIN_ATOMIC_MASKED_SWAP = 6,
 };
 
 struct spin_atomic {
@@ -100,6 +102,7 @@ struct spin_atomic {
 	uint32_t bytes;	    /* 4 or 8 */
 	uint64_t value;
 	uint64_t expected; /* for SPIN_ATOMIC_COMPARE_SWAP */
+	uint64_t mask;	   /* for SPIN_ATOMIC_MASKED_SWAP: the bits that `value` replaces */
 };
 
 /*

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A message that has been matched: whether it fits its receive, and that receive's header handler.
+ */
+#ifndef SPINET_BPF_BIND_H
+#define SPINET_BPF_BIND_H
+
+#include "message.h"
+
+/* ---- Under the connection's lock ---- */
+
+/* Only a function that places the bytes itself can take more than its buffer holds. */
+INLINE uint64_t longest_for(const struct receive_command *plan, const struct stage *stage)
+{
+	if (plan->buffer.mask != NO_RING || plan->discard || handles_payload(stage))
+		return plan->longest;
+	return MIN(plan->longest, plan->size);
+}
+
+/* A function that forwards a message must see all of it, so then it cannot be truncated. */
+INLINE void fit_receive(struct message *message)
+{
+	const struct receive_command *plan = &receive_at(message->receive)->plan;
+	const uint64_t longest = longest_for(plan, &message->stages[STAGE_RECEIVE]);
+	const uint64_t length = message->envelope.length;
+
+	if (length < plan->shortest)
+		message_fail(message, SPINET_TOO_SHORT);
+	else if (length > longest && plan->truncate && message->output_count == message->relays)
+		message->placed = longest;
+	else if (length > longest)
+		message_fail(message, SPINET_TOO_LONG);
+	message->limit = 0;
+	message_update_limit(message);
+}
+
+INLINE void take_function(struct message *message, uint32_t slot)
+{
+	const struct function_traits *traits = &slot_at(slot)->traits;
+
+	/* It was cut before anybody knew the function. */
+	if (message->segments > 1 && traits->unit > 1 && message->segment_size % traits->unit)
+		message_fail(message, SPINET_INVALID);
+	message->stages[STAGE_RECEIVE].slot = (uint16_t)slot;
+	message->stages[STAGE_RECEIVE].active = true;
+	message->in_order |= traits->in_order;
+}
+
+/* A function that the message will not meet after all runs none of its handlers. */
+INLINE void plan_greeting(struct message *message)
+{
+	struct stage *stage = &message->stages[STAGE_RECEIVE];
+	const bool has_header = has_handler(traits_of(stage), HANDLER_HEADER);
+
+	message->greeting = has_header && !message->status ? GREETING_DUE : GREETING_NONE;
+	stage->active = stage->slot && !has_header && !message->status;
+}
+
+INLINE bool claim_greeting(struct job *job, struct message *message)
+{
+	if (message->greeting != GREETING_DUE || message->status || message->broken)
+		return false;
+	message->greeting = GREETING_RUNNING;
+	message->holds++;
+	job->phase = PHASE_HEADER;
+	job->stage = STAGE_RECEIVE;
+	job->receive = message->receive;
+	job->sink = message->sink;
+	return true;
+}
+
+/* ---- Not under a lock ---- */
+
+/* Gives a waiting message the receive that was matched to it, and ends the matcher's hold. */
+GLOBAL int message_bind(uint32_t index, uint32_t receive_index)
+{
+	struct run *run = this_run();
+	struct message *message = message_at(index);
+	const struct receive *receive = receive_at(receive_index);
+	const uint32_t slot = receive->function ? named_slot(receive->function) : 0;
+
+	if (receive->plan.buffer.mask != NO_RING) {
+		describe_receive(run, EVENT_PROGRESS, receive, message);
+		event_post(receive->heap);
+	}
+
+	struct lock *lock = lock_connection(message->connection);
+
+	message->receive = (uint16_t)receive_index;
+	message->sink = receive->plan.discard ? SINK_DISCARD : SINK_RECEIVE;
+	if (slot)
+		take_function(message, slot);
+	else if (receive->function)
+		message_fail(message, SPINET_NO_FUNCTION);
+	fit_receive(message);
+	plan_greeting(message);
+	message->waiting = false;
+	message->holds--;
+	lock_release(lock);
+	return 0;
+}
+
+/* Ends the hold of claim_greeting(). If the handler could not run, the tick tries again. */
+GLOBAL int end_greeting(uint32_t has_run)
+{
+	const struct job *job = &this_run()->job;
+	struct message *message = message_at(job->message);
+	struct lock *lock = lock_connection(job->connection);
+
+	if (has_run) {
+		record_failure(message, job);
+		fit_receive(message);
+	}
+	message->greeting = has_run ? GREETING_NONE : GREETING_DUE;
+	message->flow_controlled |= !has_run;
+	message->holds--;
+	lock_release(lock);
+	return 0;
+}
+
+#endif
