@@ -296,7 +296,7 @@ uint32_t endpoint_for_peer(struct service *service, const char *name);
 int endpoint_for_application(struct service *service, const char *name);
 
 /* application.c */
-void application_end(struct service *service, uint32_t heap);
+void application_end(struct service *service, uint32_t number);
 int applications_resume(struct service *service);
 
 /* connection.c */
@@ -306,7 +306,7 @@ struct connection *connection_find(struct service *service, uint32_t endpoint,
 struct connection *connection_ensure(struct service *service, uint32_t endpoint,
 				     const struct spin_address *peer);
 struct connection_record *record_of(struct service *service, const struct connection *connection);
-bool connection_is_live(const struct connection *connection);
+bool connection_is_live(const struct connection *connection) __attribute__((nonnull));
 struct connection *connection_if_remote(const struct service *service, uint32_t index);
 void connection_open(struct service *service, struct connection *connection);
 void connection_move(struct service *service, struct connection *connection,

@@ -43,6 +43,10 @@ TEST(test_the_other_compiler)
 /* The host has no 802.1Q. XDP on eth0 must tag what it sends, or the bridge would not carry it. */
 TEST(test_vlans)
 {
+	static const char only_tagged[] =
+		"add table bridge t; add chain bridge t c { type filter hook forward priority 0; "
+		"policy drop; }; add rule bridge t c vlan id 100 accept";
+
 	bed_up((struct lab_config){ .topology = { LAB_BRIDGE, 2 } });
 	for (uint32_t host = 0; host < 2; host++) {
 		run_ok(host, "ip", "link", "add", "link", LAB_INTERFACE, "name", "tagged", "up",
@@ -56,9 +60,7 @@ TEST(test_vlans)
 
 	const char *fabric = word("--net=%s", place_path(&bed, LAB_FABRIC, "net").text);
 
-	run_ok(NO_HOST, "nsenter", fabric, "nft",
-	       "add table bridge t; add chain bridge t c { type filter hook forward priority 0; "
-	       "policy drop; }; add rule bridge t c vlan id 100 accept");
+	run_ok(NO_HOST, "nsenter", fabric, "nft", only_tagged);
 	assert_file_travels(0, 1, "10.100.0.2", LENGTH);
 	assert_file_travels(1, 0, "fd10::1", LENGTH);
 

@@ -174,7 +174,7 @@ static void swap_often(const struct spinet_function *function, const struct name
 			.node = node,
 			.inherited[STATE_ATTACHMENT] = i ? loaded->states[STATE_ATTACHMENT] : 0
 		};
-		AUTO_LOADED struct loaded_function previous = *loaded;
+		AUTO_LOADED __attribute__((unused)) struct loaded_function previous = *loaded;
 
 		assert_int_equal(function_load(function, &options, loaded), 0);
 	}
