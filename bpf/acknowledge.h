@@ -238,7 +238,7 @@ GLOBAL int acknowledge(void)
 	struct lock *lock = lock_connection(in->connection);
 
 	connection->heard = true;
-	obey_grant(connection, in->report.grant);
+	obey_grant(connection, &in->report);
 	take_turn(connection, in);
 	if (send->connection == in->connection && send->sequence == in->sequence &&
 	    send->state != SEND_WAITING && in->send < NODE_SENDS) {

@@ -16,7 +16,7 @@
 #define SHARED_GRANT   192U /* over all senders of a link; a veth's ring holds about 240 */
 
 /* A longer path holds frames that are in no queue, so limits grow in proportion to it. */
-#define SHORT_PATH_US 256U
+#define SHORT_PATH_US 256
 
 /* Delay beyond the least round trip. */
 #define STANDING_QUEUE_US 400U	/* with less, a few losses are taken to be the link's */
@@ -39,7 +39,7 @@ INLINE uint32_t clock_us(void)
 /* ---- The receiver, under the connection's lock ---- */
 
 /* Counts the connection among those that send on its link, once in each census. */
-INLINE void count_sender(struct connection *connection)
+INLINE void count_sender(struct connection *connection, uint32_t queue)
 {
 	const uint8_t census = (uint8_t)READ_ONCE(spinet_node.census);
 	struct crowd *crowd = ELEMENT(spinet_node.crowds, READ_ONCE(connection->link));
@@ -47,19 +47,29 @@ INLINE void count_sender(struct connection *connection)
 	if (connection->counted_in == census)
 		return;
 	connection->counted_in = census;
-	atomic_add(crowd->now, 1);
+	atomic_add(crowd->now.senders, 1);
+	if (queue > READ_ONCE(crowd->now.queue))
+		WRITE_ONCE(crowd->now.queue, queue);
 }
 
 /* What every report says of the connection. */
 INLINE void describe_connection(struct wire_report *report, const struct connection *connection)
 {
 	const struct crowd *crowd = ELEMENT(spinet_node.crowds, READ_ONCE(connection->link));
-	const uint32_t now = READ_ONCE(crowd->now);
-	const uint32_t before = READ_ONCE(crowd->before);
+	const uint32_t now = READ_ONCE(crowd->now.senders);
+	const uint32_t before = READ_ONCE(crowd->before.senders);
 
 	report->turn = connection->turn;
 	report->marks = connection->marks;
-	report->grant = (uint8_t)((now | before) > 1 ? SHARED_GRANT / MAX(now, before) : WINDOW);
+	report->grant = WINDOW;
+	if ((now | before) <= 1)
+		return;
+
+	const uint32_t queue = READ_ONCE(crowd->now.queue);
+	const uint32_t queue_before = READ_ONCE(crowd->before.queue);
+
+	report->grant = (uint8_t)(SHARED_GRANT / MAX(now, before));
+	report->queue = (uint8_t)MAX(queue, queue_before);
 }
 
 /* ---- The sender, under the connection's lock ---- */
@@ -72,15 +82,30 @@ INLINE void congestion_begin(struct connection *connection)
 	connection->calm = SLOW_START;
 }
 
-/* What a limit of `frames` on a short path comes to on the connection's. */
-INLINE uint32_t stretched(const struct connection *connection, uint32_t frames)
+/* What a limit of `frames` on a short path comes to on one with this round trip. */
+INLINE uint32_t stretched(uint32_t frames, int32_t rtt_us)
 {
-	return frames * MAX(connection->least_rtt_us, SHORT_PATH_US) / SHORT_PATH_US;
+	return frames * (uint32_t)MAX(rtt_us, SHORT_PATH_US) / SHORT_PATH_US;
 }
 
-INLINE void obey_grant(struct connection *connection, uint32_t grant)
+/* What every packet says of the connection. */
+INLINE uint8_t queue_seen(const struct connection *connection)
 {
-	const uint32_t most = stretched(connection, grant);
+	const int32_t queue = (int32_t)(connection->rtt_us - connection->least_rtt_us);
+	const uint32_t units = (uint32_t)(queue & ~(queue >> 31)) / WIRE_QUEUE_UNIT;
+
+	return (uint8_t)MIN(units, UINT8_MAX);
+}
+
+/* A late sender has never seen the queue empty, and takes it for path. The others know better. */
+INLINE void obey_grant(struct connection *connection, const struct wire_report *report)
+{
+	if (connection->window <= report->grant)
+		return;
+
+	const int32_t unqueued = (int32_t)connection->rtt_us - report->queue * WIRE_QUEUE_UNIT;
+	const int32_t least = (int32_t)connection->least_rtt_us;
+	const uint32_t most = stretched(report->grant, MIN(unqueued, least));
 
 	if (connection->window > most)
 		connection->window = (uint16_t)MAX(most, LEAST_WINDOW);
@@ -138,7 +163,7 @@ INLINE void restart_window(struct connection *connection)
 }
 
 /* Smooths as RFC 6298 does. */
-INLINE void take_round_trip(struct connection *connection, uint32_t rtt)
+INLINE void take_round_trip(struct connection *connection, uint32_t rtt, uint32_t shared_queue)
 {
 	const uint32_t old = connection->rtt_us;
 	const uint8_t second = (uint8_t)(READ_ONCE(spinet_node.clock) / 1024);
@@ -157,9 +182,10 @@ INLINE void take_round_trip(struct connection *connection, uint32_t rtt)
 	/* One slow round may be a busy CPU. A queue stands if the next is slow too. */
 	const uint32_t least = connection->least_rtt_us;
 
-	connection->queued_rounds = rtt - least > MAX(STANDING_QUEUE_US, least / 4) ?
-					    (uint8_t)MIN(connection->queued_rounds + 1, 2) :
-					    0;
+	connection->queued_rounds =
+		MAX(rtt - least, shared_queue) > MAX(STANDING_QUEUE_US, least / 4) ?
+			(uint8_t)MIN(connection->queued_rounds + 1, 2) :
+			0;
 }
 
 INLINE bool is_congested(const struct connection *connection, uint32_t marks)
@@ -237,7 +263,8 @@ GLOBAL int end_round(void)
 		if (send->timed_out && in->serial != send->timed_serial)
 			connection->suspicion = ROUNDS_OF_SUSPICION;
 		else
-			take_round_trip(connection, MIN((uint32_t)MAX(rtt, 1), LONGEST_RTT_US));
+			take_round_trip(connection, MIN((uint32_t)MAX(rtt, 1), LONGEST_RTT_US),
+					in->report.queue * WIRE_QUEUE_UNIT);
 		run->counters.window_cuts += adjust_window(connection, marks);
 		connection->marks_seen = in->report.marks;
 		connection->timed = 0;
@@ -259,8 +286,8 @@ INLINE void take_census(void)
 	for (uint32_t link = 0; link < NODE_LINKS; link++) {
 		struct crowd *crowd = &spinet_node.crowds[link];
 
-		WRITE_ONCE(crowd->before, READ_ONCE(crowd->now));
-		WRITE_ONCE(crowd->now, 0);
+		WRITE_ONCE(crowd->before.queue, atomic_swap(crowd->now.queue, 0));
+		WRITE_ONCE(crowd->before.senders, atomic_swap(crowd->now.senders, 0));
 	}
 	atomic_add(spinet_node.census, 1);
 }

@@ -372,6 +372,8 @@ GLOBAL int message_bind(uint32_t index, uint32_t receive_index)
 	message->in_order |= slot_at(receive->slot)->traits.in_order;
 	message->waiting = false;
 	message->holds--;
+	if (message->segments > WIRE_EAGER)
+		count_sender(connection_at(message->connection), 0);
 	message->limit = 0;
 	message_update_limit(message);
 	lock_release(lock);

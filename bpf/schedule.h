@@ -48,7 +48,9 @@ INLINE uint32_t send_demand(const struct connection *connection, const struct se
 		(horizon - send->furthest) & (uint32_t)mask_if_less(send->furthest, horizon);
 	const uint32_t segments = unsent + send->missing;
 	const int32_t wanted = (int32_t)(segments | in_flight ? segments + send->tail_probes : 0);
-	const int32_t room = (int32_t)(stretched(connection, send->plan.window) - in_flight);
+	const int32_t room =
+		(int32_t)(stretched(send->plan.window, (int32_t)connection->least_rtt_us) -
+			  in_flight);
 	const int32_t demand = MIN(wanted, room);
 
 	return (uint32_t)(demand & ~(demand >> 31));

@@ -100,9 +100,6 @@ INLINE uint32_t conclude(struct run *run, struct connection *connection, struct 
 	if (is_after(run->in.serial, message->serial))
 		message->serial = run->in.serial;
 	message->latest = run->in.index;
-	/* A connection that sends a short message now and then needs no share of the grant. */
-	if (message->segments > WIRE_EAGER || connection->segments_received % WIRE_EAGER == 0)
-		count_sender(connection);
 	job->phase = PHASE_DONE;
 	if (message_is_ripe(message)) {
 		begin_completion(job, message);
@@ -257,6 +254,9 @@ GLOBAL int commit(void)
 	if (job->dropped)
 		message->dropped += run->payload_length;
 	message->holds--;
+	/* A connection that sends a short message now and then needs no share of the grant. */
+	if (message->segments > WIRE_EAGER || connection->segments_received % WIRE_EAGER == 0)
+		count_sender(connection, run->in.envelope.queue);
 	connection->segments_received++;
 	run->counters.segments_received++;
 

@@ -107,6 +107,7 @@ INLINE void load_send(struct run *run, struct connection *connection, uint32_t i
 	out->index = send->furthest - 1;
 	time_packet(connection, send, index, now);
 	COPY(out->envelope, send->plan.envelope);
+	out->envelope.queue = queue_seen(connection);
 	if (send->state == SEND_OPEN || send->status)
 		out->envelope.data_length = 0;
 	run->cargo.data = send->plan.data;

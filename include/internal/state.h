@@ -71,10 +71,15 @@ struct link {
 	uint16_t trusts_offload; /* a veth: datagrams may come with their checksum unfinished */
 };
 
-/* The connections that send on a link, by this census and by the last. */
+struct census {
+	uint32_t senders;
+	uint32_t queue; /* the longest that one of them has named */
+};
+
+/* The connections that send on a link. */
 struct crowd {
-	uint32_t now;
-	uint32_t before;
+	struct census now;
+	struct census before;
 };
 
 struct endpoint {

@@ -16,6 +16,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire's fields are
 #define WIRE_MAX_HOPS	 16
 #define WIRE_MIN_SEGMENT 512
 #define WIRE_MAX_SEGMENT 3072
+#define WIRE_QUEUE_UNIT	 32 /* microseconds */
 #define WIRE_MAX_LENGTH	 (1ULL << 40)
 
 enum wire_kind {
@@ -55,15 +56,15 @@ struct wire_envelope {
 	uint8_t operation;
 	uint8_t hops;
 	uint8_t quiet; /* this segment needs no report: a later one will ask */
-	uint8_t zero[3];
+	uint8_t queue; /* the sender's round trip beyond its least, in WIRE_QUEUE_UNITs */
+	uint8_t zero[2];
 	uint16_t unread; /* any value: a sender may use it to steer the UDP checksum */
 };
 
 /* A report is a snapshot, so it does no harm to lose, repeat or delay one. */
 struct wire_report {
 	union {
-		uint64_t done[2]; /* WIRE_RECEIVING: word N has a bit for each segment from 64 * N
-				     on */
+		uint64_t done[2]; /* WIRE_RECEIVING: a bit for each segment, in words of 64 */
 		uint16_t unit;	  /* WIRE_EARLY: what `segment_size` must be a multiple of, or 0 */
 		uint64_t missed;  /* WIRE_ENDED: a bit for each host of the subtree without it */
 	};
@@ -71,8 +72,11 @@ struct wire_report {
 	uint32_t turn;	/* the sequence number that the receiver opens next */
 	uint8_t state;
 	uint8_t status;
-	uint8_t cause;	 /* the first failure further on, if any */
-	uint8_t skipped; /* words between that of `index` and the first of `done` */
+	union {
+		uint8_t cause;	 /* WIRE_ENDED: the first failure further on, if any */
+		uint8_t skipped; /* WIRE_RECEIVING: words from that of `index` to `done` */
+	};
+	uint8_t queue;	 /* the longest that the link's senders have seen, if it has several */
 	uint8_t marks;	 /* counts the connection's packets that came with ECN's mark */
 	uint8_t grant;	 /* frames that the connection may have in flight on a short path */
 	uint16_t unread; /* as in the envelope */
