@@ -37,6 +37,15 @@ INLINE void take_refusal(struct send *send, const struct wire_header *in)
 		send->held = state;
 }
 
+/* The message at the turn may have backed off while it was behind. Its own wait begins only now. */
+INLINE void note_no_room(struct connection *connection)
+{
+	const uint32_t index = *ELEMENT(connection->send_places, connection->peer_turn);
+
+	send_at(index)->timer.progressed |= !(connection->stuck & STUCK_FOR_ROOM);
+	connection->stuck |= STUCK_FOR_ROOM;
+}
+
 /* Every report says which message the receiver opens next. */
 INLINE void take_turn(struct connection *connection, const struct wire_header *in)
 {
@@ -46,10 +55,13 @@ INLINE void take_turn(struct connection *connection, const struct wire_header *i
 		connection->peer_turn = turn;
 		connection->stuck = connection->hurried = false;
 	}
-	if (!in->message && in->report.state != WIRE_ENDED && turn == connection->peer_turn &&
-	    (connection->taken & place_bit(turn)) && turn != connection->next_sequence)
-		connection->stuck |=
-			in->report.state == WIRE_BUSY ? STUCK_FOR_ROOM : STUCK_FOR_TURN;
+	if (in->message || in->report.state == WIRE_ENDED || turn != connection->peer_turn ||
+	    !(connection->taken & place_bit(turn)) || turn == connection->next_sequence)
+		return;
+	if (in->report.state == WIRE_BUSY)
+		note_no_room(connection);
+	else
+		connection->stuck |= STUCK_FOR_TURN;
 }
 
 /* A later message has overtaken the one that the receiver waits for: that was probably lost. */
