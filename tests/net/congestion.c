@@ -1,0 +1,149 @@
+/* What sets a connection's window and its timeouts: marks, losses, grants and round trips. */
+#include "support/app.h"
+#include "support/report.h"
+
+#define MEGABITS(count) ((uint64_t)(count)*1000000)
+
+/* As docs/wire.md gives it. Only a cut, a silence or a grant makes a window smaller. */
+#define FIRST_WINDOW 32
+
+static void bed_with_link(uint32_t hosts, struct lab_link link)
+{
+	bed_up((struct lab_config){ .topology = { LAB_SWITCH, hosts }, .link = link });
+}
+
+static struct lab_counts link_counts(void)
+{
+	struct lab_status status;
+
+	assert_int_equal(lab_status(&bed, &status), 0);
+	return status.counts;
+}
+
+TEST(test_marks_cut_the_window_before_anything_is_lost)
+{
+	bed_with_link(2,
+		      (struct lab_link){ .rate = MEGABITS(50), .buffer = 256 * KIB, .ecn = true });
+
+	const struct channel channel = channel_open();
+
+	assert_message_travels(&channel, 2 * MIB, 0);
+	assert_true(link_counts().marked > 0);
+	assert_int_equal(status_number(1, "counters marks"), link_counts().marked);
+	assert_int_equal(status_number(0, "counters repeats"), 0);
+	assert_true(status_number(0, "counters window_cuts") > 0);
+}
+
+TEST(test_a_small_buffer_loses_few_frames)
+{
+	bed_with_link(2, (struct lab_link){ .rate = MEGABITS(100), .buffer = 32 * KIB });
+
+	const struct channel channel = channel_open();
+
+	/* A new window doubles until its first losses are found, and so loses much more. */
+	assert_message_travels(&channel, 2 * MIB, 0);
+
+	const uint64_t at_first = link_counts().overflowed;
+
+	assert_in_range(at_first, 1, 2 * MIB / SEGMENT);
+	assert_message_travels(&channel, 8 * MIB, 1);
+	assert_in_range(link_counts().overflowed - at_first, 0, 8 * MIB / SEGMENT / 20);
+	assert_true(status_number(0, "counters window_cuts") > 0);
+}
+
+static uint64_t round_trip_after_a_message(const struct channel *channel)
+{
+	assert_message_travels(channel, 8, 0);
+	return status_number(0, "connections 0 round_trip_us");
+}
+
+TEST(test_timeouts_follow_the_round_trip)
+{
+	enum {
+		ROUND_TRIP_US = 40000,
+		MESSAGES = 20
+	};
+
+	bed_with_link(2, (struct lab_link){ .delay_ns = ROUND_TRIP_US / 2 * 1000ULL });
+
+	const struct channel channel = channel_open();
+
+	/* A busy machine can only add to it. The runtime's clock counts in steps of 2 us. */
+	assert_true(round_trip_after_a_message(&channel) >= ROUND_TRIP_US - 2);
+	assert_eventually(round_trip_after_a_message(&channel) < ROUND_TRIP_US * 5 / 4);
+
+	const uint64_t repeats = status_number(0, "counters repeats");
+
+	/* A timeout of a long message sends a probe, so even a stalled CPU repeats nothing. */
+	assert_message_travels(&channel, 256 * KIB, 0);
+	assert_int_equal(status_number(0, "counters repeats"), repeats);
+
+	/* That of a short one repeats it. One that ignored the path would repeat them all. */
+	for (uint32_t i = 0; i < MESSAGES; i++)
+		assert_message_travels(&channel, 8, i);
+	assert_in_range(status_number(0, "counters repeats") - repeats, 0, MESSAGES / 2);
+}
+
+static void await_many_rounds(uint32_t host)
+{
+	const uint64_t before = status_number(host, "counters segments_sent");
+
+	assert_eventually(status_number(host, "counters segments_sent") > before + 1000);
+}
+
+/* The messages outlast the test, and nobody reads them. */
+static void keep_sending(uint32_t host, struct app *sink, uint8_t *buffer, uint64_t length)
+{
+	const struct channel channel = channel_between(app_open(host, "source"), sink);
+	const uint8_t *bytes = app_buffer(channel.sender, length);
+
+	for (uint32_t i = 0; i < 64; i++) {
+		assert_succeeds(spinet_receive(sink->endpoint, buffer, length, NULL));
+		assert_succeeds(
+			spinet_send(channel.sender->endpoint, channel.peer, bytes, length, NULL));
+	}
+	await_many_rounds(host);
+}
+
+/* A spurious timeout may cut a window too, but it would have grown again since. */
+static bool is_held_by_grant(uint32_t host)
+{
+	const uint64_t cuts = status_number(host, "counters window_cuts");
+
+	await_many_rounds(host);
+	return status_number(host, "connections 0 window") < FIRST_WINDOW &&
+	       status_number(host, "counters window_cuts") == cuts;
+}
+
+/* All but the first find a queue, and never measure the path without it. */
+TEST(test_a_grant_limits_many_senders_even_late_ones)
+{
+	enum {
+		SENDERS = 8
+	};
+	const uint64_t length = 16 * MIB;
+
+	bed_with_link(SENDERS + 1, (struct lab_link){ .rate = MEGABITS(400), .buffer = 4 * MIB });
+
+	struct app *sink = app_open(SENDERS, "sink");
+	uint8_t *buffer = app_buffer(sink, length);
+
+	for (uint32_t host = 0; host < SENDERS; host++)
+		keep_sending(host, sink, buffer, length);
+	for (uint32_t host = 0; host < SENDERS; host++)
+		assert_eventually(is_held_by_grant(host));
+	assert_int_equal(link_counts().overflowed, 0);
+}
+
+int main(int count, char **arguments)
+{
+	const struct CMUnitTest tests[] = {
+		BED_TEST(test_marks_cut_the_window_before_anything_is_lost),
+		BED_TEST(test_a_small_buffer_loses_few_frames),
+		BED_TEST(test_timeouts_follow_the_round_trip),
+		BED_TEST(test_a_grant_limits_many_senders_even_late_ones),
+	};
+
+	bed_begin("congestion", count > 1 ? arguments[1] : NULL);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
