@@ -95,30 +95,45 @@ static void assert_dropped(const struct target *target, const struct wire_header
 		assert_dropped(target, &changed, sizeof(struct segment), reason); \
 	} while (0)
 
+/* Before a socket, it is the kernel that drops what is damaged. */
+static void assert_damage_dropped(const struct target *target, const struct packet *packet,
+				  const char *reason)
+{
+	if (bed_has_xdp(1))
+		assert_packet_dropped(target, packet, reason);
+	else
+		wire_send(target->wire, packet);
+}
+
 TEST(test_short_and_damaged_packets)
 {
 	const struct target target = set_up();
 	const struct packet whole = packet_of(&target.next, sizeof(struct segment));
 	const size_t flips[] = { PACKET_IP_AT + 8, whole.udp_at + 6, whole.length - 1 };
+	const bool sees_damage = bed_has_xdp(1);
 	struct packet packet = whole;
 	AUTO_JSON json_t *status = NULL;
 
 	for (size_t length = 0; length < sizeof(struct wire_header); length++)
 		assert_dropped(&target, &target.next, length, "truncated");
 	packet.length--;
-	assert_packet_dropped(&target, &packet, "truncated");
+	assert_damage_dropped(&target, &packet, "truncated");
 	for (size_t i = 0; i < ARRAY_SIZE(flips); i++) {
 		packet = whole;
 		packet.bytes[flips[i]] ^= 0x10;
-		assert_packet_dropped(&target, &packet, "checksum");
+		assert_damage_dropped(&target, &packet, "checksum");
 	}
 	packet = whole;
 	memset(packet.bytes + packet.udp_at + 6, 0, 2);
-	assert_packet_dropped(&target, &packet, "checksum");
+	/* A socket is not told that a datagram had no checksum. */
+	if (sees_damage)
+		assert_packet_dropped(&target, &packet, "checksum");
 
 	status = parse_json(spinet_ok(1, "status", "--json"));
-	assert_int_equal(number_at(status, "drops truncated"), sizeof(struct wire_header) + 1);
-	assert_int_equal(number_at(status, "drops checksum"), ARRAY_SIZE(flips) + 1);
+	assert_int_equal(number_at(status, "drops truncated"),
+			 sizeof(struct wire_header) + sees_damage);
+	assert_int_equal(number_at(status, "drops checksum"),
+			 sees_damage ? ARRAY_SIZE(flips) + 1 : 0);
 	assert_contains(spinet_ok(1, "status"), "truncated");
 	assert_unharmed(&target);
 }

@@ -109,6 +109,8 @@ TEST(test_a_flow_to_nobody_leaves_buffers_for_messages)
 TEST(test_a_path_that_drops_full_segments_is_an_error)
 {
 	bed_up((struct lab_config){ .topology = { LAB_BRIDGE, 2 } });
+	/* With offloads, a veth would take the socket engine's batches whole, whatever its MTU. */
+	assert_int_equal(lab_set_offloads(&bed, 0, &(struct lab_offloads){ .gro = true }), 0);
 
 	const struct channel channel = channel_open();
 

@@ -62,7 +62,7 @@ TEST(test_unload_leaves_nothing)
 	spinet_ok(0, "directory", "set", "1", "forward", "n1");
 	assert_file_travels(1, 0, "n0", MIB);
 	service = service_pid(0);
-	holdings = holdings_of(service);
+	holdings = holdings_of(0);
 	spinet_ok(1, "unload");
 	spinet_ok(0, "unload");
 	assert_true(process_has_ended(service));
@@ -84,7 +84,7 @@ TEST(test_loading_twice_changes_nothing)
 	held = hold_message(&channel);
 	report = parse_json(spinet_ok(0, "load", LAB_INTERFACE, "--json"));
 	assert_true(json_is_false(member_at(report, "interfaces 0 changed")));
-	assert_string_equal(text_at(report, "interfaces 0 engine"), "native");
+	assert_string_equal(text_at(report, "interfaces 0 engine"), bed_engine(0).text);
 	assert_int_equal(number_at(report, "port"), SPINET_DEFAULT_PORT);
 	spinet_fails(0, "7746", "load", LAB_INTERFACE, "--port", "7000");
 	spinet_fails(0, "absent0", "load", "absent0");
@@ -170,7 +170,8 @@ TEST(test_interfaces_come_and_go_one_by_one)
 {
 	bed_pair();
 	add_second_interface();
-	assert_contains(spinet_ok(0, "load", "eth1"), "gro on");
+	assert_int_equal(strstr(spinet_ok(0, "load", "eth1"), "gro on") != NULL,
+			 strcmp(bed_engine(0).text, "native") == 0);
 	assert_int_equal(status_list_length(0, "interfaces"), 2);
 	assert_file_travels(0, 1, "n1", MIB);
 	spinet_ok(0, "unload", "eth1");
@@ -250,23 +251,21 @@ TEST(test_attaching_and_detaching_leaks_nothing)
 {
 	struct holdings before;
 	size_t own_descriptors;
-	pid_t service;
 
 	bed_pair();
-	service = service_pid(0);
-	before = holdings_of(service);
+	before = holdings_of(0);
 	own_descriptors = count_entries("/proc/self/fd");
 	attach_and_detach(300);
 	assert_int_equal(count_entries("/proc/self/fd"), own_descriptors);
-	assert_eventually(holdings_of(service).descriptors <= before.descriptors);
-	assert_eventually(holdings_of(service).count <= before.count);
+	assert_eventually(holdings_of(0).descriptors <= before.descriptors);
+	assert_eventually(holdings_of(0).count <= before.count);
 	assert_int_equal(status_list_length(0, "attachments"), 0);
 	assert_file_travels(1, 0, "n0", MIB);
 }
 
 static struct holdings kill_own_node(void)
 {
-	const struct holdings holdings = holdings_of(service_pid(0));
+	const struct holdings holdings = holdings_of(0);
 
 	kill_node(0);
 	return holdings;

@@ -73,8 +73,10 @@ static void use_any_cpu(void *unused)
 static void begin_race(struct lab_faults faults)
 {
 	assert_int_equal(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
-	if (CPU_COUNT(&allowed) < 2)
+	if (CPU_COUNT(&allowed) < 2) {
+		print_message("a race needs two CPUs\n");
 		skip();
+	}
 	bed_up((struct lab_config){ .topology = { LAB_PAIR, 2 }, .faults = faults, .queues = 2 });
 	assert_int_equal(lab_set_threaded(&bed, true), 0);
 	bed_defer(use_any_cpu, NULL);
@@ -86,6 +88,7 @@ static void begin_witnessed_race(void)
 {
 	const uint64_t size = WITNESS_RECORDS * sizeof(*records);
 
+	bed_needs_xdp(1, "with one thread, no two handlers meet");
 	begin_race((struct lab_faults){ .loss = 0.002, .duplicate = 0.1, .reorder = 0.05 });
 	spinet_ok(1, "build", fixture("witness"), "-o", "witness.o");
 	spinet_ok(1, "attach", "witness", "./witness.o", "--endpoint", "sink");

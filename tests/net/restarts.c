@@ -121,7 +121,7 @@ TEST(test_a_killed_application_fails_all_that_waits_for_it)
 {
 	bed_pair();
 
-	const struct holdings before = holdings_of(service_pid(1));
+	const struct holdings before = holdings_of(1);
 	struct command *sink = command_fork(1, be_the_sink);
 	struct channel channel = { .sender = app_open(0, "source") };
 
@@ -138,7 +138,7 @@ TEST(test_a_killed_application_fails_all_that_waits_for_it)
 	await_received(channel.sender, answer, SPINET_ABORTED);
 	await_nothing_in_flight(1);
 	assert_eventually(status_list_length(1, "endpoints") == 0);
-	assert_eventually(holdings_of(service_pid(1)).descriptors <= before.descriptors);
+	assert_eventually(holdings_of(1).descriptors <= before.descriptors);
 }
 
 TEST(test_messages_wait_for_the_successor_of_an_application_that_closed)

@@ -4,6 +4,8 @@
 #include <glob.h>
 #include <sys/stat.h>
 
+#include "support/report.h"
+
 #define MOST_MAPS 64 /* that one program may use */
 
 static void cleanup_glob(glob_t *found)
@@ -64,13 +66,13 @@ static void add_contents_of(struct holdings *holdings, int map)
 			add(holdings, info.type == BPF_MAP_TYPE_ARRAY_OF_MAPS, id);
 }
 
-struct holdings holdings_of(pid_t pid)
+struct holdings holdings_of(uint32_t host)
 {
 	struct holdings holdings = {};
 	AUTO(glob) glob_t found = {};
 	char pattern[64];
 
-	snprintf(pattern, sizeof(pattern), "/proc/%d/fdinfo/*", pid);
+	snprintf(pattern, sizeof(pattern), "/proc/%d/fdinfo/*", service_pid(host));
 	assert_int_equal(glob(pattern, 0, NULL, &found), 0);
 	holdings.descriptors = found.gl_pathc;
 	for (size_t i = 0; i < found.gl_pathc; i++)
@@ -83,7 +85,7 @@ struct holdings holdings_of(pid_t pid)
 		else if (fd >= 0)
 			add_maps_of(&holdings, fd);
 	}
-	assert_true(holdings.count > 0);
+	assert_true(holdings.count > 0 || !bed_has_xdp(host));
 	return holdings;
 }
 

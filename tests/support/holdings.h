@@ -1,4 +1,4 @@
-/* What a process holds in the kernel. Other labs share the machine, so totals would say nothing. */
+/* What a node service holds in the kernel. Other labs share the machine, so totals say nothing. */
 #ifndef SPINET_TESTS_HOLDINGS_H
 #define SPINET_TESTS_HOLDINGS_H
 
@@ -16,7 +16,7 @@ struct holdings {
 };
 
 /* Its programs and maps, with the maps that those programs use and the programs in those maps. */
-struct holdings holdings_of(pid_t pid);
+struct holdings holdings_of(uint32_t host);
 
 /* The kernel frees them a little after their last use. */
 void await_released(const struct holdings *holdings);
