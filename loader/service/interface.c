@@ -43,6 +43,16 @@ uint32_t interface_count(const struct service *service)
 	return count;
 }
 
+/* A VLAN leaves checksums and batches to the device under it. */
+static bool sends_by_veth(const struct service *service, const struct link_facts *facts)
+{
+	struct link_facts parent;
+
+	if (facts->vlan && link_read(service->netlink, facts->parent, &parent) == 0)
+		return strcmp(parent.kind, "veth") == 0;
+	return strcmp(facts->kind, "veth") == 0;
+}
+
 /* Frames only ever get larger, because messages keep the size that they were cut at. */
 static void take_facts(struct service *service, uint32_t link, const struct link_facts *facts)
 {
@@ -53,7 +63,7 @@ static void take_facts(struct service *service, uint32_t link, const struct link
 	memcpy(service->interfaces[link].name, facts->name, sizeof(facts->name));
 	service->interfaces[link].mtu = facts->mtu;
 	memcpy(state->links[link].mac, facts->mac, sizeof(facts->mac));
-	state->links[link].trusts_offload = strcmp(facts->kind, "veth") == 0;
+	state->links[link].trusts_offload = sends_by_veth(service, facts);
 	publish(state->largest_frame, frame);
 	publish(state->bell_size,
 		service->engine->is_xdp ? MAX(frame, SMALLEST_BELL) : sizeof(struct bell));
