@@ -3,6 +3,9 @@
 OTHER_CLANG   ?= $(if $(findstring version 19.,$(shell $(CLANG) --version)),clang-14,clang-19)
 GUEST_KERNELS ?= 6.1 6.12
 
+# Network tests mostly wait, so `make test` runs this many programs at once.
+NET_JOBS ?= 4
+
 # Seconds that one test program may take.
 UNIT_TIMEOUT  ?= 60
 NET_TIMEOUT   ?= 600
@@ -26,11 +29,14 @@ $(TESTS): %: %.o $(SUPPORT_ARCHIVE) $(TOOL_ARCHIVE) $(LIBRARY)
 
 test-programs: all $(TESTS)
 
-# Network and guest tests have deadlines, so they get the machine to themselves even under -j. Each
-# file of mk/suites/ adds a target that has none to SUITES.
+# Tests that have deadlines do not share the machine with compilers, and the races need every CPU.
+# A file of mk/suites/ adds a target that has none to SUITES, or one of network tests to NET_SUITES.
 test:
 	$(MAKE) lint test-programs test-other-clang $(SUITES)
-	$(MAKE) -j1 test-unit test-net test-guest
+	$(MAKE) --output-sync test-unit
+	$(MAKE) run-net/races
+	$(MAKE) --output-sync -j$(NET_JOBS) $(filter-out run-net/races,$(call runs,net)) $(NET_SUITES)
+	$(MAKE) --output-sync test-guest
 
 test-unit: $(call runs,unit)
 test-net: $(call runs,net)
@@ -42,8 +48,10 @@ test-other-clang:
 $(call runs,unit): run-%: $(BUILD)/tests/% all
 	$(RUN_ENVIRONMENT) timeout --verbose --kill-after 10 $(UNIT_TIMEOUT) $< </dev/null
 
+run_net = $(RUN_ENVIRONMENT) timeout --verbose --kill-after 10 $(NET_TIMEOUT) $< </dev/null
+
 $(call runs,net): run-%: $(BUILD)/tests/% all
-	$(RUN_ENVIRONMENT) timeout --verbose --kill-after 10 $(NET_TIMEOUT) $< </dev/null
+	$(run_net)
 
 $(call runs,guest): run-%: $(BUILD)/tests/% all
 	for kernel in $(GUEST_KERNELS); do \

@@ -10,7 +10,8 @@ SANITIZED_NET_TESTS ?= attachments directory bad_packets
 
 SANITIZED := BUILD=$(BUILD)/sanitize CC=$(SANITIZE_CC) CFLAGS='$(SANITIZE_FLAGS)'
 
-SUITES += test-sanitize
+SUITES     += test-sanitize
+NET_SUITES += test-net-sanitized
 
 .PHONY: sanitized-programs test-sanitize test-net-sanitized
 
@@ -23,7 +24,7 @@ test-sanitize: sanitized-programs
 	tests/fuzz/watch $(MAKE) $(SANITIZED) UNIT_TIMEOUT=$(NET_TIMEOUT) test-unit
 
 test-net-sanitized: sanitized-programs
-	tests/fuzz/watch $(MAKE) $(SANITIZED) -j1 $(SANITIZED_NET_TESTS:%=run-net/%)
+	tests/fuzz/watch $(MAKE) $(SANITIZED) $(SANITIZED_NET_TESTS:%=run-net/%)
 
 # `make sanitized-net/NAME` and `make sanitized-unit/NAME` build and run one test.
 SANITIZED_RUNS := $(patsubst run-%,sanitized-%,$(call runs,unit) $(call runs,net))

@@ -1,0 +1,29 @@
+# The network tests on other engines than `native`: `make run-socket/NAME` runs one program,
+# `make test-net-socket` all of them, and `make test-engines` a choice for each setting.
+
+ENGINE_SETTINGS := generic socket mixed
+ENGINES_generic := generic
+ENGINES_socket  := socket
+ENGINES_mixed   := native,socket,generic
+
+# The others name their engines themselves, or load no node.
+ENGINE_TESTS := $(filter-out bench check lab paths socket,$(notdir $(call runs,net)))
+
+# What most depends on the engine: how frames grow and are cloned in `generic`; all that `socket`
+# does in the kernel's stead; and, between engines, the wire.
+CHOSEN_generic := bad_packets files flows handler_sends streams
+CHOSEN_socket  := $(filter-out broadcast congestion examples limits races,$(ENGINE_TESTS))
+CHOSEN_mixed   := broadcast directory handler_sends offload streams
+
+NET_SUITES += test-engines
+
+.PHONY: test-engines
+
+define engine_setting
+.PHONY: test-net-$1 $(ENGINE_TESTS:%=run-$1/%)
+test-net-$1: $(ENGINE_TESTS:%=run-$1/%)
+test-engines: $(CHOSEN_$1:%=run-$1/%)
+$(ENGINE_TESTS:%=run-$1/%): run-$1/%: $(BUILD)/tests/net/% all
+	SPINET_TEST_ENGINE=$(ENGINES_$1) $$(run_net)
+endef
+$(foreach setting,$(ENGINE_SETTINGS),$(eval $(call engine_setting,$(setting))))
