@@ -3,8 +3,10 @@
 OTHER_CLANG   ?= $(if $(findstring version 19.,$(shell $(CLANG) --version)),clang-14,clang-19)
 GUEST_KERNELS ?= 6.1 6.12
 
-# Network tests mostly wait, so `make test` runs this many programs at once.
-NET_JOBS ?= 4
+# Network tests mostly wait, so `make test` runs this many programs at once. But races need
+# every CPU, and congestion control would take a busy machine for a long path.
+NET_JOBS  ?= 4
+NET_ALONE := run-net/congestion run-net/races
 
 # Seconds that one test program may take.
 UNIT_TIMEOUT  ?= 60
@@ -29,13 +31,13 @@ $(TESTS): %: %.o $(SUPPORT_ARCHIVE) $(TOOL_ARCHIVE) $(LIBRARY)
 
 test-programs: all $(TESTS)
 
-# Tests that have deadlines do not share the machine with compilers, and the races need every CPU.
+# Tests that have deadlines do not share the machine with compilers.
 # A file of mk/suites/ adds a target that has none to SUITES, or one of network tests to NET_SUITES.
 test:
 	$(MAKE) lint test-programs test-other-clang $(SUITES)
 	$(MAKE) --output-sync test-unit
-	$(MAKE) run-net/races
-	$(MAKE) --output-sync -j$(NET_JOBS) $(filter-out run-net/races,$(call runs,net)) $(NET_SUITES)
+	$(MAKE) -j1 $(NET_ALONE)
+	$(MAKE) --output-sync -j$(NET_JOBS) $(filter-out $(NET_ALONE),$(call runs,net)) $(NET_SUITES)
 	$(MAKE) --output-sync test-guest
 
 test-unit: $(call runs,unit)
