@@ -1,28 +1,50 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Applications' requests for connections, and the waiting until those are open. */
+#include <sys/param.h>
+
 #include "service/service.h"
+
+/*
+ * Says whether the connection is open or has failed. A failed one's handle becomes its status,
+ * negated, since its element may be freed while the others of its request are still being made.
+ */
+static bool settle(const struct service *service, json_t *awaited)
+{
+	const json_int_t handle = json_integer_value(awaited);
+
+	if (handle < 0)
+		return true;
+
+	const struct connection *connection = connection_by_handle(service, (uint32_t)handle);
+	const uint32_t state = connection ? observe(connection->state) : CONNECTION_FREE;
+	const int status = connection ? connection->close_status :
+			   handle     ? SPINET_PEER_SILENT :
+					SPINET_NO_CONNECTIONS;
+
+	if (state != CONNECTION_CONNECTING && state != CONNECTION_OPEN)
+		json_integer_set(awaited, -status);
+	return state != CONNECTION_CONNECTING;
+}
 
 /* The result of a "connect", or NULL while one of its connections is still being made. */
 static json_t *settled_peers(const struct service *service, const json_t *handles)
 {
-	AUTO_JSON json_t *peers = json_array();
+	bool is_settled = true;
+
+	for (size_t i = 0; i < json_array_size(handles); i++)
+		is_settled &= settle(service, json_array_get(handles, i));
+	if (!is_settled)
+		return NULL;
+
+	json_t *peers = json_array();
 
 	for (size_t i = 0; i < json_array_size(handles); i++) {
 		const json_int_t handle = json_integer_value(json_array_get(handles, i));
-		const struct connection *connection =
-			connection_by_handle(service, (uint32_t)handle);
-		const uint32_t state = connection ? observe(connection->state) : CONNECTION_FREE;
-		const int status = state == CONNECTION_OPEN ? SPINET_OK :
-				   connection		    ? connection->close_status :
-				   handle		    ? SPINET_PEER_SILENT :
-							      SPINET_NO_CONNECTIONS;
 
-		if (state == CONNECTION_CONNECTING)
-			return NULL;
-		json_array_append_new(
-			peers, json_pack("{sI si}", "peer", status ? 0 : handle, "status", status));
+		json_array_append_new(peers, json_pack("{sI sI}", "peer", MAX(handle, 0), "status",
+						       MAX(-handle, 0)));
 	}
-	return take_pointer(&peers);
+	return peers;
 }
 
 void connects_answer(struct service *service)

@@ -75,7 +75,7 @@ struct client {
 	uint32_t attempts; /* at its request, by services that died over it */
 	/* Own. */
 	int64_t request; /* the id of the one at hand */
-	json_t *awaited; /* the handles that its "connect" waits for */
+	json_t *awaited; /* the handles that its "connect" waits for, or negated statuses */
 };
 
 struct endpoint_record {

@@ -67,19 +67,22 @@ TEST(test_the_heap)
 
 TEST(test_connecting)
 {
-	const char *const addresses[] = { "10.77.0.2/a", "10.77.0.99", "[fd77::2]:7746" };
+	const char *const addresses[] = { "10.77.0.2/a", "10.77.0.99", "[fd77::2]:7746",
+					  "10.78.0.1" };
 	const char *const malformed[] = { "10.77.0.2", "10.77.0.2:port" };
 	struct spinet_endpoint *endpoint;
-	uint32_t statuses[3];
-	spinet_peer peers[3];
+	uint32_t statuses[4];
+	spinet_peer peers[4];
 	char name[128];
 
 	bed_pair();
 	endpoint = app_open(0, "source")->endpoint;
-	assert_int_equal(spinet_connect_all(endpoint, addresses, 3, peers, statuses), 1);
+	assert_int_equal(spinet_connect_all(endpoint, addresses, 4, peers, statuses), 2);
 	assert_int_equal(statuses[0] | statuses[2], SPINET_OK);
 	assert_int_equal(statuses[1], SPINET_PEER_SILENT);
 	assert_int_equal(peers[1], SPINET_ANY_PEER);
+	/* It failed at once, and its reason has outlasted the wait for the silent one. */
+	assert_int_equal(statuses[3], SPINET_NO_ROUTE);
 	assert_succeeds(spinet_peer_name(endpoint, peers[2], name, sizeof(name)));
 	assert_contains(name, "fd77::2");
 	assert_contains(name, "/default");
