@@ -78,7 +78,14 @@ INLINE bool is_behind_refusal(const struct connection *connection, const struct 
 	       (send->state == SEND_WAITING || is_after(send->sequence, connection->peer_turn));
 }
 
-INLINE void watch_stall(const struct connection *connection, struct send *send)
+/* An application's send waits for room, unless those that wait behind it may be what holds it. */
+INLINE bool has_limited_patience(const struct connection *connection, const struct send *send)
+{
+	return !send->plan.operation || ((connection->stuck & STUCK_BEFORE_ABORTS) &&
+					 send->sequence == connection->peer_turn);
+}
+
+INLINE void watch_stall(struct connection *connection, struct send *send)
 {
 	const bool is_unanswered = send->in_flight && send->base < send->furthest;
 	const bool is_behind = is_behind_refusal(connection, send);
@@ -87,7 +94,10 @@ INLINE void watch_stall(const struct connection *connection, struct send *send)
 		send->stalled_turn = connection->peer_turn;
 		send->stalled_for = 0;
 	}
-	if (is_unanswered || (!send->plan.operation && (is_behind || send->held == WIRE_BUSY)))
+	if (is_behind && send->status && !send->plan.operation)
+		connection->stuck |= STUCK_BEFORE_ABORTS;
+	if (is_unanswered || (is_behind && !send->plan.operation) ||
+	    (send->held == WIRE_BUSY && has_limited_patience(connection, send)))
 		send->stalled_for += send->timer.backoff;
 	if (send->stalled_for > LONGEST_STALL)
 		send_abort(send, is_unanswered ? SPINET_STALLED : SPINET_NO_RESOURCES);

@@ -68,6 +68,7 @@ enum send_queue {
 enum stuck_reason {
 	STUCK_FOR_TURN = 1,
 	STUCK_FOR_ROOM = 2,
+	STUCK_BEFORE_ABORTS = 4, /* and handlers' sends that have failed wait behind it */
 };
 
 struct connection {
