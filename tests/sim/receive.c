@@ -90,7 +90,8 @@ static struct operation *post(const struct letter *letter)
 	const bool is_free = !holds_others_up(letter);
 
 	receive->tag = letter->tag;
-	if (!world.has_wild_party && is_free && one_in(8))
+	/* A forward that took its parent's receive would wait for the parent for ever. */
+	if (!world.has_wild_party && is_free && one_in(8) && !letter->root->next_relative)
 		receive->ignore = TAG_NUMBER;
 	if (letter->from && is_free && one_in(4))
 		operation->command.connection = connection_find(party, letter->from);
