@@ -93,6 +93,8 @@ GLOBAL int message_bind(uint32_t index, uint32_t receive_index)
 		message_fail(message, SPINET_NO_FUNCTION);
 	fit_receive(message);
 	plan_greeting(message);
+	if (message->segments > WIRE_EAGER)
+		count_sender(connection_at(message->connection), 0);
 	message->waiting = false;
 	message->holds--;
 	lock_release(lock);

@@ -111,9 +111,6 @@ INLINE uint32_t conclude(struct run *run, struct connection *connection, struct 
 	if (is_after(run->in.serial, message->serial))
 		message->serial = run->in.serial;
 	message->latest = run->in.index;
-	/* A connection that sends a short message now and then needs no share of the grant. */
-	if (message->segments > WIRE_EAGER || connection->segments_received % WIRE_EAGER == 0)
-		count_sender(connection);
 	job->phase = PHASE_DONE;
 	if (message_is_ripe(message)) {
 		begin_completion(job, message);
@@ -278,6 +275,9 @@ GLOBAL int commit(void)
 	if (job->dropped)
 		message->dropped += placed_part(run, message);
 	message->holds--;
+	/* A connection that sends a short message now and then needs no share of the grant. */
+	if (message->segments > WIRE_EAGER || connection->segments_received % WIRE_EAGER == 0)
+		count_sender(connection, run->in.envelope.queue);
 	connection->segments_received++;
 	run->counters.segments_received++;
 

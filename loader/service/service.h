@@ -75,7 +75,7 @@ struct client {
 	uint32_t attempts; /* at its request, by services that died over it */
 	/* Own. */
 	int64_t request; /* the id of the one at hand */
-	json_t *awaited; /* the handles that its "connect" waits for */
+	json_t *awaited; /* the handles that its "connect" waits for, or negated statuses */
 };
 
 struct endpoint_record {
@@ -297,7 +297,7 @@ uint32_t endpoint_for_peer(struct service *service, const char *name);
 int endpoint_for_application(struct service *service, const char *name);
 
 /* application.c */
-void application_end(struct service *service, uint32_t heap);
+void application_end(struct service *service, uint32_t number);
 int applications_resume(struct service *service);
 
 /* connection.c */
@@ -307,7 +307,7 @@ struct connection *connection_find(struct service *service, uint32_t endpoint,
 struct connection *connection_ensure(struct service *service, uint32_t endpoint,
 				     const struct spin_address *peer);
 struct connection_record *record_of(struct service *service, const struct connection *connection);
-bool connection_is_live(const struct connection *connection);
+bool connection_is_live(const struct connection *connection) __attribute__((nonnull));
 struct connection *connection_if_remote(const struct service *service, uint32_t index);
 void connection_open(struct service *service, struct connection *connection);
 void connection_move(struct service *service, struct connection *connection,

@@ -127,7 +127,7 @@ void application_command(struct application *application, const struct command *
 	application_ring(application);
 }
 
-struct operation *operation_make(struct application *application, uint32_t kind)
+struct operation *operation_make(struct application *application, uint16_t kind)
 {
 	demand(operation_count < ARRAY_SIZE(operations), "the simulator has run out of operations");
 
@@ -159,7 +159,7 @@ static bool is_unfinished(const struct operation *operation)
 void operation_cancel(void *subject)
 {
 	struct operation *operation = subject;
-	const uint32_t kind = is_send(operation) ? COMMAND_CANCEL_SEND : COMMAND_CANCEL_RECEIVE;
+	const uint16_t kind = is_send(operation) ? COMMAND_CANCEL_SEND : COMMAND_CANCEL_RECEIVE;
 
 	/* One that has ended may be cancelled too: its application need not have read that yet. */
 	if (!operation->application->is_alive)

@@ -62,7 +62,7 @@ void applications_check_sends_ended(void);
 void applications_cancel_receives(void);
 void applications_check_ends(void);
 
-struct operation *operation_make(struct application *application, uint32_t kind);
+struct operation *operation_make(struct application *application, uint16_t kind);
 struct operation *operation_next(const struct operation *operation);
 #define EACH_OPERATION(operation)                                                \
 	for (struct operation * (operation) = operation_next(NULL); (operation); \

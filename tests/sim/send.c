@@ -34,19 +34,19 @@ static void write_header_data(struct operation *operation)
 
 	if (!letter->is_broadcast && one_in(4)) {
 		letter->data = noise();
-		letter->data_length = send->data_length = (uint32_t)up_to(SPIN_MAX_HEADER_DATA);
+		letter->data_length = send->data_length = (uint16_t)up_to(SPIN_MAX_HEADER_DATA);
 		send->data = application_allocate(operation->application, send->data_length);
 		memcpy(memory + send->data, letter->data, send->data_length);
 	}
 	if (!letter->is_broadcast)
 		return;
 	operation->command.function = name_id("broadcast");
-	send->siblings = (uint32_t)between(1, 3);
+	send->siblings = (uint16_t)between(1, 3);
 	send->data = application_allocate(operation->application, MOST_NODES * HOST_BYTES);
 	for (const struct letter *branch = letter->twin; branch; branch = branch->twin) {
 		memcpy(memory + send->data + (branch->host - 1) * HOST_BYTES,
 		       address_of(branch->to).host, HOST_BYTES);
-		send->data_length += (uint32_t)HOST_BYTES;
+		send->data_length += (uint16_t)HOST_BYTES;
 	}
 }
 
