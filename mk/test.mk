@@ -55,19 +55,23 @@ run_net = $(RUN_ENVIRONMENT) timeout --verbose --kill-after 10 $(NET_TIMEOUT) $<
 $(call runs,net): run-%: $(BUILD)/tests/% all
 	$(run_net)
 
-$(call runs,guest): run-%: $(BUILD)/tests/% all
-	for kernel in $(GUEST_KERNELS); do \
-		$(RUN_ENVIRONMENT) tests/guest/run --timeout $(GUEST_TIMEOUT) $$kernel $< || exit; \
-	done
+# Each kernel is a target, run-guest/NAME@KERNEL, so that -j boots them side by side.
+define guest_kernel
+.PHONY: $(addsuffix @$1,$(call runs,guest))
+$(call runs,guest): %: %@$1
+$(addsuffix @$1,$(call runs,guest)): run-%@$1: $(BUILD)/tests/% all
+	$(RUN_ENVIRONMENT) tests/guest/run --timeout $(GUEST_TIMEOUT) $1 $$<
+endef
+$(foreach kernel,$(GUEST_KERNELS),$(eval $(call guest_kernel,$(kernel))))
 
-run-guest/node: test-other-clang
+$(GUEST_KERNELS:%=run-guest/node@%): test-other-clang
 
 # clang is slow under emulation, so the functions that the guests load are compiled beforehand.
 GUEST_CLANGS  := clang-14 clang-19
 GUEST_SOURCES := $(HANDLER_SOURCES) $(filter examples/% tests/guest/%,$(USER_HANDLER_SOURCES))
 
 define guest_function
-run-guest/functions test-programs: $(BUILD)/functions/$1-$(subst /,-,$(2:.c=.o))
+$(GUEST_KERNELS:%=run-guest/functions@%) test-programs: $(BUILD)/functions/$1-$(subst /,-,$(2:.c=.o))
 $(BUILD)/functions/$1-$(subst /,-,$(2:.c=.o)): $2 $(BINARY)
 	$$(call step,BPF) $(BINARY) build --compiler $1 $$< -o $$@
 endef

@@ -5,7 +5,9 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/pidfd.h>
+#include <sys/sysinfo.h>
 #include <sys/wait.h>
 
 #include "internal/cleanup.h"
@@ -28,6 +30,7 @@ struct job {
 	const char *words[2];
 	const char *engines; /* for --engine, or NULL */
 	uint32_t hosts;
+	uint32_t at_once; /* at most MOST_AT_ONCE */
 	int timeout_ms;
 	bool may_fail;
 };
@@ -124,7 +127,7 @@ static int run_on_hosts(const struct lab *lab, const struct job *job)
 	int error = 0;
 
 	while (finished < started || (started < job->hosts && !error)) {
-		if (started < job->hosts && !error && started - finished < MOST_AT_ONCE) {
+		if (started < job->hosts && !error && started - finished < job->at_once) {
 			error = start_on_host(lab, job, started, &children[started]);
 			started += !error;
 		} else if (error || job->may_fail) {
@@ -142,6 +145,8 @@ int spawn_load(const struct lab *lab, uint32_t hosts, const char *engines)
 		.words = { "load", LAB_INTERFACE },
 		.engines = engines,
 		.hosts = hosts,
+		/* The verifier needs a CPU. More at once would only risk timeouts. */
+		.at_once = (uint32_t)MIN(get_nprocs(), MOST_AT_ONCE),
 		.timeout_ms = START_TIMEOUT_MS,
 	};
 
@@ -151,6 +156,7 @@ int spawn_load(const struct lab *lab, uint32_t hosts, const char *engines)
 void spawn_unload(const struct lab *lab)
 {
 	struct job job = { .words = { "unload" },
+			   .at_once = MOST_AT_ONCE,
 			   .timeout_ms = UNLOAD_TIMEOUT_MS,
 			   .may_fail = true };
 
