@@ -47,15 +47,20 @@ INLINE void note_no_room(struct connection *connection)
 	connection->stuck |= STUCK_FOR_ROOM;
 }
 
+INLINE void pass_turn(struct connection *connection, uint32_t turn)
+{
+	if (is_after(turn, connection->peer_turn) && !is_after(turn, connection->next_sequence)) {
+		connection->peer_turn = turn;
+		connection->stuck = connection->hurried = false;
+	}
+}
+
 /* Every report says which message the receiver opens next. */
 INLINE void take_turn(struct connection *connection, const struct wire_header *in)
 {
 	const uint32_t turn = in->report.turn;
 
-	if (is_after(turn, connection->peer_turn) && !is_after(turn, connection->next_sequence)) {
-		connection->peer_turn = turn;
-		connection->stuck = connection->hurried = false;
-	}
+	pass_turn(connection, turn);
 	if (in->message || in->report.state == WIRE_ENDED || turn != connection->peer_turn ||
 	    !(connection->taken & place_bit(turn)) || turn == connection->next_sequence)
 		return;

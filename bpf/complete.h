@@ -77,6 +77,8 @@ GLOBAL int end_get(void)
 	const uint32_t handle = reply->connection;
 
 	reply->get = 0;
+	/* No report may have said so, and with the get gone nothing would ask for one. */
+	pass_turn(connection, send_at(index)->sequence + 1);
 	send_retire(connection, send_at(index), index);
 	lock_release(lock);
 	return send_end(index, handle, job->status, 0, 0);

@@ -121,7 +121,7 @@ GLOBAL int send_change(uint32_t index, uint32_t change, uint32_t heap, uint32_t 
 		 * Cloning for each segment instead would cost as much as sending it.
 		 */
 		if (!send->plan.follows || !(connection->in_flight | connection->promised) ||
-		    send->state != SEND_OPEN || send->status)
+		    send->state != SEND_OPEN || send->status || send->segments <= 1)
 			frames = promise_frames(connection);
 	}
 	lock_release(lock);
