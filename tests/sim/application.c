@@ -59,6 +59,7 @@ void application_start(void *subject)
 	application->queues->handler_events_read = -application->backlog;
 	application->queues->armed = true;
 	transfers_open_regions(application);
+	accesses_open_region(application);
 	runtime_set_heap(node->runtime, application->heap, application->memory, HEAP_SIZE);
 	node->state->heaps[application->heap] =
 		(struct heap){ .open = true, .endpoint = party->endpoint };
@@ -166,7 +167,7 @@ void operation_cancel(void *subject)
 		return;
 	trace("%s cancels operation %u", operation->application->party->name, operation->id);
 	operation->is_cancelled = true;
-	if (is_send(operation))
+	if (is_send(operation) && operation->letter)
 		operation->letter->is_cancelled |= !operation->has_ended;
 	application_command(operation->application,
 			    &(struct command){ .kind = kind, .operation = operation->id });
@@ -209,7 +210,9 @@ static void take_event(struct application *application, const struct event *even
 	    (event->kind == EVENT_SENT || event->kind == EVENT_PROGRESS))
 		return;
 	demand(!operation->has_ended, "operation %u has an event after its last", operation->id);
-	if (is_send(operation))
+	if (operation->target)
+		access_take_event(operation, event);
+	else if (is_send(operation))
 		send_take_event(operation, event);
 	else
 		receive_take_event(operation, event);
@@ -259,9 +262,8 @@ void applications_check_sends_ended(void)
 {
 	EACH_OPERATION(operation) {
 		demand(!is_send(operation) || !is_unfinished(operation),
-		       "all is quiet%s, but the send of m%u has not ended",
-		       world.is_timeless ? " on a clean link with no ticks" : "",
-		       operation->letter->number);
+		       "all is quiet%s, but the send of operation %u has not ended",
+		       world.is_timeless ? " on a clean link with no ticks" : "", operation->id);
 	}
 }
 

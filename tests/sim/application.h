@@ -42,6 +42,11 @@ struct operation {
 	/* For a receive that unpacks. */
 	uint32_t block;
 	uint32_t stride;
+	/* For a remote access. */
+	const struct application *target;
+	uint64_t bit; /* that it adds */
+	bool is_severed;
+	bool was_withdrawn;
 };
 
 void *memory_reserve(size_t size);
@@ -64,9 +69,9 @@ void applications_check_ends(void);
 
 struct operation *operation_make(struct application *application, uint16_t kind);
 struct operation *operation_next(const struct operation *operation);
-#define EACH_OPERATION(operation)                                                \
-	for (struct operation * (operation) = operation_next(NULL); (operation); \
-	     (operation) = operation_next(operation))
+#define EACH_OPERATION(each)                                           \
+	for (struct operation * (each) = operation_next(NULL); (each); \
+	     (each) = operation_next(each))
 action operation_cancel;
 
 /* ---- send.c ---- */
@@ -77,6 +82,15 @@ void send_post(struct letter *letter);
 void send_add_branches(struct letter *head);
 void send_take_event(struct operation *operation, const struct event *event);
 void send_advance(struct operation *operation);
+
+/* ---- access.c ---- */
+
+void accesses_begin(void);
+void accesses_open_region(struct application *application);
+void access_post(struct party *own, struct party *peer);
+void accesses_sever(const struct party *one, const struct party *other);
+void access_take_event(struct operation *operation, const struct event *event);
+void accesses_check_ends(void);
 
 /* ---- receive.c ---- */
 

@@ -349,6 +349,25 @@ static int watched_broadcast(const struct spin_context *ctx, const void *argumen
 	return broadcast_header(ctx, argument);
 }
 
+/* A receive's function with a header handler. It deposits. */
+static int greeter_header(const struct spin_context *ctx, const void *argument SPIN_UNUSED)
+{
+	const struct association *association = association_at_hand();
+	struct letter *letter =
+		letter_find(spin_header(ctx)->tag, association->peer, association->own);
+
+	if (association->own->is_wild)
+		return SPIN_DEPOSIT;
+	demand(letter && letter->is_opened && !letter->is_greeted && !letter->handled &&
+		       !letter->completion.has_come,
+	       "a receive's header handler runs twice, or out of order");
+	if (strikes(slow_handler))
+		kernel_stall();
+	demand(!letter->handled, "a segment of m%u passes a header handler", letter->number);
+	letter->is_greeted = true;
+	return (int)ONE_OF(SPIN_DEPOSIT, SPIN_PROCESS_DATA);
+}
+
 /* ---- Loading ---- */
 
 static uint16_t load(struct node *node, const struct native_function *function, struct slot view)
@@ -384,6 +403,7 @@ void residents_load(struct node *node)
 	node->state->default_slot = node->service.slot_count;
 	load_resident(node, "broadcast", HANDLER_HEADER, watched_broadcast, broadcast_sends.header);
 	load_resident(node, "unpack", HANDLER_PAYLOAD, unpack_payload, 0);
+	load_resident(node, "greeter", HANDLER_HEADER, greeter_header, 0);
 }
 
 static struct function_traits draw_traits(void)

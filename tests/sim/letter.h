@@ -62,7 +62,8 @@ struct letter {
 	/* At its receiver. */
 	bool is_relayed;
 	bool is_opened;
-	bool is_active; /* its payload and completion handlers are to run */
+	bool is_greeted; /* by its receive's header handler */
+	bool is_active;	 /* its payload and completion handlers are to run */
 	bool wants_receive;
 	bool is_consumed;
 	bool has_forwards;

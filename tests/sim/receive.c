@@ -78,6 +78,8 @@ static void choose_buffer(struct operation *operation, uint32_t length)
 	} else if (!world.has_wild_party && one_in(40)) {
 		receive->shortest = length + 1;
 	}
+	if (!operation->block && one_in(5))
+		operation->command.function = name_id("greeter");
 	receive->buffer.address = application_allocate(operation->application, receive->size);
 	memset(buffer_of(operation), CANARY, receive->size);
 }
@@ -251,6 +253,8 @@ static void end_with_message(struct operation *operation, const struct event *ev
 	demand(!letter->running && (letter->completion.has_come || !letter->is_active ||
 				    !(letter->traits.handlers >> HANDLER_COMPLETION & 1)),
 	       "m%u is received before its handlers have ended", letter->number);
+	demand(letter->is_greeted == (operation->command.function == name_id("greeter")),
+	       "m%u has not met its receive's function", letter->number);
 	demand(event->value == letter->hole_length, "m%u is said to lack %lu bytes, not %u",
 	       letter->number, event->value, letter->hole_length);
 	if (!receive->discard)

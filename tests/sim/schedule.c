@@ -63,6 +63,7 @@ void world_begin(uint64_t seed, uint32_t node_count)
 	}
 	letters_begin();
 	transfers_begin();
+	accesses_begin();
 	applications_begin();
 }
 
@@ -77,6 +78,7 @@ static void check_ends(void)
 	applications_check_ends();
 	letters_check_ends();
 	transfers_check_ends();
+	accesses_check_ends();
 	for (uint32_t i = 0; i < world.node_count; i++)
 		state_check_leaks(&world.nodes[i]);
 }
@@ -172,6 +174,16 @@ static void send_letter(void *subject)
 	send_post(letter);
 }
 
+static void access_memory(void *subject)
+{
+	struct party *from = workload.from ? workload.from : any_party();
+
+	(void)subject;
+	if (world.is_tight)
+		world.allowance += TIGHT_ALLOWANCE;
+	access_post(from, workload.to ? workload.to : any_party());
+}
+
 static void draw_workload(void)
 {
 	uint64_t count = between(1, 8);
@@ -191,6 +203,8 @@ static void draw_workload(void)
 	workload.span = ONE_OF(0, 50 * US, MS, 30 * MS);
 	while (count--)
 		after(between(0, workload.span), send_letter, NULL);
+	for (count = world.has_transfers ? ONE_OF(0, 2, 10, 40) : 0; count; count--)
+		after(between(0, workload.span), access_memory, NULL);
 }
 
 /* ---- Faults ---- */

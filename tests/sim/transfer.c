@@ -1,4 +1,4 @@
-/* Handlers' puts and gets. Each has a counter and a range of the target region to itself. */
+/* Puts and gets. Each has a counter and a range of the target region to itself. */
 #include "sim/application.h"
 
 #define MOST_TRANSFERS	 32
@@ -11,7 +11,7 @@ enum {
 };
 
 struct transfer {
-	struct party *own; /* whose handler ordered it */
+	struct party *own; /* whose handler or application ordered it */
 	struct party *peer;
 	uint32_t deaths; /* of both, until then */
 	const uint8_t *bytes;
@@ -88,6 +88,7 @@ bool transfer_plan(struct party *own, struct party *peer, bool puts, struct spin
 
 void transfers_sever(const struct party *one, const struct party *other)
 {
+	accesses_sever(one, other);
 	for (struct transfer *transfer = transfers; transfer < transfers + transfer_count;
 	     transfer++)
 		transfer->is_severed |= (transfer->own == one && transfer->peer == other) ||
