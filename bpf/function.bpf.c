@@ -2,6 +2,7 @@
 /* What the loader links a user's handlers with: one program that calls them, and the API. */
 #include "api/accumulate.h"
 #include "api/arithmetic.h"
+#include "api/listed.h"
 #include "api/memory.h"
 #include "api/messaging.h"
 #include "api/strided.h"

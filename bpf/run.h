@@ -108,13 +108,22 @@ struct handler_event {
 
 /* Where a scatter or gather stands. It is here so that no loop carries state on the stack. */
 struct strider {
-	uint64_t address;
+	uint64_t address; /* of the block at hand; for a list, the offset that its entries add to */
 	uint64_t stride;
 	uint64_t block;
 	uint64_t skip;
 	uint32_t at; /* in the frame */
 	uint32_t end;
-	uint64_t gathers;
+
+	/* For a list. */
+	uint64_t table; /* the address of the entry at hand */
+	uint64_t table_end;
+	uint64_t piece_place;
+	uint64_t piece_length;
+	uint64_t chunk_address;
+	uint32_t table_heap;
+	uint8_t is_exact; /* its blocks have a loop of their own */
+	uint8_t is_far;	  /* they do not keep to one chunk */
 };
 
 /* An accumulate's integers and operator, as masks that spare its loops a branch. */

@@ -12,6 +12,7 @@
 	X(OBJECT, "spin_read() or spin_write() outside the region or its rights") \
 	X(ATOMIC, "an atomic that is misaligned, or outside the region or its rights") \
 	X(STRIDED, "spin_scatter() or spin_gather() outside a payload handler, the segment, the region or its rights") \
+	X(LISTED, "spin_scatter_list() or spin_gather_list() outside a payload handler, the segment, a region or its rights, or with a misaligned table or an empty block") \
 	X(ACCUMULATE, "spin_accumulate() outside a payload handler, the segment, the region or its rights") \
 	X(ELEMENTS, "spin_accumulate() on a misaligned target, on a part of an element, or with an operator that the element lacks") \
 	X(ARITHMETIC, "a floating-point operation that this release does not know") \

@@ -171,6 +171,21 @@ SPIN_INLINE int spin_gather(const struct spin_context *ctx, uint32_t region,
 	return spin_call_gather(ctx->frame, region);
 }
 
+/* The same two for blocks that a table lists. Those before a bad entry have been moved. */
+SPIN_INLINE int spin_scatter_list(const struct spin_context *ctx, uint32_t region,
+				  const struct spin_list *list)
+{
+	ctx->arguments->list = *list;
+	return spin_call_scatter_list(ctx->frame, region);
+}
+
+SPIN_INLINE int spin_gather_list(const struct spin_context *ctx, uint32_t region,
+				 const struct spin_list *list)
+{
+	ctx->arguments->list = *list;
+	return spin_call_gather_list(ctx->frame, region);
+}
+
 /*
  * Payload handler: combines `length` bytes of the segment, from `from`, into those at `offset` in a
  * region that it may read and write. Each element changes in one step, as other accumulates and

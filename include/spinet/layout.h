@@ -1,36 +1,60 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A datatype in the flat form that the `unpack` function reads from SPIN_ARGUMENT. The message is
- * cut into equal blocks, and a block's number into digits, the lowest for levels[0]. Its place is
+ * A datatype in the flat form that `pack` and `unpack` read from SPIN_ARGUMENT: a head, then nodes
+ * and tables. A node cuts its bytes of the message into elements, and says where each begins. An
+ * element is plain bytes, or another node's. So the way from the head to any byte of a message
+ * needs no knowledge of the bytes before it.
  *
- *	first + digit[0] * levels[0].stride + digit[1] * levels[1].stride + ...
- *
- * so any byte of a message can be placed with no knowledge of those before it.
+ * A link is an offset from the start of the layout, and a multiple of 8.
  */
 #ifndef SPINET_LAYOUT_H
 #define SPINET_LAYOUT_H
 
 #include <stdint.h>
 
-#define SPINET_LAYOUT_VERSION 1
-#define SPINET_LAYOUT_LEVELS  16
+#define SPINET_LAYOUT_VERSION 2
 
-struct spinet_layout_level {
-	uint64_t count; /* 1 or more */
-	int64_t stride; /* in bytes */
+/* The most reads that lead from the head to a byte. */
+#define SPINET_LAYOUT_STEPS 256
+
+enum spinet_layout_kind {
+	SPINET_LAYOUT_STRIDED = 1, /* elements of `unit` bytes, `stride` apart */
+	SPINET_LAYOUT_INDEXED = 2, /* elements of `unit` bytes; `table` has an int64_t for each */
+	SPINET_LAYOUT_PIECES = 3,  /* plain bytes; `table` has a struct spin_piece for each */
+	SPINET_LAYOUT_MIXED = 4,   /* `table` has a node for each */
 };
 
-struct spinet_layout_head {
-	uint32_t version;
-	uint32_t depth; /* the levels in use; the others have a count of 1 */
-	uint64_t size;	/* of the message */
-	uint64_t block; /* bytes in a block */
-	uint64_t first; /* where in the buffer the message's first byte goes */
+struct spinet_layout_node {
+	int64_t offset; /* added to the places of all its elements */
+	uint64_t size;	/* its bytes of the message, which may end within an element */
+	uint64_t unit;
+	union {
+		int64_t stride;
+		/* Where elements differ in size, these two links find the one that has a byte. */
+		struct {
+			uint32_t guide;	 /* a struct spinet_layout_guide for each `unit` bytes */
+			uint32_t starts; /* a uint64_t for each element: the bytes before it */
+		};
+	};
+	uint32_t table;
+	uint32_t child; /* of STRIDED and INDEXED: the node of an element, or 0 for plain bytes */
+	uint32_t kind;
+	uint32_t zero;
 };
 
+/* The elements that share some bytes of the message. */
+struct spinet_layout_guide {
+	uint64_t start; /* of the first */
+	uint32_t first;
+	uint32_t last;
+};
+
+/* A message is any number of roots, `stride` bytes apart, and may end within one. */
 struct spinet_layout {
-	struct spinet_layout_head head;
-	struct spinet_layout_level levels[SPINET_LAYOUT_LEVELS];
+	uint32_t version;
+	uint32_t zero;
+	int64_t stride;
+	struct spinet_layout_node root;
 };
 
 #endif

@@ -1,39 +1,49 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A datatype inside the library: always in normal form, with no trace of how it was written. */
+/* A datatype inside the library: its data in normal form, and MPI's bounds. */
 #ifndef SPINET_DATATYPE_TYPE_H
 #define SPINET_DATATYPE_TYPE_H
 
 #include <spinet/datatype.h>
 #include <spinet/layout.h>
 
-#include "internal/cleanup.h"
+#include "datatype/shape.h"
 
-/*
- * Every level has a count of 2 or more, and none merely continues the one below it. The span,
- * rounded up to the alignment, and the size fit in 63 bits. A type with no data is all zeros.
- */
+/* Every bound, and the distance between any two of a kind, fits in 63 bits. */
 struct spinet_datatype {
-	uint64_t size;
-	uint64_t span;
+	struct part data; /* all zeros if there is none */
 	int64_t lower_bound;
-	uint64_t alignment;
-	uint64_t block;
-	uint32_t depth;
-	struct spinet_layout_level levels[SPINET_LAYOUT_LEVELS]; /* the innermost first */
+	int64_t upper_bound;
+	uint32_t alignment;
+	bool is_resized; /* its bounds are MPI's markers, which outrank those of any data */
 };
 
 DEFINE_CLEANUP(struct spinet_datatype *, spinet_datatype_free)
 
 /* One block of `size` bytes. */
-int datatype_of_bytes(uint64_t size, uint64_t alignment, struct spinet_datatype **type);
+int datatype_of_bytes(uint64_t size, uint32_t alignment, struct spinet_datatype **type);
 
-/* Returns 1 if two of its bytes have the same place, 0 if not, or an error. */
-int datatype_overlaps(const struct spinet_datatype *type);
+int datatype_overflow(void);
 
-/* The offset in the buffer just past the highest byte, for a type and origin that were checked. */
-uint64_t datatype_end(const struct spinet_datatype *type, uint64_t origin);
+/* A word without this prefix, in any letter case, if it has it. */
+const char *without_prefix(const char *word, const char *prefix);
 
-void datatype_write_layout(const struct spinet_datatype *type, uint64_t origin,
-			   struct spinet_layout *layout);
+/* ---- check.c ---- */
+
+/* Sets `end` to the offset just past the highest byte, or fails if the elements fit no buffer. */
+int datatype_find_end(const struct spinet_datatype *type, int64_t origin, uint64_t count,
+		      uint64_t *end);
+
+/* ---- layout.c ---- */
+
+/* A compiled type, outside any heap. */
+struct program {
+	uint8_t *bytes; /* begin with a struct spinet_layout */
+	size_t size;
+};
+
+void cleanup_program(const struct program *program);
+
+/* The program serves any number of elements. A type with no data has none: its size is 0. */
+int datatype_compile(const struct spinet_datatype *type, int64_t origin, struct program *program);
 
 #endif

@@ -19,8 +19,10 @@
 
 static uint64_t output_size_of(const struct spinet_run_options *options, uint64_t length)
 {
-	if (options->type)
-		return MAX(options->output_size, datatype_end(options->type, 0));
+	uint64_t end;
+
+	if (options->type && datatype_find_end(options->type, 0, 1, &end) == 0)
+		return MAX(options->output_size, end);
 	return options->output_size ? options->output_size : length;
 }
 
@@ -37,11 +39,11 @@ static uint64_t receive_size_of(const struct spinet_run_options *options, uint64
 
 static int check_type(const struct spinet_datatype *type, uint64_t length)
 {
-	if (type->size != length)
+	if (type->data.size != length)
 		return spinet_fail(EINVAL,
 				   "the type has %" PRIu64 " bytes of data, and the input %" PRIu64,
-				   type->size, length);
-	return spinet_datatype_check(type, 0);
+				   type->data.size, length);
+	return spinet_datatype_check(type, 0, 1);
 }
 
 static int check_memory(const struct spinet_run_options *options, uint64_t length)
@@ -165,7 +167,8 @@ static int post_send(struct passage *passage)
 	return error || passage->send.source.mask == NO_RING ? error : feed(passage, 0);
 }
 
-/* The heap has the layout in its first chunk after the queues, then the buffer and the regions. */
+/* The heap has the layout after the queues, then the buffer and the regions, each from a new chunk.
+ */
 static int make_receiving_heap(struct passage *passage)
 {
 	const struct spinet_run_options *options = passage->options;
@@ -195,27 +198,27 @@ static int post_receive(struct passage *passage)
 	struct command command = { .kind = COMMAND_RECEIVE,
 				   .operation = OPERATION,
 				   .function = options->type ? name_id("unpack") : 0 };
+	AUTO(program) struct program layout = {};
+	int error = options->type ? datatype_compile(options->type, 0, &layout) : 0;
 
+	if (error)
+		return error;
 	passage->output_size = output_size_of(options, passage->length);
 	command.receive = passage->receive = (struct receive_command){
-		.buffer = { 2ULL * CHUNK_SIZE,
+		.buffer = { CHUNK_SIZE + roundup(MAX(layout.size, 1), CHUNK_SIZE),
 			    is_streamed(options, passage->length) ? size - 1 : NO_RING },
 		.size = size,
 		.longest = passage->length,
 		.ignore = UINT64_MAX,
 		.argument = CHUNK_SIZE,
-		.argument_size = options->type ? sizeof(struct spinet_layout) : 0,
+		.argument_size = layout.size,
 	};
-
-	const int error = make_receiving_heap(passage);
-
+	error = make_receiving_heap(passage);
 	if (error)
 		return error;
-	if (options->type)
-		datatype_write_layout(
-			options->type, 0,
-			(struct spinet_layout *)(passage->node->heaps[ENDPOINT_FUNCTION].memory +
-						 CHUNK_SIZE));
+	if (layout.size)
+		memcpy(passage->node->heaps[ENDPOINT_FUNCTION].memory + CHUNK_SIZE, layout.bytes,
+		       layout.size);
 	return run_node_command(passage->node, ENDPOINT_FUNCTION, &command);
 }
 

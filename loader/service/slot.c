@@ -4,7 +4,8 @@
 #include "service/service.h"
 
 /* Every node has these, for senders and receives to name. The first serves where no other does. */
-static const char *const residents[] = { "rendezvous", "broadcast", "unpack", "accumulate" };
+static const char *const residents[] = { "rendezvous", "broadcast", "unpack", "pack",
+					 "accumulate" };
 
 _Static_assert(ARRAY_SIZE(residents) <= NODE_RESIDENTS, "the runtime has no room for them");
 

@@ -35,6 +35,8 @@ DEFINE_CLEANUP(Dwarf *, dwarf_end)
 	  uint64_t offset, uint32_t to, uint32_t length)                                      \
 	X(int, scatter, (frame, region), uint32_t region)                                     \
 	X(int, gather, (frame, region), uint32_t region)                                      \
+	X(int, scatter_list, (frame, region), uint32_t region)                                \
+	X(int, gather_list, (frame, region), uint32_t region)                                 \
 	X(int, read, (frame, region, offset, size), uint32_t region, uint64_t offset,         \
 	  uint32_t size)                                                                      \
 	X(int, write, (frame, region, offset, size), uint32_t region, uint64_t offset,        \

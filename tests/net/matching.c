@@ -235,8 +235,9 @@ TEST(test_a_typed_receive_leaves_the_gaps)
 	assert_succeeds(spinet_datatype_parse("vector(5000, 3, -5, int)", &type));
 	assert_succeeds(spinet_datatype_commit(channel.receiver->endpoint, type, LAST, &committed));
 	posted.bytes = app_buffer(channel.receiver, LAST + STRIDE);
-	posted.operation = spinet_receive_typed(channel.receiver->endpoint, posted.bytes,
-						LAST + BLOCK, committed, RECEIVE_OPTIONS(.tag = 3));
+	posted.operation =
+		spinet_receive_typed(channel.receiver->endpoint, posted.bytes, LAST + BLOCK, 1,
+				     committed, RECEIVE_OPTIONS(.tag = 3));
 	send_tagged(&channel, BLOCKS * BLOCK, 3);
 	await_received(channel.receiver, posted, SPINET_OK);
 	for (uint64_t block = 0; block < BLOCKS; block++) {

@@ -41,17 +41,15 @@ static void lay_out(struct operation *operation, uint32_t length)
 {
 	struct receive_command *receive = &operation->command.receive;
 	struct spinet_layout layout = {
-		.head = { .version = SPINET_LAYOUT_VERSION, .depth = 1, .size = length }
+		.version = SPINET_LAYOUT_VERSION,
+		.root = { .kind = SPINET_LAYOUT_STRIDED, .size = length },
 	};
 
 	operation->block = (uint32_t)between(length / 200 + 1, length);
 	operation->stride = operation->block + (uint32_t)between(0, 40);
-	layout.head.block = operation->block;
-	for (uint32_t i = 0; i < SPINET_LAYOUT_LEVELS; i++)
-		layout.levels[i].count = 1;
-	layout.levels[0] = (struct spinet_layout_level){ (length - 1) / operation->block + 1,
-							 operation->stride };
-	receive->size = layout.levels[0].count * operation->stride;
+	layout.root.unit = operation->block;
+	layout.root.stride = operation->stride;
+	receive->size = (uint64_t)((length - 1) / operation->block + 1) * operation->stride;
 	receive->argument_size = sizeof(layout);
 	receive->argument = application_allocate(operation->application, sizeof(layout));
 	memcpy(operation->application->memory + receive->argument, &layout, sizeof(layout));

@@ -50,8 +50,8 @@ int pair_post_receive(struct pair *pair)
 {
 	struct application *to = &pair->receiver;
 	const spinet_operation receive =
-		pair->type ? spinet_receive_typed(to->endpoint, to->buffer, pair->span, pair->type,
-						  NULL) :
+		pair->type ? spinet_receive_typed(to->endpoint, to->buffer, pair->span, 1,
+						  pair->type, NULL) :
 			     spinet_receive(to->endpoint, to->buffer, pair->span, NULL);
 
 	return application_check(to, receive, "post a receive");

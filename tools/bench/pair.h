@@ -26,7 +26,7 @@ struct pair {
 
 	/* and may change these afterwards. At first the message is placed as it is. */
 	const uint8_t *expected; /* `span` bytes; NULL for the message itself */
-	const struct spinet_committed_type *type;
+	struct spinet_committed_type *type;
 	pair_reader *read;
 	const void *read_argument;
 

@@ -16,6 +16,7 @@
 	X(directory) \
 	X(send) \
 	X(recv) \
+	X(type) \
 	X(lab) \
 	X(bench) \
 	/* end */

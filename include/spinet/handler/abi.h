@@ -96,6 +96,7 @@ struct spin_arguments {
 	uint8_t object_bytes[SPIN_MAX_OBJECT];
 	union {
 		struct spin_blocks blocks;
+		struct spin_list list;
 		struct spin_atomic atomic;
 		struct spin_combination combination;
 		struct spin_order order;
@@ -140,6 +141,8 @@ int SPIN_CALL(copy_in)(struct xdp_md *frame, uint32_t region, uint64_t offset, u
 		       uint32_t length);
 int SPIN_CALL(scatter)(struct xdp_md *frame, uint32_t region);
 int SPIN_CALL(gather)(struct xdp_md *frame, uint32_t region);
+int SPIN_CALL(scatter_list)(struct xdp_md *frame, uint32_t region);
+int SPIN_CALL(gather_list)(struct xdp_md *frame, uint32_t region);
 int SPIN_CALL(read)(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t size);
 int SPIN_CALL(write)(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t size);
 uint64_t SPIN_CALL(atomic)(struct xdp_md *frame, uint32_t region, uint64_t offset);

@@ -87,6 +87,23 @@ struct spin_blocks {
 	uint32_t length;
 };
 
+/* The same for blocks that a table lists. Each begins at `offset` plus the offset of its entry. */
+struct spin_list {
+	uint64_t offset;
+	uint64_t table; /* of the first block's entry, in `table_region`; aligned to 8 bytes */
+	uint64_t block; /* bytes in each, with entries of int64_t; or 0, with struct spin_piece */
+	uint64_t skip;
+	uint32_t from;
+	uint32_t length;
+	uint32_t table_region;
+	uint32_t zero;
+};
+
+struct spin_piece {
+	int64_t offset;
+	uint64_t length; /* never 0 */
+};
+
 enum spin_atomic_operation {
 	SPIN_ATOMIC_ADD = 0,
 	SPIN_ATOMIC_AND = 1,

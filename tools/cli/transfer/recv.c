@@ -34,7 +34,6 @@ struct receiver {
 	struct output output;
 	struct transfer transfer;
 	struct spinet_datatype *type; /* NULL for a plain receive, which is a stream */
-	struct spinet_committed_type *committed;
 	bool matched;
 	char peer[TRANSFER_PEER_NAME]; /* empty if unknown */
 	uint64_t written;
@@ -42,8 +41,6 @@ struct receiver {
 
 static void cleanup_receiver(struct receiver *receiver)
 {
-	transfer_abort(&receiver->transfer);
-	spinet_datatype_release(receiver->committed);
 	spinet_datatype_free(receiver->type);
 	cleanup_transfer(&receiver->transfer);
 	cleanup_output(&receiver->output);
@@ -62,19 +59,18 @@ static int begin_plain(struct receiver *receiver, const char *endpoint,
 }
 
 static int begin_typed(struct receiver *receiver, const char *endpoint,
-		       const struct spinet_receive_options *how)
+		       struct spinet_receive_options *how)
 {
-	const uint64_t span = spinet_datatype_span(receiver->type);
+	const uint64_t end = type_option_end(receiver->type);
 	struct transfer *transfer = &receiver->transfer;
 
-	if (output_reserve(&receiver->output, span) != CLI_SUCCESS ||
-	    transfer_open(transfer, endpoint, span) != CLI_SUCCESS)
+	if (output_reserve(&receiver->output, end) != CLI_SUCCESS ||
+	    transfer_open_typed(transfer, endpoint, end, receiver->type) != CLI_SUCCESS)
 		return CLI_FAILURE;
-	if (spinet_datatype_commit(transfer->endpoint, receiver->type, 0, &receiver->committed) < 0)
-		return cli_fail("%s", spinet_error());
-	memset(transfer->buffer, 0, span);
+	memset(transfer->buffer, 0, end);
+	how->shortest = spinet_datatype_size(receiver->type);
 	return transfer_begin(transfer, spinet_receive_typed(transfer->endpoint, transfer->buffer,
-							     span, receiver->committed, how));
+							     end, 1, transfer->committed, how));
 }
 
 static int begin(struct receiver *receiver, const struct settings *settings)
@@ -172,7 +168,7 @@ static int read_type(struct receiver *receiver, const char *value)
 {
 	const int status = value ? type_option_read(value, &receiver->type) : CLI_SUCCESS;
 
-	if (receiver->type && spinet_datatype_check(receiver->type, 0) < 0)
+	if (receiver->type && spinet_datatype_check(receiver->type, 0, 1) < 0)
 		return cli_wrong_call("--type: %s", spinet_error());
 	return status;
 }

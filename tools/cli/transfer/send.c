@@ -1,7 +1,10 @@
 /* spinet send */
+#include <inttypes.h>
+
 #include "cli/transfer/deadline.h"
 #include "cli/transfer/input.h"
 #include "cli/transfer/targets.h"
+#include "cli/transfer/type_option.h"
 
 /* A file up to this size is held whole, and moves with no further help. Others go through a ring.
  */
@@ -9,6 +12,7 @@
 
 struct settings {
 	const char *endpoint;
+	const char *type;
 	uint64_t tag;
 	struct cli_optional timeout;
 	bool json;
@@ -18,6 +22,8 @@ static const struct cli_option options[] = {
 	CLI_OPTION(struct settings, endpoint, endpoint, "endpoint", "ENDPOINT",
 		   "the receivers' endpoint (default: default)"),
 	CLI_OPTION(struct settings, tag, u64, "tag", "N", "the message's tag (default: 0)"),
+	CLI_OPTION(struct settings, type, text, "type", "DATATYPE",
+		   "gather it with this type, or with the one in @FILE"),
 	CLI_OPTION(struct settings, timeout, timeout, "timeout", "T",
 		   "give up after T (default: wait as long as the hosts answer)"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
@@ -28,20 +34,27 @@ struct sender {
 	struct input input;
 	struct targets targets;
 	struct transfer transfer;
-	uint64_t filled; /* bytes of the file that have been read */
-	uint64_t left;	 /* those of them that no longer need their place in the ring */
+	struct spinet_datatype *type; /* NULL if the whole file is the message */
+	uint64_t filled;	      /* bytes of the file that have been read */
+	uint64_t left; /* those of them that no longer need their place in the ring */
 };
 
 static void cleanup_sender(struct sender *sender)
 {
 	cleanup_transfer(&sender->transfer);
+	spinet_datatype_free(sender->type);
 	cleanup_targets(&sender->targets);
 	cleanup_input(&sender->input);
 }
 
 static bool is_stream(const struct sender *sender)
 {
-	return sender->input.length > LARGEST_BUFFER;
+	return !sender->type && sender->input.length > LARGEST_BUFFER;
+}
+
+static uint64_t message_length(const struct sender *sender)
+{
+	return sender->type ? spinet_datatype_size(sender->type) : sender->input.length;
 }
 
 /* A message is delivered only when its forwards are, so an echo's answer must find a receive. */
@@ -71,27 +84,46 @@ static int fill_ring(struct sender *sender)
 	return CLI_SUCCESS;
 }
 
+static spinet_operation send_plain(struct sender *sender, const struct spinet_send_options *how)
+{
+	const struct transfer *transfer = &sender->transfer;
+	struct targets *targets = &sender->targets;
+
+	if (targets->reached == 1)
+		return spinet_send(transfer->endpoint, targets->peers[0], transfer->buffer,
+				   sender->input.length, how);
+	return spinet_broadcast(transfer->endpoint, targets->peers, targets->reached,
+				transfer->buffer, sender->input.length, how, targets->statuses);
+}
+
+static spinet_operation send_typed(struct sender *sender, const struct spinet_send_options *how)
+{
+	const struct transfer *transfer = &sender->transfer;
+	struct targets *targets = &sender->targets;
+
+	if (targets->reached == 1)
+		return spinet_send_typed(transfer->endpoint, targets->peers[0], transfer->buffer,
+					 transfer->size, 1, transfer->committed, how);
+	return spinet_broadcast_typed(transfer->endpoint, targets->peers, targets->reached,
+				      transfer->buffer, transfer->size, 1, transfer->committed, how,
+				      targets->statuses);
+}
+
 static int begin(struct sender *sender, uint64_t tag)
 {
 	struct transfer *transfer = &sender->transfer;
-	struct targets *targets = &sender->targets;
-	const uint64_t length = sender->input.length;
 	SPINET_OPTIONS(spinet_send_options, how, .tag = tag,
 		       .ring = is_stream(sender) ? transfer->size : 0);
 
 	if (!is_stream(sender) &&
-	    input_read(&sender->input, transfer->buffer, length) != CLI_SUCCESS)
+	    input_read(&sender->input, transfer->buffer, transfer->size) != CLI_SUCCESS)
 		return CLI_FAILURE;
 	if (discard_next_answer(sender) < 0)
 		return cli_fail("%s", spinet_error());
 
 	transfer->began = monotonic_seconds();
-	if (targets->reached == 1)
-		return transfer_begin(transfer, spinet_send(transfer->endpoint, targets->peers[0],
-							    transfer->buffer, length, &how));
 	return transfer_begin(transfer,
-			      spinet_broadcast(transfer->endpoint, targets->peers, targets->reached,
-					       transfer->buffer, length, &how, targets->statuses));
+			      sender->type ? send_typed(sender, &how) : send_plain(sender, &how));
 }
 
 static int follow(struct sender *sender, struct spinet_event *event)
@@ -115,17 +147,47 @@ static int follow(struct sender *sender, struct spinet_event *event)
 	return CLI_SUCCESS;
 }
 
+static int read_type(struct sender *sender, const char *value)
+{
+	const int status = value ? type_option_read(value, &sender->type) : CLI_SUCCESS;
+	const int64_t low = sender->type ? spinet_datatype_true_lower_bound(sender->type) : 0;
+
+	if (low < 0)
+		return cli_wrong_call("--type: the type begins %" PRId64
+				      " bytes before its file, as "
+				      "it has a negative stride or displacement",
+				      -low);
+	return status;
+}
+
+static int open_buffer(struct sender *sender)
+{
+	const struct input *input = &sender->input;
+
+	if (!sender->type)
+		return transfer_open(&sender->transfer, NULL,
+				     is_stream(sender) ? LARGEST_BUFFER : input->length);
+
+	const uint64_t end = type_option_end(sender->type);
+
+	if (input->length < end)
+		return cli_fail("%s has %" PRIu64 " bytes, but the type reaches to %" PRIu64,
+				input->name, input->length, end);
+	return transfer_open_typed(&sender->transfer, NULL, end, sender->type);
+}
+
 static int prepare(struct sender *sender, const struct settings *settings, const char *hosts,
 		   const char *path)
 {
-	const int status = targets_parse(&sender->targets, hosts, settings->endpoint);
+	int status = targets_parse(&sender->targets, hosts, settings->endpoint);
 
 	if (status != CLI_SUCCESS)
 		return status;
 	deadline_start(&settings->timeout);
-	if (input_open(&sender->input, path) != CLI_SUCCESS ||
-	    transfer_open(&sender->transfer, NULL,
-			  is_stream(sender) ? LARGEST_BUFFER : sender->input.length) != CLI_SUCCESS)
+	status = read_type(sender, settings->type);
+	if (status != CLI_SUCCESS)
+		return status;
+	if (input_open(&sender->input, path) != CLI_SUCCESS || open_buffer(sender) != CLI_SUCCESS)
 		return CLI_FAILURE;
 	return targets_connect(&sender->targets, sender->transfer.endpoint);
 }
@@ -142,7 +204,7 @@ static int run(const void *parsed, const struct cli_list *operands)
 	if (begin(&sender, settings->tag) != CLI_SUCCESS || follow(&sender, &last) != CLI_SUCCESS ||
 	    targets_outcome(&sender.targets, &sender.transfer, last.status) != CLI_SUCCESS)
 		return CLI_FAILURE;
-	last.length = sender.input.length;
+	last.length = message_length(&sender);
 	last.tag = settings->tag;
 	return transfer_report(&sender.transfer, &last, targets_json(&sender.targets),
 			       settings->json);
@@ -152,9 +214,12 @@ const struct cli_command send_command = {
 	.name = "send",
 	.operands = "HOST[,HOST...] FILE",
 	.summary = "Send a file as one message",
-	.details = "Several hosts make a broadcast. FILE may be a pipe, or - for standard input.\n"
-		   "It ends when every host has the message, or names those that failed. Either\n"
-		   "side may start first.",
+	.details =
+		"Several hosts make a broadcast. FILE may be a pipe, or - for standard input.\n"
+		"It ends when every host has the message, or names those that failed. Either\n"
+		"side may start first.\n\n"
+		"With --type, such as 'vector(1024, 2, 8, double)', FILE is a buffer from offset 0,\n"
+		"and the message is the bytes of it that the type lists.",
 	.min_operands = 2,
 	.max_operands = 2,
 	.options = options,

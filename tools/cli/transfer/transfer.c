@@ -2,7 +2,7 @@
 
 #include "cli/transfer/deadline.h"
 
-/* Room in the heap beside the buffer: for a layout, or a broadcast's lists of hosts. */
+/* Room in the heap beside the buffer: for a broadcast's lists of hosts. */
 #define HEAP_SPARE (128U << 10)
 
 /* How long a cancelled operation may take to end. */
@@ -10,11 +10,11 @@
 
 #define SIGN_OF_LIFE_NS 1000000000
 
-int transfer_open(struct transfer *transfer, const char *name, uint64_t size)
+static int open_with_spare(struct transfer *transfer, const char *name, uint64_t size,
+			   uint64_t spare)
 {
 	SPINET_OPTIONS(spinet_endpoint_options, options, .name = name,
-		       .heap_size =
-			       size <= SPINET_MAX_HEAP - HEAP_SPARE ? size + HEAP_SPARE : size);
+		       .heap_size = size <= SPINET_MAX_HEAP - spare ? size + spare : size);
 
 	if (spinet_endpoint_open(&options, &transfer->endpoint) < 0)
 		return cli_fail("%s", spinet_error());
@@ -22,6 +22,25 @@ int transfer_open(struct transfer *transfer, const char *name, uint64_t size)
 	transfer->buffer = spinet_alloc(transfer->endpoint, size ? size : 1);
 	transfer->began = monotonic_seconds();
 	return transfer->buffer ? CLI_SUCCESS : cli_fail("%s", spinet_error());
+}
+
+int transfer_open(struct transfer *transfer, const char *name, uint64_t size)
+{
+	return open_with_spare(transfer, name, size, HEAP_SPARE);
+}
+
+int transfer_open_typed(struct transfer *transfer, const char *name, uint64_t size,
+			const struct spinet_datatype *type)
+{
+	const int64_t layout = spinet_datatype_layout_size(type);
+
+	if (layout < 0)
+		return cli_fail("%s", spinet_error());
+	if (open_with_spare(transfer, name, size, HEAP_SPARE + (uint64_t)layout) != CLI_SUCCESS)
+		return CLI_FAILURE;
+	if (spinet_datatype_commit(transfer->endpoint, type, 0, &transfer->committed) < 0)
+		return cli_fail("%s", spinet_error());
+	return CLI_SUCCESS;
 }
 
 int transfer_begin(struct transfer *transfer, spinet_operation operation)
@@ -114,7 +133,8 @@ uint64_t transfer_piece(const struct transfer *transfer, uint64_t position, uint
 	return end - position < most ? end - position : most;
 }
 
-void transfer_abort(struct transfer *transfer)
+/* Cancels an unfinished operation, and gives the peer a moment to hear of it. */
+static void transfer_abort(struct transfer *transfer)
 {
 	struct spinet_event last;
 
@@ -126,6 +146,7 @@ void transfer_abort(struct transfer *transfer)
 void cleanup_transfer(struct transfer *transfer)
 {
 	transfer_abort(transfer);
+	spinet_datatype_release(transfer->committed);
 	if (transfer->endpoint)
 		spinet_endpoint_close(transfer->endpoint);
 }

@@ -2,7 +2,7 @@
 #ifndef SPINET_CLI_TRANSFER_TRANSFER_H
 #define SPINET_CLI_TRANSFER_TRANSFER_H
 
-#include <spinet/endpoint.h>
+#include <spinet/datatype.h>
 
 #include "cli/json.h"
 #include "cli/transfer/progress.h"
@@ -16,7 +16,8 @@ struct transfer {
 	struct spinet_endpoint *endpoint;
 	uint8_t *buffer;
 	uint64_t size;
-	spinet_operation operation; /* 0 before it begins, and after its last event */
+	struct spinet_committed_type *committed; /* or NULL */
+	spinet_operation operation;		 /* 0 before it begins, and after its last event */
 	double began;
 	double ended;
 	bool cancelled; /* because the deadline passed */
@@ -27,6 +28,10 @@ struct transfer {
 
 /* `name` is NULL for an anonymous endpoint. */
 int transfer_open(struct transfer *transfer, const char *name, uint64_t size);
+
+/* The same, and commits the type. */
+int transfer_open_typed(struct transfer *transfer, const char *name, uint64_t size,
+			const struct spinet_datatype *type);
 
 /* Takes the result of the call that began the operation. */
 int transfer_begin(struct transfer *transfer, spinet_operation operation);
@@ -44,10 +49,7 @@ const char *transfer_reason(const struct transfer *transfer, uint32_t status);
 /* The bytes from `position` up to `end` that lie in one piece in the ring, a chunk at most. */
 uint64_t transfer_piece(const struct transfer *transfer, uint64_t position, uint64_t end);
 
-/* Cancels an unfinished operation, and gives the peer a moment to hear of it. */
-void transfer_abort(struct transfer *transfer);
-
-/* Aborts, and closes the endpoint. */
+/* Cancels an unfinished operation, and closes the endpoint. */
 void cleanup_transfer(struct transfer *transfer);
 
 #endif

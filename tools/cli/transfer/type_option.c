@@ -37,3 +37,13 @@ int type_option_read(const char *value, struct spinet_datatype **type)
 {
 	return value[0] == '@' ? parse_file(value + 1, type) : parse("--type", value, type);
 }
+
+int type_operand_read(const char *value, struct spinet_datatype **type)
+{
+	return value[0] == '@' ? parse_file(value + 1, type) : parse("the type", value, type);
+}
+
+uint64_t type_option_end(const struct spinet_datatype *type)
+{
+	return (uint64_t)spinet_datatype_true_lower_bound(type) + spinet_datatype_span(type);
+}
