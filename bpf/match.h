@@ -10,6 +10,9 @@
 #include "event.h"
 #include "posted.h"
 
+/* Pending messages that a persistent receive takes while more may come. */
+#define LONGEST_SEEK 256U
+
 /* What its handlers dropped, and what its receive cut off. */
 INLINE uint64_t dropped_bytes(const struct message *message)
 {
@@ -75,6 +78,13 @@ enum {
 	MATCH_FULL = -2,
 };
 
+/* New messages must then wait, or they could keep it seeking, and later commands unread, for ever.
+ */
+INLINE bool seeker_is_behind(uint32_t heap)
+{
+	return READ_ONCE(heap_at(heap)->sought) > LONGEST_SEEK;
+}
+
 enum match_mode {
 	MATCH_LOOK, /* and take nothing */
 	MATCH_TAKE,
@@ -126,6 +136,7 @@ GLOBAL int match_receive(uint32_t heap_index, uint32_t is_new)
 	if (is_new)
 		receive->heap = (uint16_t)heap_index;
 	if (READ_ONCE(receive->heap) != heap_index || receive->state != RECEIVE_SEEKING) {
+		heap->sought = 0;
 		lock_release(lock);
 		return 0;
 	}
@@ -141,6 +152,7 @@ GLOBAL int match_receive(uint32_t heap_index, uint32_t is_new)
 	} else {
 		found = receive_post(heap, index) ? MATCH_LISTED : MATCH_FULL;
 	}
+	heap->sought = receive->state == RECEIVE_SEEKING && found > 0 ? heap->sought + 1 : 0;
 	lock_release(lock);
 	return found;
 }

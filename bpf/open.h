@@ -41,10 +41,11 @@ INLINE int choose_stages(struct run *run, struct message *message)
 INLINE bool has_room_to_match(const struct job *job, const struct message *message)
 {
 	const struct endpoint *endpoint = endpoint_at(job->endpoint);
+	const uint32_t heap = READ_ONCE(endpoint->heap);
 
 	if (!is_matched(message->envelope.operation) || job->target_count)
 		return true;
-	return !arrivals_are_full(READ_ONCE(endpoint->heap)) &&
+	return !arrivals_are_full(heap) && !seeker_is_behind(heap) &&
 	       (READ_ONCE(endpoint->pending_count) < MAX_PENDING ||
 		match_message(job->message, MATCH_LOOK));
 }
@@ -169,7 +170,7 @@ GLOBAL int route_message(struct xdp_md *frame)
  */
 GLOBAL int buffer_message(struct xdp_md *frame)
 {
-	const struct run *run = this_run();
+	struct run *run = this_run();
 	struct message *message = message_at(run->job.message);
 	const uint64_t length = message->envelope.length;
 
@@ -181,7 +182,7 @@ GLOBAL int buffer_message(struct xdp_md *frame)
 	if (message->buffer)
 		chunk_write(frame, 0, buffer_address(message->buffer), run->payload_at,
 			    run->payload_length);
-	message->is_buffered = message->buffer != 0;
+	message->is_buffered = run->job.is_replay = message->buffer != 0;
 	return 0;
 }
 

@@ -17,6 +17,12 @@ INLINE uint16_t resident_slot(uint32_t name_id)
 	return (uint16_t)slot;
 }
 
+/* A swap may be giving the attachment to a flow, whose function would never hand a message back. */
+INLINE uint32_t slot_for_messages(uint32_t slot)
+{
+	return slot_at(slot)->traits.on_flow ? 0 : slot;
+}
+
 /* The slot of a function that a receive names: a resident one, or an attachment for receives. */
 GLOBAL uint32_t named_slot(uint32_t name_id)
 {
@@ -25,7 +31,7 @@ GLOBAL uint32_t named_slot(uint32_t name_id)
 #pragma nounroll
 	for (uint32_t i = 1; i < NODE_ATTACHMENTS && !resident; i++) {
 		if (READ_ONCE(spinet_node.attachment_names[i]) == name_id)
-			return READ_ONCE(spinet_node.attachments[i]);
+			return slot_for_messages(READ_ONCE(spinet_node.attachments[i]));
 	}
 	return resident;
 }

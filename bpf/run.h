@@ -35,7 +35,7 @@ struct job {
 	uint8_t link;	    /* that the frame came from */
 	uint8_t ecn;	    /* that it came with, until that is counted */
 	uint8_t sink;	    /* for the stage at hand */
-	uint8_t is_replay;  /* the packet was made here, for a message that has been matched */
+	uint8_t is_replay;  /* the packet was made here, or is the one that its message keeps */
 	uint8_t is_filling; /* the function at hand makes a segment that leaves */
 
 	/* What the handlers did. */

@@ -72,6 +72,9 @@ INLINE bool claim_segment(struct run *run, struct message *message)
 	if (message_is_held(message) || message->broken ||
 	    in->segment_size != message->segment_size)
 		return false;
+	/* Its sender has had the bytes back, so a repeat that was under way may carry others. */
+	if (message->buffer && !run->job.is_replay)
+		return false;
 	if (in->index < message->base ||
 	    (in->index < end && (word->claimed & segment_bit(in->index)))) {
 		run->counters.drops.duplicate++;

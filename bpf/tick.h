@@ -199,9 +199,14 @@ GLOBAL int tick_message(uint32_t index)
 
 	if (message->connection == handle && message->published) {
 		watch_silence(run, connection);
-		/* Only a last report is repeated unasked: its sender may have stopped asking. */
+		/*
+		 * A last report is repeated unasked, as its sender may have stopped asking. And
+		 * packets get no answer while a handler waits for room, which must not be taken for
+		 * silence.
+		 */
 		report = timer_expires(run, connection, &message->timer) &&
-			 (message_has_ended(message) || message->reporting);
+			 (message_has_ended(message) || message->reporting ||
+			  message_is_ripe(message) || message->greeting);
 		if (report)
 			doubt_promise(connection, &message->timer);
 	}

@@ -106,7 +106,9 @@ struct heap {
 	uint32_t posted_count;
 	uint16_t unhashed; /* the oldest of a ring */
 	uint16_t unhashed_count;
-	uint32_t is_probed; /* a probe has found nothing, and no message has come since */
+	uint32_t is_probed;   /* a probe has found nothing, and no message has come since */
+	uint32_t probed_from; /* the connection that it named, or 0 */
+	uint32_t sought;      /* pending messages that the seeker has taken */
 	/* Under the lock of its events. */
 	uint32_t event_tail;
 	/* Atomics. */

@@ -192,7 +192,7 @@ spinet_operation spinet_receive(struct spinet_endpoint *endpoint, void *buffer, 
 /*
  * Says which message a receive with the `tag`, `ignore` and `from` of these options would take, and
  * leaves it waiting. Returns 1 with its `tag`, `length` and `peer` in *found, or 0 if none has come
- * by the timeout; or fails as spinet_wait().
+ * by the timeout. -ECONNRESET: the connection of `from` has closed. Or fails as spinet_wait().
  */
 struct spinet_event;
 int spinet_probe(struct spinet_endpoint *endpoint, const struct spinet_receive_options *options,

@@ -2,10 +2,11 @@
 /*
  * The handler API: all that a function needs. A function is one C file with up to three handlers.
  *
- * - Header handlers run in sending order on a connection, each before any payload handler of its
- *   message.
+ * - Header handlers run in sending order on a connection; but that of a receive's own function runs
+ *   when its message has matched. Each runs before any payload handler of its message.
  * - The payload handler runs exactly once for each segment (at most once, if the message fails),
- *   in any order and on any CPU, unless the function declares SPIN_IN_ORDER.
+ *   in any order and on any CPU, unless the function declares SPIN_IN_ORDER. The function that
+ *   places the bytes does not see those that a receive truncates.
  * - The completion handler runs once, after the last payload handler, also for a failed message.
  *
  * A handler cannot wait and is never run again. It has 256 bytes of stack and no C library, and its

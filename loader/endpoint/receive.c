@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Receives and probes. */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include <internal/wire.h>
 
 #include "base/options.h"
 #include "endpoint/endpoint.h"
+
+/* Nothing wakes a probe when its peer's connection closes, so it asks again this often. */
+#define PROBE_AGAIN_NS ((int64_t)(500 * MILLISECOND_NS))
 
 static int check_persistence(uint64_t size, const struct spinet_receive_options *options)
 {
@@ -45,6 +49,10 @@ static int receive_prepare(const struct spinet_endpoint *endpoint, void *buffer,
 		return spinet_fail(
 			EINVAL, "a buffer of %" PRIu64 " bytes cannot take a message of %" PRIu64,
 			size, receive->longest);
+	if (receive->shortest > receive->longest && !options->truncate)
+		return spinet_fail(EINVAL,
+				   "no message has at least %" PRIu64 " bytes and at most %" PRIu64,
+				   receive->shortest, receive->longest);
 
 	int error = is_stream ? check_ring(size) : 0;
 
@@ -87,11 +95,11 @@ spinet_operation spinet_receive(struct spinet_endpoint *endpoint, void *buffer, 
 	return command.operation;
 }
 
-/* Returns whether there is such a message now. The answer comes once the commands before it are
- * read. */
+/* Says whether there is such a message, once the commands before the probe have been obeyed. */
 static int probe_once(struct spinet_endpoint *endpoint,
 		      const struct spinet_receive_options *options)
 {
+	const struct event *answer = &endpoint->queues->probed;
 	int error = check_room(endpoint, (struct room){ .commands = 1 });
 
 	if (error)
@@ -108,7 +116,23 @@ static int probe_once(struct spinet_endpoint *endpoint,
 			      deadline_after((int64_t)(SERVICE_TIMEOUT_MS * MILLISECOND_NS)));
 	if (error == -ETIMEDOUT)
 		return spinet_fail(ETIMEDOUT, "the node has not answered the probe");
-	return error ? error : endpoint->queues->probed.kind == EVENT_PROBED;
+	if (error || answer->kind == EVENT_PROBED)
+		return error ? error : 1;
+	if (answer->status == SPINET_INVALID)
+		return spinet_fail(EINVAL, "the probe names a peer of another endpoint");
+	return answer->status ? spinet_fail(ECONNRESET, "no message can come from that peer: %s",
+					    spinet_status_text(answer->status)) :
+				0;
+}
+
+/* Returns 0 when it is time to probe again. */
+static int await_news(struct spinet_endpoint *endpoint, uint64_t news, spinet_peer from,
+		      uint64_t deadline)
+{
+	const uint64_t again = deadline_after(from ? PROBE_AGAIN_NS : SPINET_FOREVER);
+	const int error = counter_await(endpoint, COUNTER_NEWS, news + 1, MIN(deadline, again));
+
+	return error == -ETIMEDOUT ? 0 : error;
 }
 
 int spinet_probe(struct spinet_endpoint *endpoint, const struct spinet_receive_options *options,
@@ -125,11 +149,8 @@ int spinet_probe(struct spinet_endpoint *endpoint, const struct spinet_receive_o
 		result = probe_once(endpoint, &how);
 		if (result == 0 && now_ns() >= deadline)
 			return 0;
-		if (result == 0) {
-			result = counter_await(endpoint, COUNTER_NEWS, news + 1, deadline);
-			if (result == -ETIMEDOUT)
-				return 0;
-		}
+		if (result == 0)
+			result = await_news(endpoint, news, how.from, deadline);
 	}
 	if (result > 0)
 		*found = (struct spinet_event){ .tag = answer->tag,

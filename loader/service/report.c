@@ -123,14 +123,15 @@ int handle_status(struct service *service, struct client *client, const struct l
 	EACH_COUNTER(SHOW_COUNTER)
 	EACH_DROP(SHOW_DROP)
 	reply->body = json_pack(
-		"{si s{si si sI} so so so so so s{si si} sO sO}", "port", service->settings.port,
-		"service", "pid", (int)getpid(), "standby_pid", (int)service->standby_pid,
-		"restarts", (json_int_t)service->restarts, "trust",
+		"{si s{si si sI} so so so so so s{si si si si} sO sO}", "port",
+		service->settings.port, "service", "pid", (int)getpid(), "standby_pid",
+		(int)service->standby_pid, "restarts", (json_int_t)service->restarts, "trust",
 		settings_describe(&service->settings), "interfaces", describe_interfaces(service),
 		"endpoints", describe_endpoints(service), "attachments",
 		describe_attachments(service), "connections", describe_connections(service),
 		"in_flight", "sends", in_use(&pools[POOL_SENDS]), "messages",
-		in_use(&pools[POOL_MESSAGES]), "counters", counters, "drops", drops);
+		in_use(&pools[POOL_MESSAGES]), "receives", in_use(&pools[POOL_RECEIVES]), "buffers",
+		in_use(&pools[POOL_BUFFERS]), "counters", counters, "drops", drops);
 	return error;
 }
 

@@ -15,7 +15,7 @@
 #define SUSPECT_MS 600
 
 enum interest {
-	IS_AWAITED = 1, /* by a posted receive */
+	IS_AWAITED = 1, /* by a posted receive, or a probe */
 	IS_IN_FLIGHT = 2,
 };
 
@@ -81,6 +81,11 @@ static void find_interests(const struct node_state *state, uint8_t *interests)
 		if (observe(state->receives[i].heap) &&
 		    observe(state->receives[i].state) == RECEIVE_POSTED)
 			interests[observe(state->receives[i].from) % NODE_CONNECTIONS] |=
+				IS_AWAITED;
+	}
+	for (uint32_t i = 1; i < NODE_HEAPS; i++) {
+		if (observe(state->heaps[i].open) && observe(state->heaps[i].is_probed))
+			interests[observe(state->heaps[i].probed_from) % NODE_CONNECTIONS] |=
 				IS_AWAITED;
 	}
 	for (uint32_t i = highest(state, POOL_SENDS, NODE_SENDS); i > 0; i--)

@@ -142,3 +142,10 @@ void await_nothing_in_flight(uint32_t host)
 	assert_eventually(status_number(host, "in_flight sends") == 0);
 	assert_eventually(status_number(host, "in_flight messages") == 0);
 }
+
+void await_empty_tables(uint32_t host)
+{
+	await_nothing_in_flight(host);
+	assert_eventually(status_number(host, "in_flight receives") == 0);
+	assert_eventually(status_number(host, "in_flight buffers") == 0);
+}

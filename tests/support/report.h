@@ -37,5 +37,6 @@ void assert_engine(uint32_t host, const char *engine);
 void await_receives(uint32_t host, const char *endpoint, uint64_t count);
 void await_pending(uint32_t host, const char *endpoint, uint64_t count);
 void await_nothing_in_flight(uint32_t host);
+void await_empty_tables(uint32_t host); /* nor any receive or buffer */
 
 #endif

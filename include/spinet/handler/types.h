@@ -30,7 +30,7 @@ enum spin_verdict {
 	SPIN_DROP = 1,	       /* header: refuse the message; payload: count the segment dropped */
 	SPIN_DEPOSIT = 2, /* header: store it in a matching receive, with no further handlers */
 	SPIN_CONSUME = 3, /* header: run the other handlers, and take no receive */
-	SPIN_PENDING = 4, /* header: leave it at its sender until a receive matches; then process */
+	SPIN_PENDING = 4, /* header: let it wait until a receive matches; then process it */
 };
 
 enum spin_loop_verdict {
@@ -69,9 +69,9 @@ struct spin_payload {
 };
 
 struct spin_completion {
-	uint64_t dropped;	  /* bytes of the segments that a payload handler dropped */
+	uint64_t dropped;	  /* bytes that a payload handler dropped, or the receive cut off */
 	uint32_t status;	  /* an enum spinet_status: SPINET_OK, or why it was aborted */
-	uint32_t flow_controlled; /* 1 if the sender had to wait for a receive or for room */
+	uint32_t flow_controlled; /* 1 if the sender was held back, for want of a receive or room */
 };
 
 /*
