@@ -67,7 +67,7 @@ INLINE bool postpone_completion(struct job *job, struct message *message)
 
 /* Nothing else ends a get whose reply has been accepted, so its buffer is not written afterwards.
  */
-GLOBAL int end_get(void)
+INLINE int end_get(void)
 {
 	const struct job *job = &this_run()->job;
 	struct connection *connection = connection_at(job->connection);
