@@ -10,7 +10,7 @@
 #include "tables.h"
 
 /* Aligned, so that no element lies in two. A segment takes few locks, and holds each briefly. */
-#define GRANULE 512U
+#define GRANULE 1024U
 
 /* Heaps are laid out alike, so each begins at a stripe of its own. */
 #define HEAP_STAGGER 37U

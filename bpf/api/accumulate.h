@@ -7,11 +7,12 @@
 #include "access.h"
 #include "combine.h"
 
-/* Pieces in a batch. No call can be made under a lock, so the verifier follows each of them. */
-#define WORDS_AT_ONCE (GRANULE / sizeof(word_t))
-#define REALS_AT_ONCE 16U
+/* No call can be made under a lock, so the verifier follows a batch turn by turn. */
+#define REALS_AT_ONCE 32U
+#define WORD	      ((uint32_t)sizeof(word_t))
+#define LINE	      (4 * WORD) /* integers, in one turn */
 
-/* Some pieces that lie in one granule, whose lock is held. */
+/* Bytes that lie in one granule, whose lock is held. */
 struct batch {
 	struct combiner *combiner;
 	struct lock *lock;
@@ -19,8 +20,6 @@ struct batch {
 	const uint8_t *operands;
 	uint64_t address;
 	uint64_t length;
-	uint32_t piece; /* these two are constants, in bytes */
-	uint32_t longest;
 };
 
 /* In its chunk. The mask shows the verifier that the piece fits, and is aligned. */
@@ -30,8 +29,9 @@ INLINE uint64_t piece_offset(uint64_t address, const uint32_t size)
 	return address & (CHUNK_SIZE - size);
 }
 
-/* Takes what is left, as far as the next multiple of `most` pieces. False if the heap has gone. */
-INLINE bool batch_begin(struct batch *batch, const uint32_t piece, const uint32_t most)
+/* Takes what is left, as far as the next multiple of `longest` bytes. False if the heap has gone.
+ */
+INLINE bool batch_begin(struct batch *batch, const uint64_t longest)
 {
 	struct run *run = this_run();
 	struct combiner *combiner = &run->combiner;
@@ -42,161 +42,231 @@ INLINE bool batch_begin(struct batch *batch, const uint32_t piece, const uint32_
 		.chunk = heap_chunk(run->reach.heap, (uint32_t)(address >> CHUNK_SHIFT)),
 		.operands = this_workspace()->bytes + wrap(combiner->from, SPIN_MAX_SEGMENT),
 		.address = address,
-		.piece = piece,
-		.longest = piece * most,
 	};
 	if (!batch->chunk)
 		return false;
 	batch->lock = lock_heap_bytes(run->reach.heap, address);
-	batch->length = MIN(batch->longest - address % batch->longest, combiner->left);
-	if (most > 1)
-		batch->length -= batch->length % piece;
+	batch->length = MIN(longest - address % longest, combiner->left);
 	OPAQUE(batch->length);
-	combiner->address += batch->length;
-	combiner->from += (uint32_t)batch->length;
-	combiner->left -= (uint32_t)batch->length;
 	return true;
 }
 
-INLINE int batch_end(const struct batch *batch)
+INLINE void combiner_advance(struct combiner *combiner, uint64_t length)
+{
+	combiner->address += length;
+	combiner->from += (uint32_t)length;
+	combiner->left -= (uint32_t)length;
+}
+
+/* Returns a loop's verdict. */
+INLINE long batch_end(const struct batch *batch)
 {
 	lock_release(batch->lock);
-	return true;
+	return loop_while(batch->combiner->left);
 }
 
-INLINE void combine_batch(const struct batch *batch, const enum method method,
-			  const enum format format)
+/* ---- Integers ---- */
+
+/* The counters of these loops are opaque, or the compiler may start them below 0. */
+INLINE void combine_lines(const enum method method, const struct batch *batch, uint64_t from,
+			  uint64_t length)
 {
-	const struct lanes lanes = batch->combiner->lanes;
+	const uint8_t *operands = batch->operands + wrap(from, LINE);
 
 #pragma nounroll
-	for (uint64_t at = 0; at < batch->longest && at < batch->length; at += batch->piece) {
-		OPAQUE(at); /* or the compiler may count from -8, and offsets be negative on the way
-			     */
+	for (uint64_t at = 0; at < GRANULE && at < length; at += LINE) {
+		OPAQUE(at);
 
-		uint8_t *target = batch->chunk + piece_offset(batch->address + at, batch->piece);
+		uint8_t *target = batch->chunk + piece_offset(batch->address + from + at, LINE);
 
-		if (is_for_integers(method))
-			combine_integers(method, &lanes, target, batch->operands + at);
-		else
-			combine_reals(method, format, &lanes, target, batch->operands + at);
+#pragma unroll
+		for (uint32_t word = 0; word < LINE; word += WORD)
+			combine_integers(method, &batch->combiner->lanes, target + word,
+					 operands + at + word);
 	}
 }
 
-GLOBAL int accumulate_words(void)
+/* The aligned lines in a batch of whole words, and the few words before and after them. */
+INLINE void combine_words(const enum method method, const struct batch *batch, uint64_t before,
+			  uint64_t in_lines)
 {
-	struct batch batch;
+#pragma nounroll
+	for (uint64_t odd = 0; odd < 2 * (LINE - WORD) && odd + in_lines < batch->length;
+	     odd += WORD) {
+		OPAQUE(odd);
 
-	if (!batch_begin(&batch, sizeof(word_t), WORDS_AT_ONCE))
-		return false;
-#define COMBINE_WORDS(name)                                     \
-	case METHOD_##name:                                     \
-		combine_batch(&batch, METHOD_##name, BINARY64); \
-		break;
-	switch (batch.combiner->method) {
+		const uint64_t at = odd + (in_lines & ~mask_if_less(odd, before));
+
+		combine_integers(method, &batch->combiner->lanes,
+				 batch->chunk + piece_offset(batch->address + at, WORD),
+				 batch->operands + wrap(at, GRANULE));
+	}
+	combine_lines(method, batch, before, in_lines);
+}
+
+INLINE void combine_whole_words(struct batch *batch)
+{
+	batch->length -= batch->length % WORD;
+
+	const uint64_t before = -batch->address % LINE;
+	const uint64_t rest = (batch->length - before) & ~mask_if_less(batch->length, before);
+
+	combiner_advance(batch->combiner, batch->length);
+#define COMBINE_WORDS(name) \
+	case METHOD_##name: \
+		return combine_words(METHOD_##name, batch, before, rest / LINE * LINE);
+	switch (batch->combiner->method) {
 		EACH_INTEGER_METHOD(COMBINE_WORDS)
 	default:
-		break;
+		return;
 	}
-	return batch_end(&batch);
+}
+
+INLINE void combine_aside(const struct combiner *combiner, word_t *target, const word_t *operand)
+{
+#define COMBINE_ASIDE(name)                                                                 \
+	case METHOD_##name:                                                                 \
+		return combine_integers(METHOD_##name, &combiner->lanes, (uint8_t *)target, \
+					(const uint8_t *)operand);
+	switch (combiner->method) {
+		EACH_INTEGER_METHOD(COMBINE_ASIDE)
+	default:
+		return;
+	}
 }
 
 /*
- * For integers that fill only a part of their word. The rest of it may be the application's or a
+ * The integers may fill only a part of their word. The rest of it may be the application's or a
  * put's, which take no lock; so the word is combined aside, and only the change goes back.
  */
-GLOBAL int accumulate_part_of_word(void)
+INLINE void combine_one_word(const struct batch *batch)
+{
+	word_t *word = (word_t *)(batch->chunk + piece_offset(batch->address, WORD));
+	word_t *aside = batch->combiner->terms;
+	const uint64_t skip = batch->address % WORD;
+	const uint64_t length = MIN(WORD - skip, batch->length);
+	const uint64_t own_bits = UINT64_MAX >> (64 - 8 * length) << 8 * skip;
+	const uint64_t before = READ_ONCE(*word);
+
+	combiner_advance(batch->combiner, length);
+	aside[0] = before;
+	aside[1] = load_number(batch->operands, 64) << 8 * skip;
+	combine_aside(batch->combiner, &aside[0], &aside[1]);
+	(void)ORDERED(__sync_fetch_and_xor(word, (aside[0] ^ before) & own_bits));
+}
+
+static long integers_step(uint32_t turn SPIN_UNUSED, struct xdp_md *const *frame SPIN_UNUSED)
 {
 	struct batch batch;
 
-	if (!batch_begin(&batch, sizeof(word_t), 1))
-		return false;
-
-	word_t *word = (word_t *)(batch.chunk + piece_offset(batch.address, sizeof(word_t)));
-	word_t *aside = batch.combiner->terms;
-	const uint64_t skipped = 8 * (batch.address % sizeof(word_t));
-	const uint64_t own_bits = UINT64_MAX >> (64 - 8 * batch.length) << skipped;
-	const uint64_t before = READ_ONCE(*word);
-
-	aside[0] = before;
-	aside[1] = load_number(batch.operands, 64) << skipped;
-#define COMBINE_ASIDE(name)                                                               \
-	case METHOD_##name:                                                               \
-		combine_integers(METHOD_##name, &batch.combiner->lanes, (uint8_t *)aside, \
-				 (uint8_t *)(aside + 1));                                 \
-		break;
-	switch (batch.combiner->method) {
-		EACH_INTEGER_METHOD(COMBINE_ASIDE)
-	default:
-		break;
-	}
-	(void)ORDERED(__sync_fetch_and_xor(word, (aside[0] ^ before) & own_bits));
+	if (!batch_begin(&batch, GRANULE))
+		return LOOP_BREAK;
+	if (batch.address % WORD || batch.length < WORD)
+		combine_one_word(&batch);
+	else
+		combine_whole_words(&batch);
 	return batch_end(&batch);
 }
 
-INLINE int accumulate_reals(const enum format format)
+/* ---- Floating point ---- */
+
+/* Returns how many bytes it has done: all, or those before the first rare case. */
+INLINE uint64_t combine_common_reals(const enum method method, const enum format format,
+				     const struct batch *batch)
+{
+	const uint64_t wants_max = batch->combiner->lanes.wants_max;
+	const uint32_t size = format / 8;
+	uint64_t at = 0;
+
+#pragma nounroll
+	for (; at < REALS_AT_ONCE * size && at < batch->length; at += size) {
+		OPAQUE(at);
+		if (!combine_quickly(method, format, wants_max,
+				     batch->chunk + piece_offset(batch->address + at, size),
+				     batch->operands + at))
+			break;
+	}
+	return at;
+}
+
+/* Goes on from a rare case to the end of its pair, which may be one complex element. */
+INLINE void combine_rare_reals(const enum format format, const struct batch *batch)
+{
+	struct combiner *combiner = batch->combiner;
+	const uint32_t size = format / 8;
+
+#pragma nounroll
+	for (uint32_t turn = 0; turn < 2; turn++) {
+		const uint64_t address = READ_ONCE(combiner->address);
+		const uint64_t at = address - batch->address;
+
+		if (at == batch->length || (turn && address / size % 2 == 0))
+			break;
+		combine_any(combiner->method, format, combiner->lanes.wants_max,
+			    batch->chunk + piece_offset(address, size),
+			    batch->operands + wrap(at, GRANULE));
+		combiner_advance(combiner, size);
+	}
+}
+
+INLINE long reals_step(const enum format format)
 {
 	struct batch batch;
+	uint64_t done;
 
-	if (!batch_begin(&batch, format / 8, REALS_AT_ONCE))
-		return false;
+	if (!batch_begin(&batch, REALS_AT_ONCE * format / 8))
+		return LOOP_BREAK;
 	if (batch.combiner->method == METHOD_REAL_SUM)
-		combine_batch(&batch, METHOD_REAL_SUM, format);
+		done = combine_common_reals(METHOD_REAL_SUM, format, &batch);
 	else if (batch.combiner->method == METHOD_REAL_PRODUCT)
-		combine_batch(&batch, METHOD_REAL_PRODUCT, format);
+		done = combine_common_reals(METHOD_REAL_PRODUCT, format, &batch);
 	else
-		combine_batch(&batch, METHOD_REAL_EXTREME, format);
+		done = combine_common_reals(METHOD_REAL_EXTREME, format, &batch);
+	combiner_advance(batch.combiner, done);
+	combine_rare_reals(format, &batch);
 	return batch_end(&batch);
 }
 
 /* One at a time: a loop would need more stack than a handler leaves. */
-INLINE int accumulate_complex_product(const enum format format)
+INLINE long complex_product_step(const enum format format)
 {
+	const uint32_t size = 2 * format / 8;
 	struct batch batch;
 
-	if (!batch_begin(&batch, 2 * format / 8, 1))
-		return false;
+	if (!batch_begin(&batch, size))
+		return LOOP_BREAK;
+	combiner_advance(batch.combiner, size);
 	multiply_complex(format, batch.combiner->terms,
-			 batch.chunk + piece_offset(batch.address, batch.piece), batch.operands);
+			 batch.chunk + piece_offset(batch.address, size), batch.operands);
 	return batch_end(&batch);
 }
 
-GLOBAL int accumulate_floats(void)
-{
-	return accumulate_reals(BINARY32);
-}
+#define DEFINE_STEP(name, step, format)                                                      \
+	static long name(uint32_t turn SPIN_UNUSED, struct xdp_md *const *frame SPIN_UNUSED) \
+	{                                                                                    \
+		return step(format);                                                         \
+	}
 
-GLOBAL int accumulate_doubles(void)
-{
-	return accumulate_reals(BINARY64);
-}
+DEFINE_STEP(floats_step, reals_step, BINARY32)
+DEFINE_STEP(doubles_step, reals_step, BINARY64)
+DEFINE_STEP(float_complex_step, complex_product_step, BINARY32)
+DEFINE_STEP(double_complex_step, complex_product_step, BINARY64)
 
-GLOBAL int accumulate_float_complex(void)
-{
-	return accumulate_complex_product(BINARY32);
-}
+/* ---- The call ---- */
 
-GLOBAL int accumulate_double_complex(void)
-{
-	return accumulate_complex_product(BINARY64);
-}
-
-INLINE bool combine_some(const struct combiner *combiner)
+/* A loop for each kind of step: one step that called them all would be one frame too many. */
+INLINE void combine_all(struct xdp_md *frame, const struct combiner *combiner)
 {
 	if (is_for_integers(combiner->method))
-		return combiner->address % sizeof(word_t) || combiner->left < sizeof(word_t) ?
-			       accumulate_part_of_word() :
-			       accumulate_words();
-	if (combiner->method == METHOD_COMPLEX_PRODUCT)
-		return combiner->is_wide ? accumulate_double_complex() : accumulate_float_complex();
-	return combiner->is_wide ? accumulate_doubles() : accumulate_floats();
-}
-
-static long combine_step(uint32_t turn SPIN_UNUSED, struct xdp_md *const *frame SPIN_UNUSED)
-{
-	const struct combiner *combiner = &this_run()->combiner;
-
-	return loop_while(combine_some(combiner) && combiner->left);
+		repeat(frame, SPIN_MAX_SEGMENT, integers_step);
+	else if (combiner->method == METHOD_COMPLEX_PRODUCT && combiner->is_wide)
+		repeat(frame, SPIN_MAX_SEGMENT, double_complex_step);
+	else if (combiner->method == METHOD_COMPLEX_PRODUCT)
+		repeat(frame, SPIN_MAX_SEGMENT, float_complex_step);
+	else if (combiner->is_wide)
+		repeat(frame, SPIN_MAX_SEGMENT, doubles_step);
+	else
+		repeat(frame, SPIN_MAX_SEGMENT, floats_step);
 }
 
 INLINE enum method integer_method(uint32_t operation, uint32_t element)
@@ -288,7 +358,7 @@ API int spin_call_accumulate(struct xdp_md *frame, uint32_t region, uint64_t off
 	 */
 	if (spinet_traits.access == SPIN_ACCESS_NONE)
 		payload_load(frame, run, combiner->from, combiner->left);
-	repeat(frame, SPIN_MAX_SEGMENT, combine_step);
+	combine_all(frame, combiner);
 	return copied(run, !combiner->left);
 }
 

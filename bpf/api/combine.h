@@ -124,18 +124,36 @@ INLINE void multiply_complex(const enum format format, volatile uint64_t *terms,
 			     ieee_add(format, terms[2 * i], terms[2 * i + 1]));
 }
 
-INLINE void combine_reals(const enum method method, const enum format format,
-			  const struct lanes *lanes, uint8_t *target, const uint8_t *operand)
+/* False, with nothing changed, for a rare case. */
+INLINE bool combine_quickly(const enum method method, const enum format format, uint64_t wants_max,
+			    uint8_t *target, const uint8_t *operand)
+{
+	const uint64_t a = load_number(target, format);
+	const uint64_t b = load_number(operand, format);
+	uint64_t result;
+	const bool is_done =
+		method == METHOD_REAL_SUM     ? add_quickly(format, a, b, &result) :
+		method == METHOD_REAL_PRODUCT ? multiply_quickly(format, a, b, &result) :
+						choose_quickly(format, a, b, wants_max, &result);
+
+	if (RARELY(!is_done))
+		return false;
+	store_number(target, format, result);
+	return true;
+}
+
+INLINE void combine_any(enum method method, const enum format format, uint64_t wants_max,
+			uint8_t *target, const uint8_t *operand)
 {
 	const uint64_t a = load_number(target, format);
 	const uint64_t b = load_number(operand, format);
 
 	if (method == METHOD_REAL_SUM)
-		store_number(target, format, ieee_add(format, a, b));
+		store_number(target, format, add_any(format, a, b));
 	else if (method == METHOD_REAL_PRODUCT)
-		store_number(target, format, ieee_multiply(format, a, b));
+		store_number(target, format, multiply_any(format, a, b));
 	else
-		store_number(target, format, ieee_extreme(format, a, b, lanes->wants_max));
+		store_number(target, format, ieee_extreme(format, a, b, wants_max));
 }
 
 #endif

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * IEEE 754 arithmetic in integers. Every function is inlined with a constant format, so it can run
- * under a lock. Branches are for rare cases only: signs and sizes are random in real data, so the
- * CPU would mispredict a branch on them, and the verifier would follow it both ways.
+ * under a lock. What an accumulate does in a loop has a quick way, which declines the rare cases
+ * and hardly branches: signs and sizes are random in real data, so the CPU would mispredict a
+ * branch on them, and the verifier would follow it both ways.
  */
 #ifndef SPINET_BPF_API_IEEE_H
 #define SPINET_BPF_API_IEEE_H
@@ -42,6 +43,12 @@ INLINE int64_t exponent_of_one(const enum format format)
 	return format == BINARY64 ? 1022 : 126;
 }
 
+/* The exponent field of infinity. */
+INLINE uint64_t top_field(const enum format format)
+{
+	return format == BINARY64 ? 2047 : 255;
+}
+
 INLINE uint64_t sign_bit(const enum format format)
 {
 	return 1ULL << (format - 1);
@@ -62,6 +69,11 @@ INLINE uint64_t magnitude(const enum format format, uint64_t a)
 	return a & (sign_bit(format) - 1);
 }
 
+INLINE uint64_t exponent_field(const enum format format, uint64_t a)
+{
+	return (a >> fraction_bits(format)) & top_field(format);
+}
+
 INLINE bool is_nan(const enum format format, uint64_t a)
 {
 	return magnitude(format, a) > infinity(format);
@@ -69,8 +81,7 @@ INLINE bool is_nan(const enum format format, uint64_t a)
 
 INLINE bool is_normal(const enum format format, uint64_t a)
 {
-	return magnitude(format, a) - least_normal(format) <
-	       infinity(format) - least_normal(format);
+	return exponent_field(format, a) - 1 < top_field(format) - 1;
 }
 
 INLINE uint64_t quiet(const enum format format, uint64_t nan)
@@ -128,10 +139,10 @@ INLINE void normalise(struct unpacked *number)
 	}
 }
 
-/* For a finite number. The leading one of a subnormal is below LEAD. */
-INLINE struct unpacked unpack(const enum format format, uint64_t a)
+/* The leading one of a subnormal is below LEAD. */
+INLINE struct unpacked unpack_finite(const enum format format, uint64_t a)
 {
-	const uint64_t field = magnitude(format, a) >> fraction_bits(format);
+	const uint64_t field = exponent_field(format, a);
 	const uint64_t exponent = field - any_bit(field);
 	const uint64_t significand = magnitude(format, a) - (exponent << fraction_bits(format));
 
@@ -142,7 +153,7 @@ INLINE struct unpacked unpack(const enum format format, uint64_t a)
 /* For a finite number that is not 0. */
 INLINE struct unpacked unpack_normalised(const enum format format, uint64_t a)
 {
-	struct unpacked number = unpack(format, a);
+	struct unpacked number = unpack_finite(format, a);
 
 	normalise(&number);
 	return number;
@@ -150,71 +161,118 @@ INLINE struct unpacked unpack_normalised(const enum format format, uint64_t a)
 
 INLINE struct unpacked unpack_normal(const enum format format, uint64_t a)
 {
-	return (struct unpacked){
-		(a << (64 - fraction_bits(format)) >> (64 - LEAD)) | 1ULL << LEAD,
-		(int64_t)(magnitude(format, a) >> fraction_bits(format)) - 1,
-	};
+	uint64_t fraction = a << (64 - fraction_bits(format));
+
+	OPAQUE(fraction); /* two shifts are cheaper than one and a mask of 64 bits */
+	return (struct unpacked){ fraction >> (64 - LEAD) | 1ULL << LEAD,
+				  (int64_t)exponent_field(format, a) - 1 };
 }
 
-/* Rounds a normalised number. A carry out of the significand raises the exponent by itself. */
-INLINE uint64_t pack(const enum format format, struct unpacked number)
+/* For an exponent in range. A carry out of the significand raises the exponent by itself. */
+INLINE uint64_t round_off(const enum format format, struct unpacked number)
 {
 	const uint32_t extra = LEAD - fraction_bits(format);
+	const uint64_t is_odd = (number.significand >> extra) & 1;
+	const uint64_t rounded = (number.significand + (1ULL << (extra - 1)) - 1 + is_odd) >> extra;
 
-	if (RARELY(number.exponent < 0)) {
+	return ((uint64_t)number.exponent << fraction_bits(format)) + rounded;
+}
+
+/* For a normalised number of any size. */
+INLINE uint64_t round_to_format(const enum format format, struct unpacked number)
+{
+	if (number.exponent < 0) {
 		number.significand = shift_sticky(number.significand, (uint64_t)-number.exponent);
 		number.exponent = 0;
 	}
 
-	const uint64_t is_odd = (number.significand >> extra) & 1;
-	const uint64_t rounded = (number.significand + (1ULL << (extra - 1)) - 1 + is_odd) >> extra;
-	const uint64_t bits = ((uint64_t)number.exponent << fraction_bits(format)) + rounded;
+	const uint64_t bits = round_off(format, number);
 
-	return RARELY(bits > infinity(format)) ? infinity(format) : bits;
+	return MIN(bits, infinity(format));
 }
 
 /* ---- Sums ---- */
 
-/* By a significand's top four bits, a digit each: how far its leading one is below LEAD. */
-#define SHORT_SHIFTS 0x11112230ULL
-
-/* `large` is finite, and `small` no larger in magnitude. */
-INLINE uint64_t add_ordered(const enum format format, uint64_t large, uint64_t small)
+/* What turns `a` into the one of larger magnitude, and `b` into the other, by exclusive-or. */
+INLINE uint64_t ordering_swap(const enum format format, uint64_t a, uint64_t b)
 {
-	const uint64_t differ = sign_mask(format, large ^ small);
-	const struct unpacked addend = unpack(format, small);
-	struct unpacked sum = unpack(format, large);
+	return mask_if_less(magnitude(format, a), magnitude(format, b)) & (a ^ b);
+}
+
+/* The sum of two magnitudes, or their difference if `differ` is all ones. It is not normalised. */
+INLINE struct unpacked add_unpacked(struct unpacked large, struct unpacked small, uint64_t differ)
+{
 	const uint64_t aligned =
-		shift_sticky(addend.significand / 2, (uint64_t)(sum.exponent - addend.exponent));
+		shift_sticky(small.significand / 2, (uint64_t)(large.exponent - small.exponent));
 
-	sum.significand = sum.significand / 2 + negate_if(differ, aligned);
-	sum.exponent++;
+	return (struct unpacked){ large.significand / 2 + negate_if(differ, aligned),
+				  large.exponent + 1 };
+}
 
+/* By a significand's top four bits, a digit each: how far its leading one is below LEAD. */
+#define SHORT_SHIFTS 0x11112230U
+
+/*
+ * For zeros, and where the larger is far enough from both ends of the range. Then nothing overflows
+ * or underflows, and a subnormal is too small to matter even if it is read as a normal number.
+ */
+INLINE bool add_quickly(const enum format format, uint64_t a, uint64_t b, uint64_t *result)
+{
+	const uint64_t least_field = fraction_bits(format) + 5;
+	const uint64_t swap = ordering_swap(format, a, b);
+	const uint64_t large = a ^ swap;
+
+	if (RARELY(exponent_field(format, large) - least_field >=
+		   top_field(format) - 1 - least_field)) {
+		*result = a & b;
+		return !magnitude(format, large);
+	}
+
+	struct unpacked sum =
+		add_unpacked(unpack_normal(format, large), unpack_normal(format, b ^ swap),
+			     sign_mask(format, a ^ b));
 	const uint64_t top = sum.significand >> (LEAD - 3);
 
 	if (RARELY(!top)) {
+		*result = 0;
 		if (!sum.significand)
-			return large & ~differ & sign_bit(format);
+			return true;
 		normalise(&sum);
 	} else {
-		const uint64_t count = (SHORT_SHIFTS >> (4 * top)) & 15;
+		const uint64_t count = ((uint64_t)SHORT_SHIFTS >> (4 * top)) & 3;
 
 		sum.significand <<= count;
 		sum.exponent -= (int64_t)count;
 	}
-	return (large & sign_bit(format)) | pack(format, sum);
+	*result = (large & sign_bit(format)) | round_off(format, sum);
+	return true;
+}
+
+INLINE uint64_t add_any(const enum format format, uint64_t a, uint64_t b)
+{
+	const uint64_t swap = ordering_swap(format, a, b);
+	const uint64_t large = a ^ swap;
+
+	if (magnitude(format, large) >= infinity(format))
+		return is_nan(format, large) || (a ^ b) == sign_bit(format) ?
+			       nan_from(format, a, b) :
+			       large;
+
+	struct unpacked sum =
+		add_unpacked(unpack_finite(format, large), unpack_finite(format, b ^ swap),
+			     sign_mask(format, a ^ b));
+
+	if (!sum.significand)
+		return a & b & sign_bit(format);
+	normalise(&sum);
+	return (large & sign_bit(format)) | round_to_format(format, sum);
 }
 
 INLINE uint64_t ieee_add(const enum format format, uint64_t a, uint64_t b)
 {
-	const uint64_t swap = mask_if_less(magnitude(format, a), magnitude(format, b)) & (a ^ b);
-	const uint64_t large = a ^ swap;
+	uint64_t result;
 
-	if (RARELY(magnitude(format, large) >= infinity(format)))
-		return is_nan(format, large) || (a ^ b) == sign_bit(format) ?
-			       nan_from(format, a, b) :
-			       large;
-	return add_ordered(format, large, b ^ swap);
+	return add_quickly(format, a, b, &result) ? result : add_any(format, a, b);
 }
 
 /* What is added to subtract `a`. A NaN keeps its sign. */
@@ -259,40 +317,57 @@ INLINE uint64_t significand_quotient(const enum format format, uint64_t a, uint6
 	return quotient << (LEAD - steps * step_bits) | any_bit(remainder);
 }
 
-/* For a number whose leading one is at LEAD or just below. */
-INLINE uint64_t pack_nearly_normalised(const enum format format, uint64_t significand,
-				       int64_t exponent)
+/* For a significand whose leading one is at LEAD or just below. */
+INLINE struct unpacked normalised_by_one(uint64_t significand, int64_t exponent)
 {
 	const uint64_t count = (significand >> LEAD) ^ 1;
 
-	return pack(format, (struct unpacked){ significand << count, exponent - (int64_t)count });
+	return (struct unpacked){ significand << count, exponent - (int64_t)count };
+}
+
+INLINE struct unpacked multiply_unpacked(const enum format format, struct unpacked a,
+					 struct unpacked b)
+{
+	return normalised_by_one(significand_product(format, a.significand, b.significand),
+				 a.exponent + b.exponent - exponent_of_one(format) + 1);
+}
+
+/* For a zero and a finite number, and for normal numbers whose product is in range. */
+INLINE bool multiply_quickly(const enum format format, uint64_t a, uint64_t b, uint64_t *result)
+{
+	*result = (a ^ b) & sign_bit(format);
+	if (RARELY(!is_normal(format, a) || !is_normal(format, b)))
+		return (!magnitude(format, a) || !magnitude(format, b)) &&
+		       magnitude(format, a | b) < infinity(format);
+
+	const struct unpacked product =
+		multiply_unpacked(format, unpack_normal(format, a), unpack_normal(format, b));
+
+	*result |= round_off(format, product);
+	return (uint64_t)product.exponent < top_field(format) - 1;
+}
+
+INLINE uint64_t multiply_any(const enum format format, uint64_t a, uint64_t b)
+{
+	const uint64_t sign = (a ^ b) & sign_bit(format);
+	const uint64_t swap = ordering_swap(format, a, b);
+	const uint64_t large = magnitude(format, a ^ swap);
+	const uint64_t small = magnitude(format, b ^ swap);
+
+	if (large >= infinity(format))
+		return large > infinity(format) || !small ? nan_from(format, a, b) : sign | large;
+	if (!small || large < least_normal(format))
+		return sign;
+	return sign |
+	       round_to_format(format, multiply_unpacked(format, unpack_normal(format, large),
+							 unpack_normalised(format, small)));
 }
 
 INLINE uint64_t ieee_multiply(const enum format format, uint64_t a, uint64_t b)
 {
-	const uint64_t sign = (a ^ b) & sign_bit(format);
-	struct unpacked x;
-	struct unpacked y;
+	uint64_t result;
 
-	if (RARELY(!is_normal(format, a) || !is_normal(format, b))) {
-		const uint64_t swap = mask_if_less(magnitude(format, a), magnitude(format, b));
-		const uint64_t large = magnitude(format, a ^ (swap & (a ^ b)));
-		const uint64_t small = magnitude(format, a ^ b) ^ large;
-
-		if (large >= infinity(format))
-			return large > infinity(format) || !small ? nan_from(format, a, b) :
-								    sign | large;
-		if (!small || large < least_normal(format))
-			return sign;
-		x = unpack_normal(format, large);
-		y = unpack_normalised(format, small);
-	} else {
-		x = unpack_normal(format, a);
-		y = unpack_normal(format, b);
-	}
-	return sign | pack_nearly_normalised(
-			      format, significand_product(format, x.significand, y.significand),
-			      x.exponent + y.exponent - exponent_of_one(format) + 1);
+	return multiply_quickly(format, a, b, &result) ? result : multiply_any(format, a, b);
 }
 
 INLINE uint64_t ieee_divide(const enum format format, uint64_t a, uint64_t b)
@@ -314,9 +389,11 @@ INLINE uint64_t ieee_divide(const enum format format, uint64_t a, uint64_t b)
 		x = unpack_normalised(format, a);
 		y = unpack_normalised(format, b);
 	}
-	return sign | pack_nearly_normalised(
-			      format, significand_quotient(format, x.significand, y.significand),
-			      x.exponent - y.exponent + exponent_of_one(format));
+
+	const uint64_t quotient = significand_quotient(format, x.significand, y.significand);
+	const int64_t exponent = x.exponent - y.exponent + exponent_of_one(format);
+
+	return sign | round_to_format(format, normalised_by_one(quotient, exponent));
 }
 
 /* ---- Order ---- */
@@ -327,14 +404,23 @@ INLINE uint64_t mask_if_below(const enum format format, uint64_t a, uint64_t b)
 	return sign_mask(format, a ^ (~(a ^ b) & (a - b)));
 }
 
-/* The smaller of the two, or the larger if `wants_max` is all ones. */
+/* The smaller of two numbers, or the larger if `wants_max` is all ones. */
+INLINE bool choose_quickly(const enum format format, uint64_t a, uint64_t b, uint64_t wants_max,
+			   uint64_t *result)
+{
+	*result = b ^ ((a ^ b) & (mask_if_below(format, a, b) ^ wants_max));
+	return !is_nan(format, a) && !is_nan(format, b);
+}
+
 INLINE uint64_t ieee_extreme(const enum format format, uint64_t a, uint64_t b, uint64_t wants_max)
 {
-	if (RARELY(is_nan(format, b)))
-		return is_nan(format, a) ? quiet(format, a) : a;
-	if (RARELY(is_nan(format, a)))
-		return b;
-	return b ^ ((a ^ b) & (mask_if_below(format, a, b) ^ wants_max));
+	uint64_t result;
+
+	if (choose_quickly(format, a, b, wants_max, &result))
+		return result;
+	if (!is_nan(format, a))
+		return a;
+	return is_nan(format, b) ? quiet(format, a) : b;
 }
 
 INLINE uint64_t ieee_compare(const enum format format, uint64_t a, uint64_t b)
@@ -357,7 +443,7 @@ INLINE uint64_t ieee_from_uint(const enum format format, uint64_t a)
 	if (!a)
 		return 0;
 	normalise(&number);
-	return pack(format, number);
+	return round_to_format(format, number);
 }
 
 INLINE uint64_t ieee_from_int(const enum format format, uint64_t a)
@@ -404,7 +490,7 @@ INLINE uint64_t ieee_convert(const enum format from, const enum format to, uint6
 		number = unpack_normalised(from, a);
 	}
 	number.exponent += exponent_of_one(to) - exponent_of_one(from);
-	return sign | pack(to, number);
+	return sign | round_to_format(to, number);
 }
 
 #endif
