@@ -1,38 +1,37 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Combines a message with what is already in its place, as its SPINET_ACCUMULATE_TAG() says. */
+/* Combines a message with what is already in its place, as its header data says. */
 #include <spinet/handler.h>
 
+struct task {
+	struct spinet_combination how;
+	bool combines; /* a message that does not say how is deposited */
+};
+
+SPIN_MESSAGE_STATE(struct task);
 SPIN_UNIT(SPINET_LARGEST_ELEMENT);
-
-SPIN_INLINE enum spinet_operator operator_of(const struct spin_header *header)
-{
-	return (enum spinet_operator)(header->tag >> 32);
-}
-
-SPIN_INLINE enum spinet_element element_of(const struct spin_header *header)
-{
-	return (enum spinet_element)(uint32_t)header->tag;
-}
-
-/* Only the last segment would show a ragged length, when the others have changed their bytes. */
-SPIN_INLINE bool makes_sense(const struct spin_header *header)
-{
-	return spinet_element_has(element_of(header), operator_of(header)) &&
-	       header->length % spinet_element_size(element_of(header)) == 0;
-}
 
 SPIN_HEADER_HANDLER(ctx, header)
 {
-	return makes_sense(header) ? SPIN_PROCESS_DATA : SPIN_DROP;
+	struct spinet_combination how;
+
+	if (!header->data_length)
+		return SPIN_DEPOSIT;
+	spin_header_data(ctx, 0, &how);
+	if (header->data_length != sizeof(how) || !spinet_element_has(how.element, how.operation))
+		return SPIN_DROP;
+	/* Left to the last segment, this would show when the others had changed their bytes. */
+	if (header->length % spinet_element_size(how.element))
+		return SPIN_DROP;
+	*spin_message_state(ctx) = (struct task){ how, true };
+	return SPIN_PROCESS_DATA;
 }
 
 SPIN_PAYLOAD_HANDLER(ctx, payload)
 {
-	const struct spin_header *header = spin_header(ctx);
+	const struct task *task = spin_message_state(ctx);
 
-	/* The header handler does not run where a receive names the function. */
-	if (!makes_sense(header))
-		return SPIN_FAIL;
+	if (!task->combines)
+		return spin_deposit(ctx, payload->offset, 0, payload->length);
 	return spin_accumulate(ctx, SPIN_RECEIVE, payload->offset, 0, payload->length,
-			       operator_of(header), element_of(header));
+			       task->how.operation, task->how.element);
 }

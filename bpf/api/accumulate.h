@@ -320,7 +320,7 @@ GLOBAL int begin_combining(uint32_t region, uint64_t offset, uint32_t from, uint
 {
 	struct run *run = this_run();
 	struct combiner *combiner = &run->combiner;
-	const struct spin_combination *how = &this_workspace()->arguments.combination;
+	const struct spinet_combination *how = &this_workspace()->arguments.combination;
 	const uint32_t size = choose_method(how->operation, how->element);
 
 	combiner->left = 0;

@@ -32,6 +32,12 @@ enum spinet_operator {
 	SPINET_XOR = 6,
 };
 
+/* Also the header data of the function `accumulate`. */
+struct spinet_combination {
+	uint32_t operation; /* an enum spinet_operator */
+	uint32_t element;   /* an enum spinet_element */
+};
+
 #define SPINET_LARGEST_ELEMENT 16
 
 #define SPINET_ELEMENT_INLINE static inline __attribute__((always_inline, unused))
@@ -56,9 +62,5 @@ SPINET_ELEMENT_INLINE bool spinet_element_has(uint32_t element, uint32_t operati
 		return operation <= SPINET_MAX;
 	return element <= SPINET_DOUBLE_COMPLEX && operation <= SPINET_PRODUCT;
 }
-
-/* The tag that tells the function `accumulate` what to do. */
-#define SPINET_ACCUMULATE_TAG(operation, element) \
-	((uint64_t)(operation) << 32 | (uint32_t)(element))
 
 #endif

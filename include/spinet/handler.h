@@ -197,7 +197,7 @@ SPIN_INLINE int spin_accumulate(const struct spin_context *ctx, uint32_t region,
 				uint32_t from, uint32_t length, enum spinet_operator operation,
 				enum spinet_element element)
 {
-	ctx->arguments->combination = (struct spin_combination){ operation, element };
+	ctx->arguments->combination = (struct spinet_combination){ operation, element };
 	return spin_call_accumulate(ctx->frame, region, offset, from, length);
 }
 

@@ -11,6 +11,7 @@
 #ifndef SPINET_SPINET_H
 #define SPINET_SPINET_H
 
+#include <spinet/accumulate.h>
 #include <spinet/base.h>
 #include <spinet/datatype.h>
 #include <spinet/endpoint.h>

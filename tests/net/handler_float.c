@@ -55,8 +55,8 @@ static void assert_complex(const struct channel *channel, enum spinet_element el
 	static uint8_t firsts[COMPLEX_BYTES / 2];
 	static uint8_t seconds[COMPLEX_BYTES / 2];
 	static uint8_t expected[COMPLEX_BYTES];
-	const struct combination sum = { SPINET_SUM, element };
-	const struct combination product = { SPINET_PRODUCT, element };
+	const struct spinet_combination sum = { SPINET_SUM, element };
+	const struct spinet_combination product = { SPINET_PRODUCT, element };
 	const size_t size = spinet_element_size(element);
 	uint8_t *data = app_buffer(channel->sender, COMPLEX_BYTES);
 	uint8_t *results = app_buffer(channel->receiver, COMPLEX_BYTES);

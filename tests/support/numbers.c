@@ -264,18 +264,18 @@ void assert_calculated(uint32_t bits, enum spin_ieee_operation operation, struct
 
 /* ---- Accumulates ---- */
 
-static bool is_complex(struct combination how)
+static bool is_complex(struct spinet_combination how)
 {
 	return how.element >= SPINET_FLOAT_COMPLEX;
 }
 
 /* Of an element, or of each part of a complex one. */
-static uint32_t size_of_number(struct combination how)
+static uint32_t size_of_number(struct spinet_combination how)
 {
 	return spinet_element_size(how.element) / (is_complex(how) ? 2 : 1);
 }
 
-static enum spin_ieee_operation ieee_operation(struct combination how)
+static enum spin_ieee_operation ieee_operation(struct spinet_combination how)
 {
 	static const enum spin_ieee_operation operations[] = { SPIN_IEEE_ADD, SPIN_IEEE_MULTIPLY,
 							       SPIN_IEEE_MIN, SPIN_IEEE_MAX };
@@ -298,7 +298,7 @@ static struct pair seeded_integers(uint32_t bits, uint64_t *seed)
 	return (struct pair){ a, seeded_digits(bits, seed) ^ (seeded_word(seed) % 2 ? a : 0) };
 }
 
-void seeded_elements(struct combination how, void *target, void *operands, size_t length,
+void seeded_elements(struct spinet_combination how, void *target, void *operands, size_t length,
 		     uint64_t seed)
 {
 	const uint32_t size = size_of_number(how);
@@ -322,7 +322,7 @@ void seeded_elements(struct combination how, void *target, void *operands, size_
 	}
 }
 
-static uint64_t cpu_integers(struct combination how, struct pair pair)
+static uint64_t cpu_integers(struct spinet_combination how, struct pair pair)
 {
 	const uint32_t unused = 64 - 8 * size_of_number(how);
 	const bool is_less = how.element >= SPINET_INT8 ?
@@ -357,7 +357,7 @@ static void cpu_complex_product(uint32_t size, uint8_t *target, const uint8_t *o
 	       size);
 }
 
-static void cpu_combine(struct combination how, uint8_t *target, const uint8_t *operand)
+static void cpu_combine(struct spinet_combination how, uint8_t *target, const uint8_t *operand)
 {
 	const uint32_t size = size_of_number(how);
 
@@ -374,13 +374,14 @@ static void cpu_combine(struct combination how, uint8_t *target, const uint8_t *
 	}
 }
 
-void cpu_accumulate(struct combination how, void *target, const void *operands, size_t length)
+void cpu_accumulate(struct spinet_combination how, void *target, const void *operands,
+		    size_t length)
 {
 	for (size_t at = 0; at < length; at += spinet_element_size(how.element))
 		cpu_combine(how, (uint8_t *)target + at, (const uint8_t *)operands + at);
 }
 
-void assert_accumulated(struct combination how, const void *bytes, const void *expected,
+void assert_accumulated(struct spinet_combination how, const void *bytes, const void *expected,
 			size_t length)
 {
 	for (size_t at = 0; at < length; at++)

@@ -29,23 +29,19 @@ uint64_t cpu_calculate(uint32_t bits, enum spin_ieee_operation operation, struct
 void assert_calculated(uint32_t bits, enum spin_ieee_operation operation, struct pair pair,
 		       uint64_t result);
 
-/* What an accumulate does. */
-struct combination {
-	enum spinet_operator operation;
-	enum spinet_element element;
-};
-
-#define EACH_COMBINATION(name)                                                               \
-	for (struct combination name = { 0 }; spinet_element_size((name).element);           \
-	     (name) = spinet_element_has((name).element, (name).operation + 1) ?             \
-			      (struct combination){ (name).operation + 1, (name).element } : \
-			      (struct combination){ 0, (name).element + 1 })
+#define EACH_COMBINATION(name)                                                                     \
+	for (struct spinet_combination name = { 0 }; spinet_element_size((name).element);          \
+	     (name) =                                                                              \
+		     spinet_element_has((name).element, (name).operation + 1) ?                    \
+			     (struct spinet_combination){ (name).operation + 1, (name).element } : \
+			     (struct spinet_combination){ 0, (name).element + 1 })
 
 /* Fills both with `length` bytes of elements that make hard cases together. */
-void seeded_elements(struct combination how, void *target, void *operands, size_t length,
+void seeded_elements(struct spinet_combination how, void *target, void *operands, size_t length,
 		     uint64_t seed);
-void cpu_accumulate(struct combination how, void *target, const void *operands, size_t length);
-void assert_accumulated(struct combination how, const void *bytes, const void *expected,
+void cpu_accumulate(struct spinet_combination how, void *target, const void *operands,
+		    size_t length);
+void assert_accumulated(struct spinet_combination how, const void *bytes, const void *expected,
 			size_t length);
 
 #endif

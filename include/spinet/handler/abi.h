@@ -9,6 +9,7 @@
 
 #include <stdint.h>
 
+#include <spinet/element.h>
 #include <spinet/handler/types.h>
 
 #define SPIN_INLINE static inline __attribute__((always_inline, unused))
@@ -53,11 +54,6 @@ struct spin_trace_line {
 	uint64_t values[SPIN_TRACE_VALUES];
 };
 
-struct spin_combination {
-	uint32_t operation; /* an enum spinet_operator */
-	uint32_t element;   /* an enum spinet_element */
-};
-
 /* Operands and results are the bits of numbers, or integers. */
 enum spin_ieee_operation {
 	SPIN_IEEE_ADD = 0,
@@ -98,7 +94,7 @@ struct spin_arguments {
 		struct spin_blocks blocks;
 		struct spin_list list;
 		struct spin_atomic atomic;
-		struct spin_combination combination;
+		struct spinet_combination combination;
 		struct spin_order order;
 		struct spin_trace_line trace;
 		uint64_t unknown;
