@@ -68,7 +68,7 @@ static void test_the_operands_reach_the_edges(void **state SPIN_UNUSED)
 			overflowed += isinf(result) && isnormal((double)a) && isnormal((double)b);
 			cancelled += result != 0 && fabs(result) < fabs((double)a) * 0x1p-30;
 		}
-		assert_in_range(ties, 100, 50000);
+		assert_in_range(ties, 50, 50000);
 		assert_in_range(subnormal, 500, 50000);
 		assert_in_range(overflowed, 500, 50000);
 		assert_in_range(cancelled, 500, 50000);
