@@ -138,10 +138,11 @@ TEST(test_attached_by_hand)
 
 /* ---- Races. A frame's queue, and the CPU that handles it, are those of its sender. ---- */
 
-#define PEERS  4
-#define BURST  32
-#define ROUNDS 40
-#define HOT    ((uint64_t)2048) /* the bytes that all of them change */
+#define PEERS	     4
+#define BURST	     32
+#define ROUNDS	     40
+#define SHORT_ROUNDS 400	      /* with messages of one element, which meet less easily */
+#define HOT	     ((uint64_t)2048) /* the bytes that all of them change */
 
 struct racer {
 	struct channel channel;
@@ -157,6 +158,7 @@ struct racer {
 
 static struct app *target;
 static struct racer racers[PEERS];
+static uint32_t rounds;
 static uint32_t racing;
 
 static int nth_cpu(uint32_t number)
@@ -223,14 +225,15 @@ static void *run_racer(void *subject)
 	CPU_ZERO(&own);
 	CPU_SET(racer->cpu, &own);
 	racer->error = sched_setaffinity(0, sizeof(own), &own);
-	for (uint32_t round = 0; round < ROUNDS && !racer->error; round++)
+	for (uint32_t round = 0; round < rounds && !racer->error; round++)
 		racer->error = run_burst(racer);
 	__atomic_fetch_sub(&racing, 1, __ATOMIC_RELEASE);
 	return NULL;
 }
 
-static void start_race(void)
+static void start_race(uint32_t its_rounds)
 {
+	rounds = its_rounds;
 	racing = PEERS;
 	for (uint32_t i = 0; i < PEERS; i++)
 		assert_int_equal(pthread_create(&racers[i].thread, NULL, run_racer, &racers[i]), 0);
@@ -291,7 +294,7 @@ TEST(test_peers_at_once_lose_no_update)
 		memcpy(element, races[i].first, size);
 		for (uint32_t peer = 0; peer < PEERS; peer++)
 			arm(&racers[peer], how, races[i].operand);
-		start_race();
+		start_race(ROUNDS);
 		end_race();
 		finish(&racers[0].channel,
 		       start(&racers[0].channel, racers[0].data, HOT, 0, 0, how), SPINET_OK);
@@ -302,51 +305,40 @@ TEST(test_peers_at_once_lose_no_update)
 	}
 }
 
-/* A product with 1.0 changes nothing, unless it writes back a stale word. */
+/* A product with 1 changes nothing, unless it writes back a stale word; and it takes its time. */
 TEST(test_fetch_adds_meet_accumulates)
 {
 	uint64_t *words = memset(prepare_race(), 0, HOT);
 
-	for (uint32_t parity = 0; parity < 2; parity++) {
-		for (uint32_t i = 0; i < PEERS; i++) {
-			racers[i].fetches = i % 2 == parity;
-			if (i < 2)
-				arm(&racers[i], HOW(SPINET_SUM, SPINET_UINT64), &(uint64_t){ 1 });
-			else
-				arm(&racers[i], HOW(SPINET_PRODUCT, SPINET_DOUBLE), &(double){ 1 });
-		}
-		start_race();
-		end_race();
-	}
-	assert_int_equal(words[0], (PEERS + 2) * ROUNDS * BURST);
-	assert_int_equal(words[1], 2 * ROUNDS * BURST);
+	arm(&racers[0], HOW(SPINET_SUM, SPINET_UINT64), &(uint64_t){ 1 });
+	arm(&racers[2], HOW(SPINET_PRODUCT, SPINET_DOUBLE_COMPLEX), (double[]){ 1, 0 });
+	racers[0].length = racers[2].length = 16;
+	racers[1].fetches = racers[3].fetches = true;
+	start_race(SHORT_ROUNDS);
+	end_race();
+	assert_int_equal(words[0], 3 * SHORT_ROUNDS * BURST);
+	assert_int_equal(words[1], SHORT_ROUNDS * BURST);
 }
 
-/* The application counts in the first two bytes of a word, and each racer in the byte of its own.
- */
+/* The application counts in one half of a word, and each racer in a byte of the other. */
 TEST(test_neighbours_in_one_word_are_not_disturbed)
 {
-	uint8_t *bytes = memset(prepare_race(), 0, HOT);
-	volatile uint16_t *own = (uint16_t *)bytes;
-	uint16_t count = 0;
-	uint64_t disturbances = 0;
+	uint32_t *own = memset(prepare_race(), 0, HOT);
+	uint8_t *bytes = (uint8_t *)(own + 1);
+	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < PEERS; i++) {
 		arm(&racers[i], HOW(SPINET_SUM, SPINET_UINT8), &(uint8_t){ 1 });
-		racers[i].offset = 2 + i;
+		racers[i].offset = sizeof(*own) + i;
 		racers[i].length = 1;
-		bytes[2 + i] = (uint8_t)i;
 	}
-	start_race();
-	while (__atomic_load_n(&racing, __ATOMIC_ACQUIRE)) {
-		disturbances += *own != count;
-		*own = ++count;
-	}
+	start_race(SHORT_ROUNDS + 1); /* so that no byte comes back to 0 */
+	for (; __atomic_load_n(&racing, __ATOMIC_ACQUIRE); count++)
+		__atomic_fetch_add(own, 1, __ATOMIC_RELAXED);
 	end_race();
-	assert_int_equal(disturbances, 0);
-	for (uint32_t i = 0; i < PEERS; i++)
-		assert_int_equal(bytes[2 + i], (uint8_t)(i + ROUNDS * BURST));
-	assert_filled(bytes + 2 + PEERS, HOT - 2 - PEERS, 0);
+	assert_int_equal(*own, count);
+	assert_filled(bytes, PEERS, (uint8_t)((SHORT_ROUNDS + 1) * BURST));
+	assert_filled(bytes + PEERS, HOT - sizeof(*own) - PEERS, 0);
 }
 
 /* ---- Refusals ---- */
