@@ -88,13 +88,29 @@ INLINE uint32_t stretched(uint32_t frames, int32_t rtt_us)
 	return frames * (uint32_t)MAX(rtt_us, SHORT_PATH_US) / SHORT_PATH_US;
 }
 
+/* A queue's delay travels in a byte: in fine steps up to 4 ms, and then in coarse ones, rounded up.
+ */
+#define FINE_STEP_US   32U
+#define COARSE_STEP_US 512U
+#define FINE_STEPS     128U
+
+INLINE uint32_t queue_us(uint32_t code)
+{
+	const uint32_t coarse = (code - FINE_STEPS) & (uint32_t)mask_if_less(FINE_STEPS, code);
+
+	return code * FINE_STEP_US + coarse * (COARSE_STEP_US - FINE_STEP_US);
+}
+
 /* What every packet says of the connection. */
 INLINE uint8_t queue_seen(const struct connection *connection)
 {
-	const int32_t queue = (int32_t)(connection->rtt_us - connection->least_rtt_us);
-	const uint32_t units = (uint32_t)(queue & ~(queue >> 31)) / WIRE_QUEUE_UNIT;
+	const int32_t excess = (int32_t)(connection->rtt_us - connection->least_rtt_us);
+	const uint32_t queue = (uint32_t)(excess & ~(excess >> 31));
+	const uint32_t fine = queue / FINE_STEP_US;
+	const uint32_t coarse = FINE_STEPS + (queue - queue_us(FINE_STEPS)) / COARSE_STEP_US + 1;
+	const uint32_t code = fine + ((coarse - fine) & (uint32_t)mask_if_less(FINE_STEPS, fine));
 
-	return (uint8_t)MIN(units, UINT8_MAX);
+	return (uint8_t)MIN(code, UINT8_MAX);
 }
 
 /* A late sender has never seen the queue empty, and takes it for path. The others know better. */
@@ -103,7 +119,7 @@ INLINE void obey_grant(struct connection *connection, const struct wire_report *
 	if (connection->window <= report->grant)
 		return;
 
-	const int32_t unqueued = (int32_t)connection->rtt_us - report->queue * WIRE_QUEUE_UNIT;
+	const int32_t unqueued = (int32_t)(connection->rtt_us - queue_us(report->queue));
 	const int32_t least = (int32_t)connection->least_rtt_us;
 	const uint32_t most = stretched(report->grant, MIN(unqueued, least));
 
@@ -264,7 +280,7 @@ GLOBAL int end_round(void)
 			connection->suspicion = ROUNDS_OF_SUSPICION;
 		else
 			take_round_trip(connection, MIN((uint32_t)MAX(rtt, 1), LONGEST_RTT_US),
-					in->report.queue * WIRE_QUEUE_UNIT);
+					queue_us(in->report.queue));
 		run->counters.window_cuts += adjust_window(connection, marks);
 		connection->marks_seen = in->report.marks;
 		connection->timed = 0;

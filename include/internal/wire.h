@@ -18,7 +18,6 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire's fields are
 #define WIRE_MAX_HOPS	 16
 #define WIRE_MIN_SEGMENT 512
 #define WIRE_MAX_SEGMENT 3072
-#define WIRE_QUEUE_UNIT	 32 /* microseconds */
 #define WIRE_MAX_LENGTH	 (1ULL << 40)
 
 enum wire_kind {
@@ -60,7 +59,7 @@ struct wire_envelope {
 	uint8_t operation;
 	uint8_t hops;
 	uint8_t quiet; /* this segment needs no report: a later one will ask */
-	uint8_t queue; /* the sender's round trip beyond its least, in WIRE_QUEUE_UNITs */
+	uint8_t queue; /* by how much its round trips exceed their least; see queue_us() */
 	uint8_t zero[2];
 	uint16_t unread; /* any value: a sender may use it to steer the UDP checksum */
 };
