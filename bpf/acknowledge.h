@@ -117,6 +117,8 @@ INLINE bool wants_answer(const struct send_plan *plan)
 /* Nothing finds the send after this. The caller ends it once the lock is released. */
 INLINE void send_retire(struct connection *connection, struct send *send, uint32_t index)
 {
+	if (needs_reply(&send->plan) && send->queue != QUEUE_PARKED)
+		get_leave(connection);
 	send_leave_state(connection, send);
 	send_requeue(connection, send, index, QUEUE_NONE);
 	connection->handler_sends -= !send->plan.operation;
@@ -176,11 +178,9 @@ GLOBAL int send_end(uint32_t index, uint32_t handle, uint32_t status, uint32_t c
 	run->counters.sends_failed += status != SPINET_OK;
 	if (send->plan.counter && !status)
 		counter_add(send->plan.heap, send->plan.counter, 1);
-	if (send->plan.tally)
-		tally_add(send->plan.heap, send->plan.tally, run->event.status);
 	if (send->plan.operation) {
 		atomic_add(heap_at(send->plan.heap)->sends, -1);
-		event_post(send->plan.heap);
+		event_post_last(send->plan.heap, send->plan.tally);
 	}
 	if (send->plan.buffer)
 		pool_put(POOL_BUFFERS, send->plan.buffer);

@@ -31,9 +31,7 @@ INLINE int end_command(struct run *run, uint32_t heap, uint8_t kind, uint8_t sta
 		run->event.length = run->command.send.length;
 		run->event.value = UINT64_MAX;
 	}
-	if (run->command.tally)
-		tally_add(heap, run->command.tally, status);
-	return event_post(heap);
+	return event_post_last(heap, run->command.tally);
 }
 
 INLINE void note_handle(uint32_t heap, uint32_t operation, uint32_t index)

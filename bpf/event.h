@@ -61,14 +61,16 @@ GLOBAL int counter_add(uint32_t heap, uint32_t counter, uint64_t amount)
 	return 0;
 }
 
-/* A remote access has ended, for whatever fences and flushes wait for it. */
-INLINE void tally_add(uint32_t heap, uint32_t tally, uint8_t status)
+/* Posts an operation's last event. Its tally, if any, comes after: a flush promises the event. */
+INLINE int event_post_last(uint32_t heap, uint32_t tally)
 {
-	struct queues *queues = status ? queues_of(heap) : NULL;
+	const uint8_t status = this_run()->event.status;
+	struct queues *queues = status && tally ? queues_of(heap) : NULL;
 
 	if (queues)
 		*ELEMENT(queues->failures, tally) = status;
-	counter_add(heap, tally, 1);
+	event_post(heap);
+	return tally ? counter_add(heap, tally, 1) : 0;
 }
 
 /* Whether persistent receives have as many unread events as they may. */

@@ -139,7 +139,9 @@ GLOBAL int region_status(uint32_t number, uint32_t rights)
 		.heap = heap,
 		.counter = (uint8_t)READ_ONCE(region->counter),
 	};
-	if (!granted || (connection && connection != connection_at(run->job.connection)->handle))
+	/* If it has been opened anew meanwhile, these may be parts of two regions. */
+	if (!granted || atomic_load(region->rights) != granted ||
+	    (connection && connection != connection_at(run->job.connection)->handle))
 		return SPINET_NO_REGION;
 	return (granted & rights) == rights ? SPINET_OK : SPINET_NO_RIGHT;
 }

@@ -84,6 +84,9 @@ INLINE void send_account(struct connection *connection, struct send *send, uint3
 
 INLINE void send_schedule(struct connection *connection, struct send *send, uint32_t index)
 {
+	if (send->queue == QUEUE_PARKED)
+		return;
+
 	const uint32_t in_flight = send_in_flight(send);
 	const uint32_t demand = send_demand(connection, send, in_flight);
 	uint8_t queue = QUEUE_NONE;

@@ -17,6 +17,40 @@ INLINE uint8_t shared_window(uint32_t siblings)
 }
 
 /*
+ * A get that its target has no room to answer holds up all behind it, the replies to the target's
+ * own gets included. So a connection keeps its gets well within MOST_UNREAD_REPLIES, and parks the
+ * rest where other sends pass them.
+ */
+#define MOST_GETS 64
+
+INLINE bool needs_reply(const struct send_plan *plan)
+{
+	return plan->envelope.operation == WIRE_GET && plan->size > WIRE_SHORT_GET;
+}
+
+/* Under the connection's lock, like the next. */
+INLINE void get_enter(struct connection *connection, struct send *get, uint32_t index)
+{
+	if (connection->gets < MOST_GETS)
+		connection->gets++;
+	else
+		send_requeue(connection, get, index, QUEUE_PARKED);
+}
+
+/* The oldest that is parked takes the place of one that has ended, and wants a frame to ask in. */
+INLINE void get_leave(struct connection *connection)
+{
+	const uint32_t next = connection->queues[QUEUE_PARKED].head;
+
+	if (!next) {
+		connection->gets--;
+		return;
+	}
+	send_account(connection, send_at(next), 1, 0);
+	send_requeue(connection, send_at(next), next, QUEUE_WAITING);
+}
+
+/*
  * Starts run->plan, in a descriptor that the caller has taken. It cannot fail: if the connection is
  * closed, the tick ends the send like any other there.
  */
@@ -40,6 +74,8 @@ GLOBAL int send_launch(uint32_t index, uint32_t handle, uint64_t ready)
 	if (!(connection->in_flight | connection->promised))
 		guard_tail(connection, send);
 	send_fit(connection, send);
+	if (needs_reply(&send->plan))
+		get_enter(connection, send, index);
 	send_schedule(connection, send, index);
 
 	const uint32_t frames = promise_frames(connection);

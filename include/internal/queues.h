@@ -167,8 +167,11 @@ struct region {
 	uint64_t size;
 	uint32_t rights;     /* written last, with release; 0 while it is closed */
 	uint32_t connection; /* 0 for any */
-	uint64_t counter;
+	uint32_t counter;
+	uint32_t opens; /* ever; `rights` has it too, above RIGHT_BITS, so that reopening shows */
 };
+
+#define RIGHT_BITS 8
 
 /*
  * Commands that wait for a counter: for each, a list by rising threshold. `links` has the lists'

@@ -62,7 +62,8 @@ enum send_queue {
 	QUEUE_WAITING, /* for a place, in sending order */
 	QUEUE_ACTIVE,  /* open, with segments to send */
 	QUEUE_URGENT,  /* open, and owing a probe */
-	SEND_QUEUES,
+	QUEUE_PARKED,  /* gets beyond the connection's limit */
+	SEND_QUEUES = 8,
 };
 
 enum stuck_reason {
@@ -95,6 +96,7 @@ struct connection {
 	uint16_t urgent_count; /* on `reports` and QUEUE_URGENT, which need no room in the window */
 	uint16_t in_flight;
 	uint16_t handler_sends; /* unfinished */
+	uint16_t gets;		/* unfinished ones that need a reply, and are not parked */
 	uint16_t promised;	/* frames that tickets ask for */
 	uint16_t unit;		/* that the peer last wanted segments cut at, or 0 */
 	uint16_t largest_cut;	/* of any send: `largest_segment` may have shrunk since */

@@ -196,7 +196,7 @@ int spinet_region_open(struct spinet_endpoint *endpoint, uint32_t region, void *
 	shared->size = size;
 	shared->connection = peer;
 	shared->counter = 0;
-	__atomic_store_n(&shared->rights, rights, __ATOMIC_RELEASE);
+	__atomic_store_n(&shared->rights, rights | ++shared->opens << RIGHT_BITS, __ATOMIC_RELEASE);
 	return 0;
 }
 

@@ -54,6 +54,17 @@ static void note_first_segment(struct journal *journal, const struct packet_view
 	}
 }
 
+/* A get has no payload: the length that it asks for is its header data. */
+static struct wire_envelope envelope_of(const struct packet_view *packet)
+{
+	struct wire_envelope envelope = packet->header.envelope;
+
+	if (envelope.operation == WIRE_GET && envelope.data_length == sizeof(envelope.length))
+		memcpy(&envelope.length, packet->payload - envelope.data_length,
+		       sizeof(envelope.length));
+	return envelope;
+}
+
 /* The first packets of a connection's messages leave in order, and these are not shuffled. */
 static void note_sent(struct journal *journal, const struct packet_view *packet)
 {
@@ -66,7 +77,7 @@ static void note_sent(struct journal *journal, const struct packet_view *packet)
 			journal->sent[journal->sent_count - 1] =
 				(struct sent_message){ .connection = header->connection,
 						       .sequence = header->sequence,
-						       .envelope = header->envelope };
+						       .envelope = envelope_of(packet) };
 	}
 	if (header->kind == WIRE_SEGMENT && header->index == 0)
 		note_first_segment(journal, packet);

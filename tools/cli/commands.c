@@ -17,6 +17,10 @@
 	X(send) \
 	X(recv) \
 	X(type) \
+	X(expose) \
+	X(put) \
+	X(get) \
+	X(fetch_add) \
 	X(lab) \
 	X(bench) \
 	/* end */

@@ -1,4 +1,5 @@
 /* From the words of a command line to a call of one command. */
+#include <ctype.h>
 #include <string.h>
 
 #include "cli/cli.h"
@@ -29,6 +30,12 @@ static void cleanup_call(struct call *call)
 static bool is_help(const char *word)
 {
 	return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+/* "-" and negative numbers are operands. */
+static bool is_option(const char *word)
+{
+	return word[0] == '-' && word[1] != '\0' && !isdigit((unsigned char)word[1]);
 }
 
 /* `word` is "--name" or "-n", and ends after `length` bytes. */
@@ -81,7 +88,7 @@ static int take_words(struct call *call)
 	while (call->next < call->end && status == CLI_SUCCESS && !call->wants_help) {
 		const char *word = *call->next++;
 
-		if (options_ended || word[0] != '-' || word[1] == '\0') {
+		if (options_ended || !is_option(word)) {
 			call->operands.items[call->operands.count++] = word;
 			options_ended |= call->operands.count == verbatim_after;
 		} else if (strcmp(word, "--") == 0) {
