@@ -188,12 +188,26 @@ INLINE void seek(uint32_t heap_index, bool is_new)
 	message_review((uint32_t)found, !is_buffered);
 }
 
+/* Whether messages can come from the peer that a receive or a probe names. */
+INLINE uint8_t check_source(uint32_t from, uint32_t heap)
+{
+	const uint8_t status = from ? connection_status(from) : SPINET_OK;
+
+	if (!from || status)
+		return status;
+	return connection_at(from)->endpoint == heap_at(heap)->endpoint ? SPINET_OK :
+									  SPINET_INVALID;
+}
+
 INLINE uint8_t check_receive(const struct command *command, uint32_t heap)
 {
 	if (command->function && !named_slot(command->function))
 		return SPINET_NO_FUNCTION;
-	if (command->connection && connection_status(command->connection))
-		return connection_status(command->connection);
+
+	const uint8_t status = check_source(command->connection, heap);
+
+	if (status)
+		return status;
 	return READ_ONCE(heap_at(heap)->receives) < QUEUE_RECEIVES ? SPINET_OK :
 								     SPINET_NO_RESOURCES;
 }
@@ -299,7 +313,7 @@ INLINE enum obedience obey(const struct command *command, uint32_t heap)
 	if (kind == COMMAND_RECEIVE)
 		return command_receive(heap) ? STEP_NEW_SEEKER : STEP_DONE;
 	if (kind == COMMAND_PROBE)
-		match_probe(heap);
+		match_probe(heap, check_source(command->connection, heap));
 	else if (kind == COMMAND_ADD_TO_COUNTER || kind == COMMAND_SET_COUNTER)
 		command_count(heap);
 	else if (kind == COMMAND_ADVANCE_RECEIVE || kind == COMMAND_CANCEL_RECEIVE)

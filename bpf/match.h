@@ -157,8 +157,8 @@ GLOBAL int match_receive(uint32_t heap_index, uint32_t is_new)
 	return found;
 }
 
-/* Answers the probe in run->command. */
-GLOBAL int match_probe(uint32_t heap_index)
+/* Answers the probe in run->command. `status` says whether the peer that it names can send more. */
+GLOBAL int match_probe(uint32_t heap_index, uint32_t status)
 {
 	const struct command *command = &this_run()->command;
 	struct queues *queues = queues_of(heap_index);
@@ -176,10 +176,12 @@ GLOBAL int match_probe(uint32_t heap_index)
 	const struct message *message = message_at(found);
 
 	queues->probed.kind = found ? EVENT_PROBED : 0;
+	queues->probed.status = (uint8_t)status;
 	queues->probed.connection = message->connection;
 	queues->probed.tag = message->envelope.tag;
 	queues->probed.length = message->envelope.length;
 	heap->is_probed = !found;
+	heap->probed_from = status ? 0 : command->connection;
 	lock_release(lock);
 	return counter_add(heap_index, COUNTER_PROBES, 1);
 }

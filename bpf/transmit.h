@@ -56,13 +56,17 @@ INLINE void load_segment(struct run *run, struct connection *connection, struct 
 
 	OPAQUE(segment);
 
-	const uint32_t repeated = segment != NO_SEGMENT;
+	uint32_t repeated = segment != NO_SEGMENT;
 
 	if (!repeated)
 		segment = take_new_segment(send);
 	if (segment == NO_SEGMENT) {
 		send->tail_probes -= send->tail_probes > 0;
-		return;
+		if (send->state == SEND_OPEN || send->segments != 1)
+			return;
+		/* Opened by a probe, a short message could not be buffered. */
+		segment = 0;
+		repeated = true;
 	}
 
 	const uint64_t offset = (uint64_t)segment * send->segment_size;

@@ -1,0 +1,185 @@
+/* Messages that come before their receives: short ones are buffered, and long ones stay pending. */
+#include <signal.h>
+
+#include "support/app.h"
+#include "support/command.h"
+#include "support/pattern.h"
+#include "support/report.h"
+
+/* That a node has for them. */
+#define BUFFERS 512
+
+static uint64_t short_length(uint64_t number)
+{
+	return number % 10 == 0 ? SEGMENT : number % 10 == 1 ? 0 : number * 131 % SEGMENT + 1;
+}
+
+static spinet_operation send_and_spoil(const struct channel *channel, uint64_t length, uint64_t tag)
+{
+	uint8_t *data = app_pattern(channel->sender, length, tag);
+	const spinet_operation send = spinet_send(channel->sender->endpoint, channel->peer, data,
+						  length, SEND_OPTIONS(.tag = tag));
+
+	await_event(channel->sender, SPINET_EVENT_SENT, send);
+	memset(data, 0, length);
+	return send;
+}
+
+TEST(test_a_short_message_frees_its_buffer_and_is_handled_once)
+{
+	static const char *const clerks[] = { "first", "own" };
+	spinet_operation sends[100];
+
+	bed_rough_pair();
+	spinet_ok(1, "attach", "first", fixture("clerk"), "--endpoint", "sink");
+	spinet_ok(1, "attach", "own", fixture("clerk"), "--receives");
+
+	const struct channel channel = channel_open();
+	struct app *sink = channel.receiver;
+
+	for (uint64_t i = 0; i < ARRAY_SIZE(sends); i++)
+		sends[i] = send_and_spoil(&channel, short_length(i), i);
+	assert_no_event(channel.sender, SPINET_EVENT_DELIVERED);
+	assert_int_equal(status_number(1, "counters messages_buffered"), ARRAY_SIZE(sends));
+	assert_int_equal(state_number(1, "first", "segments"), 0);
+	for (uint64_t i = ARRAY_SIZE(sends); i-- > 0;) {
+		await_message(
+			sink,
+			post_with(sink, SEGMENT, RECEIVE_OPTIONS(.tag = i, .function = "own")),
+			short_length(i), i);
+		await_delivered(channel.sender, sends[i], SPINET_OK);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(clerks); i++) {
+		assert_int_equal(state_number(1, clerks[i], "headers"), 100);
+		assert_int_equal(state_number(1, clerks[i], "segments"), 90);
+		assert_int_equal(state_number(1, clerks[i], "completions"), 100);
+		assert_int_equal(state_number(1, clerks[i], "flow_controlled"), 0);
+	}
+	assert_faults_happened();
+	await_empty_tables(1);
+}
+
+TEST(test_a_long_message_stays_at_its_sender)
+{
+	static const uint64_t lengths[] = { SEGMENT + 1, MIB };
+
+	bed_pair();
+	spinet_ok(1, "attach", "clerk", fixture("clerk"), "--endpoint", "sink");
+
+	const struct channel channel = channel_open();
+
+	for (uint64_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+		assert_int_equal(state_number(1, "clerk", "flow_controlled"), i);
+
+		const spinet_operation send = send_tagged(&channel, lengths[i], i);
+
+		await_pending(1, "sink", 1);
+		assert_no_event(channel.sender, SPINET_EVENT_SENT);
+		assert_int_equal(status_number(1, "in_flight buffers"), 0);
+		await_message(channel.receiver, post_tagged(channel.receiver, lengths[i], i),
+			      lengths[i], i);
+		await_event(channel.sender, SPINET_EVENT_SENT, send);
+		await_delivered(channel.sender, send, SPINET_OK);
+	}
+	assert_message_travels(&channel, MIB, 9);
+	assert_int_equal(state_number(1, "clerk", "flow_controlled"), ARRAY_SIZE(lengths));
+}
+
+static void send_and_wait_to_be_killed(void)
+{
+	struct channel channel = { .sender = app_open(0, "doomed") };
+
+	channel.peer = app_connect(channel.sender, 1, "sink");
+	send_and_spoil(&channel, 100, 0);
+	pause();
+}
+
+static void assert_nothing_waits(uint64_t failures)
+{
+	await_pending(1, "sink", 0);
+	await_empty_tables(1);
+	assert_int_equal(state_number(1, "clerk", "failures"), failures);
+	assert_int_equal(state_number(1, "clerk", "segments"), 0);
+}
+
+TEST(test_a_buffered_message_goes_with_its_send)
+{
+	bed_pair();
+	spinet_ok(1, "attach", "clerk", fixture("clerk"), "--endpoint", "sink");
+
+	struct command *doomed = command_fork(0, send_and_wait_to_be_killed);
+
+	await_pending(1, "sink", 1);
+	command_kill(doomed, SIGKILL);
+	assert_nothing_waits(1);
+
+	const struct channel channel = channel_open();
+
+	for (uint64_t length = 0; length <= 1; length++) {
+		const spinet_operation send = send_and_spoil(&channel, length, 0);
+
+		assert_succeeds(spinet_cancel(channel.sender->endpoint, send));
+		await_delivered(channel.sender, send, SPINET_CANCELLED);
+		assert_nothing_waits(2 + length);
+	}
+	send_and_spoil(&channel, 100, 0);
+	spinet_ok(0, "unload");
+	assert_nothing_waits(4);
+	post_tagged(channel.receiver, 100, 0);
+	assert_no_event(channel.receiver, SPINET_EVENT_RECEIVED);
+}
+
+TEST(test_a_buffered_message_that_its_receive_refuses)
+{
+	bed_pair();
+
+	const struct channel channel = channel_open();
+	const spinet_operation send = send_and_spoil(&channel, 100, 0);
+	const struct posted posted = post_tagged(channel.receiver, 99, 0);
+
+	await_received(channel.receiver, posted, SPINET_TOO_LONG);
+	await_delivered(channel.sender, send, SPINET_TOO_LONG);
+	assert_filled(posted.bytes, 99, UNTOUCHED);
+	await_empty_tables(1);
+}
+
+TEST(test_without_a_buffer_the_sender_is_held_and_the_handler_told)
+{
+	spinet_operation sends[BUFFERS + 100];
+
+	bed_pair();
+	spinet_ok(1, "attach", "clerk", fixture("clerk"), "--endpoint", "sink", "--set",
+		  "tells=true");
+
+	const struct channel channel = channel_open();
+	struct app *sink = channel.receiver;
+
+	for (uint64_t i = 0; i < ARRAY_SIZE(sends); i++)
+		sends[i] = send_tagged(&channel, 100, i);
+	await_pending(1, "sink", ARRAY_SIZE(sends));
+	for (uint64_t i = 0; i < BUFFERS; i++)
+		await_event(channel.sender, SPINET_EVENT_SENT, sends[i]);
+	assert_no_event(channel.sender, SPINET_EVENT_SENT);
+	for (uint64_t i = 0; i < ARRAY_SIZE(sends); i++) {
+		await_message(sink, post_tagged(sink, 100, i), 100, i);
+		assert_int_equal(await_event(sink, SPINET_EVENT_HANDLER, 0).value, i >= BUFFERS);
+		await_delivered(channel.sender, sends[i], SPINET_OK);
+	}
+	await_empty_tables(1);
+	send_and_spoil(&channel, 100, 0);
+	assert_int_equal(status_number(1, "counters messages_buffered"), BUFFERS + 1);
+}
+
+int main(int count, char **arguments)
+{
+	const struct CMUnitTest tests[] = {
+		BED_TEST(test_a_short_message_frees_its_buffer_and_is_handled_once),
+		BED_TEST(test_a_long_message_stays_at_its_sender),
+		BED_TEST(test_a_buffered_message_goes_with_its_send),
+		BED_TEST(test_a_buffered_message_that_its_receive_refuses),
+		BED_TEST(test_without_a_buffer_the_sender_is_held_and_the_handler_told),
+	};
+
+	bed_begin("unexpected", count > 1 ? arguments[1] : NULL);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
