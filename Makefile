@@ -14,11 +14,11 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .DEFAULT_GOAL := all
 
-include mk/sources.mk mk/build.mk mk/test.mk $(wildcard mk/suites/*.mk) mk/lint.mk
+include mk/sources.mk mk/build.mk mk/bench.mk mk/test.mk $(wildcard mk/suites/*.mk) mk/lint.mk
 
 .PHONY: all demo bench install clean
 
-all: $(BINARY) $(LIBRARY) $(EXAMPLES)
+all: $(BINARY) $(LIBRARY) $(EXAMPLES) $(RANK_PROGRAMS)
 
 demo: all
 	$(RUN_ENVIRONMENT) tools/demo $${DEMO_FILE:+"$$DEMO_FILE"}
@@ -26,9 +26,10 @@ demo: all
 bench: all
 	$(BINARY) bench
 
-install: $(BINARY) $(LIBRARY)
+install: $(BINARY) $(LIBRARY) $(RANK_PROGRAMS)
 	install -D -m 755 $(BINARY) $(DESTDIR)$(PREFIX)/bin/spinet
 	install -D -m 644 $(LIBRARY) $(DESTDIR)$(PREFIX)/lib/libspinet.a
+	$(if $(RANK_PROGRAMS),install -D -m 755 -t $(DESTDIR)$(PREFIX)/libexec/spinet $(RANK_PROGRAMS))
 	for header in $(PUBLIC_HEADERS); do \
 		install -D -m 644 $$header $(DESTDIR)$(PREFIX)/$$header || exit; \
 	done

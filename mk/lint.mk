@@ -13,7 +13,7 @@ TIDY_BPF := $(BPF_SOURCES) $(filter examples/%,$(USER_HANDLER_SOURCES))
 
 stamps = $(1:%=$(BUILD)/tidy/%.ok)
 TIDY_STAMPS := $(call stamps,$(TIDY_BPF) $(LIBRARY_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) \
-	$(TEST_SOURCES) $(SUPPORT_SOURCES))
+	$(TEST_SOURCES) $(SUPPORT_SOURCES) $(if $(BENCH_MPIS),$(RANK_SOURCES)))
 
 .PHONY: lint lint-format lint-shell lint-tidy format
 
@@ -35,6 +35,7 @@ format:
 $(call stamps,$(TIDY_BPF)): FLAGS = $(BPF_FLAGS)
 $(call stamps,$(LIBRARY_SOURCES)): FLAGS = $(LIBRARY_FLAGS)
 $(call stamps,$(TOOL_SOURCES)): FLAGS = $(TOOL_FLAGS)
+$(call stamps,$(RANK_SOURCES)): FLAGS = $(RANK_FLAGS)
 $(call stamps,$(EXAMPLE_SOURCES)): FLAGS = $(EXAMPLE_FLAGS)
 $(call stamps,$(TEST_SOURCES) $(SUPPORT_SOURCES)): FLAGS = $(TEST_FLAGS)
 $(TIDY_STAMPS): $(BUILD)/tidy/%.ok: % .clang-tidy $(wildcard tests/.clang-tidy)

@@ -65,7 +65,7 @@ int application_connect_to(struct application *application, const struct applica
 
 static int read_events(struct application *application, enum waiting waiting)
 {
-	struct spinet_event events[4];
+	struct spinet_event events[64];
 	const int count =
 		waiting == WAIT_POLLING ?
 			spinet_poll(application->endpoint, events, ARRAY_SIZE(events)) :

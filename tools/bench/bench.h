@@ -30,8 +30,9 @@ struct bench {
 	const char *name; /* of the benchmark */
 	uint32_t rounds;
 	bool quick;
-	pid_t owner; /* the supervising process, whose id is in the names of the labs */
-	FILE *rows;  /* a JSON object a line, for the owner */
+	pid_t owner;	    /* the supervising process, whose id is in the names of the labs */
+	const char *folder; /* for its files; the owner removes it */
+	FILE *rows;	    /* a JSON object a line, for the owner */
 };
 
 struct benchmark {

@@ -6,10 +6,12 @@
 #define QUICK_ROUNDS   2
 #define MOST_ROUNDS    1000
 
-#define BENCHMARKS(X) \
-	X(latency)    \
-	X(bulk)       \
-	X(unpack) X(overlap) X(broadcast) X(node) X(loss) X(delay) X(incast) X(share) X(scale)
+#define BENCHMARKS(X)                                                                             \
+	X(latency)                                                                                \
+	X(bulk)                                                                                   \
+	X(unpack)                                                                                 \
+	X(overlap) X(broadcast) X(node) X(loss) X(delay) X(incast) X(share) X(scale) X(datatypes) \
+		X(rma) X(accumulate) X(rate) X(matching)
 
 #define DECLARE(name) extern const struct benchmark name##_benchmark;
 #define ADDRESS(name) &name##_benchmark,
@@ -103,7 +105,7 @@ const struct cli_command bench_command = {
 	.name = "bench",
 	.operands = "[NAME...]",
 	.summary = "Measure spinet beside its peers",
-	.details = "With no NAME, all run, in about five minutes:\n" BENCHMARKS(
+	.details = "With no NAME, all run, in about eight minutes:\n" BENCHMARKS(
 		WORD) ".\n"
 		      "They need root, and an otherwise idle machine. A missed floor is reported;\n"
 		      "only a wrong byte or an error makes the exit status 1.",

@@ -44,6 +44,13 @@ int content_check(const uint8_t *found, const uint8_t *expected, uint64_t size)
 			  found[at], expected[at]);
 }
 
+int content_check_word(uint64_t found, uint64_t expected)
+{
+	if (found == expected)
+		return 0;
+	return bench_fail("a word arrived as 0x%" PRIx64 ", not 0x%" PRIx64, found, expected);
+}
+
 int content_check_and_clear(uint8_t *found, const uint8_t *expected, uint64_t size)
 {
 	if (content_check(found, expected, size) < 0)

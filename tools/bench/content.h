@@ -13,6 +13,7 @@ void content_fill(uint8_t *bytes, uint64_t size);
 
 /* Fails at the first difference. */
 int content_check(const uint8_t *found, const uint8_t *expected, uint64_t size);
+int content_check_word(uint64_t found, uint64_t expected);
 
 /* The same. Then it clears `found`, so that nothing stale passes next time. */
 int content_check_and_clear(uint8_t *found, const uint8_t *expected, uint64_t size);

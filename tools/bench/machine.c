@@ -31,16 +31,16 @@ const char *machine_placement_text(enum placement placement)
 }
 
 /* From the end, since core 0 tends to take the machine's interrupts. One core serves as both. */
-static cpu_set_t core_from_end(uint32_t rank)
+uint32_t machine_core(enum placement placement, uint32_t party)
 {
-	cpu_set_t core = allowed;
+	const uint32_t rank = placement == TWO_CORES ? party % 2 : 0;
+	uint32_t core = 0;
 	uint32_t seen = 0;
 
-	for (size_t cpu = CPU_SETSIZE; cpu-- > 0 && seen <= rank;) {
+	for (uint32_t cpu = CPU_SETSIZE; cpu-- > 0 && seen <= rank;) {
 		if (!CPU_ISSET(cpu, &allowed))
 			continue;
-		CPU_ZERO(&core);
-		CPU_SET(cpu, &core);
+		core = cpu;
 		seen++;
 	}
 	return core;
@@ -52,8 +52,11 @@ int machine_pin(enum placement placement, uint32_t party)
 
 	if (CPU_COUNT(&allowed) == 0 && sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
 		return bench_fail_errno("cannot learn which cores may be used");
-	cores = placement >= ANY_CORE ? allowed :
-					core_from_end(placement == TWO_CORES ? party % 2 : 0);
+	cores = allowed;
+	if (placement < ANY_CORE) {
+		CPU_ZERO(&cores);
+		CPU_SET(machine_core(placement, party), &cores);
+	}
 	if (sched_setaffinity(0, sizeof(cores), &cores) < 0)
 		return bench_fail_errno("cannot pin a thread");
 	return 0;

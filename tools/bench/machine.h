@@ -21,6 +21,9 @@ const char *machine_placement_text(enum placement placement);
 /* Pins the calling thread as that party. The first call must come before any task. */
 int machine_pin(enum placement placement, uint32_t party);
 
+/* The core that machine_pin() gives a party of ONE_CORE or TWO_CORES, once it has been called. */
+uint32_t machine_core(enum placement placement, uint32_t party);
+
 static inline uint64_t machine_clock_ns(clockid_t clock)
 {
 	struct timespec now = {};

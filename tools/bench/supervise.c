@@ -1,5 +1,6 @@
 #include "bench/supervise.h"
 
+#include <ftw.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
@@ -84,22 +85,41 @@ static int reap(const struct bench *bench, pid_t pid, const sigset_t *interrupti
 	return status ? bench_fail("the benchmark %s failed", bench->name) : 0;
 }
 
-static int run_and_clean_up(const struct benchmark *benchmark, const struct bench *bench)
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
+	(void)status;
+	(void)kind;
+	(void)place;
+	return remove(path) < 0 ? bench_fail_errno("cannot remove %s", path) : 0;
+}
+
+static int run_in_folder(const struct benchmark *benchmark, const struct bench *bench,
+			 const sigset_t *interruptions, const sigset_t *previous)
+{
+	const pid_t pid = fork();
+	int error;
+
+	if (pid == 0)
+		work(benchmark, bench, previous);
+	error = pid < 0 ? bench_fail_errno("cannot start the benchmark %s", bench->name) :
+			  reap(bench, pid, interruptions);
+	error |= labs_remove(bench);
+	return error | nftw(bench->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+static int run_and_clean_up(const struct benchmark *benchmark, const struct bench *outline)
+{
+	char folder[] = "/tmp/spinet-bench-XXXXXX";
+	struct bench bench = *outline;
 	sigset_t interruptions;
 	sigset_t previous;
-	pid_t pid;
 	int error;
 
 	fflush(stdout);
 	block_interruptions(&interruptions, &previous);
-	pid = fork();
-	if (pid == 0)
-		work(benchmark, bench, &previous);
-	error = pid < 0 ? bench_fail_errno("cannot start the benchmark %s", bench->name) :
-			  reap(bench, pid, &interruptions);
-	if (labs_remove(bench) < 0)
-		error = -1;
+	bench.folder = mkdtemp(folder);
+	error = bench.folder ? run_in_folder(benchmark, &bench, &interruptions, &previous) :
+			       bench_fail_errno("cannot make a folder in /tmp for %s", bench.name);
 	sigprocmask(SIG_SETMASK, &previous, NULL);
 	return error;
 }

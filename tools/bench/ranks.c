@@ -1,0 +1,164 @@
+#include "bench/ranks.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "bench/cases.h"
+#include "lab/residents.h"
+
+#define TURN_LIMIT_S 60
+#define LOOK_MS	     100
+#define FINALIZE_MS  500 /* MPICH sometimes stays in MPI_Finalize() for ever */
+
+struct launch {
+	char program[PATH_MAX];
+	char samples[PATH_MAX];
+	char cores[2][12];
+};
+
+/* In the build folder, or where `make install` puts it. */
+static bool find_program(enum lab_mpi mpi, char path[PATH_MAX])
+{
+	static const char *const folders[] = { "libexec", "../libexec" };
+	const char *binary = lab_own_binary();
+
+	for (size_t i = 0; binary && i < ARRAY_SIZE(folders); i++) {
+		snprintf(path, PATH_MAX, "%.*s/%s/spinet/bench-%s",
+			 (int)(strrchr(binary, '/') - binary), binary, folders[i],
+			 lab_mpi_name(mpi));
+		if (access(path, X_OK) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool ranks_can_run(enum lab_mpi mpi)
+{
+	const char *name = lab_mpi_name(mpi);
+	char path[PATH_MAX];
+
+	if (!lab_mpi_is_installed(mpi))
+		cli_note("%s is left out: there is no mpirun.%s on the PATH", name, name);
+	else if (!find_program(mpi, path))
+		cli_note(
+			"%s is left out: spinet was built without mpicc.%s; install it and run make",
+			name, name);
+	else
+		return true;
+	return false;
+}
+
+static _Noreturn void become_launcher(const struct lab *lab, const struct lab_mpi_job *job,
+				      int output, pid_t parent)
+{
+	const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+	/* Until it has joined the lab, removing that would not end it. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (getppid() == parent && dup2(nothing, STDIN_FILENO) >= 0 &&
+	    dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0 &&
+	    machine_pin(ANY_CORE, 0) == 0) {
+		closefrom(STDERR_FILENO + 1);
+		lab_mpi_exec(lab, job);
+	}
+	_exit(CLI_FAILURE);
+}
+
+/* Returns false if the launcher neither ends nor has the samples written in time. */
+static bool await(pid_t pid, const char *samples)
+{
+	const uint64_t deadline_ns = now_ns() + TURN_LIMIT_S * SECOND_NS;
+	AUTO_CLOSE int pidfd = pidfd_open(pid, 0);
+	struct pollfd ended = { .fd = pidfd, .events = POLLIN };
+
+	while (access(samples, F_OK) < 0) {
+		if (poll(&ended, 1, LOOK_MS) > 0)
+			return true;
+		if (now_ns() > deadline_ns)
+			return false;
+	}
+	poll(&ended, 1, FINALIZE_MS);
+	return true;
+}
+
+static int end_all(const struct lab *lab, pid_t launcher)
+{
+	kill(launcher, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(launcher, NULL, 0));
+	return residents_end(lab);
+}
+
+static int report_failure(int output, bool in_time)
+{
+	char text[4096] = "";
+	const char *said = pread(output, text, sizeof(text) - 1, 0) > 0 ? text : "nothing";
+
+	if (!in_time)
+		return bench_fail("MPI did not end in %d s, and said: %s", TURN_LIMIT_S, said);
+	return bench_fail("MPI failed, and said: %s", said);
+}
+
+static int take_samples(struct contender *contender, const char *path)
+{
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	struct case_sample sample;
+
+	if (!file || unlink(path) < 0)
+		return bench_fail_errno("cannot take %s", path);
+	while (fread(&sample, sizeof(sample), 1, file) == 1) {
+		if (sample.series >= CONTEST_MOST_SERIES)
+			return bench_fail("MPI's side is of another build; run make");
+		if (samples_add(&contender->series[sample.series], sample.value) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int run_job(struct contender *contender, const struct lab_mpi_job *job, const char *samples)
+{
+	AUTO_CLOSE int output = memfd_create("output", MFD_CLOEXEC);
+	const pid_t self = getpid();
+	const pid_t pid = output < 0 ? -1 : fork();
+	bool in_time;
+
+	if (pid < 0)
+		return bench_fail_errno("cannot start MPI");
+	if (pid == 0)
+		become_launcher(contender->lab, job, output, self);
+	in_time = await(pid, samples);
+	if (end_all(contender->lab, pid) < 0)
+		return -1;
+	if (access(samples, F_OK) < 0)
+		return report_failure(output, in_time);
+	return take_samples(contender, samples);
+}
+
+int ranks_run(const struct bench *bench, struct contender *contender, enum lab_mpi mpi,
+	      const char *const *variables)
+{
+	struct launch launch;
+	const char *const words[] = {
+		launch.program,
+		bench->name,
+		bench->quick ? "quick" : "full",
+		launch.cores[0],
+		launch.cores[1],
+		launch.samples,
+		NULL,
+	};
+	const struct lab_mpi_job job = { mpi, bench->folder, words, variables };
+
+	if (!find_program(mpi, launch.program))
+		return bench_fail("%s has gone", launch.program);
+	snprintf(launch.samples, sizeof(launch.samples), "%s/samples", bench->folder);
+	for (uint32_t party = 0; party < ARRAY_SIZE(launch.cores); party++)
+		snprintf(launch.cores[party], sizeof(launch.cores[party]), "%u",
+			 machine_core(contender->placement, party));
+	return run_job(contender, &job, launch.samples);
+}

@@ -1,0 +1,15 @@
+/* One turn of an MPI: a launch of the program in rank/. */
+#ifndef SPINET_BENCH_RANKS_H
+#define SPINET_BENCH_RANKS_H
+
+#include "bench/contest.h"
+#include "lab/mpi.h"
+
+/* If that MPI or its build of the program is missing, this says so. */
+bool ranks_can_run(enum lab_mpi mpi);
+
+/* Runs on the contender's lab and cores, adds to its series, and ends all else that runs there. */
+int ranks_run(const struct bench *bench, struct contender *contender, enum lab_mpi mpi,
+	      const char *const *variables);
+
+#endif
