@@ -60,14 +60,20 @@ INLINE bool has_exact_cut(uint64_t block)
 /* The verifier follows every turn of a loop, so loops over longer blocks have fewer. */
 #define MOST_TURNS 64U
 
-/* For at least one block. It has no branch, after which the loop would be verified twice. */
-INLINE uint32_t turns_for(const struct cut cut, uint32_t bytes, uint32_t block)
+INLINE uint32_t most_turns(const struct cut cut)
 {
 	const uint32_t width = cut.head + cut.tail;
-	const uint32_t most = cut.tail ? (width > 32 ? 8 : 16) : (width > 8 ? 32 : MOST_TURNS);
-	const uint64_t whole = bytes / block;
 
-	return (uint32_t)wrap((whole - 1) | ~mask_if_less(whole, most), most) + 1;
+	return cut.tail ? (width > 32 ? 8 : 16) : (width > 8 ? 32 : MOST_TURNS);
+}
+
+/* Older verifiers end a loop only at a constant, which the compiler must not merge into `turns`. */
+INLINE bool has_turn(uint64_t turn, uint64_t turns, const uint32_t most)
+{
+	if (turn >= most)
+		return false;
+	OPAQUE(turn);
+	return turn < turns;
 }
 
 INLINE void copy_fixed(uint8_t *to, const uint8_t *from, const uint32_t width)

@@ -37,14 +37,14 @@ INLINE void list_by_cut(const struct xdp_md *frame, struct run *run, const bool 
 			const struct cut cut)
 {
 	struct strider *strider = &run->strider;
-	const uint64_t turns = turns_for(cut, strider->end - strider->at, cut.head);
+	const uint64_t turns = (strider->end - strider->at) / cut.head;
 	const uint64_t base = strider->address, last = run->reach.size - cut.head;
 	const uint64_t region = run->reach.span.address - (is_far ? 0 : strider->chunk_address);
 	struct cursor cursor = cursor_at(frame, strider->at, cut.head, cut);
 	uint64_t turn = 0;
 
 #pragma nounroll
-	for (; turn < turns; turn++) {
+	for (; has_turn(turn, turns, most_turns(cut)); turn++) {
 		const uint64_t place = base + READ_ONCE(entries[turn]);
 		const uint64_t address = region + place;
 
@@ -58,7 +58,7 @@ INLINE void list_by_cut(const struct xdp_md *frame, struct run *run, const bool 
 	}
 	strider->table += turn * sizeof(*entries);
 	strider->at += (uint32_t)turn * cut.head;
-	strider->is_far |= turn < turns;
+	strider->is_far |= turn < MIN(turns, most_turns(cut));
 }
 
 INLINE void move_near(const struct xdp_md *frame, struct run *run, const bool gathers)

@@ -5,25 +5,54 @@
 
 #include "blocks.h"
 
+#define GROUP	       4U
 #define SLICE	       64U
 #define SLICES_AT_ONCE 32U
 #define LARGE_BLOCK    1024U	   /* from here on a helper is faster than slices */
 #define LONGEST_STRIDE (1LL << 48) /* so that no product overflows */
+
+/* Moves GROUP blocks after one look at the frame's end. Returns how many lay in the chunk. */
+INLINE uint64_t stride_group(const bool gathers, uint8_t *chunk, uint64_t *offset, uint64_t stride,
+			     struct cursor *cursor, const uint32_t width)
+{
+	OPAQUE(cursor->at);
+	if (cursor->at + GROUP * width > cursor->end)
+		return 0;
+#pragma unroll
+	for (uint32_t i = 0; i < GROUP; i++) {
+		OPAQUE(*offset);
+		if (*offset > CHUNK_SIZE - width)
+			return i;
+		move_fixed(gathers, chunk + *offset, cursor->at + i * width, width);
+		*offset += stride;
+	}
+	cursor->at += GROUP * width;
+	return GROUP;
+}
 
 /* Moves whole blocks while they lie in one chunk. */
 INLINE void stride_by_cut(const struct xdp_md *frame, struct strider *strider, const bool gathers,
 			  uint8_t *chunk, const struct cut cut)
 {
 	const uint32_t block = cut.tail ? (uint32_t)strider->block : cut.head;
-	const uint64_t turns = turns_for(cut, strider->end - strider->at, block);
+	const uint64_t turns = (strider->end - strider->at) / block;
 	const uint64_t stride = strider->stride;
 	struct cursor cursor = cursor_at(frame, strider->at, block, cut);
 	uint64_t offset = strider->address % CHUNK_SIZE;
-	uint64_t turn = 0;
+	uint64_t turn = 0, moved = GROUP;
 
+	if (cut.tail || turns < GROUP) {
 #pragma nounroll
-	for (; turn < turns && move_block(gathers, chunk, offset, &cursor, cut); turn++)
-		offset += stride;
+		for (; has_turn(turn, turns, cut.tail ? most_turns(cut) : GROUP - 1) &&
+		       move_block(gathers, chunk, offset, &cursor, cut);
+		     turn++)
+			offset += stride;
+	} else {
+#pragma nounroll
+		for (; moved == GROUP && has_turn(turn + GROUP - 1, turns, most_turns(cut));
+		     turn += moved)
+			moved = stride_group(gathers, chunk, &offset, stride, &cursor, cut.head);
+	}
 	strider->address += turn * stride;
 	strider->at += (uint32_t)turn * block;
 }

@@ -27,7 +27,7 @@
 #define BLOCKS_FOR_A_PART 16U
 
 /* One piece of any length takes as long to move as this many blocks of a known one. */
-#define BLOCKS_FOR_A_PIECE 6U
+#define BLOCKS_FOR_A_PIECE 10U
 
 #define LEAST_GUIDES 64U
 
@@ -172,6 +172,21 @@ static node_t unequal_blocks(struct compiler *compiler, const struct pieces *pie
 	return node;
 }
 
+/* Equal blocks of one of the fastest lengths if they are few enough, else of any; or 0. */
+static uint64_t choose_unit(const struct pieces *pieces, uint64_t size)
+{
+	static const uint64_t fastest[] = { 24, 16, 12, 8, 4, 1 };
+	const uint64_t most = BLOCKS_FOR_A_PIECE * pieces->count;
+	uint64_t unit = size;
+
+	for (size_t i = 0; i < pieces->count; i++)
+		unit = common_divisor(pieces->items[i].length, unit);
+	for (size_t i = 0; i < ARRAY_SIZE(fastest); i++)
+		if (unit % fastest[i] == 0 && size / fastest[i] <= most)
+			return fastest[i];
+	return size / unit <= 2 * pieces->count ? unit : 0;
+}
+
 /* Lists every block of `copies` of a part, `stride` bytes apart. */
 static node_t write_out(struct compiler *compiler, const struct part *part, uint64_t copies,
 			int64_t stride)
@@ -181,17 +196,16 @@ static node_t write_out(struct compiler *compiler, const struct part *part, uint
 	const struct part at_zero = { 0, part->size, part->shape };
 	const uint64_t size = copies * part->size;
 	struct pieces pieces = { items, 0 };
-	uint64_t unit = size;
 
 	if (!items)
 		return (node_t){};
 	for (uint64_t i = 0; i < copies; i++)
 		part_visit(&at_zero, (int64_t)i * stride, add_piece, &pieces);
-	for (size_t i = 0; i < pieces.count; i++)
-		unit = common_divisor(items[i].length, unit);
-	return size / unit <= BLOCKS_FOR_A_PIECE * pieces.count ?
-		       equal_blocks(compiler, &pieces, size, unit) :
-		       unequal_blocks(compiler, &pieces);
+
+	const uint64_t unit = choose_unit(&pieces, size);
+
+	return unit ? equal_blocks(compiler, &pieces, size, unit) :
+		      unequal_blocks(compiler, &pieces);
 }
 
 static bool has_short_rows(const struct part *part)
