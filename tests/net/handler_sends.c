@@ -138,7 +138,7 @@ TEST(test_fetch_and_add_happens_once_under_faults)
 
 TEST(test_put_and_get_under_faults)
 {
-	const struct spin_transfer transfer = {
+	struct spin_transfer transfer = {
 		.offset = 3,
 		.remote_offset = 5,
 		.length = LENGTH,
@@ -151,8 +151,7 @@ TEST(test_put_and_get_under_faults)
 
 	bed_rough_pair();
 	channel = set_up();
-	near = app_region(channel.receiver, 1, LENGTH + 3,
-			  SPINET_READ | SPINET_WRITE | SPINET_REMOTE_WRITE);
+	near = app_region(channel.receiver, 1, LENGTH + 3, SPINET_READ | SPINET_WRITE);
 	far = app_region(channel.sender, 2, LENGTH + 5, SPINET_REMOTE_READ | SPINET_REMOTE_WRITE);
 
 	pattern_fill(near + 3, LENGTH, 1);
@@ -166,6 +165,14 @@ TEST(test_put_and_get_under_faults)
 	assert_succeeds(spinet_counter_wait(channel.receiver->endpoint, 4, 2, PATIENCE_NS));
 	assert_pattern(near + 3, LENGTH, 2);
 	assert_filled(near, 3, UNTOUCHED);
+
+	/* A short get is answered in a report. */
+	transfer.length = 3;
+	transfer.offset = 0;
+	ask(&channel, REQUEST(GET, .transfer = transfer), SPINET_OK);
+	assert_succeeds(spinet_counter_wait(channel.receiver->endpoint, 4, 3, PATIENCE_NS));
+	assert_pattern(near, 3, 2);
+	assert_pattern(near + 3, LENGTH, 2);
 	assert_faults_happened();
 }
 
@@ -192,8 +199,7 @@ TEST(test_a_peer_reaches_only_what_is_granted)
 
 	bed_pair();
 	channel = set_up();
-	near = app_region(channel.receiver, NEAR, 64,
-			  SPINET_READ | SPINET_WRITE | SPINET_REMOTE_WRITE);
+	near = app_region(channel.receiver, NEAR, 64, SPINET_READ | SPINET_WRITE);
 	far[0] = app_region(channel.sender, LOCAL, 64, SPINET_READ | SPINET_WRITE);
 	far[1] = app_region(channel.sender, READABLE, 64, SPINET_REMOTE_READ);
 	far[2] = app_region(channel.sender, WRITABLE, 64, SPINET_REMOTE_WRITE);
@@ -210,6 +216,11 @@ TEST(test_a_peer_reaches_only_what_is_granted)
 		assert_eventually(status_number(1, "counters sends_failed") == i + 1);
 	}
 	ask(&channel, REQUEST(PUT, .transfer = { .length = 65, .remote_region = WRITABLE }),
+	    SPINET_VIOLATION);
+	app_region(channel.receiver, READABLE, 64, SPINET_READ | SPINET_REMOTE_WRITE);
+	ask(&channel,
+	    REQUEST(GET,
+		    .transfer = { .length = 64, .region = READABLE, .remote_region = READABLE }),
 	    SPINET_VIOLATION);
 	for (size_t i = 0; i < ARRAY_SIZE(far); i++)
 		assert_filled(far[i], 64, UNTOUCHED);

@@ -235,16 +235,21 @@ static void scribble(void)
 		struct queues *queues = endpoint->queues;
 
 		pattern_fill(queues, offsetof(struct queues, events), round);
+		/* Lists of noise may never end, and then the ring is not read. */
+		if (round % 4 < 2)
+			memset(&queues->triggers, 0, sizeof(queues->triggers));
 		for (uint32_t i = 0; i < QUEUE_COMMANDS; i++) {
 			__auto_type command = &queues->commands[i];
 
-			command->kind %= 8;
+			command->kind %= COMMAND_SET_COUNTER + 1;
 			command->connection = i % 2 ? peer : peer + i % 7 - 3;
-			command->function = command->counter = 0;
+			command->function = command->counter = command->is_cancelled = 0;
+			command->trigger = i % 5 ? 0 : command->trigger;
 			if (i % 3 == 0)
 				command->send =
 					(struct send_command){ .source = { CHUNK_SIZE, NO_RING },
-							       .length = 100 };
+							       .length = 100,
+							       .operation = i % 7 };
 		}
 		bell_ring(endpoint->bell, round % 2 ? endpoint->heap : round / 2 % 8, 1600);
 		usleep(1000);

@@ -196,6 +196,24 @@ static void test_report_of_what_handlers_do(void **state)
 		    "'region': 0, 'offset': 9}");
 }
 
+static void test_a_get_shows_the_length_that_it_asks_for(void **state)
+{
+	(void)state;
+	free(write_input(1));
+	write_function("SPIN_MOST_SENDS(.completion = 1);\n"
+		       "SPIN_COMPLETION_HANDLER(ctx, completion) {\n"
+		       "	struct spin_transfer get = { .length = 20, .remote_region = 3,\n"
+		       "				     .remote_offset = 9 };\n"
+		       "	return spin_get(ctx, SPIN_SENDER, &get);\n"
+		       "}");
+
+	AUTO_JSON json_t *report = run_report(0, "f.c", "in", "--region", "20");
+
+	expect_member(report, "sent",
+		      "[{'kind': 'get', 'to': '127.0.0.1/sender', 'length': 20, 'data': '', "
+		      "'region': 3, 'offset': 9}]");
+}
+
 /* More sends, peers and events than a node has room for at once. */
 static void test_a_flood_is_counted(void **state)
 {
@@ -304,6 +322,7 @@ int main(void)
 		cmocka_unit_test(test_two_segments_always_change_places),
 		cmocka_unit_test(test_arithmetic_is_that_of_bpf),
 		cmocka_unit_test(test_report_of_what_handlers_do),
+		cmocka_unit_test(test_a_get_shows_the_length_that_it_asks_for),
 		cmocka_unit_test(test_a_flood_is_counted),
 		cmocka_unit_test(test_verdicts_end),
 		cmocka_unit_test(test_output_size_and_type),
