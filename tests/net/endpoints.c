@@ -99,7 +99,7 @@ TEST(test_wrong_sends_are_refused_at_once)
 	spinet_peer peers[SPINET_MAX_BROADCAST + 1];
 	struct spinet_endpoint *endpoint;
 	struct channel channel;
-	uint8_t outside[8] = {};
+	uint8_t outside[33] = {}; /* more header data than is copied */
 	uint8_t *bytes;
 
 	bed_pair();
@@ -180,7 +180,7 @@ TEST(test_the_most_unfinished_operations)
 		await_delivered(channel.sender, sends[i], SPINET_OK);
 	}
 	for (uint64_t i = 0; i < 3 * SPINET_MAX_SENDS; i++)
-		assert_message_travels(&channel, 8, i);
+		assert_message_travels(&channel, 8, SPINET_MAX_RECEIVES + i);
 }
 
 TEST(test_a_peer_whose_node_was_loaded_anew)

@@ -225,6 +225,35 @@ TEST(test_no_message_passes_those_that_were_pending)
 	assert_log_is_whole_and_in_order(sink, post_log(sink));
 }
 
+/* The sender replaces each message that is taken, so the pending ones need never run out. */
+TEST(test_a_flood_does_not_keep_it_from_being_posted)
+{
+	enum {
+		FIRST = 1000,
+		MOST_LATER = 300
+	};
+
+	bed_pair();
+
+	const struct channel channel = channel_open();
+	struct spinet_endpoint *source = channel.sender->endpoint;
+	struct spinet_endpoint *sink = channel.receiver->endpoint;
+	struct spinet_event event;
+
+	for (int i = 0; i < FIRST; i++)
+		send_tagged(&channel, 0, 0);
+	await_pending(1, "sink", FIRST);
+	post_with(channel.receiver, 0,
+		  RECEIVE_OPTIONS(.persistent = true, .quiet = true, .more = true));
+	assert_succeeds(spinet_counter_add(sink, 1, 1, NULL));
+	while (!spinet_counter(sink, 1)) {
+		assert_int_equal(spinet_wait(source, &event, 1, PATIENCE_NS), 1);
+		if (event.kind == SPINET_EVENT_DELIVERED)
+			assert_succeeds(spinet_send(source, channel.peer, NULL, 0, NULL));
+	}
+	assert_in_range(status_number(1, "counters messages_pending"), FIRST, FIRST + MOST_LATER);
+}
+
 TEST(test_options_that_contradict_one_another)
 {
 	const struct {
@@ -270,6 +299,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_quiet_receive_tells_only_of_failures),
 		BED_TEST(test_unread_events_hold_senders_back_and_none_is_lost),
 		BED_TEST(test_no_message_passes_those_that_were_pending),
+		BED_TEST(test_a_flood_does_not_keep_it_from_being_posted),
 		BED_TEST(test_options_that_contradict_one_another),
 	};
 
