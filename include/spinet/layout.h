@@ -15,7 +15,7 @@
 #define SPINET_LAYOUT_VERSION 2
 
 /* The most reads that lead from the head to a byte. */
-#define SPINET_LAYOUT_STEPS 256
+#define SPINET_LAYOUT_STEPS 288
 
 enum spinet_layout_kind {
 	SPINET_LAYOUT_STRIDED = 1, /* elements of `unit` bytes, `stride` apart */

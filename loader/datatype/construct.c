@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "datatype/type.h"
 
-/* One step is kept for the repeating of a whole type. */
-#define MOST_STEPS (SPINET_LAYOUT_STEPS - 2)
+/* The rest are for the repeating of a whole type, and a search in a table of its short rows. */
+#define MOST_STEPS (SPINET_LAYOUT_STEPS - 34)
 
 /* Wide enough for any product of two arguments, so that a result is checked only once. */
 typedef __int128 wide;

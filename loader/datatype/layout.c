@@ -220,7 +220,7 @@ static bool has_short_rows(const struct part *part)
 static uint64_t afford(struct compiler *compiler, uint64_t count, uint64_t blocks)
 {
 	const uint64_t most = compiler->spare >= LONG_TABLE ? LONG_TABLE : SHORT_TABLE;
-	const uint64_t copies = MIN(count, most / blocks);
+	const uint64_t copies = MIN(count, most / MAX(blocks, 1));
 
 	compiler->spare -= MIN(compiler->spare, copies * blocks);
 	return copies;
