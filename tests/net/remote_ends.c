@@ -272,6 +272,7 @@ static void assert_reply_refused(struct wire_header *header)
 
 TEST(test_a_reply_is_taken_once_and_only_for_a_get)
 {
+	bed_needs_xdp(1, "its batches of segments pass a port whatever the MTU");
 	bed_up((struct lab_config){ .topology = { LAB_BRIDGE, 2 } });
 
 	AUTO_CLOSE int requests = wire_open_port(0);
