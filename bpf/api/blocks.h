@@ -168,25 +168,25 @@ GLOBAL uint32_t gather_few(struct xdp_md *frame, uint32_t heap, uint64_t address
 
 /*
  * Moves what it can of the rest of the block at `address`, by the one way that always works, and
- * says whether that block is done.
+ * says whether that block is done. Its length is read again afterwards, to spare the stack.
  */
 INLINE bool move_rest(struct xdp_md *frame, struct run *run, const bool gathers, uint64_t address,
-		      uint64_t block)
+		      const uint64_t *block)
 {
 	struct strider *strider = &run->strider;
-	const uint32_t at = strider->at, heap = run->reach.heap;
-	const uint32_t length = (uint32_t)MIN(strider->end - at, block - strider->skip);
+	const uint32_t at = strider->at;
+	const uint32_t length = (uint32_t)MIN(strider->end - at, *block - strider->skip);
 	uint32_t done = 0;
 
 	address += strider->skip;
 	if (length <= SMALL_BLOCK)
-		done = ONE_WAY(gathers, few, frame, heap, address, at, length);
+		done = ONE_WAY(gathers, few, frame, run->reach.heap, address, at, length);
 	if (!done)
-		done = gathers ? chunk_read(frame, heap, address, at, length) :
-				 chunk_write(frame, heap, address, at, length);
+		done = gathers ? chunk_read(frame, run->reach.heap, address, at, length) :
+				 chunk_write(frame, run->reach.heap, address, at, length);
 	strider->at += done;
 	strider->skip += done;
-	if (strider->skip != block)
+	if (strider->skip != *block)
 		return false;
 	strider->skip = 0;
 	return true;

@@ -95,37 +95,42 @@ INLINE uint64_t entry_size(const struct strider *strider)
 	return sizeof(word_t) + (sizeof(word_t) & mask_if_less(strider->block, 1));
 }
 
-/* Moves whole small blocks of any length. */
+/* Moves the block of an entry if it is small and whole. Returns its length, or 0. */
+INLINE uint32_t move_entry(struct xdp_md *frame, const struct run *run, const bool gathers,
+			   const word_t *entry)
+{
+	const struct strider *strider = &run->strider;
+	const uint64_t place = strider->address + READ_ONCE(entry[0]);
+	const uint64_t own = mask_if_less(strider->block, 1);
+	const uint64_t length = strider->block | (READ_ONCE(entry[1]) & own);
+
+	if (strider->table + entry_size(strider) > strider->table_end ||
+	    length - 1 >= SMALL_BLOCK || length > strider->end - strider->at ||
+	    !range_fits(place, length, run->reach.size))
+		return 0;
+	return ONE_WAY(gathers, few, frame, run->reach.heap, run->reach.span.address + place,
+		       strider->at, (uint32_t)length);
+}
+
+/* Little lives across the calls: under a handler's full stack there are 32 bytes for this frame. */
 INLINE void move_pieces(struct xdp_md *frame, struct run *run, const bool gathers)
 {
 	struct strider *strider = &run->strider;
 	const uint32_t room = PIECES_AT_ONCE * sizeof(struct spin_piece);
 	const uint8_t *entries = (const uint8_t *)next_entries(strider, 2 * room);
-	const uint64_t first = strider->table;
 
 #pragma nounroll
 	for (uint32_t turn = 0; entries && turn < PIECES_AT_ONCE; turn++) {
-		const word_t *entry =
-			(const word_t *)(entries + wrap(strider->table - first, room));
-		const uint64_t next = strider->table + entry_size(strider);
+		const uint8_t *entry = entries + wrap(turn * entry_size(strider), room);
+		const uint32_t length = move_entry(frame, run, gathers, (const word_t *)entry);
 
-		if (next > strider->table_end)
+		if (!length)
 			break;
-
-		const uint64_t place = strider->address + READ_ONCE(entry[0]);
-		const uint64_t own = mask_if_less(strider->block, 1);
-		/* With a common length this reads the offset again, not beyond the table. */
-		const uint64_t length = strider->block | (READ_ONCE(entry[wrap(own, 2)]) & own);
-
-		if (length - 1 >= SMALL_BLOCK || length > strider->end - strider->at ||
-		    !range_fits(place, length, run->reach.size) ||
-		    !ONE_WAY(gathers, few, frame, run->reach.heap, run->reach.span.address + place,
-			     strider->at, (uint32_t)length))
-			break;
-		strider->at += (uint32_t)length;
-		strider->table = next;
+		strider->at += length;
+		strider->table += entry_size(strider);
 	}
 }
+BOTH_WAYS(pieces)
 
 /* Sets the strider's piece to the next entry. Says whether it is there, and in the region. */
 GLOBAL int read_entry(void)
@@ -156,7 +161,7 @@ INLINE bool list_on(struct xdp_md *frame, const bool gathers)
 
 	if (!strider->skip && strider->block <= MIN(SMALL_BLOCK, strider->end - at)) {
 		if (!strider->is_exact)
-			move_pieces(frame, run, gathers);
+			ONE_WAY(gathers, pieces, frame);
 		else if (strider->is_far)
 			ONE_WAY(gathers, far, frame);
 		else
@@ -169,7 +174,7 @@ INLINE bool list_on(struct xdp_md *frame, const bool gathers)
 		return false;
 	}
 	if (move_rest(frame, run, gathers, run->reach.span.address + strider->piece_place,
-		      strider->piece_length))
+		      &strider->piece_length))
 		strider->table += entry_size(strider);
 	return strider->at != at && strider->at != strider->end;
 }

@@ -116,7 +116,7 @@ INLINE bool stride_on(struct xdp_md *frame, const bool gathers)
 		else if (strider->block <= strider->end - at)
 			ONE_WAY(gathers, small_strides, frame);
 	}
-	if (strider->at == at && move_rest(frame, run, gathers, strider->address, strider->block))
+	if (strider->at == at && move_rest(frame, run, gathers, strider->address, &strider->block))
 		strider->address += strider->stride;
 	return strider->at != at && strider->at != strider->end;
 }
