@@ -101,14 +101,13 @@ static void take(struct receive *receive, struct message *message)
 
 static struct spinet_receive_options some_wish(void)
 {
-	const uint64_t sparse = some_bits() & some_bits();
+	SPINET_OPTIONS(spinet_receive_options, options, .tag = some_bits());
 	const uint64_t kind = below(20);
+	const uint64_t dense = kind < 6 ? 0 : some_bits();
 
-	return *RECEIVE_OPTIONS(.tag = some_bits(),
-				.ignore = kind == 0 ? SPINET_ANY_TAG :
-					  kind < 6  ? 0 :
-						      sparse,
-				.from = below(2) ? model.peers[below(SOURCES)] : SPINET_ANY_PEER);
+	options.ignore = kind == 0 ? SPINET_ANY_TAG : dense & some_bits();
+	options.from = below(2) ? model.peers[below(SOURCES)] : SPINET_ANY_PEER;
+	return options;
 }
 
 static void post(struct spinet_receive_options options, bool appends)

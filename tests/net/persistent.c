@@ -1,4 +1,7 @@
 /* Receives that take one message after another. */
+#include <pthread.h>
+#include <sys/param.h>
+
 #include "support/app.h"
 #include "support/command.h"
 #include "support/pattern.h"
@@ -225,33 +228,104 @@ TEST(test_no_message_passes_those_that_were_pending)
 	assert_log_is_whole_and_in_order(sink, post_log(sink));
 }
 
-/* The sender replaces each message that is taken, so the pending ones need never run out. */
-TEST(test_a_flood_does_not_keep_it_from_being_posted)
+/* Else a flood could keep it from ever being posted. With no ticks, only calls move it on. */
+TEST(test_new_messages_wait_while_it_takes_many_pending_ones)
 {
 	enum {
-		FIRST = 1000,
-		MOST_LATER = 300
+		PENDING = 1000,
+		FAR = 300
 	};
 
 	bed_pair();
+	bed_needs_xdp(1, "it takes no packet while its service is stopped");
 
-	const struct channel channel = channel_open();
-	struct spinet_endpoint *source = channel.sender->endpoint;
-	struct spinet_endpoint *sink = channel.receiver->endpoint;
+	const struct channel early = channel_open();
+	const struct channel late = channel_between(app_open(0, "late"), early.receiver);
+	struct spinet_endpoint *sink = early.receiver->endpoint;
+	const pid_t service = service_pid(1);
+
+	for (int i = 0; i < PENDING; i++)
+		send_tagged(&early, 0, 0);
+	await_pending(1, "sink", PENDING);
+	stop_process(service);
+	post_with(early.receiver, 0,
+		  RECEIVE_OPTIONS(.counter = 1, .persistent = true, .quiet = true));
+	post_tagged(early.receiver, 0, 1);
+	assert_eventually(spinet_counter(sink, 1) > FAR);
+
+	const spinet_operation send = send_tagged(&late, 0, 0);
+
+	assert_no_event(late.sender, SPINET_EVENT_SENT);
+	continue_process(service);
+	await_delivered(late.sender, send, SPINET_OK);
+	assert_succeeds(spinet_counter_wait(sink, 1, PENDING + 1, PATIENCE_NS));
+	await_receives(1, "sink", 2);
+}
+
+#define RECORDS 30000
+
+struct record {
+	uint64_t number;
+	uint64_t zero;
+};
+
+/* It gives up in silence, which the receiver notices. */
+static void *send_records(void *subject)
+{
+	const struct channel *channel = subject;
+	struct spinet_endpoint *source = channel->sender->endpoint;
+	struct record *records = spinet_alloc(source, RECORDS * sizeof(*records));
 	struct spinet_event event;
 
-	for (int i = 0; i < FIRST; i++)
-		send_tagged(&channel, 0, 0);
-	await_pending(1, "sink", FIRST);
-	post_with(channel.receiver, 0,
-		  RECEIVE_OPTIONS(.persistent = true, .quiet = true, .more = true));
-	assert_succeeds(spinet_counter_add(sink, 1, 1, NULL));
-	while (!spinet_counter(sink, 1)) {
-		assert_int_equal(spinet_wait(source, &event, 1, PATIENCE_NS), 1);
-		if (event.kind == SPINET_EVENT_DELIVERED)
-			assert_succeeds(spinet_send(source, channel.peer, NULL, 0, NULL));
+	for (uint64_t sent = 0, delivered = 0; records && delivered < RECORDS;) {
+		if (sent < RECORDS && sent - delivered < 100) {
+			records[sent] = (struct record){ .number = sent };
+			(void)spinet_send(source, channel->peer, &records[sent++], sizeof(*records),
+					  NULL);
+		} else if (spinet_wait(source, &event, 1, PATIENCE_NS) == 1) {
+			delivered += event.kind == SPINET_EVENT_DELIVERED;
+		} else {
+			break;
+		}
 	}
-	assert_in_range(status_number(1, "counters messages_pending"), FIRST, FIRST + MOST_LATER);
+	return NULL;
+}
+
+static void join_thread(void *thread)
+{
+	pthread_join(*(pthread_t *)thread, NULL);
+}
+
+TEST(test_posting_and_cancelling_while_another_cpu_delivers)
+{
+	static struct channel channel;
+	static pthread_t sender;
+	uint64_t next = 0;
+
+	bed_up((struct lab_config){ { LAB_PAIR, 2 }, .queues = 2 });
+	channel = channel_open();
+
+	struct spinet_endpoint *sink = channel.receiver->endpoint;
+	struct record *log = (struct record *)app_buffer(channel.receiver, RECORDS * sizeof(*log));
+	const struct spinet_receive_options *options =
+		RECEIVE_OPTIONS(.longest = sizeof(*log), .persistent = true, .append = true,
+				.quiet = true);
+
+	assert_int_equal(pthread_create(&sender, NULL, send_records, &channel), 0);
+	bed_defer(join_thread, &sender);
+	for (uint64_t turn = 0; next < RECORDS; turn++) {
+		const uint64_t room = MIN(RECORDS - next, 1 + turn % 23) * sizeof(*log);
+		const spinet_operation receive = spinet_receive(sink, &log[next], room, options);
+
+		if (turn % 4)
+			assert_succeeds(spinet_cancel(sink, receive));
+		next += await_event(channel.receiver, SPINET_EVENT_RECEIVED, receive).length /
+			sizeof(*log);
+	}
+	for (uint64_t i = 0; i < RECORDS; i++)
+		assert_int_equal(log[i].number, i);
+	assert_int_equal(channel.receiver->backlog_count, 0);
+	await_empty_tables(1);
 }
 
 TEST(test_options_that_contradict_one_another)
@@ -299,7 +373,8 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_quiet_receive_tells_only_of_failures),
 		BED_TEST(test_unread_events_hold_senders_back_and_none_is_lost),
 		BED_TEST(test_no_message_passes_those_that_were_pending),
-		BED_TEST(test_a_flood_does_not_keep_it_from_being_posted),
+		BED_TEST(test_new_messages_wait_while_it_takes_many_pending_ones),
+		BED_TEST(test_posting_and_cancelling_while_another_cpu_delivers),
 		BED_TEST(test_options_that_contradict_one_another),
 	};
 
