@@ -1,11 +1,14 @@
 /*
- * Receives that are posted and cancelled as their messages arrive (match.h, command.h, open.h,
- * message.h, complete.h).
+ * Receives that are posted and cancelled as their messages arrive (match.h, receive.h, bind.h,
+ * command.h, open.h, message.h, complete.h).
  *
  * One CPU has the connection's turn, and opens its messages. Another obeys the application, which
  * posts receives and cancels the first at any moment, even when its descriptor serves the next. A
  * third takes segments, the sender's abort of its first message, and ticks. Tags are 0 or 1, and a
  * receive may take any. Messages and receives are numbered from 1, in the order of their making.
+ *
+ * The first receive may be persistent. Then its first message may fill it, and a tick may close it,
+ * even while it seeks. Posted receives are one list here: the hash table is all under one lock.
  *
  * bounds: MESSAGES=2 RECEIVES=2
  *
@@ -16,12 +19,21 @@
  * fault: NO_MATCHER_HOLD breaks bound_while_open
  * fault: NO_OPERATION_CHECK breaks own_cancel
  * fault: NO_UNLISTING breaks progress
+ * fault: POSTED_WHILE_SEEKING breaks in_order
+ * fault: NO_SEEKER_CHECK breaks closed_takes_none
+ * fault: CLOSER_FREES breaks arrivals_first
+ * fault: LATE_ARRIVAL breaks arrivals_first
  */
 #include "common.pml"
 
-mtype = { no_lost_match, one_match, one_event, in_order, bound_while_open, own_cancel, agreed };
+mtype = { no_lost_match, one_match, one_event, in_order, bound_while_open, own_cancel, agreed,
+	  closed_takes_none, arrivals_first };
 
 #define ANY 2
+
+#define CLOSED	0
+#define SEEKING 1
+#define POSTED	2
 
 typedef message_descriptor {
 	byte tag, holds, receive;
@@ -29,8 +41,8 @@ typedef message_descriptor {
 };
 
 typedef receive_descriptor {
-	byte operation, message;
-	bool taken, heap, posted, cancelled
+	byte operation, message, state, users;
+	bool taken, heap, persistent, fills, cancelled
 };
 
 message_descriptor messages[MESSAGES + 1];
@@ -41,8 +53,8 @@ receive_descriptor receives[RECEIVES + 1];
 /* The application's: by operation. */
 byte wanted[RECEIVES + 1], handles[RECEIVES + 1];
 
-/* What has really happened: by operation. */
-byte matched[RECEIVES + 1], events;
+/* What has really happened: each message's operation, last events by operation, ARRIVED by message. */
+byte matched[MESSAGES + 1], events, arrivals;
 
 #define matches(operation, m) (wanted[operation] == ANY || wanted[operation] == messages[m].tag)
 #define is_ripe(m)                                                                  \
@@ -63,7 +75,7 @@ inline find_posted()
 	r = 0;
 	for (i : 1 .. RECEIVES) {
 		if
-		:: receives[i].posted && matches(receives[i].operation, m) &&
+		:: receives[i].state == POSTED && matches(receives[i].operation, m) &&
 		   (!r || is_before(receives[i].operation, receive_.operation)) -> r = i
 		:: else
 		fi
@@ -84,24 +96,26 @@ inline find_pending()
 /* No pair is passed over for a younger one, and none is on both lists at once. */
 inline note_match()
 {
-	promise(one_match, !matched[receive_.operation]);
+	promise(closed_takes_none, receive_.state != CLOSED);
+	promise(one_match, !matched[m]);
+	for (i : 1 .. MESSAGES) {
+		promise(one_match, receive_.persistent || matched[i] != receive_.operation)
+	}
 	for (i : 1 .. RECEIVES) {
-		promise(one_match, matched[i] != m);
-		promise(in_order, !(receives[i].posted && receives[i].operation < receive_.operation &&
+		promise(in_order, !(receives[i].state == POSTED && receives[i].operation < receive_.operation &&
 				    matches(receives[i].operation, m)))
 	}
 	for (i : 1 .. m - 1) {
 		promise(in_order, !(messages[i].listed && matches(receive_.operation, i)))
 	}
-	matched[receive_.operation] = m;
-	receive_.message = m
+	matched[m] = receive_.operation
 }
 
 inline check_lists()
 {
 	for (i : 1 .. RECEIVES) {
 		for (j : 1 .. MESSAGES) {
-			promise(no_lost_match, !(receives[i].posted && messages[j].listed &&
+			promise(no_lost_match, !(receives[i].state == POSTED && messages[j].listed &&
 						 matches(receives[i].operation, j)))
 		}
 	}
@@ -114,10 +128,12 @@ inline join_pending()
 	check_lists()
 }
 
-inline take_posted()
+inline receive_take()
 {
-	receive_.posted = false;
-	note_match()
+	note_match();
+	receive_.users++;
+	receive_.message = (receive_.persistent -> 0 : m);
+	receive_.state = (receive_.persistent && !receive_.fills -> receive_.state : CLOSED)
 }
 
 inline match_message(waits)
@@ -140,7 +156,7 @@ inline match_message(waits)
 		find_posted();
 #endif
 		if
-		:: r -> take_posted()
+		:: r -> receive_take()
 		:: !r && waits -> join_pending()
 		:: else
 		fi
@@ -159,17 +175,52 @@ inline message_bind()
 	}
 }
 
-/* The event is made before, and posted after, the descriptor is free. */
-inline receive_end(failed)
+inline tell_arrival()
 {
+	d_step { arrivals = arrivals | BIT(m) }
+}
+
+#ifdef CLOSER_FREES
+#define is_last_user (receive_.state == CLOSED && (!receive_.users || !m))
+#else
+#define is_last_user (receive_.state == CLOSED && !receive_.users)
+#endif
+
+/* The user is the message m, or with 0 whoever has closed it. */
+inline receive_end()
+{
+#ifndef LATE_ARRIVAL
+	if
+	:: m && receive_.persistent -> tell_arrival()
+	:: else
+	fi;
+#endif
 	d_step {
-		promise(one_event, !HAS(events, receive_.operation));
-		promise(agreed, failed || matched[receive_.operation] == m);
+		promise(agreed, receive_.heap && (!m || matched[m] == receive_.operation));
 		promise(own_cancel, !receive_.cancelled || receive_.operation == 1);
-		events = events | BIT(receive_.operation);
-		receive_.heap = false
+		receive_.users--;
+#ifdef LATE_ARRIVAL
+		arrivals = arrivals | (is_last_user -> BIT(m) : 0);
+#endif
+		if
+		:: is_last_user ->
+			promise(one_event, !HAS(events, receive_.operation));
+			for (i : 1 .. MESSAGES) {
+				promise(arrivals_first, !receive_.persistent ||
+							matched[i] != receive_.operation || HAS(arrivals, i))
+			}
+			events = events | BIT(receive_.operation);
+			receive_.heap = false
+		:: else -> r = 0
+		fi
 	}
-	d_step { receive_.taken = false; r = 0 } /* pool_put() */
+#ifdef LATE_ARRIVAL
+	tell_arrival();
+#endif
+	if
+	:: d_step { r -> receive_.taken = false; r = 0 } /* pool_put() */
+	:: else
+	fi
 }
 
 inline message_stop_waiting()
@@ -261,47 +312,96 @@ inline command_receive()
 		receive_.taken = true;
 		receive_.cancelled = false;
 		receive_.message = 0;
+		receive_.state = SEEKING;
 		receive_.operation = posts;
 		handles[posts] = r;
 		if
 		:: wanted[posts] = 0
 		:: wanted[posts] = 1
 		:: wanted[posts] = ANY
-		fi
-	}
-	d_step { /* match_receive() */
-		find_pending();
-		receive_.heap = true;
+		fi;
 		if
-		:: m -> message_.listed = false; note_match()
-		:: else -> receive_.posted = true; check_lists()
+		:: receive_.persistent = false; receive_.fills = false
+		:: posts == 1 && wanted[1] != 1 -> receive_.persistent = true
+		:: posts == 1 && wanted[1] == ANY -> receive_.persistent = true; receive_.fills = true
 		fi
 	}
-	if
-	:: m -> message_bind(); message_review()
-	:: else
-	fi
 }
+
+#if defined(NO_SEEKER_CHECK)
+#define still_seeks true
+#elif defined(POSTED_WHILE_SEEKING)
+#define still_seeks (receive_.heap && receive_.state != CLOSED)
+#else
+#define still_seeks (receive_.heap && receive_.state == SEEKING)
+#endif
+
+inline match_receive(is_new)
+{
+	d_step {
+		receive_.heap = receive_.heap || is_new;
+		m = 0;
+		if
+		:: still_seeks ->
+			find_pending();
+			if
+			:: m -> message_.listed = false; receive_take()
+			:: else -> receive_.state = POSTED; check_lists()
+			fi
+		:: else
+		fi
+	}
+}
+
+/* No command is obeyed while the heap has a seeker. */
+inline seek()
+{
+#ifdef POSTED_WHILE_SEEKING
+	d_step { receive_.heap = true; receive_.state = (receive_.persistent -> POSTED : SEEKING) }
+#endif
+	match_receive(true);
+	do
+	:: m ->
+		message_bind();
+		message_review();
+		if
+		:: receive_.persistent -> match_receive(false)
+		:: else -> break
+		fi
+	:: else -> break
+	od;
+	skip
+}
+
+inline receive_close()
+{
+	receive_.state = CLOSED;
+	receive_.users++
+}
+
+#ifdef NO_OPERATION_CHECK
+#define is_that_one(own_operation) receive_.heap
+#else
+#define is_that_one(own_operation) (receive_.heap && receive_.operation == own_operation)
+#endif
 
 inline receive_change(own_operation)
 {
 	d_step {
 		r = handles[own_operation];
 		if
-#ifdef NO_OPERATION_CHECK
-		:: receive_.heap ->
-#else
-		:: receive_.heap && receive_.operation == own_operation ->
-#endif
+		:: is_that_one(own_operation) && receive_.state != CLOSED ->
+			promise(own_cancel, receive_.operation == own_operation);
+			receive_close()
+		:: is_that_one(own_operation) && receive_.state == CLOSED ->
 			m = receive_.message;
-			receive_.cancelled = true;
-			r = (receive_.posted -> r : 0);
-			receive_.posted = false
+			receive_.cancelled = m != 0;
+			r = 0
 		:: else -> r = 0
 		fi
 	}
 	if
-	:: r -> receive_end(true)
+	:: r -> receive_end()
 	:: else -> message_review()
 	fi
 }
@@ -312,7 +412,7 @@ active proctype commands()
 	bool has_cancelled;
 
 end:	do
-	:: posts < RECEIVES -> command_receive(); d_step { m = 0; r = 0 }
+	:: posts < RECEIVES -> command_receive(); seek(); d_step { m = 0; r = 0 }
 	:: d_step { posts && !has_cancelled -> has_cancelled = true }
 		receive_change(1);
 		d_step { m = 0; r = 0 }
@@ -348,9 +448,15 @@ accept:	do
 			messages[1].status = true
 		}
 	:: atomic { any_message(needs_review) }; message_review(); m = 0 /* tick_message() */
+	:: d_step { /* tick_receive() */
+			receives[1].heap && receives[1].persistent && receives[1].state != CLOSED;
+			r = 1;
+			receive_close()
+		}
+		receive_end()
 	:: atomic { any_message(is_ripe); message_.completing = true; r = message_.receive }
 		if /* end_completion() */
-		:: r -> receive_end(message_.status)
+		:: r -> receive_end()
 		:: else -> promise(agreed, message_.status)
 		fi;
 		d_step { message_.receive = 0; message_.completed = true; m = 0 }
@@ -358,7 +464,7 @@ accept:	do
 	od;
 	atomic {
 		for (i : 1 .. RECEIVES) {
-			promise(one_event, HAS(events, i) != (receives[handles[i]].posted &&
+			promise(one_event, HAS(events, i) != (receives[handles[i]].state == POSTED &&
 							      receives[handles[i]].operation == i))
 		}
 		skip
