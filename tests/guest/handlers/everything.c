@@ -82,6 +82,13 @@ SPIN_INLINE void move_payload(const struct spin_context *ctx, const struct spin_
 	spin_copy_in(ctx, SPIN_ARGUMENT, payload->offset, spin_load16(ctx, 14), payload->length);
 	spin_scatter(ctx, region, &blocks);
 	spin_gather(ctx, region, &blocks);
+
+	const struct spin_list list = { .table = spin_load16(ctx, 16),
+					.block = spin_load16(ctx, 18),
+					.length = payload->length };
+
+	spin_scatter_list(ctx, region, &list);
+	spin_gather_list(ctx, region, &list);
 }
 
 SPIN_INLINE uint64_t change_state(const struct spin_context *ctx, uint64_t value)

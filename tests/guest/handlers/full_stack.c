@@ -18,6 +18,8 @@ SPIN_INLINE int call_deeply(const struct spin_context *ctx)
 	spin_copy_in(ctx, 0, tag, 0, 64);
 	spin_scatter(ctx, 0, &blocks);
 	spin_gather(ctx, 0, &blocks);
+	spin_scatter_list(ctx, 0, &(struct spin_list){ .length = 64 });
+	spin_gather_list(ctx, 0, &(struct spin_list){ .length = 64 });
 	spin_accumulate(ctx, 0, tag, 0, 64, SPINET_PRODUCT, SPINET_DOUBLE_COMPLEX);
 	spin_write(ctx, 0, spin_region_add(ctx, 0, 0, 1), &spin_header(ctx)->tag);
 	spin_forward(ctx, SPIN_SENDER, tag);
