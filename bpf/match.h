@@ -92,7 +92,7 @@ enum match_mode {
 };
 
 /* Gives a message's receive; else 0, or MATCH_LISTED if it is to wait and now does. */
-GLOBAL int match_message(uint32_t index, uint32_t mode)
+INLINE int match_in_place(uint32_t index, uint32_t mode)
 {
 	struct run *run = this_run();
 	struct message *message = message_at(index);
@@ -119,6 +119,12 @@ GLOBAL int match_message(uint32_t index, uint32_t mode)
 	if (is_news)
 		counter_add(heap_index, COUNTER_NEWS, 1);
 	return found;
+}
+
+/* For all but spin_match(), which has no stack left for a call. */
+GLOBAL int match_message(uint32_t index, uint32_t mode)
+{
+	return match_in_place(index, mode);
 }
 
 /*

@@ -26,7 +26,7 @@ INLINE uint8_t *plan_buffer(struct run *run)
 {
 	/* Nothing holds a flow back, so it gets only the buffers that messages do not need. */
 	if (!run->job.message &&
-	    pool_available(&spinet_node.pools[POOL_BUFFERS]) < NODE_BUFFERS / 2)
+	    pool_available(&spinet_node.pools[POOL_BUFFERS]) < NODE_BUFFERS * 3 / 8)
 		return NULL;
 	run->plan.buffer = (uint16_t)pool_spend(POOL_BUFFERS, &run->job.buffers);
 	if (!run->plan.buffer)

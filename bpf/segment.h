@@ -172,7 +172,9 @@ GLOBAL int admit(void)
 		run->job.ecn = ECN_NONE;
 	}
 	run->job.phase = PHASE_DONE;
-	if (is_after(connection->turn, in->sequence))
+	/* A message may stay pending while any number of others pass it. */
+	if (is_after(connection->turn, in->sequence) ||
+	    (in->message && in->sequence - connection->turn > WIRE_SPAN))
 		message = find_message(run, connection);
 	else if (in->message || in->kind == WIRE_FORGET)
 		run->counters.drops.malformed++;

@@ -24,7 +24,7 @@ API int spin_call_match(struct xdp_md *frame SPIN_UNUSED, uint64_t tag)
 		return true;
 	message_at(job->message)->match_tag = tag;
 	job->asked = true;
-	job->receive = (uint16_t)match_message(job->message, MATCH_TAKE);
+	job->receive = (uint16_t)match_in_place(job->message, MATCH_TAKE);
 	return job->receive != 0;
 }
 
