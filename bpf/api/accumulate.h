@@ -29,8 +29,7 @@ INLINE uint64_t piece_offset(uint64_t address, const uint32_t size)
 	return address & (CHUNK_SIZE - size);
 }
 
-/* Takes what is left, as far as the next multiple of `longest` bytes. False if the heap has gone.
- */
+/* Takes what is left, up to the next multiple of `longest` bytes. False if the heap has gone. */
 INLINE bool batch_begin(struct batch *batch, const uint64_t longest)
 {
 	struct run *run = this_run();

@@ -98,7 +98,7 @@ TEST(test_every_pair_of_special_values)
 	}
 }
 
-/* The attachment has messages cut at 1,400 bytes, which would split every other segment's end. */
+/* The attachment has messages cut at 1,400 bytes, which is no multiple of 16. */
 TEST(test_an_attachment_s_unit_splits_no_element)
 {
 	static uint8_t expected[LENGTH];
@@ -176,7 +176,7 @@ static int nth_cpu(uint32_t number)
 	return cpu;
 }
 
-/* Gives region 0 of n0. Two of the racers are on other hosts, and two on n0 itself. */
+/* Gives region 0 of n0. Two racers are on other hosts, one beside the target, and one is it. */
 static uint8_t *prepare_race(void)
 {
 	bed_up((struct lab_config){ .topology = { LAB_SWITCH, 3 },
@@ -184,7 +184,7 @@ static uint8_t *prepare_race(void)
 				    .queues = 2 });
 	target = app_open(0, "sink");
 	for (uint32_t i = 0; i < PEERS; i++) {
-		struct app *app = app_open(i < 2 ? i + 1 : 0, word("racer%u", i));
+		struct app *app = i == 3 ? target : app_open((i + 1) % 3, word("racer%u", i));
 
 		racers[i] = (struct racer){ .channel = channel_between(app, target),
 					    .cpu = nth_cpu(i),
