@@ -92,10 +92,10 @@ static inline void rma_compute(void)
 #define RATE_WINDOW  64 /* messages */
 #define RATE_WINDOWS 8	/* in a sample */
 
-/* In millions of messages a second. */
+/* In thousands of messages a second. */
 static inline double rate_of(uint64_t ns)
 {
-	return RATE_WINDOW * RATE_WINDOWS / as_us(ns);
+	return 1000 * RATE_WINDOW * RATE_WINDOWS / as_us(ns);
 }
 
 /* ---- matching ---- */

@@ -134,7 +134,7 @@ static int spinet_turn(struct contender *contender, void *shared)
 static int run(const struct bench *bench)
 {
 	const struct row row = { .title = "8 B, 64 at a time",
-				 .unit = "M/s",
+				 .unit = "k/s",
 				 .higher_is_better = true };
 	const struct contender polling = { .name = CONTEST_SPINET,
 					   .turn = spinet_turn,
