@@ -6,12 +6,26 @@
 #define QUICK_ROUNDS   2
 #define MOST_ROUNDS    1000
 
-#define BENCHMARKS(X)                                                                             \
-	X(latency)                                                                                \
-	X(bulk)                                                                                   \
-	X(unpack)                                                                                 \
-	X(overlap) X(broadcast) X(node) X(loss) X(delay) X(incast) X(share) X(scale) X(datatypes) \
-		X(rma) X(accumulate) X(rate) X(matching)
+/* clang-format off */
+#define BENCHMARKS(X) \
+	X(latency) \
+	X(bulk) \
+	X(unpack) \
+	X(overlap) \
+	X(broadcast) \
+	X(node) \
+	X(loss) \
+	X(delay) \
+	X(incast) \
+	X(share) \
+	X(scale) \
+	X(datatypes) \
+	X(rma) \
+	X(accumulate) \
+	X(rate) \
+	X(matching) \
+	/* end */
+/* clang-format on */
 
 #define DECLARE(name) extern const struct benchmark name##_benchmark;
 #define ADDRESS(name) &name##_benchmark,
