@@ -15,5 +15,8 @@ SPIN_INLINE int spin_walk_list(const struct spin_context *ctx, const struct spin
 
 SPIN_PAYLOAD_HANDLER(ctx, payload)
 {
+	/* Attached by hand, it has no send. */
+	if (spin_region_size(ctx, SPIN_ARGUMENT) == 0)
+		return spin_deposit(ctx, payload->offset, 0, payload->length);
 	return spin_walk(ctx, payload);
 }
