@@ -1,11 +1,11 @@
 #include "function/compiler.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include <internal/cleanup.h>
+#include <internal/folder.h>
 #include <spinet/base.h>
 
 #include "base/error.h"
@@ -55,15 +55,6 @@ static int check_compiler(const char *compiler)
 	return version < 0 ? version : 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-	(void)status;
-	(void)type;
-	(void)walk;
-	remove(path);
-	return 0;
-}
-
 char *join_text(const char *first, const char *second, const char *third)
 {
 	char *joined;
@@ -95,7 +86,7 @@ int compiler_open(struct compiler *compiler, const char *program)
 void compiler_close(struct compiler *compiler)
 {
 	if (compiler->folder)
-		nftw(compiler->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+		folder_remove(compiler->folder);
 	free(compiler->folder);
 }
 

@@ -1,6 +1,5 @@
 #include "bench/supervise.h"
 
-#include <ftw.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
@@ -9,6 +8,8 @@
 #include <sys/wait.h>
 
 #include "bench/labs.h"
+#include "internal/folder.h"
+#include "lab/interruptions.h"
 
 #define SET_UP_LIMIT_MS (120 * 1000)
 #define ROUND_LIMIT_MS	(30 * 1000)
@@ -16,26 +17,11 @@
 /* A lab that is being made holds SIGTERM back until its nodes have loaded. */
 #define TERM_LIMIT_MS (30 * 1000)
 
-static void block_interruptions(sigset_t *blocked, sigset_t *previous)
-{
-	static const int numbers[] = { SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGALRM, SIGTERM };
-
-	sigemptyset(blocked);
-	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
-		struct sigaction action;
-
-		/* A blocked signal becomes pending even if it is ignored, as under nohup. */
-		if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-			sigaddset(blocked, numbers[i]);
-	}
-	sigprocmask(SIG_BLOCK, blocked, previous);
-}
-
 static _Noreturn void work(const struct benchmark *benchmark, const struct bench *bench,
-			   const sigset_t *mask)
+			   const struct interruptions *interruptions)
 {
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
-	sigprocmask(SIG_SETMASK, mask, NULL);
+	interruptions_allow(interruptions);
 	_exit(benchmark->run(bench) < 0 ? CLI_FAILURE : CLI_SUCCESS);
 }
 
@@ -85,42 +71,35 @@ static int reap(const struct bench *bench, pid_t pid, const sigset_t *interrupti
 	return status ? bench_fail("the benchmark %s failed", bench->name) : 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-	(void)status;
-	(void)kind;
-	(void)place;
-	return remove(path) < 0 ? bench_fail_errno("cannot remove %s", path) : 0;
-}
-
 static int run_in_folder(const struct benchmark *benchmark, const struct bench *bench,
-			 const sigset_t *interruptions, const sigset_t *previous)
+			 const struct interruptions *interruptions)
 {
 	const pid_t pid = fork();
 	int error;
 
 	if (pid == 0)
-		work(benchmark, bench, previous);
+		work(benchmark, bench, interruptions);
 	error = pid < 0 ? bench_fail_errno("cannot start the benchmark %s", bench->name) :
-			  reap(bench, pid, interruptions);
+			  reap(bench, pid, &interruptions->deferred);
 	error |= labs_remove(bench);
-	return error | nftw(bench->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	if (folder_remove(bench->folder) < 0)
+		return bench_fail_errno("cannot remove %s", bench->folder);
+	return error;
 }
 
 static int run_and_clean_up(const struct benchmark *benchmark, const struct bench *outline)
 {
 	char folder[] = "/tmp/spinet-bench-XXXXXX";
 	struct bench bench = *outline;
-	sigset_t interruptions;
-	sigset_t previous;
+	struct interruptions interruptions;
 	int error;
 
 	fflush(stdout);
-	block_interruptions(&interruptions, &previous);
+	interruptions_defer(&interruptions);
 	bench.folder = mkdtemp(folder);
-	error = bench.folder ? run_in_folder(benchmark, &bench, &interruptions, &previous) :
+	error = bench.folder ? run_in_folder(benchmark, &bench, &interruptions) :
 			       bench_fail_errno("cannot make a folder in /tmp for %s", bench.name);
-	sigprocmask(SIG_SETMASK, &previous, NULL);
+	interruptions_allow(&interruptions);
 	return error;
 }
 

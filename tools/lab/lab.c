@@ -1,11 +1,11 @@
 /* A lab's life. Its folder is the claim on its name, and is locked while the lab is changed. */
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "internal/cleanup.h"
 #include "lab/bottleneck.h"
+#include "lab/interruptions.h"
 #include "lab/network.h"
 #include "lab/outlet.h"
 #include "lab/residents.h"
@@ -19,8 +19,6 @@
 
 #define LONGEST_DELAY_NS (10 * SECOND_NS)
 #define LEAST_BUFFER	 ((uint64_t)4 << 10) /* any frame fits */
-
-static const int interruptions[] = { SIGHUP, SIGINT, SIGTERM };
 
 static int check_lab(const struct lab *lab)
 {
@@ -197,33 +195,8 @@ static int demolish(const struct lab *lab)
 	return error ? error : remove_folder(lab);
 }
 
-static void defer_interruptions(sigset_t *previous)
-{
-	sigset_t deferred;
-
-	sigemptyset(&deferred);
-	for (size_t i = 0; i < ARRAY_SIZE(interruptions); i++) {
-		struct sigaction action;
-
-		/* A blocked signal becomes pending even if it is ignored, as under nohup. */
-		if (sigaction(interruptions[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-			sigaddset(&deferred, interruptions[i]);
-	}
-	pthread_sigmask(SIG_BLOCK, &deferred, previous);
-}
-
-static bool was_interrupted(void)
-{
-	sigset_t pending;
-
-	sigpending(&pending);
-	for (size_t i = 0; i < ARRAY_SIZE(interruptions); i++)
-		if (sigismember(&pending, interruptions[i]))
-			return true;
-	return false;
-}
-
-static int build_or_undo(const struct lab *lab, const struct lab_config *config)
+static int build_or_undo(const struct lab *lab, const struct lab_config *config,
+			 const struct interruptions *interruptions)
 {
 	int error = create_folder(lab);
 	AUTO_CLOSE int lock = error ? error : lock_folder(lab);
@@ -233,7 +206,7 @@ static int build_or_undo(const struct lab *lab, const struct lab_config *config)
 	if (lock < 0)
 		return lock;
 	error = build(lab, config);
-	if (!error && was_interrupted())
+	if (!error && interruptions_are_pending(interruptions))
 		error = lab_fail(EINTR, "interrupted; removing lab '%s'", lab->name);
 	if (error)
 		demolish(lab);
@@ -243,7 +216,7 @@ static int build_or_undo(const struct lab *lab, const struct lab_config *config)
 int lab_up(const struct lab *lab, const struct lab_config *config)
 {
 	struct lab_config complete = *config;
-	sigset_t mask;
+	struct interruptions interruptions;
 	int error;
 
 	complete.mtu = config->mtu ? config->mtu : DEFAULT_MTU;
@@ -256,9 +229,9 @@ int lab_up(const struct lab *lab, const struct lab_config *config)
 	if (error)
 		return error;
 
-	defer_interruptions(&mask);
-	error = build_or_undo(lab, &complete);
-	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	interruptions_defer(&interruptions);
+	error = build_or_undo(lab, &complete, &interruptions);
+	interruptions_allow(&interruptions);
 	return error;
 }
 
