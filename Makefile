@@ -4,6 +4,7 @@ BUILD  ?= build
 CLANG  ?= clang
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
+OBJCOPY ?= objcopy
 ifeq ($(origin CC),default)
 CC := $(CLANG)
 endif
@@ -18,17 +19,17 @@ include mk/sources.mk mk/build.mk mk/bench.mk mk/test.mk $(wildcard mk/suites/*.
 
 .PHONY: all demo bench install clean
 
-all: $(BINARY) $(LIBRARY) $(EXAMPLES) $(RANK_PROGRAMS)
+all: $(BINARY) $(SHARED_LIBRARY) $(STATIC_LIBRARY) $(EXAMPLES) $(RANK_PROGRAMS)
 
-demo: all
-	$(RUN_ENVIRONMENT) tools/demo $${DEMO_FILE:+"$$DEMO_FILE"}
+demo: $(BINARY)
+	$(BINARY) demo
 
 bench: all
 	$(BINARY) bench
 
-install: $(BINARY) $(LIBRARY) $(RANK_PROGRAMS)
+install: $(BINARY) $(STATIC_LIBRARY) $(RANK_PROGRAMS)
 	install -D -m 755 $(BINARY) $(DESTDIR)$(PREFIX)/bin/spinet
-	install -D -m 644 $(LIBRARY) $(DESTDIR)$(PREFIX)/lib/libspinet.a
+	install -D -m 644 $(STATIC_LIBRARY) $(DESTDIR)$(PREFIX)/lib/libspinet.a
 	$(if $(RANK_PROGRAMS),install -D -m 755 -t $(DESTDIR)$(PREFIX)/libexec/spinet $(RANK_PROGRAMS))
 	for header in $(PUBLIC_HEADERS); do \
 		install -D -m 644 $$header $(DESTDIR)$(PREFIX)/$$header || exit; \

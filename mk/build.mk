@@ -1,8 +1,17 @@
 # Compiling, embedding and linking. V=1 shows the commands.
 
-BINARY   := $(BUILD)/spinet
-LIBRARY  := $(BUILD)/libspinet.a
-EXAMPLES := $(EXAMPLE_SOURCES:%.c=$(BUILD)/%)
+# The soname changes only if programs that were built against an earlier release would break.
+SONAME := libspinet.so.0
+
+BINARY         := $(BUILD)/spinet
+SHARED_LIBRARY := $(BUILD)/libspinet.so.$(VERSION)
+STATIC_LIBRARY := $(BUILD)/libspinet.a
+EXAMPLES       := $(EXAMPLE_SOURCES:%.c=$(BUILD)/%)
+
+# The same objects with their internal symbols, for the tools and the tests.
+LIBRARY := $(BUILD)/libloader.a
+
+VERSION_SCRIPT := loader/libspinet.map
 
 MAIN_OBJECT     := $(BUILD)/tools/cli/main.o
 BLOBS_OBJECT    := $(BUILD)/loader/embed/blobs.o
@@ -41,18 +50,19 @@ $(HANDLER_OBJECTS:.o=.i): $(BUILD)/%.i: %.c $(HANDLER_HEADERS) $(COMPILERS) mk/s
 $(HANDLER_OBJECTS:.o=.so): %.so: %.i
 	$(call step,NATIVE) $(CLANG) $(NATIVE_FLAGS) -fdebug-prefix-map=$(CURDIR)=. $< -o $@
 
-$(LIBRARY_OBJECTS): FLAGS = $(LIBRARY_FLAGS)
+$(LIBRARY_OBJECTS): FLAGS = $(LIBRARY_FLAGS) -fPIC -fno-semantic-interposition
 # bpf/ is written for clang.
 $(BUILD)/loader/socket/runtime.o: private CC := $(CLANG)
 $(TOOL_OBJECTS): FLAGS = $(TOOL_FLAGS) -I$(BUILD)
 $(EXAMPLE_OBJECTS): FLAGS = $(EXAMPLE_FLAGS)
 $(TEST_OBJECTS): FLAGS = $(TEST_FLAGS)
-$(HOST_OBJECTS): $(BUILD)/%.o: %.c $(COMPILERS) mk/sources.mk
+$(HOST_OBJECTS): $(BUILD)/%.o: %.c $(COMPILERS) mk/sources.mk mk/build.mk
 	$(call step,CC) $(CC) $(FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 # Dependency files miss what .incbin reads. A tool embeds the BPF objects of its own folder.
 $(foreach object,$(call objects,$(TOOL_BPF_SOURCES)), \
 	$(eval $(filter $(dir $(object))%,$(TOOL_OBJECTS)): $(object)))
+$(BUILD)/tools/demo/scenes.o: examples/handlers/totals.c
 
 $(BLOBS_OBJECT): loader/embed/blobs.S $(call objects,$(RUNTIME_SOURCES)) $(HANDLER_OBJECTS) \
 		$(HANDLER_OBJECTS:.o=.so) $(HANDLER_HEADERS) $(MANIFEST)
@@ -70,13 +80,30 @@ link = $(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(LIBRARI
 $(LIBRARY): $(LIBRARY_OBJECTS) $(BLOBS_OBJECT) $(MANIFEST)
 	$(archive)
 
+# It is never unloaded, because libbpf keeps a pointer to its logger. A sanitizer's runtime is the
+# program's to bring.
+$(SHARED_LIBRARY): $(LIBRARY_OBJECTS) $(BLOBS_OBJECT) $(VERSION_SCRIPT) $(MANIFEST)
+	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),-z,nodelete \
+		-Wl,--version-script,$(VERSION_SCRIPT),--no-undefined-version \
+		$(if $(findstring -fsanitize,$(CFLAGS)),,-Wl$(comma)--no-undefined) \
+		$(filter %.o,$^) -Wl,--as-needed $(LIBRARIES) -o $@
+	@ln -sf $(@F) $(BUILD)/$(SONAME) && ln -sf $(SONAME) $(BUILD)/libspinet.so
+
+# One object in which only the version script's symbols are global, so that no other name can clash
+# with a program's.
+$(STATIC_LIBRARY): $(BUILD)/libspinet.o
+	$(archive)
+$(BUILD)/libspinet.o: $(LIBRARY_OBJECTS) $(BLOBS_OBJECT) $(VERSION_SCRIPT) $(MANIFEST)
+	$(call step,LINK) $(LD) -r --force-group-allocation $(filter %.o,$^) -o $@
+	@$(OBJCOPY) $$(sed -n 's/^\t*\(spinet_\w*\);$$/--keep-global-symbol=\1/p' $(VERSION_SCRIPT)) $@
+
 $(TOOL_ARCHIVE): $(filter-out $(MAIN_OBJECT),$(TOOL_OBJECTS)) $(MANIFEST)
 	$(archive)
 
 $(BINARY): $(MAIN_OBJECT) $(TOOL_ARCHIVE) $(LIBRARY)
 	$(link)
 
-$(EXAMPLES): %: %.o $(LIBRARY)
+$(EXAMPLES): %: %.o $(STATIC_LIBRARY)
 	$(link)
 
 -include $(BPF_OBJECTS:.o=.d) $(HOST_OBJECTS:.o=.d)

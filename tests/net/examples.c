@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "demo/demo.h"
 #include "support/files.h"
 #include "support/report.h"
 
@@ -79,8 +80,8 @@ TEST(test_upper_on_a_connection_and_on_a_flow)
 static struct command *start_demo(const char *file)
 {
 	assert_true(mkdir("scratch", 0700) == 0 || errno == EEXIST);
-	return command_start(NO_HOST, WORDS("env", "TMPDIR=scratch", word("SPINET=%s", bed.binary),
-					    in_source("tools/demo"), file));
+	return command_start(NO_HOST,
+			     WORDS("env", "TMPDIR=scratch", bed.binary, "demo", "--", file));
 }
 
 static void assert_nothing_left(void)
@@ -102,11 +103,42 @@ TEST(test_demo_on_odd_names_and_sizes)
 	assert_nothing_left();
 }
 
+static int compare_spread(const char *copy)
+{
+	static const struct demo demo;
+
+	write_text("original", "abcde");
+	run_ok(NO_HOST, "sh", "-c", "printf %s \"$0\" | tr . '\\0' >copy", copy);
+	return demo_compare(&demo, "copy", "original", 2, 1);
+}
+
+TEST(test_demo_notices_a_wrong_copy)
+{
+	assert_int_equal(compare_spread("ab.cd.e"), 0);
+	assert_int_equal(compare_spread("ab.cX.e"), -1);
+	assert_int_equal(compare_spread("abXcd.e"), -1);
+	assert_int_equal(compare_spread("ab.cd."), -1);
+	assert_int_equal(compare_spread("ab.cd.e."), -1);
+}
+
 TEST(test_demo_ends_cleanly)
 {
 	struct command *demo;
 
-	command_fails(start_demo("absent"), "not a regular file");
+	command_fails(start_demo("absent"), "cannot read absent");
+	command_fails(start_demo("."), "not a regular file");
+	run_ok(NO_HOST, "truncate", "--size=1T", "vast");
+	command_fails(start_demo("vast"), "the copies need 3145728 MiB in scratch");
+	command_fails(command_start(NO_HOST, WORDS(UNPRIVILEGED, public_binary(), "demo")),
+		      "needs root");
+	assert_nothing_left();
+
+	/* A reader that leaves early, and a host's command that fails. */
+	run_ok(NO_HOST, "sh", "-c", "TMPDIR=scratch \"$0\" demo \"$1\" | head -n 1", bed.binary,
+	       make_file(MIB));
+	demo = command_start(NO_HOST, WORDS("env", "TMPDIR=scratch", "PATH=/absent", bed.binary,
+					    "demo", make_file(MIB)));
+	assert_contains(command_expect(demo, 1), "no clang");
 	assert_nothing_left();
 
 	demo = start_demo(make_file(32 * MIB));
@@ -123,6 +155,7 @@ int main(int argc, char **argv)
 		BED_TEST(test_overlap_in_either_order),
 		BED_TEST(test_upper_on_a_connection_and_on_a_flow),
 		BED_TEST(test_demo_on_odd_names_and_sizes),
+		BED_TEST(test_demo_notices_a_wrong_copy),
 		BED_TEST(test_demo_ends_cleanly),
 	};
 

@@ -23,6 +23,7 @@
 	X(fetch_add) \
 	X(lab) \
 	X(bench) \
+	X(demo) \
 	/* end */
 /* clang-format on */
 
