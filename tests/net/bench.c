@@ -19,7 +19,7 @@ static const struct {
 	{ "broadcast", 2, 2, "tcp", "tcp-tso" },   { "node", 4, 4, NULL, NULL },
 	{ "loss", 1, 1, "tcp", "tcp-cubic" },	   { "delay", 1, 1, "tcp", "tcp-cubic" },
 	{ "incast", 3, 2, "tcp", "tcp-cubic" },	   { "share", 2, 1, "tcp", NULL },
-	{ "scale", 6, 6, NULL, "usual" },
+	{ "scale", 6, 6, NULL, "usual" },	   { "overhead", 8, 4, NULL, "xdp-parse" },
 };
 
 static void assert_details(json_t *row, const char *name, const json_t *median)

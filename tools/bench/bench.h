@@ -30,6 +30,9 @@ struct bench {
 	const char *name; /* of the benchmark */
 	uint32_t rounds;
 	bool quick;
+	const struct pktgen_options *pktgen;
+
+	/* The supervisor sets these. */
 	pid_t owner;	    /* the supervising process, whose id is in the names of the labs */
 	const char *folder; /* for its files; the owner removes it */
 	FILE *rows;	    /* a JSON object a line, for the owner */

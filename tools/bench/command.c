@@ -1,4 +1,5 @@
 /* spinet bench */
+#include "bench/pktgen/options.h"
 #include "bench/supervise.h"
 #include "bench/table.h"
 
@@ -24,6 +25,8 @@
 	X(accumulate) \
 	X(rate) \
 	X(matching) \
+	X(overhead) \
+	X(pktgen) \
 	/* end */
 /* clang-format on */
 
@@ -39,6 +42,7 @@ struct settings {
 	uint32_t rounds; /* 0 if not given */
 	bool quick;
 	bool json;
+	struct pktgen_options pktgen;
 };
 
 static const char *cli_parse_rounds(const char *text, void *field)
@@ -55,6 +59,7 @@ static const struct cli_option options[] = {
 		   "give each contender N turns (default 7, or 2 with --quick)"),
 	CLI_FLAG(struct settings, quick, "quick", "take shorter turns, and fewer cases"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
+	PKTGEN_OPTIONS(struct settings, pktgen),
 	{},
 };
 
@@ -82,13 +87,15 @@ static bool is_wanted(const struct benchmark *benchmark, const struct cli_list *
 static int run_one(const struct benchmark *benchmark, const struct settings *settings, json_t *rows)
 {
 	const uint32_t usual_rounds = settings->quick ? QUICK_ROUNDS : DEFAULT_ROUNDS;
-	const uint32_t rounds = settings->rounds ? settings->rounds : usual_rounds;
-	const size_t earlier = json_array_size(rows);
-	const int error = bench_supervise(benchmark, rounds, settings->quick, rows);
+	const struct bench outline = { .rounds = settings->rounds ? settings->rounds : usual_rounds,
+				       .quick = settings->quick,
+				       .pktgen = &settings->pktgen };
+	AUTO_JSON json_t *own_rows = json_array();
+	const int error = bench_supervise(benchmark, &outline, own_rows);
 
-	for (size_t i = earlier; i < json_array_size(rows) && !settings->json; i++)
-		table_print_row(json_array_get(rows, i));
-	return error;
+	if (!settings->json)
+		table_print_rows(own_rows);
+	return json_array_extend(rows, own_rows) < 0 ? bench_fail("out of memory") : error;
 }
 
 static int run(const void *parsed, const struct cli_list *names)
@@ -101,17 +108,22 @@ static int run(const void *parsed, const struct cli_list *names)
 	if (unknown)
 		return cli_wrong_call("no benchmark is called '%s'; there are:" BENCHMARKS(WORD),
 				      unknown);
+	if (pktgen_check_options(&settings->pktgen,
+				 names->count == 1 && is_wanted(&pktgen_benchmark, names)))
+		return CLI_WRONG_CALL;
 	if (geteuid() != 0)
-		return cli_fail("benchmarks make labs, which needs root; use sudo");
+		return cli_fail(
+			"benchmarks make labs and load programs, which needs root; use sudo");
 
 	for (size_t i = 0; i < ARRAY_SIZE(benchmarks); i++)
 		if (is_wanted(benchmarks[i], names) && run_one(benchmarks[i], settings, rows) < 0)
 			status = CLI_FAILURE;
 
-	if (!settings->json)
-		table_print_floors(rows);
-	else if (cli_print_json(take_pointer(&rows)) != CLI_SUCCESS)
-		status = CLI_FAILURE;
+	if (settings->json)
+		return cli_print_json(take_pointer(&rows)) == CLI_SUCCESS ? status : CLI_FAILURE;
+	table_print_floors(rows);
+	if (json_array_size(rows) && !settings->pktgen.interface)
+		puts("The links are veth, not NICs: all hosts share this machine's cores.");
 	return status;
 }
 
@@ -119,10 +131,11 @@ const struct cli_command bench_command = {
 	.name = "bench",
 	.operands = "[NAME...]",
 	.summary = "Measure spinet beside its peers",
-	.details = "With no NAME, all run, in about eight minutes:\n" BENCHMARKS(
+	.details = "With no NAME, all run, in about nine minutes:\n" BENCHMARKS(
 		WORD) ".\n"
 		      "They need root, and an otherwise idle machine. A missed floor is reported;\n"
-		      "only a wrong byte or an error makes the exit status 1.",
+		      "only a wrong byte or an error makes the exit status 1. Only pktgen with\n"
+		      "--interface sends anything outside a lab.",
 	.max_operands = CLI_UNLIMITED,
 	.options = options,
 	CLI_SETTINGS(struct settings, .rounds = 0),

@@ -4,6 +4,7 @@
 
 #include "bench/application.h"
 #include "bench/content.h"
+#include "bench/programs.h"
 #include "bench/row.h"
 #include "bench/tcp.h"
 
@@ -235,19 +236,13 @@ static void add_servers(struct contest *contest, const struct lab *lab, const ch
 	}
 }
 
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
-
 static int attach_echo(const struct lab *lab, const struct spinet_attach_options *options)
 {
-	AUTO(spinet_function_close) struct spinet_function *echo = NULL;
-	IN_HOST const int previous = lab_enter(lab, 1);
+	AUTO_FUNCTION struct spinet_function *echo = NULL;
 
-	if (previous < 0)
-		return previous;
-	if (spinet_function_open("echo", NULL, &echo) < 0 ||
-	    spinet_attach("echo", echo, options) < 0)
-		return bench_fail("n1: cannot attach echo: %s", spinet_error());
-	return 0;
+	if (spinet_function_open("echo", NULL, &echo) < 0)
+		return bench_fail("%s", spinet_error());
+	return programs_attach(lab, 1, "echo", echo, options);
 }
 
 static int run_flow(const struct bench *bench, const struct lab *lab, const struct tcp_labs *peers)

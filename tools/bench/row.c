@@ -155,6 +155,15 @@ json_t *row_build(const char *benchmark, const struct row *row, struct contest *
 	return error ? NULL : take_pointer(&json);
 }
 
+int row_send(const struct bench *bench, const json_t *json)
+{
+	if (json_dumpf(json, bench->rows, JSON_COMPACT) < 0 || fputc('\n', bench->rows) < 0 ||
+	    fflush(bench->rows) != 0)
+		return bench_fail_errno("cannot write the row '%s' to /tmp",
+					json_text_of(json, "case"));
+	return 0;
+}
+
 int row_report(const struct bench *bench, const struct row *row, struct contest *contest)
 {
 	AUTO_JSON json_t *json = row_build(bench->name, row, contest);
@@ -162,8 +171,5 @@ int row_report(const struct bench *bench, const struct row *row, struct contest 
 	if (!json)
 		return bench_fail("cannot make the row '%s': a contender has no finite samples",
 				  row->title);
-	if (json_dumpf(json, bench->rows, JSON_COMPACT) < 0 || fputc('\n', bench->rows) < 0 ||
-	    fflush(bench->rows) != 0)
-		return bench_fail_errno("cannot write the row '%s' to /tmp", row->title);
-	return 0;
+	return row_send(bench, json);
 }

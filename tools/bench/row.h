@@ -31,7 +31,10 @@ struct row {
 /* Returns NULL if it fails. docs/benchmarks.md lists the keys. */
 json_t *row_build(const char *benchmark, const struct row *row, struct contest *contest);
 
-/* Builds the row and hands it to the supervisor. */
+/* Hands a row to the supervisor. */
+int row_send(const struct bench *bench, const json_t *json);
+
+/* Does both. */
 int row_report(const struct bench *bench, const struct row *row, struct contest *contest);
 
 #endif

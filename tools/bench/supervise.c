@@ -5,6 +5,7 @@
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "bench/labs.h"
@@ -25,6 +26,28 @@ static _Noreturn void work(const struct benchmark *benchmark, const struct bench
 	_exit(benchmark->run(bench) < 0 ? CLI_FAILURE : CLI_SUCCESS);
 }
 
+static off_t size_of_rows(const struct bench *bench)
+{
+	struct stat status = {};
+
+	fstat(fileno(bench->rows), &status);
+	return status.st_size;
+}
+
+/* A sweep has as many rows as its user asks for, so a new row earns more time. */
+static int poll_while_rows_come(const struct bench *bench, struct pollfd *watched, nfds_t count,
+				int limit_ms)
+{
+	off_t size;
+	int ready;
+
+	do {
+		size = size_of_rows(bench);
+		ready = (int)TEMP_FAILURE_RETRY(poll(watched, count, limit_ms));
+	} while (ready == 0 && size_of_rows(bench) > size);
+	return ready;
+}
+
 /* Returns 0 once the worker has ended by itself. The signal is not read, so it stays pending. */
 static int watch(const struct bench *bench, int pidfd, const sigset_t *interruptions)
 {
@@ -34,12 +57,12 @@ static int watch(const struct bench *bench, int pidfd, const sigset_t *interrupt
 				    { .fd = signals, .events = POLLIN } };
 
 	if (pidfd < 0 || signals < 0 ||
-	    TEMP_FAILURE_RETRY(poll(watched, ARRAY_SIZE(watched), limit_ms)) < 0)
+	    poll_while_rows_come(bench, watched, ARRAY_SIZE(watched), limit_ms) < 0)
 		return bench_fail_errno("cannot watch the benchmark %s", bench->name);
 	if (watched[1].revents)
-		return bench_fail("interrupted; removing the labs of %s", bench->name);
+		return bench_fail("interrupted; cleaning up after %s", bench->name);
 	if (!watched[0].revents)
-		return bench_fail("%s did not end in %d s; is the machine busy?", bench->name,
+		return bench_fail("%s gave no row in %d s; is the machine busy?", bench->name,
 				  limit_ms / 1000);
 	return 0;
 }
@@ -115,18 +138,15 @@ static int collect(const struct bench *bench, json_t *rows)
 	return 0;
 }
 
-int bench_supervise(const struct benchmark *benchmark, uint32_t rounds, bool quick, json_t *rows)
+int bench_supervise(const struct benchmark *benchmark, const struct bench *outline, json_t *rows)
 {
 	AUTO_FCLOSE FILE *file = tmpfile();
-	const struct bench bench = {
-		.name = benchmark->name,
-		.rounds = rounds,
-		.quick = quick,
-		.owner = getpid(),
-		.rows = file,
-	};
+	struct bench bench = *outline;
 	int error;
 
+	bench.name = benchmark->name;
+	bench.owner = getpid();
+	bench.rows = file;
 	if (!file)
 		return bench_fail_errno("cannot make a file in /tmp for the rows of %s",
 					bench.name);

@@ -9,6 +9,6 @@
  * Appends to `rows` those that it finished. A signal that would end the caller does so once the
  * labs are gone.
  */
-int bench_supervise(const struct benchmark *benchmark, uint32_t rounds, bool quick, json_t *rows);
+int bench_supervise(const struct benchmark *benchmark, const struct bench *outline, json_t *rows);
 
 #endif

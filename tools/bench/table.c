@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "bench/pktgen/table.h"
 #include "cli/print.h"
 
 static double number(const json_t *object, const char *key)
@@ -47,7 +48,7 @@ static void print_floor(const json_t *row, const json_t *floor)
 	printf(", %s\n", is_met(floor) ? "met" : "MISSED");
 }
 
-void table_print_row(json_t *row)
+static void print_row(json_t *row)
 {
 	const char *name;
 	json_t *member;
@@ -63,6 +64,17 @@ void table_print_row(json_t *row)
 		print_floor(row, member);
 	}
 	putchar('\n');
+}
+
+void table_print_rows(json_t *rows)
+{
+	json_t *row;
+	size_t i;
+
+	if (json_object_get(json_array_get(rows, 0), "packets"))
+		return pktgen_print_rows(rows);
+	json_array_foreach(rows, i, row)
+		print_row(row);
 }
 
 /* Returns how many were missed. */
@@ -93,7 +105,7 @@ void table_print_floors(json_t *rows)
 		floors += json_array_size(json_object_get(row, "floors"));
 		missed += print_missed(row);
 	}
-	printf("%zu of %zu floors met. A ratio is spinet's median over the other's.\n"
-	       "The links are veth, not NICs: all hosts share this machine's cores.\n",
-	       floors - missed, floors);
+	if (floors)
+		printf("%zu of %zu floors met. A ratio is spinet's median over the other's.\n",
+		       floors - missed, floors);
 }

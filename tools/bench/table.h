@@ -4,7 +4,8 @@
 
 #include <jansson.h>
 
-void table_print_row(json_t *row);
+/* The rows of one benchmark. */
+void table_print_rows(json_t *rows);
 
 /* How many floors were met, and which were not. */
 void table_print_floors(json_t *rows);

@@ -1,0 +1,91 @@
+/* XDP programs with no spinet in them, to compare with. */
+#include <linux/bpf.h>
+#include <linux/if_ether.h>
+#include <linux/in.h>
+#include <linux/ip.h>
+#include <linux/ipv6.h>
+#include <linux/udp.h>
+#include <stdint.h>
+
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_helpers.h>
+
+#include "course.h"
+
+#define IPV4_FRAGMENTED 0x3fff
+#define VLAN_TAG_SIZE	4
+
+/* NOLINTBEGIN(performance-no-int-to-ptr) */
+#define START_OF(frame) ((void *)(uintptr_t)(frame)->data)
+#define END_OF(frame)	((void *)(uintptr_t)(frame)->data_end)
+/* NOLINTEND(performance-no-int-to-ptr) */
+
+SEC("xdp") int bare_pass(struct xdp_md *frame __attribute__((unused)))
+{
+	return XDP_PASS;
+}
+
+SEC("xdp") int bare_drop(struct xdp_md *frame __attribute__((unused)))
+{
+	return XDP_DROP;
+}
+
+static __always_inline const struct udphdr *find_udp(const struct xdp_md *frame)
+{
+	const void *end = END_OF(frame);
+	const __be16 *type = START_OF(frame) + 2 * ETH_ALEN;
+
+	if ((const void *)(type + 1) + VLAN_TAG_SIZE > end)
+		return NULL;
+	if (*type == bpf_htons(ETH_P_8021Q))
+		type += VLAN_TAG_SIZE / sizeof(*type);
+
+	const struct iphdr *ipv4 = (const void *)(type + 1);
+	const struct ipv6hdr *ipv6 = (const void *)(type + 1);
+
+	if ((const void *)(ipv4 + 1) > end)
+		return NULL;
+	if (*type == bpf_htons(ETH_P_IPV6))
+		return ipv6->nexthdr == IPPROTO_UDP ? (const void *)(ipv6 + 1) : NULL;
+	if (*type != bpf_htons(ETH_P_IP) || ipv4->protocol != IPPROTO_UDP ||
+	    (ipv4->frag_off & bpf_htons(IPV4_FRAGMENTED)))
+		return NULL;
+	return (const void *)ipv4 + ipv4->ihl * 4;
+}
+
+/* Finds the port, as a node does. It checks no sum and no address. */
+SEC("xdp") int bare_parse(struct xdp_md *frame)
+{
+	const struct udphdr *udp = find_udp(frame);
+
+	return udp && (const void *)(udp + 1) <= END_OF(frame) && udp->dest ? XDP_PASS : XDP_DROP;
+}
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, COURSE_LANES);
+	__type(key, uint32_t);
+	__type(value, uint32_t);
+} course_programs SEC(".maps");
+
+struct course course;
+
+/* Run over and over on one frame: gives it the next UDP header, and calls the lane's program. */
+SEC("xdp") int course_step(struct xdp_md *frame)
+{
+	uint64_t *udp = START_OF(frame) + COURSE_UDP_AT;
+	const uint32_t step = course.steps++;
+	const uint32_t stretch = step / COURSE_STRETCH;
+	struct lane *lane = &course.lanes[stretch % COURSE_LANES];
+
+	if (step % COURSE_STRETCH == 0)
+		course.began_ns[stretch % (2 * COURSE_STRETCHES)] = bpf_ktime_get_ns();
+	if ((void *)(udp + 1) > END_OF(frame))
+		return XDP_ABORTED;
+	*udp = lane->headers[(lane->steps++ >> lane->train_shift) % COURSE_HEADERS];
+	bpf_tail_call(frame, &course_programs, stretch % COURSE_LANES);
+	course.missed++;
+	return XDP_ABORTED;
+}
+
+char bare_license[] SEC("license") = "Dual BSD/GPL";
