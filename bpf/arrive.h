@@ -5,7 +5,16 @@
 
 #include "frame.h"
 
-/* The link that a frame came from, if it is addressed there: a bridge floods bystanders too. */
+INLINE bool is_addressed_to(const struct link *link, const struct ethernet *ethernet)
+{
+	return !((link->mac[0] ^ ethernet->to[0]) | (link->mac[1] ^ ethernet->to[1]) |
+		 (link->mac[2] ^ ethernet->to[2]));
+}
+
+/*
+ * The link that a frame came from, if it is addressed there: a bridge floods bystanders too. Native
+ * XDP on a bond runs on its ports, and sees their indices.
+ */
 INLINE bool find_link(const struct xdp_md *frame, struct job *job)
 {
 	const struct ethernet *ethernet = frame_at(frame, 0, ETHERNET_SIZE);
@@ -15,11 +24,10 @@ INLINE bool find_link(const struct xdp_md *frame, struct job *job)
 	for (uint32_t i = 0; i < NODE_LINKS && ethernet; i++) {
 		const struct link *link = &spinet_node.links[i];
 
-		if (link->ifindex == ifindex) {
+		if (link->ifindex == ifindex ||
+		    (link->is_bond && link->ifindex && is_addressed_to(link, ethernet))) {
 			job->link = (uint8_t)i;
-			return !((link->mac[0] ^ ethernet->to[0]) |
-				 (link->mac[1] ^ ethernet->to[1]) |
-				 (link->mac[2] ^ ethernet->to[2]));
+			return is_addressed_to(link, ethernet);
 		}
 	}
 	return false;

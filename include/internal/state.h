@@ -68,7 +68,8 @@ enum stage_program {
 struct link {
 	uint32_t ifindex; /* 0 while unused */
 	uint16_t mac[3];
-	uint16_t trusts_offload; /* a veth: datagrams may come with their checksum unfinished */
+	uint8_t trusts_offload; /* a veth: datagrams may come with their checksum unfinished */
+	uint8_t is_bond;
 };
 
 struct census {

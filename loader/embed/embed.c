@@ -31,6 +31,11 @@ const struct spinet_blob *spinet_embedded_function_runtime(void)
 	return find_runtime("function");
 }
 
+const struct spinet_blob *spinet_embedded_stub(void)
+{
+	return find_runtime("stub");
+}
+
 const struct spinet_blob *spinet_embedded_functions(size_t *count)
 {
 	*count = spinet_function_table.count;

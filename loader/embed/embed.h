@@ -11,9 +11,10 @@ struct spinet_blob {
 	size_t size;
 };
 
-/* The objects of bpf/node.bpf.c and bpf/function.bpf.c. */
+/* The objects of bpf/node.bpf.c, bpf/function.bpf.c and bpf/stub.bpf.c. */
 const struct spinet_blob *spinet_embedded_node(void);
 const struct spinet_blob *spinet_embedded_function_runtime(void);
+const struct spinet_blob *spinet_embedded_stub(void);
 
 /* An array of the shipped functions' objects, sorted by name: "echo" for handlers/echo.c. */
 const struct spinet_blob *spinet_embedded_functions(size_t *count);

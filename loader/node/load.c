@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -22,6 +23,8 @@
 #define LISTENER_FD	 3
 #define LOAD_ATTEMPTS	 3
 #define EXIT_PATIENCE_MS 5000
+
+DEFINE_CLEANUP(struct if_nameindex *, if_freenameindex)
 
 /* Two loads may race to start the service. The lock's file is removed by whoever holds it. */
 static int lock_startup(const char *path)
@@ -205,7 +208,7 @@ int spinet_node_load(const char *const *interfaces, size_t count,
 	return error;
 }
 
-int spinet_node_unload(const char *const *interfaces, size_t count)
+static int request_unload(const char *const *interfaces, size_t count)
 {
 	AUTO_LETTER struct letter request = { .body = interface_request("unload", interfaces,
 									count) };
@@ -224,4 +227,46 @@ int spinet_node_unload(const char *const *interfaces, size_t count)
 	if (error || !json_is_true(json_object_get(reply.body, "ended")))
 		return error;
 	return await_end(process, (uint32_t)json_number_of(reply.body, "map"));
+}
+
+static bool is_among(const char *name, const char *const *interfaces, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (interfaces[i] && strcmp(interfaces[i], name) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* A killed node leaves its stubs in libxdp's dispatchers. Gives how many it removed. */
+static int sweep(const char *const *interfaces, size_t count)
+{
+	AUTO_NETLINK struct mnl_socket *netlink = netlink_open(0);
+	AUTO(if_freenameindex) struct if_nameindex *all = netlink ? if_nameindex() : NULL;
+	int total = 0;
+
+	for (const struct if_nameindex *each = all; each && each->if_index; each++) {
+		struct link_facts facts;
+
+		if ((count && !is_among(each->if_name, interfaces, count)) ||
+		    link_read(netlink, each->if_index, &facts))
+			continue;
+
+		const int removed = hook_sweep(&facts);
+
+		if (removed < 0)
+			return removed;
+		total += removed;
+	}
+	return total;
+}
+
+int spinet_node_unload(const char *const *interfaces, size_t count)
+{
+	const int error = request_unload(interfaces, count);
+	const int removed = !error || error == -ENOENT ? sweep(interfaces, count) : 0;
+
+	if (removed)
+		return removed < 0 ? removed : 0;
+	return error;
 }

@@ -47,7 +47,13 @@ struct engine {
 	/* `name` is the engine that the user named, or NULL. Adds texts for the user to `notes`. */
 	int (*attach)(struct service *service, uint32_t link, const struct link_facts *facts,
 		      const char *name, json_t *notes);
-	void (*detach)(struct service *service, uint32_t link);
+	/* The node is off the interface whatever this returns; a failure names what is left there.
+	 */
+	int (*detach)(struct service *service, uint32_t link);
+	/* Both are NULL if it has no hook. The first is false once another has taken the node off.
+	 */
+	bool (*follow_hook)(struct service *service, uint32_t link, const struct link_facts *facts);
+	void (*describe_hook)(const struct service *service, uint32_t link, json_t *report);
 	/* The node's flows begin or cease to have this UDP port. Either may be said twice. */
 	int (*take_port)(struct service *service, uint16_t port, bool is_taken);
 	/* The host's addresses may have changed. */

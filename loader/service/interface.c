@@ -6,8 +6,6 @@
 
 #include "service/service.h"
 
-#define SMALLEST_MTU 1280
-
 /* A socket's frame of less than half a page gets only half a page, and cannot grow. */
 #define SMALLEST_BELL 1600U
 
@@ -43,14 +41,17 @@ uint32_t interface_count(const struct service *service)
 	return count;
 }
 
-/* A VLAN leaves checksums and batches to the device under it. */
+/*
+ * A VLAN leaves checksums and batches to the device under it. XDP on a bridge gets what the host's
+ * containers send through their veths.
+ */
 static bool sends_by_veth(const struct service *service, const struct link_facts *facts)
 {
 	struct link_facts parent;
 
 	if (facts->vlan && link_read(service->netlink, facts->parent, &parent) == 0)
-		return strcmp(parent.kind, "veth") == 0;
-	return strcmp(facts->kind, "veth") == 0;
+		return link_is(&parent, "veth");
+	return link_is(facts, "veth") || (service->engine->is_xdp && link_is(facts, "bridge"));
 }
 
 /* Frames only ever get larger, because messages keep the size that they were cut at. */
@@ -64,6 +65,7 @@ static void take_facts(struct service *service, uint32_t link, const struct link
 	service->interfaces[link].mtu = facts->mtu;
 	memcpy(state->links[link].mac, facts->mac, sizeof(facts->mac));
 	state->links[link].trusts_offload = sends_by_veth(service, facts);
+	state->links[link].is_bond = service->engine->is_xdp && link_is(facts, "bond");
 	publish(state->largest_frame, frame);
 	publish(state->bell_size,
 		service->engine->is_xdp ? MAX(frame, SMALLEST_BELL) : sizeof(struct bell));
@@ -73,18 +75,16 @@ static void take_facts(struct service *service, uint32_t link, const struct link
 	}
 }
 
-static void add_notes(const struct link_facts *facts, json_t *notes)
+json_t *interface_describe(const struct service *service, uint32_t link)
 {
-	char master[IF_NAMESIZE] = "";
+	const struct interface *interface = &service->interfaces[link];
+	json_t *report = json_pack("{so ss si sn sn s[]}", "name", json_any_text(interface->name),
+				   "engine", engine_name(service), "mtu", (int)interface->mtu,
+				   "hook", "why_alone", "neighbours");
 
-	if (!facts->is_up)
-		json_array_append_new(notes, json_string("it is down"));
-	if (facts->master && if_indextoname(facts->master, master))
-		json_array_append_new(
-			notes,
-			json_sprintf(
-				"it is a port of %s; if the address is there, load on that instead",
-				master));
+	if (service->engine->describe_hook)
+		service->engine->describe_hook(service, link, report);
+	return report;
 }
 
 static int check_engine(const struct service *service, const char *engine)
@@ -104,18 +104,18 @@ static int add_link(struct service *service, const struct link_facts *facts, con
 	if (!link)
 		return spinet_fail(ENOSPC, "%s: a node has at most %d interfaces", facts->name,
 				   NODE_LINKS - 1);
-	if (facts->mtu < SMALLEST_MTU)
-		return spinet_fail(ERANGE, "%s: MTU %u is under the %d that spinet needs; raise it",
-				   facts->name, facts->mtu, SMALLEST_MTU);
 
-	const int error = service->engine->attach(service, link, facts, engine, notes);
+	int error = link_check(facts);
 
+	if (!error)
+		error = service->engine->attach(service, link, facts, engine, notes);
 	if (error)
 		return error;
 	take_facts(service, link, facts);
 	publish(service->interfaces[link].ifindex, facts->ifindex);
 	publish(service->state->links[link].ifindex, facts->ifindex);
-	add_notes(facts, notes);
+	if (!facts->is_up)
+		json_array_append_new(notes, json_string("it is down"));
 	return 0;
 }
 
@@ -132,23 +132,34 @@ int interface_load(struct service *service, const char *name, const char *engine
 	error = check_engine(service, engine);
 	if (!error && is_new)
 		error = add_link(service, &facts, engine, notes);
-	if (!error)
-		json_array_append_new(reports, json_pack("{ss ss sb sO}", "name", name, "engine",
-							 engine_name(service), "changed", is_new,
-							 "notes", notes));
-	return error;
+	if (error)
+		return error;
+
+	json_t *report = interface_describe(service, interface_with(service, facts.ifindex));
+
+	json_object_update_new(report, json_pack("{sb sO}", "changed", is_new, "notes", notes));
+	json_array_append_new(reports, report);
+	return 0;
 }
 
-void interface_unload(struct service *service, uint32_t link)
+int interface_unload(struct service *service, uint32_t link)
 {
 	struct interface *interface = &service->interfaces[link];
 
 	if (!link || !interface->ifindex)
-		return;
+		return 0;
 	connections_close_on(service, link, SPINET_UNLOADED);
 	publish(service->state->links[link].ifindex, 0);
-	service->engine->detach(service, link);
+
+	const int error = service->engine->detach(service, link);
+
 	*interface = (struct interface){ 0 };
+	return error;
+}
+
+static bool is_on_hook(struct service *service, uint32_t link, const struct link_facts *facts)
+{
+	return !service->engine->follow_hook || service->engine->follow_hook(service, link, facts);
 }
 
 void interfaces_refresh(struct service *service)
@@ -158,9 +169,9 @@ void interfaces_refresh(struct service *service)
 		struct link_facts facts;
 		const int error = ifindex ? link_read(service->netlink, ifindex, &facts) : -ENOENT;
 
-		if (!error)
+		if (!error && is_on_hook(service, link, &facts))
 			take_facts(service, link, &facts);
-		else if (error == -ENODEV)
+		else if (!error || error == -ENODEV)
 			interface_unload(service, link);
 	}
 }

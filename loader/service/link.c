@@ -2,8 +2,13 @@
 #include "service/link.h"
 
 #include <net/ethernet.h>
+#include <net/if_arp.h>
 #include <netinet/in.h>
 #include <string.h>
+
+#include "base/error.h"
+
+#define SMALLEST_MTU 1280
 
 /* The runtime knows only 802.1Q's tag. */
 static void read_vlan(const struct nlattr *nest, struct link_facts *facts)
@@ -31,8 +36,26 @@ static void read_kind(const struct nlattr *nest, struct link_facts *facts)
 		if (type == IFLA_INFO_KIND)
 			snprintf(facts->kind, sizeof(facts->kind), "%s",
 				 mnl_attr_get_str(attribute));
-		else if (type == IFLA_INFO_DATA && strcmp(facts->kind, "vlan") == 0)
+		else if (type == IFLA_INFO_SLAVE_KIND)
+			snprintf(facts->master_kind, sizeof(facts->master_kind), "%s",
+				 mnl_attr_get_str(attribute));
+		else if (type == IFLA_INFO_DATA && link_is(facts, "vlan"))
 			read_vlan(attribute, facts);
+	}
+}
+
+/* A program in the NIC has a hook of its own. */
+static void read_xdp(const struct nlattr *nest, struct link_facts *facts)
+{
+	const struct nlattr *attribute;
+
+	mnl_attr_for_each_nested(attribute, nest) {
+		const uint16_t type = mnl_attr_get_type(attribute);
+
+		if (type != IFLA_XDP_DRV_PROG_ID && type != IFLA_XDP_SKB_PROG_ID)
+			continue;
+		facts->program = mnl_attr_get_u32(attribute);
+		facts->program_is_generic = type == IFLA_XDP_SKB_PROG_ID;
 	}
 }
 
@@ -53,6 +76,10 @@ static int read_attribute(const struct nlattr *attribute, void *result)
 		memcpy(facts->mac, mnl_attr_get_payload(attribute), sizeof(facts->mac));
 	else if (type == IFLA_LINKINFO)
 		read_kind(attribute, facts);
+	else if (type == IFLA_XDP)
+		read_xdp(attribute, facts);
+	else if (type == IFLA_CARRIER)
+		facts->has_carrier = mnl_attr_get_u8(attribute);
 	return MNL_CB_OK;
 }
 
@@ -73,4 +100,42 @@ int link_read(struct mnl_socket *netlink, uint32_t ifindex, struct link_facts *f
 	*facts = (struct link_facts){ .ifindex = ifindex };
 	netlink_begin_link(&request, RTM_GETLINK, 0, ifindex);
 	return netlink_exchange(netlink, &request, read_link, facts);
+}
+
+bool link_is(const struct link_facts *facts, const char *kind)
+{
+	return strcmp(facts->kind, kind) == 0;
+}
+
+/* A master has the addresses and routes of its ports. A VRF leaves them where they are. */
+int link_check(const struct link_facts *facts)
+{
+	char master[IF_NAMESIZE];
+
+	if (facts->master && strcmp(facts->master_kind, "vrf") != 0 &&
+	    if_indextoname(facts->master, master))
+		return spinet_fail(
+			EBUSY, "%s: it is a port of %s, which its traffic belongs to; load on %s",
+			facts->name, master, master);
+	if (facts->mtu < SMALLEST_MTU)
+		return spinet_fail(ERANGE, "%s: MTU %u is under the %d that spinet needs; raise it",
+				   facts->name, facts->mtu, SMALLEST_MTU);
+	return 0;
+}
+
+int link_check_ethernet(const struct link_facts *facts)
+{
+	return facts->type == ARPHRD_ETHER ?
+		       0 :
+		       spinet_fail(EINVAL, "%s: XDP needs an Ethernet interface", facts->name);
+}
+
+int link_check_native_mtu(const struct link_facts *facts)
+{
+	if (facts->mtu <= NATIVE_MTU_LIMIT)
+		return 0;
+	return spinet_fail(
+		ERANGE,
+		"%s: MTU %u is over native XDP's limit of %d here; lower it, or use --engine generic",
+		facts->name, facts->mtu, NATIVE_MTU_LIMIT);
 }

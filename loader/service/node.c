@@ -76,7 +76,7 @@ static int try_engine(struct service *service, const struct engine *engine, cons
 	return error;
 }
 
-/* Another's program and an MTU are the user's to mend: a slower engine would hide them. */
+/* Another's program, an MTU and queues are the user's to mend: a slower engine would hide them. */
 static bool rules_out_xdp(int error)
 {
 	return error && error != -EBUSY && error != -ERANGE && error != -ENOSPC;
@@ -232,6 +232,7 @@ int handle_unload(struct service *service, struct client *client, const struct l
 {
 	const json_t *names = json_object_get(request->body, "interfaces");
 	bool leaving[NODE_LINKS] = { false };
+	int error = 0;
 
 	(void)client;
 	for (size_t i = 0; i < json_array_size(names); i++) {
@@ -244,13 +245,13 @@ int handle_unload(struct service *service, struct client *client, const struct l
 		leaving[link] = true;
 	}
 	for (uint32_t link = 1; link < NODE_LINKS; link++) {
-		if (leaving[link] || !json_array_size(names))
-			interface_unload(service, link);
+		if ((leaving[link] || !json_array_size(names)) && interface_unload(service, link))
+			error = -EBUSY;
 	}
 	service->ending = interface_count(service) == 0;
 	reply->body = json_pack("{sb sI}", "ended", service->ending, "map",
 				(json_int_t)xdp_map_id(service->state_file));
-	return 0;
+	return error;
 }
 
 /* Lets the ticks fail what is in flight, so that each operation gets its event. */

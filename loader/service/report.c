@@ -17,13 +17,8 @@ static json_t *describe_interfaces(const struct service *service)
 	json_t *list = json_array();
 
 	for (uint32_t link = 1; link < NODE_LINKS; link++) {
-		const struct interface *interface = &service->interfaces[link];
-
-		if (interface->ifindex)
-			json_array_append_new(list, json_pack("{so ss si}", "name",
-							      json_any_text(interface->name),
-							      "engine", engine_name(service), "mtu",
-							      (int)interface->mtu));
+		if (service->interfaces[link].ifindex)
+			json_array_append_new(list, interface_describe(service, link));
 	}
 	return list;
 }

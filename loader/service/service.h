@@ -284,7 +284,8 @@ void node_end(struct service *service);
 
 /* interface.c */
 int interface_load(struct service *service, const char *name, const char *engine, json_t *reports);
-void interface_unload(struct service *service, uint32_t link);
+int interface_unload(struct service *service, uint32_t link);
+json_t *interface_describe(const struct service *service, uint32_t link);
 uint32_t interface_with(const struct service *service, uint32_t ifindex);
 uint32_t interface_named(const struct service *service, const char *name);
 uint32_t interface_count(const struct service *service);

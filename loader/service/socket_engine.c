@@ -205,9 +205,10 @@ static int attach(struct service *service, uint32_t link, const struct link_fact
 	return 0;
 }
 
-static void detach(struct service *service, uint32_t link)
+static int detach(struct service *service, uint32_t link)
 {
 	(void)service, (void)link;
+	return 0;
 }
 
 static int refuse_port(uint16_t port, int error)

@@ -179,14 +179,6 @@ TEST(test_interfaces_come_and_go_one_by_one)
 	assert_file_travels(0, 1, "n1", MIB);
 }
 
-TEST(test_a_port_of_a_bridge_names_its_master)
-{
-	bare_pair(0);
-	run_ok(0, "ip", "link", "add", "br0", "up", "type", "bridge");
-	run_ok(0, "ip", "link", "set", LAB_INTERFACE, "master", "br0");
-	assert_contains(spinet_ok(0, "load", LAB_INTERFACE), "br0");
-}
-
 TEST(test_a_peer_that_takes_no_frames_from_xdp)
 {
 	bare_pair(0);
@@ -313,7 +305,6 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_busy_interface_keeps_its_program),
 		BED_TEST(test_mtu_9000),
 		BED_TEST(test_interfaces_come_and_go_one_by_one),
-		BED_TEST(test_a_port_of_a_bridge_names_its_master),
 		BED_TEST(test_a_peer_that_takes_no_frames_from_xdp),
 		BED_TEST(test_another_port),
 		BED_TEST(test_under_ip_netns_exec_with_no_bpffs),

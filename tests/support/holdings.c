@@ -89,17 +89,30 @@ struct holdings holdings_of(uint32_t host)
 	return holdings;
 }
 
-static bool is_released(struct holding object)
+/* Opens nothing: a table of programs that is closed twice in quick succession may never be freed.
+ */
+static bool exists(struct holding object)
 {
-	AUTO_CLOSE int fd = open_object(object);
+	uint32_t next = 0;
+	const int error = object.is_map ? bpf_map_get_next_id(object.id - 1, &next) :
+					  bpf_prog_get_next_id(object.id - 1, &next);
 
-	return fd == -ENOENT;
+	assert_true(error == 0 || error == -ENOENT);
+	return !error && next == object.id;
+}
+
+size_t count_unreleased(const struct holdings *holdings)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < holdings->count; i++)
+		count += exists(holdings->objects[i]);
+	return count;
 }
 
 void await_released(const struct holdings *holdings)
 {
-	for (size_t i = 0; i < holdings->count; i++)
-		assert_eventually(is_released(holdings->objects[i]));
+	assert_eventually(count_unreleased(holdings) == 0);
 }
 
 size_t count_processes_on(uint32_t host)

@@ -19,6 +19,7 @@ struct holdings {
 struct holdings holdings_of(uint32_t host);
 
 /* The kernel frees them a little after their last use. */
+size_t count_unreleased(const struct holdings *holdings);
 void await_released(const struct holdings *holdings);
 
 /* Those in a host's network namespace. */

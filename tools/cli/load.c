@@ -2,6 +2,7 @@
 #include <spinet/node.h>
 #include <string.h>
 
+#include "cli/hook.h"
 #include "cli/print.h"
 
 struct settings {
@@ -47,6 +48,7 @@ static void print_interfaces(json_t *report)
 		printf("%s: %s, engine %s, port %lld\n", cli_member_text(interface, "name"),
 		       changed ? "loaded" : "already loaded", cli_member_text(interface, "engine"),
 		       port);
+		cli_print_hook("  ", interface);
 		json_array_foreach(json_object_get(interface, "notes"), j, note)
 			printf("  %s\n", json_string_value(note));
 	}
@@ -70,8 +72,8 @@ const struct cli_command load_command = {
 	.operands = "IFACE...",
 	.summary = "Load a node on interfaces",
 	.details = "Loads all of them or none, and starts the node service. Other traffic passes\n"
-		   "untouched. XDP needs root; without it the node gets the socket engine, and\n"
-		   "serves only the user who loaded it.",
+		   "untouched, and no other XDP program is displaced. XDP needs root; without it\n"
+		   "the node gets the socket engine, and serves only the user who loaded it.",
 	.min_operands = 1,
 	.max_operands = CLI_UNLIMITED,
 	.options = options,

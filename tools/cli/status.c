@@ -1,7 +1,22 @@
 /* spinet status */
 #include <spinet/node.h>
+#include <string.h>
 
+#include "cli/hook.h"
 #include "cli/print.h"
+
+static void print_hooks(json_t *interfaces)
+{
+	json_t *interface;
+	size_t index;
+
+	json_array_foreach(interfaces, index, interface) {
+		char prefix[64];
+
+		snprintf(prefix, sizeof(prefix), "  %s: ", cli_member_text(interface, "name"));
+		cli_print_hook(prefix, interface);
+	}
+}
 
 static const struct section {
 	const char *title;
@@ -83,8 +98,13 @@ static void print_status(json_t *report)
 	json_array_foreach(json_object_get(report, "endpoints"), index, endpoint)
 		if (number_in(endpoint, "pid") == 0)
 			json_object_del(endpoint, "pid");
-	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
-		print_section(&sections[i], json_object_get(report, sections[i].key));
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+		json_t *rows = json_object_get(report, sections[i].key);
+
+		print_section(&sections[i], rows);
+		if (strcmp(sections[i].key, "interfaces") == 0)
+			print_hooks(rows);
+	}
 	print_counts("Counters", json_object_get(report, "counters"));
 	print_counts("Drops", json_object_get(report, "drops"));
 }

@@ -52,9 +52,10 @@ static int attach(struct service *service, uint32_t link, const struct link_fact
 	return 0;
 }
 
-static void detach(struct service *service, uint32_t link)
+static int detach(struct service *service, uint32_t link)
 {
 	require(service->interfaces[link].ifindex);
+	return 0;
 }
 
 /* The first ports stand for those that another program has. */
