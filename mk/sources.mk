@@ -5,7 +5,7 @@ find = $(sort $(foreach entry,$(wildcard $(addsuffix /*,$1)), \
 	$(filter $2,$(entry)) $(call find,$(entry),$2)))
 objects = $(patsubst %,$(BUILD)/%.o,$(basename $1))
 
-RUNTIME_SOURCES  := $(wildcard bpf/node.bpf.c bpf/function.bpf.c bpf/stub.bpf.c)
+RUNTIME_SOURCES  := $(wildcard bpf/node.bpf.c bpf/function.bpf.c bpf/stub.bpf.c bpf/offload.bpf.c)
 HANDLER_SOURCES  := $(sort $(wildcard handlers/*.c))
 TOOL_BPF_SOURCES := $(call find,tools,%.bpf.c)
 BPF_SOURCES      := $(RUNTIME_SOURCES) $(HANDLER_SOURCES) $(TOOL_BPF_SOURCES)

@@ -31,6 +31,9 @@
 	table spinet_runtime_table, "bpf/", ".bpf.o", RUNTIMES
 	table spinet_function_table, "handlers/", ".o", FUNCTIONS
 	table spinet_native_table, "handlers/", ".so", FUNCTIONS
+	table spinet_source_table, "handlers/", ".c", FUNCTIONS
 	table spinet_header_table, "include/", "", HEADERS
+	table spinet_offload_table, "", "", "bpf/offload/api.h", "bpf/offload/function.h", \
+		"include/internal/offload.h"
 
 	.section .note.GNU-stack, "", %progbits

@@ -11,7 +11,9 @@ struct blob_table {
 extern const struct blob_table spinet_runtime_table;
 extern const struct blob_table spinet_function_table;
 extern const struct blob_table spinet_native_table;
+extern const struct blob_table spinet_source_table;
 extern const struct blob_table spinet_header_table;
+extern const struct blob_table spinet_offload_table;
 
 static const struct spinet_blob *find_runtime(const char *name)
 {
@@ -36,6 +38,11 @@ const struct spinet_blob *spinet_embedded_stub(void)
 	return find_runtime("stub");
 }
 
+const struct spinet_blob *spinet_embedded_offload_entry(void)
+{
+	return find_runtime("offload");
+}
+
 const struct spinet_blob *spinet_embedded_functions(size_t *count)
 {
 	*count = spinet_function_table.count;
@@ -45,6 +52,17 @@ const struct spinet_blob *spinet_embedded_functions(size_t *count)
 const struct spinet_blob *spinet_embedded_native_function(size_t index)
 {
 	return &spinet_native_table.blobs[index];
+}
+
+const struct spinet_blob *spinet_embedded_function_source(size_t index)
+{
+	return &spinet_source_table.blobs[index];
+}
+
+const struct spinet_blob *spinet_embedded_offload_headers(size_t *count)
+{
+	*count = spinet_offload_table.count;
+	return spinet_offload_table.blobs;
 }
 
 const struct spinet_blob *spinet_embedded_headers(size_t *count)

@@ -19,10 +19,15 @@ const struct spinet_blob *spinet_embedded_stub(void);
 /* An array of the shipped functions' objects, sorted by name: "echo" for handlers/echo.c. */
 const struct spinet_blob *spinet_embedded_functions(size_t *count);
 
-/* The shared object of that array's element `index`. */
+/* The shared object, and the source, of that array's element `index`. */
 const struct spinet_blob *spinet_embedded_native_function(size_t index);
+const struct spinet_blob *spinet_embedded_function_source(size_t index);
 
 /* An array of the headers that a handler may include, named like "spinet/handler.h". */
 const struct spinet_blob *spinet_embedded_headers(size_t *count);
+
+/* The object of bpf/offload.bpf.c, and the headers of a function for a NIC, by path in the tree. */
+const struct spinet_blob *spinet_embedded_offload_entry(void);
+const struct spinet_blob *spinet_embedded_offload_headers(size_t *count);
 
 #endif

@@ -31,7 +31,7 @@ static const char *const object_flags[] = {
 };
 /* clang-format on */
 
-static int write_headers(const struct compiler *compiler)
+int compile_write_headers(const struct compiler *compiler)
 {
 	size_t count;
 	const struct spinet_blob *headers = spinet_embedded_headers(&count);
@@ -42,9 +42,8 @@ static int write_headers(const struct compiler *compiler)
 	return error;
 }
 
-/* `extra` may be NULL. */
-static int translate(const struct compiler *compiler, const char *path, const char *const *flags,
-		     const char *extra, const char *output, struct process_result *result)
+int compile_translate(const struct compiler *compiler, const char *path, const char *const *flags,
+		      const char *extra, const char *output, struct process_result *result)
 {
 	/* clang takes "-x" for an option and "@x" for a file of options, even after "--". */
 	AUTO_FREE char *source = join_text(path[0] == '-' || path[0] == '@' ? "./" : "", path, "");
@@ -97,7 +96,7 @@ static int preprocess(const struct compiler *compiler, const char *path)
 	AUTO_FREE char *text = NULL;
 	struct process_result run = {};
 	size_t size;
-	int error = translate(compiler, path, source_flags, NULL, source, &run);
+	int error = compile_translate(compiler, path, source_flags, NULL, source, &run);
 
 	free(run.output);
 	if (error || !run.succeeded || access(source, F_OK) < 0)
@@ -114,9 +113,9 @@ static int make_object(const struct compiler *compiler, const char *path, bool h
 {
 	AUTO_FREE char *object = compiler_path(compiler, "function.o");
 	struct process_result run = {};
-	int error =
-		translate(compiler, path, object_flags,
-			  has_source ? "-DSPIN_SOURCE=\"" SOURCE_NAME "\"" : NULL, object, &run);
+	int error = compile_translate(compiler, path, object_flags,
+				      has_source ? "-DSPIN_SOURCE=\"" SOURCE_NAME "\"" : NULL,
+				      object, &run);
 	AUTO_FREE char *output = run.output;
 
 	if (error)
@@ -136,7 +135,7 @@ int compile_function(const char *path, const char *program, struct compilation *
 
 	if (error)
 		return spinet_fail(error, "cannot compile %s: %s", path, spinet_error());
-	error = write_headers(&compiler);
+	error = compile_write_headers(&compiler);
 
 	const int has_source = error ? error : preprocess(&compiler, path);
 

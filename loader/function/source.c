@@ -14,15 +14,21 @@
 
 DEFINE_CLEANUP(Dwarf *, dwarf_end)
 
-bool source_is_api_header(const char *path)
+static bool is_among(const char *path, const struct spinet_blob *(*list)(size_t *))
 {
 	size_t count;
-	const struct spinet_blob *headers = spinet_embedded_headers(&count);
+	const struct spinet_blob *headers = list(&count);
 
 	for (size_t i = 0; i < count; i++)
 		if (text_ends_with(path, headers[i].name))
 			return true;
 	return false;
+}
+
+bool source_is_api_header(const char *path)
+{
+	return is_among(path, spinet_embedded_headers) ||
+	       is_among(path, spinet_embedded_offload_headers);
 }
 
 static const char *last_component(const char *path)
