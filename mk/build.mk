@@ -11,6 +11,9 @@ EXAMPLES       := $(EXAMPLE_SOURCES:%.c=$(BUILD)/%)
 # The same objects with their internal symbols, for the tools and the tests.
 LIBRARY := $(BUILD)/libloader.a
 
+MANUAL_PROGRAM := $(BUILD)/tools/manual/manual
+MANUAL_OBJECTS := $(call objects,$(filter tools/manual/%,$(TOOL_SOURCES)))
+
 VERSION_SCRIPT := loader/libspinet.map
 
 MAIN_OBJECT     := $(BUILD)/tools/cli/main.o
@@ -97,10 +100,13 @@ $(BUILD)/libspinet.o: $(LIBRARY_OBJECTS) $(BLOBS_OBJECT) $(VERSION_SCRIPT) $(MAN
 	$(call step,LINK) $(LD) -r --force-group-allocation $(filter %.o,$^) -o $@
 	@$(OBJCOPY) $$(sed -n 's/^\t*\(spinet_\w*\);$$/--keep-global-symbol=\1/p' $(VERSION_SCRIPT)) $@
 
-$(TOOL_ARCHIVE): $(filter-out $(MAIN_OBJECT),$(TOOL_OBJECTS)) $(MANIFEST)
+$(TOOL_ARCHIVE): $(filter-out $(MAIN_OBJECT) $(MANUAL_OBJECTS),$(TOOL_OBJECTS)) $(MANIFEST)
 	$(archive)
 
 $(BINARY): $(MAIN_OBJECT) $(TOOL_ARCHIVE) $(LIBRARY)
+	$(link)
+
+$(MANUAL_PROGRAM): $(MANUAL_OBJECTS) $(TOOL_ARCHIVE) $(LIBRARY)
 	$(link)
 
 $(EXAMPLES): %: %.o $(STATIC_LIBRARY)

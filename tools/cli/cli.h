@@ -33,7 +33,7 @@
  *	};
  *
  * Options may follow operands, as `--name VALUE` or `--name=VALUE`; `--` ends them. Every command
- * gets --help from its tables.
+ * gets --help, its manual page and its completion from its tables.
  */
 #ifndef SPINET_CLI_CLI_H
 #define SPINET_CLI_CLI_H
@@ -102,6 +102,7 @@ struct cli_command {
 	const char *operands; /* for --help: "HOST FILE..." */
 	const char *summary;  /* one line, with no full stop */
 	const char *details;  /* optional paragraphs for --help, with no final newline */
+	const char *choices;  /* optional words that an operand may be, for completion: "a b" */
 	size_t min_operands;
 	size_t max_operands;
 	/* If not 0, all that follows this many operands is an operand too: another program's words.

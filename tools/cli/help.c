@@ -1,5 +1,11 @@
 #include "cli/help.h"
 
+const struct cli_option cli_help_option = {
+	.name = "help",
+	.letter = 'h',
+	.help = "print this help",
+};
+
 static void print_subcommands(FILE *stream, const struct cli_command *command, const char *path)
 {
 	fputs("\nCommands:\n", stream);
@@ -22,16 +28,10 @@ static void print_option(FILE *stream, const struct cli_option *option)
 
 static void print_options(FILE *stream, const struct cli_command *command)
 {
-	static const struct cli_option help = {
-		.name = "help",
-		.letter = 'h',
-		.help = "print this help",
-	};
-
 	fputs("\nOptions:\n", stream);
 	for (const struct cli_option *option = command->options; option && option->name; option++)
 		print_option(stream, option);
-	print_option(stream, &help);
+	print_option(stream, &cli_help_option);
 }
 
 void cli_print_help(FILE *stream, const struct cli_command *command, const char *path)

@@ -13,8 +13,11 @@
 #include <spinet/handler.h>
 #include <spinet/layout.h>
 
+/* The including file defines these. Each moves one row, and returns SPIN_SUCCESS to go on. */
 SPIN_INLINE int spin_walk_blocks(const struct spin_context *ctx, const struct spin_blocks *blocks);
 SPIN_INLINE int spin_walk_list(const struct spin_context *ctx, const struct spin_list *list);
+
+/* ---- Internal ---- */
 
 enum spin_walk_state {
 	SPIN_WALK_ENTERING,  /* `node` has just been read */
@@ -197,6 +200,8 @@ SPIN_LOOP_BODY(spin_walk_row, ctx, turn, struct spin_walk *, walk)
 	spin_walk_next_in_plane(walk);
 	return SPIN_CONTINUE;
 }
+
+/* ---- Walking a layout ---- */
 
 /* Returns SPIN_SUCCESS only if every byte of the segment was moved. */
 SPIN_INLINE int spin_walk(const struct spin_context *ctx, const struct spin_payload *payload)
