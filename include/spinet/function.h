@@ -39,6 +39,12 @@ int spinet_function_save(const struct spinet_function *function, const char *pat
 /* Links it with the runtime and has the running kernel verify it. Needs root, but no node. */
 int spinet_function_verify(const struct spinet_function *function);
 
+/*
+ * The same for the engine "offload": compiles its source for a NIC, and applies the driver's rules
+ * too. The error lists each line that cannot be offloaded. Needs no such NIC.
+ */
+int spinet_function_verify_offload(const struct spinet_function *function);
+
 /* Its handlers, declarations, parameters and state, as JSON text that the caller frees. */
 int spinet_function_describe(const struct spinet_function *function, char **json);
 

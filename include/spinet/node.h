@@ -19,7 +19,10 @@ extern "C" {
 
 struct spinet_load_options {
 	size_t size;
-	/* "native", "generic" or "socket", with no fallback. Default: the first that works. */
+	/*
+	 * "native", "generic", "socket" or "offload", with no fallback. Default: the first of the
+	 * first three that works.
+	 */
 	const char *engine;
 	/* The first load sets the rest for the node's life. A later one may leave them out. */
 	uint16_t port;		 /* default: SPINET_DEFAULT_PORT */
@@ -56,6 +59,11 @@ struct spinet_attach_options {
 	bool forward;	      /* the function's output goes where the directory's `entry` says */
 	uint32_t entry;
 	bool receives; /* in place of all the above: the messages of the receives that name it */
+	/*
+	 * Where it must run. Default: in the node's engine. With "offload" that is the NICs for a
+	 * flow, and "native" names the runtime behind them. A NIC needs the function's source.
+	 */
+	const char *engine;
 };
 
 /*

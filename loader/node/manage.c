@@ -10,6 +10,7 @@
 #include "function/load.h"
 #include "function/native.h"
 #include "node/request.h"
+#include "offload/build.h"
 
 int node_request_on(int channel, struct letter *request, char **report)
 {
@@ -55,6 +56,8 @@ static int describe_rule(const struct spinet_attach_options *options, json_t *re
 		json_object_set_new(request, "udp", json_integer(options->udp_port));
 	if (options->forward)
 		json_object_set_new(request, "forward", json_integer(options->entry));
+	if (options->engine)
+		json_object_set_new(request, "engine", json_any_text(options->engine));
 	if (!options->from)
 		return 0;
 
@@ -65,20 +68,49 @@ static int describe_rule(const struct spinet_attach_options *options, json_t *re
 	return error;
 }
 
+/* Gives a file of its instructions. */
+static int build_for_nic(const struct spinet_function *function)
+{
+	AUTO_OFFLOAD_BUILD struct offload_build build = { 0 };
+	const int error = offload_build(function, &build);
+	const int file = error ? error :
+				 file_of_bytes(build.code.instructions,
+					       build.code.count * sizeof(struct bpf_insn));
+
+	return file < 0 && !error ?
+		       spinet_fail(file, "cannot pass the function on: %s", strerror(-file)) :
+		       file;
+}
+
+/* On a node that offloads, a flow's function goes to the NICs unless another engine is named. */
+static bool goes_to_nic(json_t *request)
+{
+	const bool is_flow = json_object_get(request, "udp") != NULL;
+
+	if (!json_object_get(request, "engine"))
+		json_object_set_new(request, "engine", json_string(is_flow ? "offload" : "native"));
+	return is_flow && strcmp(json_text_of(request, "engine"), "offload") == 0;
+}
+
 /* The caller compiles it, with the caller's rights: source can make a compiler read any file. */
-static int add_native(int channel, const struct spinet_function *function, struct letter *request)
+static int add_code(int channel, const struct spinet_function *function, struct letter *request)
 {
 	AUTO_LETTER struct letter question = { .body = json_pack("{ss}", "op", "engine") };
 	AUTO_LETTER struct letter answer = { 0 };
 	const int error = channel_call(channel, &question, MANAGEMENT_TIMEOUT_MS, &answer);
+	int code;
 
-	if (error || !json_is_true(json_object_get(answer.body, "runs_native")))
+	if (error)
 		return error;
-
-	const int native = function_build_native(function);
-
-	request->fds[request->fd_count++] = native;
-	return native < 0 ? native : 0;
+	if (json_is_true(json_object_get(answer.body, "runs_native")))
+		code = function_build_native(function);
+	else if (json_is_true(json_object_get(answer.body, "offloads")) &&
+		 goes_to_nic(request->body))
+		code = build_for_nic(function);
+	else
+		return 0;
+	request->fds[request->fd_count++] = code;
+	return code < 0 ? code : 0;
 }
 
 int spinet_attach(const char *name, const struct spinet_function *function,
@@ -106,7 +138,7 @@ int spinet_attach(const char *name, const struct spinet_function *function,
 
 	AUTO_CLOSE int channel = channel_connect();
 
-	error = channel < 0 ? channel : add_native(channel, function, &request);
+	error = channel < 0 ? channel : add_code(channel, function, &request);
 	return error ? error : node_request_on(channel, &request, NULL);
 }
 

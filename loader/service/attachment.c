@@ -45,8 +45,8 @@ int attachment_function(const struct attachment *attachment, struct spinet_funct
 	return function_in_file(attachment->name, attachment->object, function);
 }
 
-/* Puts `next`, which may be empty, in an attachment's place. */
-static void replace(struct service *service, uint32_t number, const struct attachment *next)
+/* Puts `next`, which may be empty, in an attachment's place. A failure is a NIC's to follow. */
+static int replace(struct service *service, uint32_t number, const struct attachment *next)
 {
 	struct attachment old = service->attachments[number];
 
@@ -67,6 +67,7 @@ static void replace(struct service *service, uint32_t number, const struct attac
 		service->slots[old.slot].tenure = UNPUBLISHED;
 		reclaim_soon(service);
 	}
+	return old.offloaded ? offload_follow(service) : 0;
 }
 
 /* Nothing may still name the slot of an attachment that was going when the service was killed. */
@@ -78,6 +79,7 @@ void attachments_resume(struct service *service)
 	}
 	rule_apply(service, &service->changing[0]);
 	rule_apply(service, &service->changing[1]);
+	offload_follow(service);
 }
 
 static int check_alone(const struct service *service, uint32_t number, const struct rule *rule)
@@ -85,7 +87,7 @@ static int check_alone(const struct service *service, uint32_t number, const str
 	for (uint32_t i = 1; i < NODE_ATTACHMENTS; i++) {
 		const struct attachment *other = &service->attachments[i];
 
-		if (i != number && other->slot && memcmp(&other->rule, rule, sizeof(*rule)) == 0)
+		if (i != number && other->name[0] && memcmp(&other->rule, rule, sizeof(*rule)) == 0)
 			return spinet_fail(
 				EEXIST,
 				"attachment %s already takes that traffic; detach it, or swap it by using its name",
@@ -113,7 +115,7 @@ static int read_function(const struct letter *request, struct spinet_function **
 static int describe(const json_t *request, const struct spinet_function *function)
 {
 	static const char *const keys[] = { "name",	"function", "endpoint", "udp",
-					    "receives", "from",	    "forward" };
+					    "receives", "from",	    "forward",	"engine" };
 	AUTO_JSON json_t *description = json_object();
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
@@ -207,20 +209,27 @@ int handle_attach(struct service *service, struct client *client, const struct l
 	const void *bytes = function_object(function, &size);
 	AUTO_CLOSE int object = file_of_bytes(bytes, size);
 	AUTO_CLOSE int description = object < 0 ? object : describe(request->body, function);
-	const int slot = description < 0 ?
-				 spinet_fail(description, "cannot keep the function: %s",
-					     strerror(-description)) :
-				 load(service, (uint32_t)number, request, function, &next.rule);
 
-	if (slot < 0)
-		return slot;
+	if (description < 0)
+		return spinet_fail(description, "cannot keep the function: %s",
+				   strerror(-description));
+
+	const int place = next.rule.is_offloaded ?
+				  offload_add(service, (uint32_t)number, &next.rule, function,
+					      request->fd_count > 1 ? request->fds[1] : -1) :
+				  load(service, (uint32_t)number, request, function, &next.rule);
+
+	if (place < 0)
+		return place;
 	snprintf(next.name, sizeof(next.name), "%s", json_text_of(request->body, "name"));
-	next.slot = (uint32_t)slot;
+	*(next.rule.is_offloaded ? &next.offloaded : &next.slot) = (uint32_t)place;
 	next.object = pin(service, take_fd(&object));
 	next.description = pin(service, take_fd(&description));
-	replace(service, (uint32_t)number, &next);
+
+	const int left_over = replace(service, (uint32_t)number, &next);
+
 	malloc_trim(0);
-	return 0;
+	return left_over;
 }
 
 int attachment_requested(const struct service *service, const json_t *request)
@@ -241,6 +250,5 @@ int handle_detach(struct service *service, struct client *client, const struct l
 	(void)client, (void)reply;
 	if (number < 0)
 		return number;
-	replace(service, (uint32_t)number, &(struct attachment){ 0 });
-	return 0;
+	return replace(service, (uint32_t)number, &(struct attachment){ 0 });
 }

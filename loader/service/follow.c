@@ -57,6 +57,7 @@ static void take_news(struct service *service)
 		return;
 	interfaces_refresh(service);
 	service->engine->follow_addresses(service);
+	offload_follow(service); /* `status` shows a failure */
 	service->ending |= interface_count(service) == 0;
 }
 

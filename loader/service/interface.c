@@ -13,6 +13,8 @@ const char *engine_name(const struct service *service)
 {
 	if (!service->engine->is_xdp)
 		return "socket";
+	if (service->offload.is_on)
+		return OFFLOAD_ENGINE;
 	return service->state->generic ? "generic" : "native";
 }
 
@@ -84,6 +86,7 @@ json_t *interface_describe(const struct service *service, uint32_t link)
 
 	if (service->engine->describe_hook)
 		service->engine->describe_hook(service, link, report);
+	offload_describe(service, link, report);
 	return report;
 }
 
@@ -94,6 +97,23 @@ static int check_engine(const struct service *service, const char *engine)
 				   "the node runs the %s engine, not %s; unload it to change that",
 				   engine_name(service), engine);
 	return 0;
+}
+
+static int attach_behind_nic(struct service *service, uint32_t link, const struct link_facts *facts,
+			     json_t *notes)
+{
+	int error = offload_open_nic(service, link, facts);
+
+	if (!error)
+		error = service->engine->attach(service, link, facts, "native", notes);
+	if (!error) {
+		error = offload_start_nic(service, link);
+		if (error)
+			service->engine->detach(service, link);
+	}
+	if (error)
+		offload_close_nic(service, link);
+	return error;
 }
 
 static int add_link(struct service *service, const struct link_facts *facts, const char *engine,
@@ -107,8 +127,12 @@ static int add_link(struct service *service, const struct link_facts *facts, con
 
 	int error = link_check(facts);
 
+	if (!interface_count(service))
+		service->offload.is_on = engine && strcmp(engine, OFFLOAD_ENGINE) == 0;
 	if (!error)
-		error = service->engine->attach(service, link, facts, engine, notes);
+		error = service->offload.is_on ?
+				attach_behind_nic(service, link, facts, notes) :
+				service->engine->attach(service, link, facts, engine, notes);
 	if (error)
 		return error;
 	take_facts(service, link, facts);
@@ -150,6 +174,7 @@ int interface_unload(struct service *service, uint32_t link)
 		return 0;
 	connections_close_on(service, link, SPINET_UNLOADED);
 	publish(service->state->links[link].ifindex, 0);
+	offload_close_nic(service, link);
 
 	const int error = service->engine->detach(service, link);
 

@@ -182,10 +182,10 @@ static int check_load(const json_t *request)
 	const char *engine = json_text_of(request, "engine");
 
 	if (engine && strcmp(engine, "native") != 0 && strcmp(engine, "generic") != 0 &&
-	    strcmp(engine, "socket") != 0)
+	    strcmp(engine, "socket") != 0 && strcmp(engine, OFFLOAD_ENGINE) != 0)
 		return spinet_fail(
 			EINVAL,
-			"this release has no engine \"%s\"; it has native, generic and socket",
+			"this release has no engine \"%s\"; it has native, generic, socket and offload",
 			engine);
 	if (!json_array_size(names))
 		return spinet_fail(EINVAL, "name an interface to load");

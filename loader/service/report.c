@@ -165,7 +165,7 @@ static void add_peer_state(const void *peer, const void *value, void *context)
 				    state_fields(all->layout, value));
 }
 
-static int read_scope(struct service *service, uint32_t slot,
+static int read_scope(struct service *service, const struct attachment *attachment,
 		      const struct spinet_function *function, enum state_scope scope,
 		      json_t *states)
 {
@@ -174,7 +174,9 @@ static int read_scope(struct service *service, uint32_t slot,
 
 	if (!layout)
 		return 0;
-	return service->engine->visit_state(service, slot, scope,
+	if (attachment->offloaded)
+		return offload_visit_state(service, attachment->offloaded, add_fields, &reading);
+	return service->engine->visit_state(service, attachment->slot, scope,
 					    scope == STATE_CONNECTION ? add_peer_state : add_fields,
 					    &reading);
 }
@@ -194,9 +196,9 @@ int handle_state(struct service *service, struct client *client, const struct le
 
 	reply->body = json_pack("{s{} s{}}", "state", "connections");
 	if (!error)
-		error = read_scope(service, attachment->slot, function, STATE_ATTACHMENT,
+		error = read_scope(service, attachment, function, STATE_ATTACHMENT,
 				   json_object_get(reply->body, "state"));
 	return error ? error :
-		       read_scope(service, attachment->slot, function, STATE_CONNECTION,
+		       read_scope(service, attachment, function, STATE_CONNECTION,
 				  json_object_get(reply->body, "connections"));
 }

@@ -13,12 +13,13 @@ static int handle_pid(struct service *service, struct client *client, const stru
 	return reply->fds[0] < 0 ? spinet_fail_errno("cannot watch the node service") : 0;
 }
 
-/* Whether an "attach" must bring the function as a shared object too. */
+/* Whether an "attach" must bring the function as a shared object too, or as code for a NIC. */
 static int handle_engine(struct service *service, struct client *client,
 			 const struct letter *request, struct letter *reply)
 {
 	(void)client, (void)request;
-	reply->body = json_pack("{sb}", "runs_native", !service->engine->is_xdp);
+	reply->body = json_pack("{sb sb}", "runs_native", !service->engine->is_xdp, "offloads",
+				service->offload.is_on);
 	return 0;
 }
 

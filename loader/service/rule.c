@@ -23,16 +23,20 @@ int rule_read(const struct service *service, const json_t *request, struct rule 
 {
 	const char *endpoint = json_text_of(request, "endpoint");
 	const json_t *from = json_object_get(request, "from");
+	const int is_offloaded = offload_is_asked(service, request);
 
+	if (is_offloaded < 0)
+		return is_offloaded;
 	if (json_is_true(json_object_get(request, "receives")))
 		return read_name(service, request, rule);
 	*rule = (struct rule){ .udp_port = (uint16_t)json_number_of(request, "udp"),
-			       .has_from = from != NULL };
+			       .has_from = from != NULL,
+			       .is_offloaded = is_offloaded != 0 };
 	if (!rule->udp_port && name_check("an endpoint", endpoint))
 		return -EINVAL;
 	if (!rule->udp_port)
 		memcpy(rule->endpoint, endpoint, strlen(endpoint));
-	if (rule->udp_port == service->settings.port)
+	if (rule->udp_port == service->settings.port && !is_offloaded)
 		return spinet_fail(EINVAL, "UDP port %u is the node's own; a flow needs another",
 				   service->settings.port);
 
@@ -99,7 +103,7 @@ static void apply_flow_rules(struct service *service, const struct rule *changed
 		const struct attachment *attachment = &service->attachments[i];
 		const struct flow_key key = flow_key_of(&attachment->rule);
 
-		if (attachment->rule.udp_port != changed->udp_port)
+		if (attachment->rule.udp_port != changed->udp_port || attachment->offloaded)
 			continue;
 		value |= attachment->rule.has_from ? FLOW_HAS_SOURCES : attachment->slot;
 		if (attachment->rule.has_from && memcmp(&key, &changed_key, sizeof(key)) == 0) {
@@ -117,7 +121,7 @@ static void apply_flow_rules(struct service *service, const struct rule *changed
 
 void rule_apply(struct service *service, const struct rule *changed)
 {
-	if (changed->udp_port)
+	if (changed->udp_port && !changed->is_offloaded)
 		apply_flow_rules(service, changed);
 	for (uint32_t i = 1; i < NODE_CONNECTIONS && changed->endpoint[0]; i++) {
 		struct connection *connection = &service->state->connections[i];

@@ -21,6 +21,7 @@
 #include "base/channel.h"
 #include "base/error.h"
 #include "service/engine.h"
+#include "service/offload.h"
 #include "service/socket_engine.h"
 #include "service/xdp_engine.h"
 
@@ -130,7 +131,8 @@ struct rule {
 	char endpoint[NAME_SIZE]; /* empty for a flow */
 	struct spin_address from; /* zeros where anything goes */
 	uint16_t udp_port;
-	uint16_t has_from;
+	uint8_t has_from;
+	uint8_t is_offloaded;
 	uint32_t name_id; /* by which receives ask for it, or 0. Rules have no padding, and compare
 			     as bytes. */
 };
@@ -139,8 +141,9 @@ struct attachment {
 	char name[NAME_SIZE]; /* empty while unused */
 	struct rule rule;
 	uint32_t slot;
-	int object;	 /* a file of its function's */
-	int description; /* a file of what `status` shows */
+	uint32_t offloaded; /* in place of a slot: its function among the NICs' */
+	int object;	    /* a file of its function's */
+	int description;    /* a file of what `status` shows */
 };
 
 struct directory_record {
@@ -173,6 +176,7 @@ struct service {
 	const struct engine *engine; /* NULL until the first load */
 	struct xdp_engine xdp;
 	struct socket_engine socket;
+	struct offload_engine offload;
 	int state_file;
 	struct settings settings;
 	struct interface interfaces[NODE_LINKS];

@@ -1,6 +1,7 @@
 /* spinet attach and spinet detach */
 #include <spinet/node.h>
 
+#include "cli/engine_option.h"
 #include "cli/function_options.h"
 #include "cli/words.h"
 
@@ -10,6 +11,7 @@ struct settings {
 	bool receives;
 	const char *from;
 	struct cli_optional forward;
+	const char *engine;
 	struct function_settings function;
 };
 
@@ -24,6 +26,8 @@ static const struct cli_option options[] = {
 		   "only those from HOST[/ENDPOINT], or with --udp from HOST[:PORT]"),
 	CLI_OPTION(struct settings, forward, entry, "forward", "ENTRY",
 		   "send the output where this entry of the directory says"),
+	CLI_OPTION(struct settings, engine, engine, "engine", "E",
+		   "on a node that offloads: native runs a flow's function behind the NIC"),
 	FUNCTION_OPTIONS(struct settings, function),
 	{},
 };
@@ -33,7 +37,8 @@ static int attach(const void *parsed, const struct cli_list *operands)
 	const struct settings *settings = parsed;
 	SPINET_OPTIONS(spinet_attach_options, rule, .endpoint = settings->endpoint,
 		       .udp_port = settings->udp_port, .from = settings->from,
-		       .receives = settings->receives, .forward = settings->forward.given,
+		       .engine = settings->engine, .receives = settings->receives,
+		       .forward = settings->forward.given,
 		       .entry = (uint32_t)settings->forward.value);
 
 	if ((settings->endpoint != NULL) + (settings->udp_port != 0) + settings->receives != 1)

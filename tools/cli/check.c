@@ -1,15 +1,19 @@
 /* spinet check */
 #include <string.h>
 
+#include "cli/engine_option.h"
 #include "cli/function_options.h"
 #include "cli/json.h"
 
 struct settings {
+	const char *engine;
 	struct function_settings function;
 	bool json;
 };
 
 static const struct cli_option options[] = {
+	CLI_OPTION(struct settings, engine, engine, "engine", "E",
+		   "with offload, check it for a NIC, by the rules of the nfp driver"),
 	FUNCTION_OPTIONS(struct settings, function),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
 	{},
@@ -89,6 +93,11 @@ static void print_report(const json_t *report)
 		print_state(scope, state);
 }
 
+static bool is_for_nic(const struct settings *settings)
+{
+	return settings->engine && strcmp(settings->engine, "offload") == 0;
+}
+
 static int run(const void *parsed, const struct cli_list *operands)
 {
 	const struct settings *settings = parsed;
@@ -99,7 +108,8 @@ static int run(const void *parsed, const struct cli_list *operands)
 
 	if (status != CLI_SUCCESS)
 		return status;
-	if (spinet_function_verify(function) < 0 ||
+	if ((is_for_nic(settings) ? spinet_function_verify_offload(function) :
+				    spinet_function_verify(function)) < 0 ||
 	    spinet_function_describe(function, &description) < 0)
 		return cli_function_failure(&settings->function);
 	report = json_loads(description, 0, NULL);

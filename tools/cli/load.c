@@ -1,7 +1,7 @@
 /* spinet load and spinet unload */
 #include <spinet/node.h>
-#include <string.h>
 
+#include "cli/engine_option.h"
 #include "cli/hook.h"
 #include "cli/print.h"
 
@@ -14,17 +14,10 @@ struct settings {
 	bool json;
 };
 
-static const char *cli_parse_engine(const char *text, void *field)
-{
-	if (strcmp(text, "native") != 0 && strcmp(text, "generic") != 0 &&
-	    strcmp(text, "socket") != 0)
-		return "native, generic or socket";
-	return cli_parse_text(text, field);
-}
-
 static const struct cli_option options[] = {
-	CLI_OPTION(struct settings, engine, engine, "engine", "E",
-		   "native, generic or socket, with no fallback (default: the first that works)"),
+	CLI_OPTION(
+		struct settings, engine, engine, "engine", "E",
+		"native, generic, socket or offload; no fallback (default: the best on the host)"),
 	CLI_OPTION(struct settings, port, port, "port", "N", "the node's UDP port (default: 7746)"),
 	CLI_OPTION(struct settings, secret, text, "secret", "FILE",
 		   "connect only with nodes that have the same cluster secret"),

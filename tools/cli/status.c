@@ -5,6 +5,23 @@
 #include "cli/hook.h"
 #include "cli/print.h"
 
+static void print_nic(const char *prefix, json_t *nic)
+{
+	const char *name;
+	json_t *count;
+
+	if (!nic)
+		return;
+	printf("%sthe NIC runs program %lld", prefix, (long long)json_number_of(nic, "program"));
+	json_object_foreach(nic, name, count) {
+		if (strcmp(name, "program") != 0 && json_integer_value(count))
+			printf(", %s %lld", name, json_integer_value(count));
+	}
+	putchar('\n');
+	if (json_text_of(nic, "problem"))
+		printf("%sit is out of date: %s\n", prefix, json_text_of(nic, "problem"));
+}
+
 static void print_hooks(json_t *interfaces)
 {
 	json_t *interface;
@@ -15,6 +32,7 @@ static void print_hooks(json_t *interfaces)
 
 		snprintf(prefix, sizeof(prefix), "  %s: ", cli_member_text(interface, "name"));
 		cli_print_hook(prefix, interface);
+		print_nic(prefix, json_object_get(interface, "offload"));
 	}
 }
 
@@ -37,6 +55,7 @@ static const struct section {
 	  "attachments",
 	  { { "NAME", "name" },
 	    { "FUNCTION", "function" },
+	    { "ENGINE", "engine" },
 	    { "ENDPOINT", "endpoint" },
 	    { "UDP", "udp" },
 	    { "RECEIVES", "receives" },
