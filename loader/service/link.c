@@ -6,6 +6,8 @@
 #include <netinet/in.h>
 #include <string.h>
 
+#include <internal/state.h>
+
 #include "base/error.h"
 
 #define SMALLEST_MTU 1280
@@ -117,6 +119,11 @@ int link_check(const struct link_facts *facts)
 		return spinet_fail(
 			EBUSY, "%s: it is a port of %s, which its traffic belongs to; load on %s",
 			facts->name, master, master);
+	if (facts->ifindex == BELL_IFINDEX)
+		return spinet_fail(
+			EBUSY,
+			"%s: its index, %u, is the doorbell's; make it again with another index",
+			facts->name, facts->ifindex);
 	if (facts->mtu < SMALLEST_MTU)
 		return spinet_fail(ERANGE, "%s: MTU %u is under the %d that spinet needs; raise it",
 				   facts->name, facts->mtu, SMALLEST_MTU);

@@ -1,5 +1,4 @@
 /* Loading and unloading a node, and all that can be in the way. */
-#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <net/if.h>
 #include <signal.h>
@@ -8,6 +7,7 @@
 #include "support/files.h"
 #include "support/holdings.h"
 #include "support/report.h"
+#include "support/squatter.h"
 
 #define NODE_FOLDER "/run/spinet"
 
@@ -115,19 +115,6 @@ TEST(test_a_missing_interface_or_privilege_loads_nothing)
 	assert_engine(0, "native");
 }
 
-static void attach_squatter(const char *interface)
-{
-	static const struct bpf_insn pass[] = {
-		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = XDP_PASS },
-		{ .code = BPF_JMP | BPF_EXIT },
-	};
-	ENTER_HOST(0);
-	AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_XDP, "squatter", "Dual BSD/GPL", pass,
-					       ARRAY_SIZE(pass), NULL);
-
-	assert_int_equal(bpf_xdp_attach((int)if_nametoindex(interface), program, 0, NULL), 0);
-}
-
 TEST(test_a_busy_interface_keeps_its_program)
 {
 	uint32_t squatter;
@@ -135,7 +122,7 @@ TEST(test_a_busy_interface_keeps_its_program)
 
 	bare_pair(0);
 	add_second_interface();
-	attach_squatter("eth1");
+	attach_squatter(0, "eth1", false);
 	squatter = program_on("eth1");
 	links = count_links();
 	spinet_fails(0, "squatter", "load", LAB_INTERFACE, "eth1");
@@ -239,15 +226,34 @@ static void attach_and_detach(uint32_t times)
 	}
 }
 
+static uint64_t private_kib(pid_t pid)
+{
+	AUTO_FCLOSE FILE *file = fopen(word("/proc/%d/status", pid), "re");
+	char line[256];
+
+	while (file && fgets(line, sizeof(line), file)) {
+		char *value = line;
+
+		if (strcmp(strsep(&value, ":"), "RssAnon") == 0)
+			return strtoull(value, NULL, 10);
+	}
+	fail_msg("process %d shows no RssAnon", pid);
+	return 0;
+}
+
 TEST(test_attaching_and_detaching_leaks_nothing)
 {
 	struct holdings before;
 	size_t own_descriptors;
+	uint64_t memory;
 
 	bed_pair();
 	before = holdings_of(0);
 	own_descriptors = count_entries("/proc/self/fd");
-	attach_and_detach(300);
+	attach_and_detach(100);
+	memory = private_kib(service_pid(0));
+	attach_and_detach(900);
+	assert_in_range(private_kib(service_pid(0)), 0, memory + 512);
 	assert_int_equal(count_entries("/proc/self/fd"), own_descriptors);
 	assert_eventually(holdings_of(0).descriptors <= before.descriptors);
 	assert_eventually(holdings_of(0).count <= before.count);
