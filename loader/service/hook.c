@@ -75,7 +75,7 @@ static void *checked(void *result)
 	return NULL;
 }
 
-static const char *bpffs(void)
+const char *hook_bpffs(void)
 {
 	const char *chosen = secure_getenv(XDP_BPFFS_ENVVAR);
 
@@ -162,7 +162,7 @@ int hook_check(const struct link_facts *facts, const struct hook *hook)
 		return spinet_fail(
 			EBUSY,
 			"%s: busy with libxdp's dispatcher (id %u), which stays, and whose pins are not in %s; run where that bpffs is mounted: `nsenter --net` keeps it, and `ip netns exec` hides it",
-			facts->name, hook->id, bpffs());
+			facts->name, hook->id, hook_bpffs());
 	if (hook->count == MAX_DISPATCHER_ACTIONS)
 		return spinet_fail(
 			EBUSY,
@@ -222,9 +222,9 @@ int stub_load(struct stub *stub)
 	*stub = (struct stub){ .program = -1, .way_in = -1 };
 	if (skips && strcmp(skips, "1") == 0)
 		return spinet_fail(EOPNOTSUPP, "LIBXDP_SKIP_DISPATCHER is set");
-	if (statfs(bpffs(), &mount) < 0 || mount.f_type != BPF_FS_MAGIC)
+	if (statfs(hook_bpffs(), &mount) < 0 || mount.f_type != BPF_FS_MAGIC)
 		return spinet_fail(EOPNOTSUPP, "libxdp's dispatcher needs a bpffs mounted at %s",
-				   bpffs());
+				   hook_bpffs());
 
 	KEEP_LOG(log);
 	AUTO(xdp_program__close) struct xdp_program *model = checked(xdp_program__create(&options));
@@ -298,7 +298,7 @@ void hook_unpin(uint32_t ifindex, const struct hook *hook)
 
 	if (hook->holder != HOOK_DISPATCHER || hook->count != 1)
 		return;
-	snprintf(path, sizeof(path), "%s/xdp/dispatch-%u-%u", bpffs(), ifindex, hook->id);
+	snprintf(path, sizeof(path), "%s/xdp/dispatch-%u-%u", hook_bpffs(), ifindex, hook->id);
 
 	AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 

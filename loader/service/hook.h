@@ -39,6 +39,9 @@ struct stub {
 void stub_close(struct stub *stub);
 #define AUTO_STUB __attribute__((cleanup(stub_close)))
 
+/* Where libxdp looks for a bpffs. */
+const char *hook_bpffs(void);
+
 /* Sets no error text. Without privilege, any holder is a HOOK_PROGRAM with no name. */
 void hook_read(const struct link_facts *facts, struct hook *hook);
 bool hook_has(const struct hook *hook, uint32_t id);

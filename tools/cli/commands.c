@@ -6,6 +6,7 @@
 	X(load) \
 	X(unload) \
 	X(status) \
+	X(doctor) \
 	X(build) \
 	X(check) \
 	X(run) \
