@@ -8,17 +8,23 @@
 
 #include "endpoint/endpoint.h"
 
-/* Its counter, or 0. */
-static uint16_t tally_for(const struct spinet_endpoint *endpoint, spinet_peer peer)
-{
-	const uint16_t number = endpoint->tally_of[peer % NODE_CONNECTIONS];
-
-	return number && endpoint->tallies[number].peer == peer ? number : 0;
-}
-
 static uint32_t tallies_end(const struct spinet_endpoint *endpoint)
 {
 	return FIRST_TALLY + endpoint->tallies_used;
+}
+
+/* Its counter, or 0. A closed connection's handle may share its index with an open one's. */
+static uint16_t tally_for(const struct spinet_endpoint *endpoint, spinet_peer peer)
+{
+	const uint16_t latest = endpoint->tally_of[peer % NODE_CONNECTIONS];
+
+	if (!latest || endpoint->tallies[latest].peer == peer)
+		return latest;
+	for (uint32_t i = FIRST_TALLY; i < tallies_end(endpoint); i++) {
+		if (endpoint->tallies[i].peer == peer)
+			return (uint16_t)i;
+	}
+	return 0;
 }
 
 /* One that still has a failure for a flush to find is the last choice. */

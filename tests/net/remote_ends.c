@@ -1,4 +1,6 @@
 /* When remote accesses end: fences, flushes, cancels, deaths, and replies that are not wanted. */
+#include <pthread.h>
+
 #include "endpoint/endpoint.h"
 #include "internal/wire.h"
 #include "support/access.h"
@@ -310,6 +312,89 @@ TEST(test_a_reply_is_taken_once_and_only_for_a_get)
 	await_nothing_in_flight(1);
 }
 
+/* A node gives a closed connection's place to a new one, under another epoch. */
+TEST(test_an_old_handle_leaves_the_new_one_its_fence)
+{
+	bed_pair();
+
+	const struct channel channel = channel_open();
+	const struct channel old = { channel.sender, NULL, channel.peer ^ NODE_CONNECTIONS };
+	struct spinet_endpoint *endpoint = channel.sender->endpoint;
+	const uint64_t *words = app_words(channel.receiver, RING / 8 + 1);
+	const spinet_operation put = hold_put(&channel);
+
+	await_delivered(old.sender, begin_add(&old, 1, RING, NULL), SPINET_PEER_CLOSED);
+	fence(&channel);
+	begin_add(&channel, 1, RING, NULL);
+	assert_int_equal(spinet_flush(endpoint, channel.peer, QUIET_NS), -ETIMEDOUT);
+	assert_int_equal(word_at(&words[RING / 8]), 0);
+	assert_int_equal(spinet_flush(endpoint, old.peer, 0), -EIO);
+	release_put(&channel, put);
+	assert_succeeds(spinet_flush(endpoint, channel.peer, PATIENCE_NS));
+	assert_int_equal(word_at(&words[RING / 8]), 1);
+}
+
+#define WIDE_AT 8 /* words; the narrow region is word 0 */
+
+struct reopener {
+	struct spinet_endpoint *endpoint;
+	uint64_t *words;
+	bool must_stop;
+	pthread_t thread;
+};
+
+static void *reopen_until_stopped(void *argument)
+{
+	const struct reopener *reopener = argument;
+
+	for (bool wide = false; !__atomic_load_n(&reopener->must_stop, __ATOMIC_RELAXED);
+	     wide = !wide) {
+		spinet_region_close(reopener->endpoint, 0);
+		spinet_region_open(reopener->endpoint, 0, reopener->words + (wide ? WIDE_AT : 0),
+				   wide ? 16 : 8, REMOTE_RIGHTS, SPINET_ANY_PEER);
+	}
+	return NULL;
+}
+
+static void stop_reopening(void *argument)
+{
+	struct reopener *reopener = argument;
+
+	__atomic_store_n(&reopener->must_stop, true, __ATOMIC_RELAXED);
+	pthread_join(reopener->thread, NULL);
+}
+
+/* The narrow one's address with the wide one's size would let an add reach word 1. */
+TEST(test_a_region_that_is_opened_anew_is_never_half_of_each)
+{
+	static struct reopener reopener;
+	uint64_t added = 0;
+	uint64_t too_far = 0;
+
+	bed_pair();
+
+	const struct channel channel = channel_open();
+	const uint64_t end = now_ms() + 1000;
+
+	reopener = (struct reopener){ .endpoint = channel.receiver->endpoint,
+				      .words = app_words(channel.receiver, WIDE_AT + 2) };
+	assert_succeeds(spinet_region_close(reopener.endpoint, 0));
+	assert_int_equal(pthread_create(&reopener.thread, NULL, reopen_until_stopped, &reopener),
+			 0);
+	bed_defer(stop_reopening, &reopener);
+	while (now_ms() < end || !added || !too_far) {
+		const uint32_t status = await_event(channel.sender, SPINET_EVENT_DELIVERED,
+						    begin_add(&channel, 1, 8, NULL))
+						.status;
+
+		added += status == SPINET_OK;
+		too_far += status == SPINET_OUT_OF_BOUNDS;
+		assert_true(now_ms() < end + PATIENCE_MS);
+	}
+	assert_int_equal(word_at(&reopener.words[1]), 0);
+	assert_int_equal(word_at(&reopener.words[WIDE_AT + 1]), added);
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
@@ -318,6 +403,8 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_dead_peer_holds_up_no_other),
 		BED_TEST(test_a_get_that_ends_early_writes_no_more),
 		BED_TEST(test_a_reply_is_taken_once_and_only_for_a_get),
+		BED_TEST(test_an_old_handle_leaves_the_new_one_its_fence),
+		BED_TEST(test_a_region_that_is_opened_anew_is_never_half_of_each),
 	};
 
 	bed_begin("remote_ends", count > 1 ? arguments[1] : NULL);
