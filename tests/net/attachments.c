@@ -3,6 +3,7 @@
 #include "support/files.h"
 #include "support/pattern.h"
 #include "support/report.h"
+#include "support/sockets.h"
 
 DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 
@@ -206,6 +207,35 @@ TEST(test_a_failed_attach_leaves_what_was_there)
 	assert_int_equal(status_list_length(1, "attachments"), 1);
 }
 
+TEST(test_a_swap_to_a_flow_takes_no_message_with_it)
+{
+	bed_pair();
+
+	const struct channel channel = channel_open();
+	AUTO_CLOSE int client = udp_client(0, 0, 1, 9000);
+
+	attach_mask("rule", 1, NULL);
+
+	const struct held held = hold_message(&channel);
+
+	spinet_ok(1, "attach", "rule", "count", "--udp", "9000");
+	socket_send_pattern(client, 10, 0);
+	assert_int_equal(key_on(&channel), 0);
+	assert_int_equal(key_on_held(&held), 1);
+	assert_eventually(state_number(1, "rule", "bytes") == 10);
+
+	spinet_ok(1, "attach", "rule", "count", "--receives");
+
+	const struct posted named =
+		post_with(channel.receiver, 8, RECEIVE_OPTIONS(.function = "rule"));
+
+	await_receives(1, "sink", 1);
+	spinet_ok(1, "attach", "rule", "count", "--udp", "9000");
+	await_delivered(channel.sender, send_tagged(&channel, 8, 0), SPINET_NO_FUNCTION);
+	await_received(channel.receiver, named, SPINET_NO_FUNCTION);
+	await_empty_tables(1);
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
@@ -215,6 +245,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_state_begins_anew_with_another_layout),
 		BED_TEST(test_the_most_specific_source_wins),
 		BED_TEST(test_a_failed_attach_leaves_what_was_there),
+		BED_TEST(test_a_swap_to_a_flow_takes_no_message_with_it),
 	};
 
 	bed_begin("attachments", count > 1 ? arguments[1] : NULL);

@@ -1,8 +1,12 @@
 /* Messages that come before their receives: short ones are buffered, and long ones stay pending. */
+#include <bpf/bpf.h>
 #include <signal.h>
+#include <sys/mman.h>
 
+#include "internal/state.h"
 #include "support/app.h"
 #include "support/command.h"
+#include "support/holdings.h"
 #include "support/pattern.h"
 #include "support/report.h"
 
@@ -170,6 +174,66 @@ TEST(test_without_a_buffer_the_sender_is_held_and_the_handler_told)
 	assert_int_equal(status_number(1, "counters messages_buffered"), BUFFERS + 1);
 }
 
+static struct node_state *map_state(uint32_t host)
+{
+	const struct holdings holdings = holdings_of(host);
+
+	for (size_t i = 0; i < holdings.count; i++) {
+		const struct holding held = holdings.objects[i];
+		AUTO_CLOSE int map = held.is_map ? bpf_map_get_fd_by_id(held.id) : -1;
+		struct bpf_map_info info = {};
+
+		if (bpf_obj_get_info_by_fd(map, &info, &(uint32_t){ sizeof(info) }) == 0 &&
+		    info.value_size == sizeof(struct node_state))
+			return mmap(NULL, info.value_size, PROT_READ | PROT_WRITE, MAP_SHARED, map,
+				    0);
+	}
+	return MAP_FAILED;
+}
+
+/* Leaves both ends of a quiet connection as they would be after so many more messages. */
+static void skip_messages(const struct channel *channel, uint32_t count)
+{
+	struct node_state *near = map_state(0);
+	struct node_state *far = map_state(1);
+
+	assert_true(near != MAP_FAILED && far != MAP_FAILED);
+
+	struct connection *own = &near->connections[channel->peer % NODE_CONNECTIONS];
+
+	far->connections[own->peer_handle % NODE_CONNECTIONS].turn += count;
+	own->next_sequence += count;
+	own->peer_turn += count;
+	munmap(near, sizeof(*near));
+	munmap(far, sizeof(*far));
+}
+
+TEST(test_messages_wait_while_billions_pass)
+{
+	static const uint64_t lengths[] = { 8, MIB };
+	spinet_operation sends[ARRAY_SIZE(lengths)];
+
+	bed_needs_xdp(0, "the test changes the node's state through its map");
+	bed_needs_xdp(1, "the test changes the node's state through its map");
+	bed_pair();
+
+	const struct channel channel = channel_open();
+
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++)
+		sends[i] = send_tagged(&channel, lengths[i], i);
+	assert_message_travels(&channel, 8, 10);
+	for (size_t step = 0; step < 3; step++) {
+		skip_messages(&channel, 1U << 30);
+		assert_message_travels(&channel, 8, 10);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+		await_message(channel.receiver, post_tagged(channel.receiver, lengths[i], i),
+			      lengths[i], i);
+		await_delivered(channel.sender, sends[i], SPINET_OK);
+	}
+	await_empty_tables(1);
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
@@ -178,6 +242,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_buffered_message_goes_with_its_send),
 		BED_TEST(test_a_buffered_message_that_its_receive_refuses),
 		BED_TEST(test_without_a_buffer_the_sender_is_held_and_the_handler_told),
+		BED_TEST(test_messages_wait_while_billions_pass),
 	};
 
 	bed_begin("unexpected", count > 1 ? arguments[1] : NULL);
