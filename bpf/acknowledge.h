@@ -119,11 +119,8 @@ INLINE void send_retire(struct connection *connection, struct send *send, uint32
 {
 	if (needs_reply(&send->plan) && send->queue != QUEUE_PARKED)
 		get_leave(connection);
-	send_leave_state(connection, send);
-	send_requeue(connection, send, index, QUEUE_NONE);
+	send_withdraw(connection, send, index);
 	connection->handler_sends -= !send->plan.operation;
-	if (connection->timed == index)
-		connection->timed = 0;
 	send->connection = 0;
 }
 
@@ -213,6 +210,7 @@ enum sequel {
 	SEQUEL_EVENT,  /* post run->event */
 	SEQUEL_PARENT, /* its ring has more room */
 	SEQUEL_END,
+	SEQUEL_AGAIN, /* its message has ended, but it will make another */
 };
 
 /* Under the lock: who must learn that the send's first `before` bytes have become more. */
@@ -245,6 +243,10 @@ INLINE uint32_t take_report(struct run *run, struct connection *connection, stru
 	uint32_t sequel = SEQUEL_NONE;
 
 	if (in->report.state == WIRE_ENDED && !send->reply) {
+		if (get_must_ask_again(send, &in->report)) {
+			get_take_back(connection, send, in->send);
+			return SEQUEL_AGAIN;
+		}
 		send_retire(connection, send, in->send);
 		return SEQUEL_END;
 	}
@@ -307,7 +309,7 @@ GLOBAL int acknowledge(void)
 	/* Other work may have taken the first forget's frame. It must not take every one's. */
 	const bool is_kept =
 		in->report.state == WIRE_ENDED && (in->report.status || in->report.has_answer);
-	const uint32_t frames = is_kept && sequel != SEQUEL_END ? 0 : promise_frames(connection);
+	const uint32_t frames = is_kept && sequel == SEQUEL_NONE ? 0 : promise_frames(connection);
 
 	lock_release(lock);
 	want_frames(run, in->connection, frames);

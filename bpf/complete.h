@@ -98,7 +98,9 @@ GLOBAL int end_completion(void)
 	}
 	if (message->get)
 		end_get();
-	if (job->status)
+	if (job->status == SPINET_NO_RESOURCES && message->envelope.operation == WIRE_GET)
+		run->counters.not_now++;
+	else if (job->status)
 		run->counters.messages_failed++;
 	else
 		run->counters.messages_completed++;

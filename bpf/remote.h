@@ -88,10 +88,11 @@ INLINE int answer_get(const struct run *run, struct message *message, uint32_t l
 	return SPINET_OK;
 }
 
+/* With no room it is turned away, and never left to wait: get.h says why. */
 INLINE int reply_to_get(struct run *run, uint64_t length)
 {
 	if (!job_reserve(1, 0, 0, 0))
-		return NOT_NOW;
+		return SPINET_NO_RESOURCES;
 	plan_from_reach(run, length, WIRE_REPLY, run->in.send, run->in.sequence);
 	run->plan.parent = run->job.message;
 	return launch_plan(run->in.connection, 0, 1);

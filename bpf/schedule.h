@@ -9,6 +9,12 @@
 
 #include "repair.h"
 
+/*
+ * A send gives up after so long if its segments vanish though its probes are answered. A handler's
+ * also does if it, or the message before it, finds no room, so that a cycle of full nodes ends.
+ */
+#define LONGEST_STALL 20000U
+
 INLINE uint64_t place_bit(uint32_t sequence)
 {
 	return 1ULL << (sequence % WIRE_PLACES);
@@ -113,11 +119,28 @@ INLINE void send_leave_state(struct connection *connection, struct send *send)
 	}
 }
 
+/* And out of all else by which the connection knows it. */
+INLINE void send_withdraw(struct connection *connection, struct send *send, uint32_t index)
+{
+	send_leave_state(connection, send);
+	send_requeue(connection, send, index, QUEUE_NONE);
+	if (connection->timed == index)
+		connection->timed = 0;
+}
+
 INLINE void send_set_ready(struct send *send, uint64_t bytes)
 {
 	send->ready = bytes;
 	send->ready_segments =
 		segments_within(bytes, send->plan.envelope.length, send->segment_size);
+}
+
+/* On a descriptor whose progress has been cleared. */
+INLINE void send_begin(struct send *send, uint64_t ready)
+{
+	send->ready = ready;
+	send->limit = WIRE_EAGER;
+	send->timer.progressed = true;
 }
 
 /* Only while nothing is acknowledged. */

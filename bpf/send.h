@@ -3,7 +3,7 @@
 #ifndef SPINET_BPF_SEND_H
 #define SPINET_BPF_SEND_H
 
-#include "schedule.h"
+#include "get.h"
 #include "ticket.h"
 
 /* Sends that leave through one port together share a window, but none gets less than this. */
@@ -14,40 +14,6 @@ INLINE uint8_t shared_window(uint32_t siblings)
 	const uint32_t share = WINDOW / MAX(siblings, 1U);
 
 	return (uint8_t)MAX(share, SMALLEST_WINDOW);
-}
-
-/*
- * A get that its target has no room to answer holds up all behind it, the replies to the target's
- * own gets included. So a connection keeps its gets well within MOST_UNREAD_REPLIES, and parks the
- * rest where other sends pass them.
- */
-#define MOST_GETS 64
-
-INLINE bool needs_reply(const struct send_plan *plan)
-{
-	return plan->envelope.operation == WIRE_GET && plan->size > WIRE_SHORT_GET;
-}
-
-/* Under the connection's lock, like the next. */
-INLINE void get_enter(struct connection *connection, struct send *get, uint32_t index)
-{
-	if (connection->gets < MOST_GETS)
-		connection->gets++;
-	else
-		send_requeue(connection, get, index, QUEUE_PARKED);
-}
-
-/* The oldest that is parked takes the place of one that has ended, and wants a frame to ask in. */
-INLINE void get_leave(struct connection *connection)
-{
-	const uint32_t next = connection->queues[QUEUE_PARKED].head;
-
-	if (!next) {
-		connection->gets--;
-		return;
-	}
-	send_account(connection, send_at(next), 1, 0);
-	send_requeue(connection, send_at(next), next, QUEUE_WAITING);
 }
 
 /*
@@ -62,9 +28,7 @@ GLOBAL int send_launch(uint32_t index, uint32_t handle, uint64_t ready)
 
 	clear_words(send, offsetof(struct send, acknowledged));
 	COPY(send->plan, run->plan);
-	send->ready = ready;
-	send->limit = WIRE_EAGER;
-	send->timer.progressed = true;
+	send_begin(send, ready);
 
 	struct lock *lock = lock_connection(handle);
 

@@ -17,12 +17,6 @@
 /* A peer that says nothing for so many timeouts has its window started afresh. */
 #define TIMEOUTS_TO_RESTART 8U
 
-/*
- * A send gives up after so long if its segments vanish though its probes are answered. A handler's
- * also does if it, or the message before it, finds no room, so that a cycle of full nodes ends.
- */
-#define LONGEST_STALL 20000U
-
 /* ---- Under the connection's lock ---- */
 
 INLINE bool timer_expires(struct run *run, const struct connection *connection, struct timer *timer)
@@ -167,6 +161,10 @@ GLOBAL int tick_send(uint32_t index)
 		return send_end(index, handle,
 				send->status ? SPINET_ABORTED : connection->close_status, 0,
 				UINT64_MAX);
+	}
+	if (index == connection->queues[QUEUE_PARKED].head && !connection->gets) {
+		get_unpark(connection);
+		send->timer.progressed = true;
 	}
 	if (send->timer.progressed)
 		send->stalled_for = 0;

@@ -62,7 +62,7 @@ enum send_queue {
 	QUEUE_WAITING, /* for a place, in sending order */
 	QUEUE_ACTIVE,  /* open, with segments to send */
 	QUEUE_URGENT,  /* open, and owing a probe */
-	QUEUE_PARKED,  /* gets beyond the connection's limit */
+	QUEUE_PARKED,  /* gets beyond the connection's limit, or their target's room */
 	SEND_QUEUES = 8,
 };
 
@@ -200,8 +200,9 @@ struct send {
 	uint32_t timed_serial;
 	uint32_t timed_at; /* microseconds */
 	struct timer timer;
-	uint32_t stalled_for;  /* milliseconds of trying with no progress */
-	uint32_t stalled_turn; /* the `peer_turn` that it last waited behind */
+	uint32_t stalled_for;	 /* milliseconds of trying with no progress */
+	uint32_t stalled_turn;	 /* the `peer_turn` that it last waited behind */
+	uint32_t turned_away_at; /* first, if this get `was_turned_away` */
 
 	uint16_t message;
 	uint16_t reply; /* the message that answers this get, and that will end it */
@@ -219,6 +220,7 @@ struct send {
 	uint8_t held;	 /* the enum wire_state that stops it, or 0 */
 	uint8_t started; /* the receiver has taken segments, or would */
 	uint8_t status;	 /* why it is being aborted */
+	uint8_t was_turned_away;
 
 	uint64_t acknowledged[SPAN_WORDS];
 } CACHE_ALIGNED;

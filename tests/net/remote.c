@@ -444,6 +444,48 @@ TEST(test_two_sides_queue_all_that_they_may)
 	assert_all_freed();
 }
 
+#define RANKS	  4   /* on each host */
+#define GETS_EACH 956 /* so that together they have nearly all of their node's sends */
+
+struct rank {
+	struct app *app;
+	uint8_t *near;
+	struct channel channels[RANKS];
+};
+
+static void connect_across(struct rank *own, const struct rank *others)
+{
+	own->near = app_buffer(own->app, GETS_EACH * PIECE);
+	pattern_fill(app_region(own->app, 0, GETS_EACH * PIECE, REMOTE_RIGHTS), GETS_EACH * PIECE,
+		     1);
+	for (size_t i = 0; i < RANKS; i++)
+		own->channels[i] = channel_between(own->app, others[i].app);
+}
+
+/* Neither node has room for most replies, and each one's replies follow its own gets. */
+TEST(test_gets_that_fill_both_nodes_all_end)
+{
+	struct rank ranks[2 * RANKS];
+
+	bed_pair();
+	for (uint32_t i = 0; i < 2 * RANKS; i++)
+		ranks[i].app = app_open(i / RANKS, word("rank%u", i));
+	for (size_t i = 0; i < 2 * RANKS; i++)
+		connect_across(&ranks[i], &ranks[i < RANKS ? RANKS : 0]);
+	set_link("down");
+	for (size_t i = 0; i < 2 * RANKS; i++) {
+		for (uint64_t get = 0; get < GETS_EACH; get++)
+			begin_get(&ranks[i].channels[get % RANKS], ranks[i].near + get * PIECE,
+				  PIECE, get * PIECE, NULL);
+	}
+	set_link("up");
+	for (size_t i = 0; i < 2 * RANKS; i++) {
+		flush_all(ranks[i].app);
+		assert_pattern(ranks[i].near, GETS_EACH * PIECE, 1);
+	}
+	assert_all_freed();
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
@@ -452,6 +494,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_refused_access_changes_nothing),
 		BED_TEST(test_eight_peers_add_under_duplication),
 		BED_TEST(test_two_sides_queue_all_that_they_may),
+		BED_TEST(test_gets_that_fill_both_nodes_all_end),
 	};
 
 	bed_begin("remote", count > 1 ? arguments[1] : NULL);
