@@ -295,6 +295,8 @@ GLOBAL int commit(void)
 							 message->segment_size));
 
 	const uint32_t frames = conclude(run, connection, message);
+	/* It has failed here but goes on to other hosts, which its receive must not hold back. */
+	const bool must_let_go = message->status && message->receive && !message->broken;
 
 	lock_release(lock);
 	if (heap)
@@ -302,6 +304,8 @@ GLOBAL int commit(void)
 	if (forwards)
 		message_poke_outputs(job->message);
 	want_frames(run, job->connection, frames);
+	if (must_let_go && job->phase == PHASE_DONE)
+		return message_review(job->message, false);
 	/* If a forward has taken the frame after all, the report needs another. */
 	return job->replying && job->turn ? message_review(job->message, true) : 0;
 }

@@ -220,6 +220,8 @@ void kernel_receive(void *subject)
 
 	digest_add(now << 8 | node->number << 4 | outcome.fate);
 	applications_watch(node);
+	if (!node->running)
+		state_check_relays(node);
 	packet->is_harmed = false;
 	if (outcome.fate == FRAME_SENT)
 		return send_packet(node, packet, outcome.link);

@@ -300,6 +300,25 @@ static void change_route(void *subject)
 		connections_follow_route(node);
 }
 
+static void end_crowd(void *subject)
+{
+	struct node *node = subject;
+
+	if (node->runtime)
+		state_crowd(node, false);
+}
+
+static void crowd_node(void *subject)
+{
+	struct node *node = subject;
+
+	if (!node->runtime)
+		return;
+	trace("n%u is short of buffers for a while", node->number);
+	state_crowd(node, true);
+	after(between(0, ONE_OF(MS, 20 * MS, 300 * MS)), end_crowd, node);
+}
+
 static uint32_t draw_odds(uint32_t in_schedules)
 {
 	return one_in(in_schedules) ? (uint32_t)ONE_OF(3, 10, 10, 30, 100) : 0;
@@ -337,6 +356,10 @@ static void draw_incidents(void)
 	static action *const of_nodes[] = { cut_link, pause_service, restart_node, change_route };
 	static action *const of_parties[] = { kill_application, swap_function };
 
+	for (uint32_t i = 0; i < world.node_count; i++) {
+		if (one_in(6))
+			after(up_to(workload.span), crowd_node, &world.nodes[i]);
+	}
 	for (uint64_t count = ONE_OF(0, 0, 0, 1, 1, 3); count; count--) {
 		const uint64_t kind = between(0, ARRAY_SIZE(of_nodes) + ARRAY_SIZE(of_parties) - 1);
 		const uint64_t delay = between(0, workload.span + ONE_OF(10, 100) * world.delay +

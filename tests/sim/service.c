@@ -219,6 +219,7 @@ void node_boot(void *subject)
 	trace("n%u boots: MTU %u%s", node->number, node->mtu, node->is_generic ? ", generic" : "");
 	node->state = states[node->number];
 	node->boots++;
+	node->crowd = 0;
 	node->service.ticked_at = now / MS;
 	set_up_state(node);
 	node->runtime = runtime_create(node->state, &host);

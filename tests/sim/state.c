@@ -97,6 +97,21 @@ void state_shrink(struct node_state *state)
 		state->pools[POOL_SENDS].capacity = (uint32_t)between(258, 270);
 }
 
+/* Takes so many of the free buffers that no handler may send, nor a get be answered; or ends that.
+ */
+void state_crowd(struct node *node, bool is_crowded)
+{
+	struct pool *pool = &node->state->pools[POOL_BUFFERS];
+	const uint32_t left = 64;
+
+	pool->reserved -= node->crowd;
+
+	const uint32_t unused = pool->capacity - pool->highest + pool->free_count - pool->reserved;
+
+	node->crowd = is_crowded && unused > left ? unused - left : 0;
+	pool->reserved += node->crowd;
+}
+
 /* As if the connection had carried that many messages each way. */
 void state_set_sequence(struct connection *connection, uint32_t sequence)
 {
@@ -135,6 +150,20 @@ bool state_is_idle(const struct node_state *state)
 	return !state->pools[POOL_SENDS].highest && !state->pools[POOL_MESSAGES].highest;
 }
 
+/* Between steps. Only a tick would free such a receive, whose ring may stop the hosts below. */
+void state_check_relays(const struct node *node)
+{
+	for (uint32_t i = 1; i <= node->state->pools[POOL_MESSAGES].highest; i++) {
+		const struct message *message = &node->state->messages[i];
+
+		demand(!message->published || !message->status || !message->receive ||
+			       message->broken || message->holds ||
+			       message->base == message->segments,
+		       "n%u goes on relaying a message that has failed there, but keeps its receive",
+		       node->number);
+	}
+}
+
 #define DEMAND_ZERO(owner, field)                                                           \
 	demand(!(owner)->field, "leak: n%u is left with %s of %lu in its %s", node->number, \
 	       #field, (unsigned long)(owner)->field, #owner)
@@ -148,6 +177,7 @@ static void check_connection(const struct node *node, const struct connection *c
 	DEMAND_ZERO(connection, timed);
 	DEMAND_ZERO(connection, urgent_count);
 	DEMAND_ZERO(connection, handler_sends);
+	DEMAND_ZERO(connection, gets);
 	DEMAND_ZERO(connection, opening);
 	DEMAND_ZERO(connection, reports.head);
 	for (uint32_t i = 0; i < SEND_STATES; i++)

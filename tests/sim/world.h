@@ -111,6 +111,7 @@ struct node {
 	struct node_state *state;
 	struct runtime *runtime; /* NULL while it is down */
 	uint32_t boots;
+	uint32_t crowd;	  /* buffers that are taken as if by other traffic */
 	uint32_t running; /* CPUs in its programs */
 	struct service service;
 };
@@ -162,6 +163,7 @@ const struct connection *machine_connection(void);
 void state_wipe(struct node_state *state);
 bool state_is_blank(const struct node_state *state);
 void state_shrink(struct node_state *state);
+void state_crowd(struct node *node, bool is_crowded);
 void state_set_sequence(struct connection *connection, uint32_t sequence);
 bool state_has_waiting_sends(const struct connection *connection);
 
@@ -173,6 +175,7 @@ struct references {
 
 struct references state_references(const struct node_state *state);
 bool state_is_idle(const struct node_state *state);
+void state_check_relays(const struct node *node);
 void state_check_leaks(const struct node *node);
 
 /* ---- kernel.c ---- */
