@@ -135,6 +135,6 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_rendezvous_with_the_services_stopped),
 	};
 
-	bed_begin("offload", count > 1 ? arguments[1] : NULL);
+	bed_begin("stopped", count > 1 ? arguments[1] : NULL);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
