@@ -10,8 +10,8 @@
 
 #define COURSE_LANES	 8U
 #define COURSE_HEADERS	 16384U
-#define COURSE_STRETCH	 32768U /* packets */
-#define COURSE_STRETCHES (8 * COURSE_LANES)
+#define COURSE_STRETCH	 4096U /* packets */
+#define COURSE_STRETCHES (64 * COURSE_LANES)
 #define COURSE_UDP_AT	 34U
 
 struct lane {
