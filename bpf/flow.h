@@ -29,6 +29,22 @@ INLINE uint32_t flow_slot(struct run *run, uint32_t rule)
 	return slot ? *slot : rule & ~FLOW_HAS_SOURCES;
 }
 
+/* Hashing an address costs more than checking the datagram, so each CPU remembers its last find. */
+INLINE bool is_for_this_host(struct run *run)
+{
+	const word_t *address = (const word_t *)run->path.from;
+	const uint64_t edition = (uint64_t)READ_ONCE(spinet_node.address_changes) + 1;
+
+	if (run->own_address_edition == edition && run->own_address[0] == address[0] &&
+	    run->own_address[1] == address[1])
+		return true;
+	if (!map_find(own_addresses, run->path.from))
+		return false;
+	COPY(run->own_address, run->path.from);
+	run->own_address_edition = edition;
+	return true;
+}
+
 /* Prepares the job for a flow's function, and says whether the datagram has one. */
 INLINE bool flow_begin(struct xdp_md *frame, struct run *run, uint32_t rule)
 {
@@ -37,7 +53,7 @@ INLINE bool flow_begin(struct xdp_md *frame, struct run *run, uint32_t rule)
 
 	/* A damaged datagram is left to the kernel, which drops and counts it as usual. */
 	if (fault >= FRAME_TRUNCATED || (fault == FRAME_UNFINISHED && !trusted) ||
-	    !map_find(own_addresses, run->path.from))
+	    !is_for_this_host(run))
 		return false;
 	run->job.slot = (uint16_t)flow_slot(run, rule);
 	run->job.phase = PHASE_HEADER;
@@ -105,8 +121,7 @@ GLOBAL uint32_t flow_send(struct xdp_md *frame)
 		if ((status || job->target_count) && job->fate == FLOW_PASSES)
 			job->fate = FLOW_IS_CONSUMED;
 	}
-	return job->fate == FLOW_PASSES && job->verdict == SPIN_CONSUME ? FLOW_IS_CONSUMED :
-									  job->fate;
+	return job->fate;
 }
 
 /* The frame is needed as it is, so any sends get theirs from a tick. */
@@ -129,9 +144,10 @@ INLINE int flow_end(struct xdp_md *frame, struct run *run)
 		return XDP_DROP;
 	}
 
-	const uint32_t fate = flow_send(frame);
+	const bool sends = job->order_count || slot_at(job->slot)->directed;
+	const uint32_t fate = sends ? flow_send(frame) : FLOW_PASSES;
 
-	if (fate == FLOW_IS_CONSUMED)
+	if (fate == FLOW_IS_CONSUMED || (fate == FLOW_PASSES && job->verdict == SPIN_CONSUME))
 		return XDP_ABORTED;
 	leave_sends_to_tick(job);
 	if (fate == FLOW_PASSES) {

@@ -80,15 +80,6 @@ GLOBAL int show_header(struct xdp_md *frame)
 	const struct run *run = this_run();
 	struct workspace *workspace = this_workspace();
 	struct spin_header *header = &workspace->header;
-
-	if (spinet_traits.on_flow) {
-		CLEAR(*header);
-		header->length = run->payload_length;
-		COPY(header->source.host, run->path.to);
-		header->source.port = NETWORK16(run->path.to_port);
-		return 0;
-	}
-
 	const struct wire_envelope *envelope =
 		run->job.is_filling ? &run->out.envelope : &message_at(run->job.message)->envelope;
 
@@ -99,6 +90,16 @@ GLOBAL int show_header(struct xdp_md *frame)
 	COPY(header->source, connection_at(run->job.connection)->peer);
 	show_header_data(frame, run, workspace);
 	return 0;
+}
+
+INLINE void show_datagram(const struct run *run)
+{
+	struct spin_header *header = &this_workspace()->header;
+
+	CLEAR(*header);
+	header->length = run->payload_length;
+	COPY(header->source.host, run->path.to);
+	header->source.port = NETWORK16(run->path.to_port);
 }
 
 /* Returns false, with the message failed, if there is no room for the connection's state. */
@@ -245,11 +246,13 @@ PROGRAM int spinet_function(struct xdp_md *frame)
 {
 	struct run *run = this_run();
 
-	show_header(frame);
-	if (spinet_traits.on_flow)
+	if (spinet_traits.on_flow) {
+		show_datagram(run);
 		handle_datagram(frame, run);
-	else
+	} else {
+		show_header(frame);
 		handle_message(frame, run);
+	}
 	if (run->job.violation) {
 		trace_keep(run->job.violation, run->job.violator);
 		run->counters.violations++;

@@ -162,6 +162,11 @@ struct run {
 	uint32_t segment_length; /* which is more, where a receive truncates the message */
 	uint64_t payload_offset;
 
+	/* Where the last datagram of a flow went, and 1 + the node's `address_changes` before that.
+	 */
+	uint64_t own_address[2];
+	uint64_t own_address_edition;
+
 	struct wire_header out;
 	struct cargo cargo;
 	struct filling filling;

@@ -229,6 +229,7 @@ struct node_state {
 	uint32_t largest_frame; /* that any connection sends */
 	uint32_t bell_size;	/* of a datagram that gives the runtime such a frame */
 	uint32_t default_slot;
+	uint32_t address_changes; /* counted after each, in `own_addresses` */
 	struct link links[NODE_LINKS];
 	struct resident residents[NODE_RESIDENTS];
 	uint32_t attachments[NODE_ATTACHMENTS];	     /* the slot of each */

@@ -245,6 +245,7 @@ static int take_port(struct service *service, uint16_t port, bool is_taken)
 static void follow_addresses(struct service *service)
 {
 	ask(service, (struct call){ .kind = CALL_FOLLOW_ADDRESSES }, NULL);
+	publish(service->state->address_changes, service->state->address_changes + 1);
 }
 
 /* ---- Heaps ---- */

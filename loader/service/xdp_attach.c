@@ -255,4 +255,5 @@ void xdp_follow_addresses(struct service *service)
 					    &refresh, BPF_ANY);
 	}
 	forget_old_addresses(map, refresh);
+	publish(service->state->address_changes, service->state->address_changes + 1);
 }

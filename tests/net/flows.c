@@ -1,4 +1,6 @@
 /* Functions on plain UDP, from n0 to a port of n1. */
+#include <sched.h>
+
 #include "support/app.h"
 #include "support/command.h"
 #include "support/packet.h"
@@ -275,6 +277,41 @@ TEST(test_datagrams_follow_the_directory)
 	spinet_fails(1, "7746", "attach", "own", "count", "--udp", "7746");
 }
 
+static bool is_handled(int wire)
+{
+	const struct packet packet =
+		packet_build(&(struct datagram){ 0, 1, OWN_PORT, PORT, .payload = "" });
+	const uint64_t before = status_number(1, "counters datagrams");
+
+	wire_send(wire, &packet);
+	let_things_settle();
+	return status_number(1, "counters datagrams") > before;
+}
+
+/* On one CPU, since each remembers the last address that it found to be the host's. */
+static void take_an_address_away_and_back(void)
+{
+	const char *address = word("%s/24", lab_host_address(1).ipv4_text);
+	AUTO_CLOSE int wire = wire_open(0);
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	assert_int_equal(sched_setaffinity(0, sizeof(one), &one), 0);
+	assert_eventually(is_handled(wire));
+	run_ok(1, "ip", "address", "delete", address, "dev", LAB_INTERFACE);
+	assert_eventually(!is_handled(wire));
+	run_ok(1, "ip", "address", "add", address, "dev", LAB_INTERFACE);
+	assert_eventually(is_handled(wire));
+}
+
+TEST(test_a_flow_follows_the_hosts_addresses)
+{
+	bed_pair();
+	attach_flow("totals", "count");
+	command_expect(command_fork(NO_HOST, take_an_address_away_and_back), 0);
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
@@ -287,6 +324,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_changed_payloads_and_replies),
 		BED_TEST(test_the_most_specific_source_wins),
 		BED_TEST(test_datagrams_follow_the_directory),
+		BED_TEST(test_a_flow_follows_the_hosts_addresses),
 	};
 
 	bed_begin("flows", count > 1 ? arguments[1] : NULL);
