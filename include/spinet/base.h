@@ -13,9 +13,23 @@
 extern "C" {
 #endif
 
-/* Declares `name`, a struct `type`, with its size set and the given fields. */
+/* Declares `name`, a struct `type`, with its size set and the given fields: in C++20, in order. */
+#ifdef __cplusplus
+/* clang-format off */
+#define SPINET_OPTIONS(type, name, ...)                                    \
+	_Pragma("GCC diagnostic push")                                     \
+	_Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"") \
+	struct type name = { .size = sizeof(struct type), __VA_ARGS__ };   \
+	_Pragma("GCC diagnostic pop")                                      \
+	static_assert(true, "")
+/* clang-format on */
+#else
 #define SPINET_OPTIONS(type, name, ...) \
 	struct type name = { .size = sizeof(struct type), __VA_ARGS__ }
+#endif
+
+/* The release of the library that the program runs with, such as "0.1.0". */
+const char *spinet_version(void);
 
 /* Why this thread's last failed call failed. It may have several lines, and ends with none. */
 const char *spinet_error(void);
@@ -23,7 +37,7 @@ const char *spinet_error(void);
 /* The compiler's or the verifier's whole log behind that failure, or NULL. */
 const char *spinet_error_log(void);
 
-/* An enum spinet_status in words. */
+/* An enum spinet_status in words. A later release may add statuses, each of them a failure. */
 const char *spinet_status_text(uint32_t status);
 
 #ifdef __cplusplus

@@ -29,6 +29,7 @@ extern "C" {
 #define SPINET_ANY_TAG	       UINT64_MAX	/* as the bits of a tag to ignore */
 
 struct spinet_endpoint;
+struct spinet_event;
 
 /* The handle of a connection. */
 typedef uint32_t spinet_peer;
@@ -54,6 +55,7 @@ int spinet_endpoint_open(const struct spinet_endpoint_options *options,
 /* Aborts its unfinished operations and frees its heap. */
 void spinet_endpoint_close(struct spinet_endpoint *endpoint);
 
+/* The name that it was given, or that the node made. */
 const char *spinet_endpoint_name(const struct spinet_endpoint *endpoint);
 
 /* Memory in the heap, aligned to 64 bytes. Every buffer given to the calls below must be there. */
@@ -102,8 +104,7 @@ int spinet_peer_name(struct spinet_endpoint *endpoint, spinet_peer peer, char *n
 struct spinet_send_options {
 	size_t size;
 	uint64_t tag;
-	void *context;	  /* comes back in its events */
-	uint32_t counter; /* gains 1 when it is delivered */
+	void *context; /* comes back in its events */
 	/*
 	 * Makes it a stream: `data` is a ring of this many bytes, a power of two, with byte N of
 	 * the message at N % ring. Nothing is sent until spinet_advance() says that it is there.
@@ -129,12 +130,17 @@ struct spinet_send_options {
 	uint64_t source_size;
 	const void *argument; /* in the heap */
 	uint64_t argument_length;
+	uint32_t counter; /* gains 1 when it is delivered */
 	/* Saves a system call: it may wait for the next call that is without this, polls or waits.
 	 */
 	bool more;
+	uint8_t padding[3];
 };
 
-/* Events: SENT when the buffer is free, then DELIVERED. A stream has PROGRESS events too. */
+/*
+ * Starts a message of `length` bytes to a peer. Events: SENT when the buffer is free, then
+ * DELIVERED. A stream has PROGRESS events too.
+ */
 spinet_operation spinet_send(struct spinet_endpoint *endpoint, spinet_peer peer, const void *data,
 			     uint64_t length, const struct spinet_send_options *options);
 
@@ -151,22 +157,22 @@ spinet_operation spinet_broadcast(struct spinet_endpoint *endpoint, const spinet
 struct spinet_receive_options {
 	size_t size;
 	uint64_t tag;
-	uint64_t ignore;  /* the bits of the tag that need not match */
-	spinet_peer from; /* default: any. A broadcast comes from the parent in its tree. */
+	uint64_t ignore; /* the bits of the tag that need not match */
 	void *context;
-	uint32_t counter; /* gains 1 when it has a whole message */
-	/*
-	 * The buffer, whose size is a power of two, is a ring for a message of any length: byte N
-	 * is at N % size. The sender is held back until spinet_advance() frees room.
-	 */
-	bool stream;
-	bool discard;	   /* take a message of any length and keep none of it; needs no buffer */
+	spinet_peer from;  /* default: any. A broadcast comes from the parent in its tree. */
+	uint32_t counter;  /* gains 1 when it has a whole message */
 	uint64_t shortest; /* a shorter message fails, and so does a longer one than */
 	uint64_t longest;  /* this, by default the buffer's size */
 	/* Handles the message: "unpack", or the name of an attachment that is for receives. */
 	const char *function;
 	const void *argument; /* in the heap: that function's SPIN_ARGUMENT */
 	uint64_t argument_length;
+	/*
+	 * The buffer, whose size is a power of two, is a ring for a message of any length: byte N
+	 * is at N % size. The sender is held back until spinet_advance() frees room.
+	 */
+	bool stream;
+	bool discard;  /* take a message of any length and keep none of it; needs no buffer */
 	bool truncate; /* a longer message succeeds, and its bytes beyond `longest` are dropped */
 	/*
 	 * It stays posted until it is cancelled, and each message has an ARRIVED event. Senders are
@@ -180,6 +186,7 @@ struct spinet_receive_options {
 	bool append;
 	bool quiet; /* a persistent receive has no event for a message that succeeds */
 	bool more;  /* as for a send */
+	uint8_t padding[1];
 };
 
 /*
@@ -194,7 +201,6 @@ spinet_operation spinet_receive(struct spinet_endpoint *endpoint, void *buffer, 
  * leaves it waiting. Returns 1 with its `tag`, `length` and `peer` in *found, or 0 if none has come
  * by the timeout. -ECONNRESET: the connection of `from` has closed. Or fails as spinet_wait().
  */
-struct spinet_event;
 int spinet_probe(struct spinet_endpoint *endpoint, const struct spinet_receive_options *options,
 		 struct spinet_event *found, int64_t timeout_ns);
 
@@ -219,6 +225,10 @@ enum spinet_event_kind {
 	SPINET_EVENT_COUNTED = 7,   /* the end of a change of a counter */
 };
 
+/*
+ * Programs keep arrays of these, so the size never changes. A later release brings a new kind only
+ * to a program that has asked for it, by a call or an option that is as new.
+ */
 struct spinet_event {
 	uint32_t kind;	 /* an enum spinet_event_kind */
 	uint32_t status; /* an enum spinet_status */

@@ -26,8 +26,10 @@
 #include <spinet/handler/float.h>
 #include <spinet/handler/types.h>
 
+#ifndef __cplusplus
 /* Every function records the API that it was built against. */
 const uint32_t spin_declared_api __attribute__((weak)) = SPIN_API_VERSION;
+#endif
 
 /* ---- Handlers ---- */
 

@@ -25,10 +25,11 @@ struct spinet_load_options {
 	 */
 	const char *engine;
 	/* The first load sets the rest for the node's life. A later one may leave them out. */
-	uint16_t port;		 /* default: SPINET_DEFAULT_PORT */
 	const char *secret_file; /* only nodes with the same secret can connect */
 	const char *admin_group; /* a name or a number: its members may attach functions */
 	uint64_t quota; /* bytes of heap for each user but the owner; default: half of the memory */
+	uint16_t port;	/* default: SPINET_DEFAULT_PORT */
+	uint8_t padding[6];
 };
 
 /*
@@ -53,12 +54,13 @@ int spinet_node_trace(char **report);
 
 struct spinet_attach_options {
 	size_t size;
+	/* Only the traffic from HOST[/ENDPOINT], or for a flow HOST[:PORT]. */
+	const char *from;
 	const char *endpoint; /* the connections of this endpoint, or */
-	uint16_t udp_port;    /* the flow to this port */
-	const char *from;     /* only those from HOST[/ENDPOINT], or for a flow HOST[:PORT] */
-	bool forward;	      /* the function's output goes where the directory's `entry` says */
+	uint16_t udp_port;    /* the flow to this port, or */
+	bool receives; /* the messages of the receives that name it, with no `from` or `forward` */
+	bool forward;  /* the function's output goes where the directory's `entry` says */
 	uint32_t entry;
-	bool receives; /* in place of all the above: the messages of the receives that name it */
 	/*
 	 * Where it must run. Default: in the node's engine. With "offload" that is the NICs for a
 	 * flow, and "native" names the runtime behind them. A NIC needs the function's source.
@@ -73,6 +75,8 @@ struct spinet_attach_options {
  */
 int spinet_attach(const char *name, const struct spinet_function *function,
 		  const struct spinet_attach_options *options);
+
+/* Removes an attachment and its state. */
 int spinet_detach(const char *name);
 
 /* An attachment's state by field name: {"state": {...}, "connections": {"PEER": {...}}}. */

@@ -40,6 +40,7 @@ enum spinet_atomic_operation {
 	SPINET_ATOMIC_MASKED_SWAP = 6,	/* only the bits of `mask` */
 };
 
+/* Its size never changes. */
 struct spinet_atomic {
 	uint32_t operation; /* an enum spinet_atomic_operation */
 	uint32_t bytes;	    /* 4 or 8 */

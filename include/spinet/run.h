@@ -33,6 +33,7 @@ struct spinet_run_options {
 	 * `nobody` for good once the function is built; without it, the call fails with -EPERM.
 	 */
 	bool drop_privileges;
+	uint8_t padding[4];
 };
 
 /*

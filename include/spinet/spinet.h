@@ -7,6 +7,9 @@
  * grow; a NULL pointer, or a zero field, means the default:
  *
  *	SPINET_OPTIONS(spinet_send_options, options, .tag = 7);
+ *
+ * A field named `padding` is never read. It is there so that a structure has no byte that an
+ * initialiser leaves undefined, and a later release can tell an absent option from a set one.
  */
 #ifndef SPINET_SPINET_H
 #define SPINET_SPINET_H

@@ -12,7 +12,9 @@
 
 #include <internal/json.h>
 
-#define CHANNEL_FOLDER	 "/run/spinet"
+#define CHANNEL_FOLDER "/run/spinet"
+
+/* Covers the layout of internal/queues.h too: a program may carry another release's library. */
 #define CHANNEL_PROTOCOL 1
 #define CHANNEL_FDS	 4
 #define CHANNEL_ANY_ID	 (-1) /* of a refusal to hear any request */

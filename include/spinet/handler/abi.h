@@ -233,6 +233,10 @@ SPIN_HIDDEN int spin_completion_handler(const struct spin_context *ctx,
 
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* Functions are C, but a header that one shares with a C++ application may include this. */
+#ifdef __cplusplus
+#define SPIN_SIZE_OF(object) ((uint32_t)sizeof(*(object)))
+#else
 #define SPIN_SIZE_OF(object)                                                                  \
 	((uint32_t)(sizeof(*(object)) +                                                       \
 		    0 * sizeof(struct {                                                       \
@@ -240,6 +244,7 @@ SPIN_HIDDEN int spin_completion_handler(const struct spin_context *ctx,
 					   "this object is over SPIN_MAX_OBJECT, 256 bytes"); \
 			    char fits;                                                        \
 		    })))
+#endif
 
 /* Copies *object to where a call finds it, and gives its size. */
 #define SPIN_PASS_OBJECT(ctx, object)                                                   \
@@ -308,9 +313,13 @@ SPIN_INLINE uint64_t spin_through_map(const struct spin_context *ctx, uint64_t v
 }
 
 /* The size of the integer that a pointer points to, or 0. */
+#ifdef __cplusplus
+#define SPIN_INTEGER_SIZE(pointer) 0U
+#else
 #define SPIN_INTEGER_SIZE(pointer)                                                            \
 	_Generic((pointer), uint64_t * : 8U, int64_t * : 8U, uint32_t * : 4U, int32_t * : 4U, \
 		 default : 0U)
+#endif
 
 /*
  * Newer kernels verify a loop's body until a turn teaches them nothing, which never happens while

@@ -159,22 +159,30 @@ SPIN_INLINE int spin_walk_move(const struct spin_context *ctx, const struct spin
 	const uint64_t entry = is_equal ? sizeof(int64_t) : sizeof(struct spin_piece);
 	const uint32_t length = (uint32_t)walk->end - walk->done;
 
-	if (node->kind == SPINET_LAYOUT_STRIDED)
-		return spin_walk_blocks(
-			ctx, &(struct spin_blocks){ .offset = walk->place +
-							      walk->index * (uint64_t)node->stride,
-						    .stride = node->stride,
-						    .block = node->unit,
-						    .skip = walk->into,
-						    .from = walk->done,
-						    .length = length });
-	return spin_walk_list(ctx, &(struct spin_list){ .offset = walk->place,
-							.table = node->table + walk->index * entry,
-							.block = is_equal ? node->unit : 0,
-							.skip = walk->into,
-							.from = walk->done,
-							.length = length,
-							.table_region = SPIN_ARGUMENT });
+	if (node->kind == SPINET_LAYOUT_STRIDED) {
+		const struct spin_blocks blocks = {
+			.offset = walk->place + walk->index * (uint64_t)node->stride,
+			.stride = node->stride,
+			.block = node->unit,
+			.skip = walk->into,
+			.from = walk->done,
+			.length = length,
+		};
+
+		return spin_walk_blocks(ctx, &blocks);
+	}
+
+	const struct spin_list list = {
+		.offset = walk->place,
+		.table = node->table + walk->index * entry,
+		.block = is_equal ? node->unit : 0,
+		.skip = walk->into,
+		.from = walk->done,
+		.length = length,
+		.table_region = SPIN_ARGUMENT,
+	};
+
+	return spin_walk_list(ctx, &list);
 }
 
 /* The next row of a plane is this one a stride on, and takes no read. */
