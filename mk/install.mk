@@ -26,7 +26,11 @@ $(COMPLETION): tools/manual/completion.bash $(MANUAL_PROGRAM)
 
 # Paths go through the environment, where no shell reads them.
 PACKAGE_VARIABLES := BUILD CC DESTDIR LIBDIR LIBRARIES PREFIX PUBLIC_HEADERS SONAME VERSION
-$(foreach name,$(PACKAGE_VARIABLES),$(eval install uninstall deb: export $(name) := $$($(name))))
+$(foreach name,$(PACKAGE_VARIABLES), \
+	$(eval install uninstall deb stage-for-tests: export $(name) := $$($(name))))
+
+# $(call install_in,DESTDIR,LIBDIR), with the prefix /usr.
+install_in = DESTDIR=$1 PREFIX=/usr LIBDIR=$2 tools/package/install install
 
 # The pages' names come from the build.
 install uninstall: $(INSTALLED)
@@ -34,6 +38,5 @@ install uninstall: $(INSTALLED)
 
 deb: $(INSTALLED)
 	@rm -rf $(BUILD)/package
-	@DESTDIR=$(BUILD)/package/debian/spinet PREFIX=/usr \
-		LIBDIR=/usr/lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH) tools/package/install install
+	@$(call install_in,$(BUILD)/package/debian/spinet,/usr/lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH))
 	@tools/package/deb $(BUILD)/package $(BUILD)
