@@ -15,6 +15,10 @@ NET_SUITES += test-net-sanitized
 
 .PHONY: sanitized-programs test-sanitize test-net-sanitized
 
+ifeq ($(CFLAGS),$(SANITIZE_FLAGS))
+$(BINARY) $(TESTS) $(FUZZ_PROGRAMS): $(BUILD)/tests/fuzz/support/realloc.o
+endif
+
 # One make builds for every suite, as two in the same folder would race.
 sanitized-programs:
 	$(MAKE) $(SANITIZED) all fuzz-programs \

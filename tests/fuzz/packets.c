@@ -341,7 +341,8 @@ static void set_up(uint8_t choice)
 		.receive = { .buffer = { CHUNK_SIZE, NO_RING }, .size = 4000, .longest = 4000 }
 	};
 	memset(queues->commands, 0, sizeof(queues->commands));
-	queues->regions[0] = (struct region){ CHUNK_SIZE, WILD_REGION, UINT32_MAX, 0 };
+	queues->regions[0] =
+		(struct region){ .address = CHUNK_SIZE, .size = WILD_REGION, .rights = UINT32_MAX };
 }
 
 static struct letter *send_honestly(uint32_t from)
