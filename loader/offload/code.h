@@ -46,9 +46,8 @@ struct offload_review {
 	struct offload_finding {
 		size_t at;
 		const struct offload_fault *fault;
-	} findings[OFFLOAD_FINDINGS]; /* the first of them, in the order of the code */
+	} findings[OFFLOAD_FINDINGS]; /* the first of them */
 	size_t count;
-	uint32_t stack;
 	uint16_t wide_counters; /* a bit for each word of the state that begins a 64-bit counter */
 };
 

@@ -127,7 +127,8 @@ int offload_compile(const struct spinet_function *function, struct object *objec
 	if (error)
 		return error;
 	error = compiler_open(&compiler, function->compiler);
-	if (error == -ENOENT && !function->compiler)
+	/* The usual advice, to bring an object, would not help. */
+	if (error && text_starts_with(spinet_error(), "no clang"))
 		return spinet_fail(
 			error, "%s: compiling it for a NIC needs clang (apt install clang)", name);
 	if (!error)

@@ -97,7 +97,8 @@ struct inspection {
 	struct offload_review *review;
 	size_t at;
 	size_t readers[STATE_WORDS]; /* an instruction that reads each word, plus one; or 0 */
-	uint32_t counted;	     /* a bit for each word that is added to */
+	size_t too_deep;  /* the same for the stack: the last, as the first is the runtime's own */
+	uint32_t counted; /* a bit for each word that is added to */
 };
 
 static void find(const struct inspection *inspection, const struct offload_fault *fault)
@@ -141,7 +142,7 @@ static const struct offload_fault *inspect_operation(const struct bpf_insn *inst
 	}
 }
 
-static const struct offload_fault *inspect_stack(struct offload_review *review,
+static const struct offload_fault *inspect_stack(struct inspection *inspection,
 						 const struct value *address)
 {
 	const int first = __builtin_ctzll(address->residues | UINT64_C(1) << 63);
@@ -150,14 +151,9 @@ static const struct offload_fault *inspect_stack(struct offload_review *review,
 		return &variable_stack_offset;
 	if (address->residues & ~(EVERY_FOURTH << first % 4))
 		return &shifting_alignment;
-	if (address->kind == VALUE_DATAGRAM || address->least >= WALK_STACK_TOP)
-		return NULL;
-
-	const uint32_t depth = WALK_STACK_TOP - (uint32_t)address->least;
-	const bool was_sound = review->stack <= OFFLOAD_STACK;
-
-	review->stack = MAX(review->stack, depth);
-	return was_sound && depth > OFFLOAD_STACK ? &deep_stack : NULL;
+	if (address->kind == VALUE_STACK && address->least < WALK_STACK_TOP - OFFLOAD_STACK)
+		inspection->too_deep = inspection->at + 1;
+	return NULL;
 }
 
 /* The card keeps counters in its own byte order, so each word is either read or added to. */
@@ -206,7 +202,7 @@ static const struct offload_fault *inspect_access(struct inspection *inspection,
 	if (is_atomic)
 		return &misplaced_atomic;
 	if (address.kind == VALUE_STACK || address.kind == VALUE_DATAGRAM)
-		return inspect_stack(inspection->review, &address);
+		return inspect_stack(inspection, &address);
 	if (address.kind == VALUE_FRAME && (instruction->code != (BPF_LDX | BPF_MEM | BPF_W) ||
 					    address.most > offsetof(struct xdp_md, data_end)))
 		return &frame_access;
@@ -269,6 +265,9 @@ int offload_review(const struct offload_code *code, struct offload_review *revie
 
 	const int error = offload_walk(code, visit, &inspection);
 
+	inspection.at = inspection.too_deep - 1;
+	if (inspection.too_deep)
+		find(&inspection, &deep_stack);
 	for (uint32_t word = 0; word < STATE_WORDS; word++) {
 		inspection.at = inspection.readers[word] - 1;
 		if (inspection.readers[word] && inspection.counted >> word & 1)

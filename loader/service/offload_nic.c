@@ -158,13 +158,16 @@ static int rebuild(struct service *service, uint32_t link, uint32_t functions,
 
 	if (loaded < 0)
 		return loaded;
+
+	const bool was_current = nic->is_current;
+
 	publish(nic->is_current, false);
 	error = hand_over(service, nic, loaded);
 	if (!error) {
 		nic->functions = functions;
 		nic->own = *own;
 	}
-	publish(nic->is_current, true);
+	publish(nic->is_current, was_current || !error);
 	return error;
 }
 
