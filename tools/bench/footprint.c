@@ -171,3 +171,23 @@ int footprint_measure(pid_t service, uint64_t *bytes)
 		return bench_fail("the node has too many maps and programs to count");
 	return add_private_pages(service, bytes);
 }
+
+int footprint_open_program(pid_t service, const char *name)
+{
+	struct objects objects = {};
+
+	if (note_descriptors(&objects, service) < 0)
+		return -1;
+	for (size_t i = 0; i < objects.count; i++) {
+		AUTO_CLOSE int fd = objects.found[i].kind == KIND_PROGRAM ?
+					    bpf_prog_get_fd_by_id(objects.found[i].id) :
+					    -1;
+		struct bpf_prog_info info = {};
+		uint32_t size = sizeof(info);
+
+		if (fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0 &&
+		    strcmp(info.name, name) == 0)
+			return take_fd(&fd);
+	}
+	return bench_fail("the node service holds no program %s", name);
+}

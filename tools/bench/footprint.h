@@ -14,4 +14,7 @@ pid_t footprint_service(const struct lab *lab, uint32_t host);
  */
 int footprint_measure(pid_t service, uint64_t *bytes);
 
+/* Returns a descriptor of the program with this name that the service holds. */
+int footprint_open_program(pid_t service, const char *name);
+
 #endif

@@ -4,6 +4,7 @@
 #include <net/if.h>
 
 #include "bench/course.h"
+#include "bench/footprint.h"
 #include "bench/programs.h"
 #include "bench/row.h"
 #include "bench/udp_frame.h"
@@ -93,18 +94,12 @@ static int attach_empty(const struct bench *bench, const struct lab *lab, uint32
 	return error;
 }
 
-/* Returns a descriptor of the program that the interface runs. */
+/* Not the interface's program, which may be a dispatcher that others share. */
 static int open_entry(const struct lab *lab)
 {
-	IN_HOST const int previous = lab_enter(lab, 1);
-	uint32_t id = 0;
-	int fd = -1;
+	const pid_t service = footprint_service(lab, 1);
 
-	if (previous < 0)
-		return previous;
-	if (bpf_xdp_query_id((int)if_nametoindex(LAB_INTERFACE), 0, &id) == 0)
-		fd = bpf_prog_get_fd_by_id(id);
-	return fd < 0 ? bench_fail_errno("cannot open the XDP program of n1") : fd;
+	return service < 0 ? -1 : footprint_open_program(service, "spinet_entry");
 }
 
 static int prepare_lane(struct track *track, uint32_t number)
