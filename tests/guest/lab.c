@@ -1,4 +1,4 @@
-/* The lab's XDP programs load and carry frames on this kernel. */
+/* The lab's XDP programs load and carry frames on this kernel, and the benchmarks' load. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -7,7 +7,9 @@
 
 #include <cmocka.h>
 
+#include "bench/pktgen/stamper.h"
 #include "support/lab_probe.h"
+#include "support/verifier_cost.h"
 
 static struct lab lab = { .name = "guest-test" };
 
@@ -29,6 +31,15 @@ static void test_switch(void **state)
 	result = probe_lab(&lab, &probe);
 	assert_int_equal(result.arrived, probe.frames);
 	assert_int_equal(result.missing + result.flipped + result.mangled, 0);
+
+	IN_HOST const int previous = lab_enter(&lab, 0);
+	AUTO_OBJECT struct bpf_object *bare = programs_load_bare();
+	SCOPED(stamper_detach) struct stamper stamper = {};
+
+	assert_true(previous >= 0);
+	assert_non_null(bare);
+	assert_int_equal(stamper_attach(&stamper, LAB_INTERFACE), 0);
+	assert_verifier_costs("tools", "lab_switch");
 }
 
 static void test_faults(void **state)
@@ -47,6 +58,7 @@ static void test_faults(void **state)
 	assert_in_range(result.repeated, 20, 60);
 	assert_in_range(result.flipped, 20, 60);
 	assert_true(result.late > 0);
+	assert_verifier_costs("tools", "lab_inlet");
 	assert_int_equal(result.mangled, 0);
 }
 

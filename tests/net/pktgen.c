@@ -17,6 +17,12 @@
 #define ENDLESS	      "--packets", "2000000000", "--pps", "2000"
 #define MODULE_FOLDER "/proc/thread-self/net/pktgen"
 
+/* A guest must have it, or its run would only test the other sender again. */
+static bool has_module(void)
+{
+	return getenv("SPINET_GUEST") || access(MODULE_FOLDER, F_OK) == 0;
+}
+
 static double real_at(json_t *root, const char *path)
 {
 	return json_number_value(member_at(root, path));
@@ -30,8 +36,7 @@ static json_t *figures_of(json_t *rows, size_t index, const char *traffic, const
 
 	assert_string_equal(text_at(figures, "traffic"), traffic);
 	assert_string_equal(text_at(figures, "function"), function);
-	assert_string_equal(text_at(figures, "sender"),
-			    access(MODULE_FOLDER, F_OK) == 0 ? "pktgen" : "packet-socket");
+	assert_string_equal(text_at(figures, "sender"), has_module() ? "pktgen" : "packet-socket");
 	assert_int_equal(number_at(figures, "size"), size);
 	assert_int_equal(number_at(figures, "offered"), PACKETS);
 	assert_true(mpps > 0 && mpps == real_at(rows, word("%zu spinet", index)));
@@ -74,7 +79,7 @@ TEST(test_a_lab_is_swept)
 	const char *output = command_expect(bench, 0);
 	AUTO_JSON json_t *rows = parse_json(strchr(output, '['));
 
-	assert_int_equal(strstr(output, "has no pktgen") != NULL, access(MODULE_FOLDER, F_OK) < 0);
+	assert_int_equal(strstr(output, "has no pktgen") != NULL, !has_module());
 	assert_int_equal(json_array_size(rows), 4);
 	for (size_t i = 0; i < 4; i++) {
 		handled_of(figures_of(rows, i, i < 2 ? "flow" : "messages", "count",
@@ -115,6 +120,18 @@ static void assert_peer_is_swept(const char *peer, uint64_t headers)
 			 state_number(1, "zeros", "bins 0") - zeros);
 }
 
+static void assert_anothers_pktgen_is_left(void)
+{
+	ENTER_HOST(0);
+	AUTO_FCLOSE FILE *thread = fopen(MODULE_FOLDER "/kpktgend_0", "we");
+
+	assert_non_null(thread);
+	assert_true(fputs("add_device lo\n", thread) >= 0 && fflush(thread) == 0);
+	assert_contains(command_expect(start_spinet(0, TO("n1"), "--udp", "7"), 1),
+			"in use for lo");
+	assert_int_equal(access(MODULE_FOLDER "/lo", F_OK), 0);
+}
+
 TEST(test_a_peer_is_swept)
 {
 	bed_peer((struct lab_faults){});
@@ -125,6 +142,8 @@ TEST(test_a_peer_is_swept)
 	assert_int_equal(status_number(1, "drops checksum"), 0);
 	assert_eventually(status_list_length(1, "connections") == 0);
 	assert_left_alone();
+	if (has_module())
+		assert_anothers_pktgen_is_left();
 }
 
 /* With no going back, nothing would be handled after the first loss. */
