@@ -3,7 +3,7 @@
 #ifndef SPINET_BPF_ARRIVE_H
 #define SPINET_BPF_ARRIVE_H
 
-#include "frame.h"
+#include "capture.h"
 
 INLINE bool is_addressed_to(const struct link *link, const struct ethernet *ethernet)
 {
@@ -67,6 +67,7 @@ GLOBAL int arrive(struct xdp_md *frame)
 
 	if (start && start[0] == WIRE_VERSION && start[1] >= WIRE_CONTROL)
 		return XDP_PASS;
+	capture_incoming(frame, run->job.link);
 
 	const int fault = frame_inspect(frame);
 	const struct wire_header *header = frame_at(frame, run->udp_at + UDP_SIZE, sizeof(*header));
@@ -92,8 +93,10 @@ GLOBAL int arrive(struct xdp_md *frame)
 		return REFUSE(run, checksum, XDP_DROP);
 	if (state == CONNECTION_CONNECTING)
 		return REFUSE(run, stale, XDP_DROP);
-	if (!is_well_formed(run))
+	if (!is_well_formed(run)) {
+		atomic_add(connection->drops, 1);
 		return REFUSE(run, malformed, XDP_DROP);
+	}
 	run->job.connection = in->connection % NODE_CONNECTIONS;
 	run->job.endpoint = connection->endpoint;
 	run->payload_at = run->udp_at + UDP_SIZE + sizeof(*in) + in->envelope.data_length;

@@ -3,6 +3,7 @@
 #ifndef SPINET_BPF_FLOW_H
 #define SPINET_BPF_FLOW_H
 
+#include "capture.h"
 #include "order.h"
 
 DEFINE_MAP(flow_sources, HASH, NODE_ATTACHMENTS, sizeof(struct flow_key), 4, 0);
@@ -62,7 +63,10 @@ INLINE bool flow_begin(struct xdp_md *frame, struct run *run, uint32_t rule)
 	run->payload_at = run->udp_at + UDP_SIZE;
 	run->payload_length = run->udp_length - UDP_SIZE;
 	run->payload_offset = 0;
-	return run->job.slot != 0;
+	if (!run->job.slot)
+		return false;
+	capture_incoming(frame, run->job.link);
+	return true;
 }
 
 /* Turns the datagram into the answer that an order asks for. */
@@ -161,6 +165,7 @@ INLINE int flow_end(struct xdp_md *frame, struct run *run)
 		return XDP_DROP;
 	}
 	run->counters.datagrams_answered++;
+	capture_outgoing(frame, job->link);
 	return XDP_TX;
 }
 

@@ -6,6 +6,7 @@
 #include "api/memory.h"
 #include "api/messaging.h"
 #include "api/strided.h"
+#include "timing.h"
 
 /* The loader gives these their types and sizes. */
 DEFINE_MAP(message_states, ARRAY, 1, 4, 8, 0);
@@ -246,6 +247,7 @@ PROGRAM int spinet_function(struct xdp_md *frame)
 {
 	struct run *run = this_run();
 
+	run->began_ns = is_timed() ? clock_ns() : 0;
 	if (spinet_traits.on_flow) {
 		show_datagram(run);
 		handle_datagram(frame, run);
@@ -253,6 +255,8 @@ PROGRAM int spinet_function(struct xdp_md *frame)
 		show_header(frame);
 		handle_message(frame, run);
 	}
+	if (run->began_ns)
+		end_timing();
 	if (run->job.violation) {
 		trace_keep(run->job.violation, run->job.violator);
 		run->counters.violations++;

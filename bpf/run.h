@@ -37,6 +37,7 @@ struct job {
 	uint8_t sink;	    /* for the stage at hand */
 	uint8_t is_replay;  /* the packet was made here, or is the one that its message keeps */
 	uint8_t is_filling; /* the function at hand makes a segment that leaves */
+	uint8_t charged;    /* a bit for each stage whose `spent_ns` is this frame's */
 
 	/* What the handlers did. */
 	int32_t verdict;
@@ -170,6 +171,9 @@ struct run {
 	struct wire_header out;
 	struct cargo cargo;
 	struct filling filling;
+
+	uint64_t began_ns;    /* of the function at hand, or 0 if it is not timed */
+	uint64_t spent_ns[4]; /* by stage, of a budget */
 
 	/* Arguments that are too large for registers. */
 	struct event event;

@@ -8,6 +8,10 @@
 
 #include "bind.h"
 
+#define COUNT_DROP(run, reason)          \
+	((run)->counters.drops.reason++, \
+	 (void)atomic_add(connection_at((run)->in.connection)->drops, 1))
+
 /* ---- Under the connection's lock ---- */
 
 /* Answers for a message that has no descriptor: not yet, or no longer. */
@@ -77,15 +81,15 @@ INLINE bool claim_segment(struct run *run, struct message *message)
 		return false;
 	if (in->index < message->base ||
 	    (in->index < end && (word->claimed & segment_bit(in->index)))) {
-		run->counters.drops.duplicate++;
+		COUNT_DROP(run, duplicate);
 		return false;
 	}
 	if (in->index >= end || in->index >= message->limit) {
-		run->counters.drops.out_of_window++;
+		COUNT_DROP(run, out_of_window);
 		return false;
 	}
 	if (run->payload_length != MIN(message->envelope.length - offset, message->segment_size)) {
-		run->counters.drops.malformed++;
+		COUNT_DROP(run, malformed);
 		return false;
 	}
 	word->claimed |= segment_bit(in->index);
@@ -140,7 +144,7 @@ INLINE struct message *find_message(struct run *run, const struct connection *co
 	struct message *message = message_at(index);
 
 	if (!in->message && connection->turn - in->sequence > WIRE_PLACES) {
-		run->counters.drops.stale++;
+		COUNT_DROP(run, stale);
 		return NULL;
 	}
 	if (message->connection == in->connection && message->sequence == in->sequence &&
@@ -177,7 +181,7 @@ GLOBAL int admit(void)
 	    (in->message && in->sequence - connection->turn > WIRE_SPAN))
 		message = find_message(run, connection);
 	else if (in->message || in->kind == WIRE_FORGET)
-		run->counters.drops.malformed++;
+		COUNT_DROP(run, malformed);
 	else
 		claim_turn(run, connection);
 	if (!message || (in->kind < WIRE_ABORT && claim_greeting(&run->job, message)) ||
@@ -284,7 +288,9 @@ GLOBAL int commit(void)
 	if (message->segments > WIRE_EAGER || connection->segments_received % WIRE_EAGER == 0)
 		count_sender(connection, run->in.envelope.queue);
 	connection->segments_received++;
+	connection->bytes_received += run->segment_length;
 	run->counters.segments_received++;
+	run->counters.bytes_received += run->segment_length;
 
 	const uint32_t gained = mark_done(message, run->in.index);
 	const uint32_t heap = stream_progress(run, message, gained);

@@ -3,6 +3,7 @@
 #ifndef SPINET_BPF_TRANSMIT_H
 #define SPINET_BPF_TRANSMIT_H
 
+#include "capture.h"
 #include "message.h"
 
 DEFINE_MAP(devices, DEVMAP, NODE_LINKS, 4, 4, 0); /* by link */
@@ -81,8 +82,10 @@ INLINE void load_segment(struct run *run, struct connection *connection, struct 
 					 send->plan.argument_size, send->plan.operation };
 	run->cargo.length = (uint32_t)MIN(send->plan.envelope.length - offset, send->segment_size);
 	connection->segments_sent++;
+	connection->bytes_sent += run->cargo.length;
 	connection->repeats += repeated;
 	run->counters.segments_sent++;
+	run->counters.bytes_sent += run->cargo.length;
 	run->counters.repeats += repeated;
 }
 
@@ -214,6 +217,7 @@ GLOBAL int transmit(struct xdp_md *frame, uint32_t index)
 	    !frame_seal(frame, &run->path, sizeof(*header) + cargo->data_length + cargo->length,
 			cargo->length ? ECN_CAPABLE : ECN_NONE))
 		return XDP_DROP;
+	capture_outgoing(frame, link);
 	if (link && link == run->job.link)
 		return XDP_TX;
 	return frame_redirect(devices, link);

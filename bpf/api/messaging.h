@@ -5,6 +5,7 @@
 
 #include "../event.h"
 #include "../match.h"
+#include "../tracer.h"
 #include "access.h"
 
 API int spin_call_violation(struct xdp_md *frame SPIN_UNUSED)
@@ -103,6 +104,23 @@ API uint64_t spin_call_clock(struct xdp_md *frame SPIN_UNUSED)
 	return clock_ns();
 }
 
+/* The kept record is not copied, as another CPU may have come round to it meanwhile. */
+INLINE void tell_line(uint32_t tracer, uint64_t number, uint32_t violation, uint32_t violator)
+{
+	const struct slot *slot = slot_at(this_run()->job.slot);
+	const struct spin_trace_line *line = &this_workspace()->arguments.trace;
+	struct traced_line *traced = record_begin(tracer, TRACE_LINES, sizeof(*traced));
+
+	if (!traced)
+		return;
+	COPY(traced->name, slot->name);
+	traced->record.number = number;
+	traced->record.violation = (uint16_t)violation;
+	traced->record.violator = (uint16_t)violator;
+	COPY(traced->record.line, *line);
+	ring_submit(tracer, traced);
+}
+
 /* Keeps the handler's line or, if one is given, its violation. */
 GLOBAL int trace_keep(uint32_t violation, uint32_t violator)
 {
@@ -117,6 +135,10 @@ GLOBAL int trace_keep(uint32_t violation, uint32_t violator)
 	record->violator = (uint16_t)violator;
 	COPY(record->line, *line);
 	atomic_swap(record->number, number);
+	if (tracers_want(TRACE_LINES)) {
+		each_tracer(tracer, TRACE_LINES)
+			tell_line(tracer, number, violation, violator);
+	}
 	return SPIN_SUCCESS;
 }
 

@@ -37,19 +37,19 @@
 		__uint(map_flags, flags);                              \
 	} name SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
 
-#define DEFINE_MAP_OF_HEAPS(name, kind, entries, key_bytes, value_bytes, flags) \
-	struct {                                                                \
-		__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);                       \
-		__uint(max_entries, NODE_HEAPS);                                \
-		__type(key, uint32_t);                                          \
-		__array(                                                        \
-			values, struct {                                        \
-				__uint(type, BPF_MAP_TYPE_##kind);              \
-				__uint(max_entries, entries);                   \
-				__uint(key_size, key_bytes);                    \
-				__uint(value_size, value_bytes);                \
-				__uint(map_flags, flags);                       \
-			});                                                     \
+#define DEFINE_MAP_OF_MAPS(name, count, kind, entries, key_bytes, value_bytes, flags) \
+	struct {                                                                      \
+		__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);                             \
+		__uint(max_entries, count);                                           \
+		__type(key, uint32_t);                                                \
+		__array(                                                              \
+			values, struct {                                              \
+				__uint(type, BPF_MAP_TYPE_##kind);                    \
+				__uint(max_entries, entries);                         \
+				__uint(key_size, key_bytes);                          \
+				__uint(value_size, value_bytes);                      \
+				__uint(map_flags, flags);                             \
+			});                                                           \
 	} name SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
 
 struct lock {
@@ -69,8 +69,9 @@ struct node_state spinet_node;
 DEFINE_MAP(runs, PERCPU_ARRAY, 1, 4, sizeof(struct run), 0);
 DEFINE_MAP(workspaces, PERCPU_ARRAY, 1, 4, sizeof(struct workspace), 0);
 DEFINE_MAP(programs, PROG_ARRAY, PROGRAMS, 4, 4, 0);
-DEFINE_MAP_OF_HEAPS(heaps, ARRAY, 1, 4, CHUNK_SIZE, BPF_F_MMAPABLE | BPF_F_INNER_MAP);
-DEFINE_MAP_OF_HEAPS(alarms, RINGBUF, 4096, 0, 0, 0);
+DEFINE_MAP_OF_MAPS(heaps, NODE_HEAPS, ARRAY, 1, 4, CHUNK_SIZE, BPF_F_MMAPABLE | BPF_F_INNER_MAP);
+DEFINE_MAP_OF_MAPS(alarms, NODE_HEAPS, RINGBUF, 4096, 0, 0, 0);
+DEFINE_MAP_OF_MAPS(trace_rings, NODE_TRACERS, RINGBUF, 4096, 0, 0, 0);
 
 char spinet_license[] SEC("license") = "Dual BSD/GPL";
 
@@ -154,6 +155,16 @@ INLINE void sound_alarm(uint32_t heap)
 	if (alarm)
 		bpf_ringbuf_output(alarm, &heap, sizeof(heap), BPF_RB_FORCE_WAKEUP);
 }
+
+/* Room in a tracer's ring, or NULL. It must be submitted before a call or a return. */
+INLINE void *ring_reserve(uint32_t tracer, const uint32_t size)
+{
+	void *ring = map_find(trace_rings, &tracer);
+
+	return ring ? bpf_ringbuf_reserve(ring, size, 0) : NULL;
+}
+
+#define ring_submit(tracer, record) bpf_ringbuf_submit((record), BPF_RB_NO_WAKEUP)
 
 /* ---- Frames ---- */
 

@@ -88,6 +88,9 @@ INLINE void sound_alarm(uint32_t heap)
 		machine->host.sound_alarm(machine->host.context, heap);
 }
 
+#define ring_reserve(tracer, size)  trace_ring_reserve(&machine->trace_rings[tracer], (size))
+#define ring_submit(tracer, record) trace_ring_submit(&machine->trace_rings[tracer])
+
 /* ---- Frames: a pointer to a struct xdp_md is one to a struct frame ---- */
 
 INLINE struct frame *frame_of(const struct xdp_md *frame)

@@ -10,6 +10,8 @@
 	X(passed)	      /* and went on to the kernel */                         \
 	X(segments_received)  /* for the first time */                                \
 	X(segments_sent)      /* with repeats */                                      \
+	X(bytes_received)     /* of payload, in the first of those */                 \
+	X(bytes_sent)	      /* and in the second */                                 \
 	X(repeats)	      /* segments sent again */                               \
 	X(timeouts)	      /* sends that heard nothing in time, and asked */       \
 	X(marks)	      /* packets that came with ECN's mark of congestion */   \
@@ -21,6 +23,7 @@
 	X(messages_failed)    /* incoming */                                          \
 	X(sends_failed)	      /* by applications and handlers */                      \
 	X(violations)	      /* by handlers; the trace has each */                   \
+	X(over_budget)	      /* packets for which a function took too long */        \
 	X(datagrams)	      /* of flows */                                          \
 	X(datagrams_answered) /* from XDP */                                          \
 	X(clones)	      /* frames made because none was at hand */              \

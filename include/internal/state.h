@@ -29,6 +29,7 @@
 #define DIRECTORY_ENTRIES 256
 #define NODE_TICKETS	  8192
 #define NODE_TRACE_LINES  256
+#define NODE_TRACERS	  8
 #define NODE_SPARES	  256 /* connections that the service keeps ready for handlers to open */
 
 /* Heap 0 and endpoint 0 are the node's own. After its queues, that heap holds buffers and rings. */
@@ -132,7 +133,14 @@ struct slot {
 	uint16_t directed; /* its output goes where the directory says */
 	uint16_t entry;
 	uint32_t attachment;
+	char name[32]; /* the attachment's, or a resident function's */
 };
+
+/* What is counted for an attachment, by atomics. */
+struct meter {
+	struct timed timed;
+	uint64_t over_budget; /* packets */
+} CACHE_ALIGNED;
 
 struct resident {
 	uint32_t name_id;
@@ -229,7 +237,9 @@ struct node_state {
 	uint32_t largest_frame; /* that any connection sends */
 	uint32_t bell_size;	/* of a datagram that gives the runtime such a frame */
 	uint32_t default_slot;
-	uint32_t address_changes; /* counted after each, in `own_addresses` */
+	uint32_t address_changes;      /* counted after each, in `own_addresses` */
+	uint32_t tracing;	       /* the enum trace_kind that any tracer wants, */
+	uint8_t tracers[NODE_TRACERS]; /* and that each does */
 	struct link links[NODE_LINKS];
 	struct resident residents[NODE_RESIDENTS];
 	uint32_t attachments[NODE_ATTACHMENTS];	     /* the slot of each */
@@ -255,6 +265,8 @@ struct node_state {
 	uint32_t news;		       /* a connection needs the service */
 	uint64_t trace_count CACHE_ALIGNED;
 	struct trace_record trace[NODE_TRACE_LINES];
+	uint64_t trace_losses[NODE_TRACERS];
+	struct meter meters[NODE_ATTACHMENTS];
 
 	uint8_t zeros[SPIN_MAX_SEGMENT]; /* nobody writes them */
 	struct tickets tickets;

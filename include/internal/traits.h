@@ -28,7 +28,8 @@ struct function_traits {
 	uint8_t events[4];
 	uint8_t in_order;
 	uint8_t on_flow; /* set by the attachment, not by the function */
-	uint8_t zero[6];
+	uint8_t zero[2];
+	uint32_t budget_ns; /* for one packet, or 0; the attachment's too */
 };
 
 /*

@@ -72,6 +72,12 @@ enum stuck_reason {
 	STUCK_BEFORE_ABORTS = 4, /* and handlers' sends that have failed wait behind it */
 };
 
+/* Runs of handlers, and the time that they took. Both grow only while a tracer asks for times. */
+struct timed {
+	uint64_t runs;
+	uint64_t ns;
+};
+
 struct connection {
 	/* The service writes these before `state`, which it stores with release. */
 	uint32_t handle; /* its index, and above that an epoch */
@@ -137,6 +143,8 @@ struct connection {
 	uint64_t segments_sent;
 	uint64_t segments_received;
 	uint64_t repeats;
+	uint64_t bytes_sent;
+	uint64_t bytes_received;
 
 	struct path
 		path; /* the service's; like `link` and `largest_segment`, it changes at any time */
@@ -145,6 +153,10 @@ struct connection {
 	/* By sequence number modulo WIRE_PLACES. */
 	uint16_t send_places[WIRE_PLACES];
 	uint16_t message_places[WIRE_PLACES];
+
+	/* Atomics. */
+	uint64_t drops;
+	struct timed timed_handlers;
 } CACHE_ALIGNED;
 
 /* The tick's view of a descriptor: it asks the peer when nothing has happened for a while. */
@@ -319,6 +331,7 @@ struct message {
 	uint8_t is_buffered;
 	uint8_t greeting;
 	uint8_t has_answer;
+	uint8_t debt;	 /* for packets over a budget, with no lock; see bpf/timing.h */
 	uint32_t offset; /* in the buffer of a receive that appends, in APPEND_UNITs */
 
 	uint64_t answer;

@@ -66,6 +66,12 @@ struct spinet_attach_options {
 	 * flow, and "native" names the runtime behind them. A NIC needs the function's source.
 	 */
 	const char *engine;
+	/*
+	 * The time that the handlers may take for one packet, up to a second; 0 for no limit.
+	 * Packets over it are counted, and a message that keeps bringing them fails with
+	 * SPINET_OVER_BUDGET.
+	 */
+	uint64_t budget_ns;
 };
 
 /*

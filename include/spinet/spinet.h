@@ -22,5 +22,6 @@
 #include <spinet/node.h>
 #include <spinet/remote.h>
 #include <spinet/run.h>
+#include <spinet/trace.h>
 
 #endif

@@ -32,6 +32,7 @@ enum spinet_status {
 	SPINET_NO_RIGHT = 25,	    /* the region does not allow that access */
 	SPINET_OUT_OF_BOUNDS = 26,  /* the access does not lie within the region */
 	SPINET_MISALIGNED = 27,	    /* its address is no multiple of its element's size */
+	SPINET_OVER_BUDGET = 28,    /* the receiver's function kept taking longer than it may */
 };
 
 #endif

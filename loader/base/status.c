@@ -37,6 +37,8 @@ static const char *const texts[] = {
 	[SPINET_NO_RIGHT] = "the region's rights do not allow that access",
 	[SPINET_OUT_OF_BOUNDS] = "the access does not lie within the region",
 	[SPINET_MISALIGNED] = "the access is not aligned to the size of its element",
+	[SPINET_OVER_BUDGET] =
+		"aborted: the receiver's function kept exceeding its time budget; see `spinet attach --budget`",
 };
 
 const char *spinet_status_text(uint32_t status)

@@ -83,6 +83,7 @@ static int prepare(struct bpf_object *object, struct function_traits traits,
 	struct bpf_map *map;
 
 	traits.on_flow = options->on_flow;
+	traits.budget_ns = options->budget_ns;
 
 	int error = set_traits(object, &traits);
 

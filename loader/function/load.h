@@ -35,6 +35,7 @@ struct function_load_options {
 	const struct named_map *node;
 	int inherited[STATE_SCOPES]; /* the map of the function that this one replaces, or 0 */
 	bool on_flow;
+	uint32_t budget_ns;
 };
 
 /* A function in the kernel. A state that is not declared, or that nobody reads, is -1. */

@@ -58,6 +58,9 @@ static int describe_rule(const struct spinet_attach_options *options, json_t *re
 		json_object_set_new(request, "forward", json_integer(options->entry));
 	if (options->engine)
 		json_object_set_new(request, "engine", json_any_text(options->engine));
+	if (options->budget_ns)
+		json_object_set_new(request, "budget_ns",
+				    json_integer((json_int_t)options->budget_ns));
 	if (!options->from)
 		return 0;
 

@@ -50,6 +50,8 @@ static int replace(struct service *service, uint32_t number, const struct attach
 {
 	struct attachment old = service->attachments[number];
 
+	if (!old.name[0])
+		service->state->meters[number] = (struct meter){ 0 };
 	service->changing[0] = next->rule;
 	service->changing[1] = old.rule;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
@@ -114,8 +116,8 @@ static int read_function(const struct letter *request, struct spinet_function **
 /* Gives a file of what `status` shows of it. */
 static int describe(const json_t *request, const struct spinet_function *function)
 {
-	static const char *const keys[] = { "name",	"function", "endpoint", "udp",
-					    "receives", "from",	    "forward",	"engine" };
+	static const char *const keys[] = { "name", "function", "endpoint", "udp",	"receives",
+					    "from", "forward",	"engine",   "budget_ns" };
 	AUTO_JSON json_t *description = json_object();
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
@@ -165,6 +167,7 @@ static int load(struct service *service, uint32_t number, const struct letter *r
 		const struct spinet_function *function, const struct rule *rule)
 {
 	const json_t *forward = json_object_get(request->body, "forward");
+	const int64_t budget = json_number_of(request->body, "budget_ns");
 	struct function_order order = {
 		.function = function,
 		.native = request->fd_count > 1 ? request->fds[1] : -1,
@@ -176,14 +179,17 @@ static int load(struct service *service, uint32_t number, const struct letter *r
 			EINVAL,
 			"a message is cut before its receive is known, so this function's unit must divide %d; it is %u",
 			RECEIVE_UNIT, order.traits.unit);
+	if (budget < 0 || budget > (int64_t)SECOND_NS)
+		return spinet_fail(EINVAL, "a budget is for one packet, and at most 1s");
 	order.traits.on_flow = rule->udp_port != 0;
+	order.traits.budget_ns = (uint32_t)budget;
 	order.from = inheritance_from(&service->attachments[number], &order);
 
 	const int error =
 		rule->udp_port ? service->engine->take_port(service, rule->udp_port, true) : 0;
 	const int slot =
 		error ? error :
-			slot_fill(service, &order,
+			slot_fill(service, &order, json_text_of(request->body, "name"),
 				  (struct slot){ .directed = forward != NULL,
 						 .entry = (uint16_t)json_integer_value(forward),
 						 .attachment = number });
@@ -213,6 +219,10 @@ int handle_attach(struct service *service, struct client *client, const struct l
 	if (description < 0)
 		return spinet_fail(description, "cannot keep the function: %s",
 				   strerror(-description));
+
+	if (next.rule.is_offloaded && json_object_get(request->body, "budget_ns"))
+		return spinet_fail(ENOTSUP,
+				   "a NIC has no clock to keep a budget by; use --engine native");
 
 	const int place = next.rule.is_offloaded ?
 				  offload_add(service, (uint32_t)number, &next.rule, function,

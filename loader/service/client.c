@@ -54,6 +54,7 @@ void client_drop(struct service *service, struct client *client)
 	publish(client->tenure, UNUSED);
 	if (client->heap)
 		application_end(service, client->heap);
+	tracer_end(service, client);
 	set_events(service, client, EPOLL_CTL_DEL, 0);
 	unpin(service, &client->channel);
 	json_decref(take_pointer(&client->awaited));

@@ -86,6 +86,11 @@ struct engine {
 	void (*forget_peer)(struct service *service, uint32_t slot, const struct peer_key *peer);
 
 	int (*add_counters)(struct service *service, struct counters *total);
+
+	/* Gives a tracer's ring, laid out as in socket/trace_ring.h. The caller closes it. */
+	int (*add_ring)(struct service *service, uint32_t tracer, uint64_t size);
+	/* Returns when no program can write to it. There may be none. */
+	void (*remove_ring)(struct service *service, uint32_t tracer);
 };
 
 extern const struct engine xdp_engine;

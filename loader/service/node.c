@@ -170,6 +170,7 @@ int node_resume(struct service *service)
 	connections_resume(service);
 	attachments_resume(service);
 	slots_resume(service);
+	tracers_resume(service);
 	directory_follow_attachments(service);
 	service->routes_changed = true;
 	service->follows_at = service->watches_at = service->reclaims_at = 0;

@@ -45,6 +45,13 @@ static json_t *describe_endpoints(const struct service *service)
 	return list;
 }
 
+static json_t *with_times(json_t *description, const struct timed *timed)
+{
+	json_object_set_new(description, "timed_runs", json_any_u64(timed->runs));
+	json_object_set_new(description, "timed_ns", json_any_u64(timed->ns));
+	return description;
+}
+
 static json_t *describe_attachments(const struct service *service)
 {
 	json_t *list = json_array();
@@ -53,9 +60,15 @@ static json_t *describe_attachments(const struct service *service)
 		const int file = service->attachments[i].description;
 		size_t size = 0;
 		AUTO_FREE char *text = file ? bytes_of_file(file, &size) : NULL;
+		const struct meter *meter = &service->state->meters[i];
 
-		if (text)
-			json_array_append_new(list, json_loadb(text, size, JSON_ALLOW_NUL, NULL));
+		if (!text)
+			continue;
+
+		json_t *attachment = json_loadb(text, size, JSON_ALLOW_NUL, NULL);
+
+		json_object_set_new(attachment, "over_budget", json_any_u64(meter->over_budget));
+		json_array_append_new(list, with_times(attachment, &meter->timed));
 	}
 	return list;
 }
@@ -69,7 +82,7 @@ static json_t *describe_connection(const struct service *service,
 				is_open		 ? "local" :
 						   "";
 
-	return json_pack("{ss so ss so ss? sI sI sI sI sI si sI sI}", "endpoint",
+	return json_pack("{ss so ss so ss? sI sI sI sI sI sI sI sI si sI sI}", "endpoint",
 			 service->endpoints[connection->endpoint].name, "peer",
 			 peer_text(service, &connection->peer), "state",
 			 is_open ? "open" : "connecting", "interface", json_any_text(interface),
@@ -77,10 +90,13 @@ static json_t *describe_connection(const struct service *service,
 			 "messages_sent", (json_int_t)connection->messages_sent,
 			 "messages_received", (json_int_t)connection->messages_received,
 			 "segments_sent", (json_int_t)connection->segments_sent,
-			 "segments_received", (json_int_t)connection->segments_received, "repeats",
-			 (json_int_t)connection->repeats, "segment_bytes",
-			 is_open ? connection->largest_segment : 0, "round_trip_us",
-			 (json_int_t)connection->rtt_us, "window", (json_int_t)connection->window);
+			 "segments_received", (json_int_t)connection->segments_received,
+			 "bytes_sent", (json_int_t)connection->bytes_sent, "bytes_received",
+			 (json_int_t)connection->bytes_received, "drops",
+			 (json_int_t)connection->drops, "repeats", (json_int_t)connection->repeats,
+			 "segment_bytes", is_open ? connection->largest_segment : 0,
+			 "round_trip_us", (json_int_t)connection->rtt_us, "window",
+			 (json_int_t)connection->window);
 }
 
 static json_t *describe_connections(const struct service *service)
@@ -91,7 +107,9 @@ static json_t *describe_connections(const struct service *service)
 		const struct connection *connection = &service->state->connections[i];
 
 		if (service->connections[i].tenure == IN_USE && connection_is_live(connection))
-			json_array_append_new(list, describe_connection(service, connection));
+			json_array_append_new(list,
+					      with_times(describe_connection(service, connection),
+							 &connection->timed_handlers));
 	}
 	return list;
 }
@@ -127,6 +145,7 @@ int handle_status(struct service *service, struct client *client, const struct l
 		"in_flight", "sends", in_use(&pools[POOL_SENDS]), "messages",
 		in_use(&pools[POOL_MESSAGES]), "receives", in_use(&pools[POOL_RECEIVES]), "buffers",
 		in_use(&pools[POOL_BUFFERS]), "counters", counters, "drops", drops);
+	json_object_set_new(reply->body, "tracers", json_integer(tracer_count(service)));
 	return error;
 }
 

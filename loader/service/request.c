@@ -38,6 +38,8 @@ static const struct request_kind {
 	{ "set-entry", handle_set_entry, ADMIN, "changing the directory" },
 	{ "state", handle_state, ADMIN, "reading a function's state" },
 	{ "trace", handle_trace, ADMIN, "reading the trace" },
+	{ "start-tracer", handle_start_tracer, ADMIN, "tracing" },
+	{ "stop-tracer", handle_stop_tracer, ADMIN, "tracing" },
 	{ "directory", handle_directory, ANY_USER, NULL },
 	{ "status", handle_status, ANY_USER, NULL },
 	{ "open", handle_open, ANY_USER, NULL },

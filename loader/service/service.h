@@ -193,6 +193,7 @@ struct service {
 	struct attachment attachments[NODE_ATTACHMENTS];
 	struct rule changing[2]; /* those of the last attach or detach, which may be half applied */
 	struct directory_record directory[DIRECTORY_ENTRIES];
+	uint32_t tracers[NODE_TRACERS]; /* the number of each one's client, or 0 */
 	struct closed_peer closed[CLOSED_PEERS];
 	uint32_t closed_count;
 	uint32_t spares;
@@ -236,7 +237,7 @@ typedef int request_handler(struct service *service, struct client *client,
 
 request_handler handle_load, handle_unload, handle_open, handle_connect, handle_peer, handle_attach,
 	handle_detach, handle_state, handle_set_entry, handle_directory, handle_status,
-	handle_trace;
+	handle_trace, handle_start_tracer, handle_stop_tracer;
 
 /* The next free element of a table of records that begin with their tenure, from 1; or 0. */
 #define next_unused(table, last) \
@@ -348,7 +349,8 @@ void peers_watch(struct service *service);
 void peers_watch_soon(struct service *service);
 
 /* slot.c */
-int slot_fill(struct service *service, const struct function_order *order, struct slot view);
+int slot_fill(struct service *service, const struct function_order *order, const char *name,
+	      struct slot view);
 int residents_load(struct service *service);
 void slots_resume(struct service *service);
 
@@ -367,6 +369,14 @@ void rule_apply(struct service *service, const struct rule *changed);
 /* directory.c */
 int directory_check_entry(int64_t entry);
 void directory_follow_attachments(struct service *service);
+
+/* trace.c: the lines that are kept, up to the one of this number. */
+json_t *trace_lines(const struct service *service, uint64_t last);
+
+/* tracer.c */
+void tracer_end(struct service *service, const struct client *client);
+void tracers_resume(struct service *service);
+uint32_t tracer_count(const struct service *service);
 
 /* reclaim.c */
 void reclaim_soon(struct service *service);

@@ -9,8 +9,9 @@ static const char *const residents[] = { "rendezvous", "broadcast", "unpack", "p
 
 _Static_assert(ARRAY_SIZE(residents) <= NODE_RESIDENTS, "the runtime has no room for them");
 
-/* Returns the slot, which nothing names yet. `view` gets the traits. */
-int slot_fill(struct service *service, const struct function_order *order, struct slot view)
+/* Returns the slot, which nothing names yet. `view` gets the traits and the name. */
+int slot_fill(struct service *service, const struct function_order *order, const char *name,
+	      struct slot view)
 {
 	const uint32_t slot = next_unused(service->slots, &service->last_slot);
 
@@ -30,6 +31,7 @@ int slot_fill(struct service *service, const struct function_order *order, struc
 		return error;
 	}
 	view.traits = order->traits;
+	snprintf(view.name, sizeof(view.name), "%s", name);
 	service->state->slots[slot] = view;
 	return (int)slot;
 }
@@ -49,7 +51,7 @@ static int load_resident(struct service *service, const char *name)
 
 	if (!service->engine->is_xdp && native < 0)
 		return native;
-	return slot_fill(service, &order, (struct slot){ 0 });
+	return slot_fill(service, &order, name, (struct slot){ 0 });
 }
 
 int residents_load(struct service *service)

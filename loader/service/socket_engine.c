@@ -380,6 +380,23 @@ static int add_counters(struct service *service, struct counters *total)
 	return 0;
 }
 
+/* ---- Tracers ---- */
+
+static int add_ring(struct service *service, uint32_t tracer, uint64_t size)
+{
+	const struct call call = { .kind = CALL_ADD_RING, .subject = tracer, .argument = size };
+	AUTO_CLOSE int memory = create_memory("spinet-trace", trace_ring_file_size(size));
+	const int error =
+		memory < 0 ? memory : ask(service, call, &(struct call_files){ { memory }, 1 });
+
+	return error ? error : take_fd(&memory);
+}
+
+static void remove_ring(struct service *service, uint32_t tracer)
+{
+	ask(service, (struct call){ .kind = CALL_REMOVE_RING, .subject = tracer }, NULL);
+}
+
 const struct engine socket_engine = {
 	.start = start,
 	.resume = resume,
@@ -399,4 +416,6 @@ const struct engine socket_engine = {
 	.visit_state = visit_state,
 	.forget_peer = forget_peer,
 	.add_counters = add_counters,
+	.add_ring = add_ring,
+	.remove_ring = remove_ring,
 };

@@ -4,8 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "embed/embed.h"
-#include "function/libbpf_log.h"
+#include "function/node_object.h"
 #include "function/state.h"
 #include "service/service.h"
 
@@ -36,30 +35,6 @@ bool xdp_map_exists(uint32_t id)
 	return id && bpf_map_get_next_id(id - 1, &next) == 0 && next == id;
 }
 
-static int load_object(struct bpf_object **object)
-{
-	const struct spinet_blob *blob = spinet_embedded_node();
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "spinet");
-	AUTO_LIBBPF_LOG struct libbpf_log log = { 0 };
-
-	libbpf_log_begin(&log);
-	*object = bpf_object__open_mem(blob->data, blob->size, &options);
-
-	const int error = *object ? bpf_object__load(*object) : -errno;
-
-	if (error == -EPERM)
-		return spinet_fail(error,
-				   "XDP needs the machine's root, with CAP_BPF and CAP_NET_ADMIN");
-	return error ? libbpf_log_fail(&log, error, "the node",
-				       "the kernel refused it (it needs Linux 6.1 or newer)") :
-		       0;
-}
-
-static int program_of(const struct bpf_object *object, const char *name)
-{
-	return bpf_program__fd(bpf_object__find_program_by_name(object, name));
-}
-
 static int pin_copy(struct service *service, int fd)
 {
 	return pin(service, fcntl(fd, F_DUPFD_CLOEXEC, 0));
@@ -82,7 +57,7 @@ static int pin_object(struct service *service, const struct bpf_object *object)
 			return spinet_fail_errno("cannot keep the node's maps");
 	}
 	for (size_t i = 0; i < ENTRANCES; i++) {
-		xdp->entrances[i] = pin_copy(service, program_of(object, entrances[i]));
+		xdp->entrances[i] = pin_copy(service, node_object_program(object, entrances[i]));
 		if (xdp->entrances[i] < 0)
 			return spinet_fail_errno("cannot keep the node's programs");
 	}
@@ -91,22 +66,11 @@ static int pin_object(struct service *service, const struct bpf_object *object)
 
 static int start(struct service *service)
 {
-	static const char *const stages[PROGRAMS] = {
-		[PROGRAM_ENTRY] = "spinet_entry", [PROGRAM_FINISH] = "spinet_finish",
-		[PROGRAM_FLOW] = "spinet_flow",	  [PROGRAM_DEPART] = "spinet_depart",
-		[PROGRAM_BELL] = "spinet_bell",
-	};
 	AUTO(bpf_object__close) struct bpf_object *object = NULL;
-	int error = load_object(&object);
+	int error = node_object_load(&object);
 
 	if (!error)
 		error = pin_object(service, object);
-	for (uint32_t i = 0; i < PROGRAMS && !error; i++) {
-		const int program = program_of(object, stages[i]);
-
-		if (bpf_map_update_elem(xdp_map(service, "programs"), &i, &program, BPF_ANY))
-			error = spinet_fail_errno("cannot join the node's programs");
-	}
 	if (error)
 		return error;
 
@@ -174,7 +138,8 @@ static int load_function(struct service *service, uint32_t slot, const struct fu
 {
 	struct xdp_engine *xdp = &service->xdp;
 	struct function_load_options options = { .node = xdp->maps,
-						 .on_flow = order->traits.on_flow };
+						 .on_flow = order->traits.on_flow,
+						 .budget_ns = order->traits.budget_ns };
 
 	for (uint32_t scope = 0; scope < STATE_SCOPES; scope++) {
 		if ((order->from.scopes >> scope) & 1)
@@ -236,6 +201,22 @@ static int add_counters(struct service *service, struct counters *total)
 	return 0;
 }
 
+static int add_ring(struct service *service, uint32_t tracer, uint64_t size)
+{
+	AUTO_CLOSE int ring =
+		bpf_map_create(BPF_MAP_TYPE_RINGBUF, "spinet_trace", 0, 0, (uint32_t)size, NULL);
+
+	if (ring < 0 ||
+	    bpf_map_update_elem(xdp_map(service, "trace_rings"), &tracer, &ring, BPF_ANY))
+		return spinet_fail_errno("cannot make a trace buffer");
+	return take_fd(&ring);
+}
+
+static void remove_ring(struct service *service, uint32_t tracer)
+{
+	bpf_map_delete_elem(xdp_map(service, "trace_rings"), &tracer);
+}
+
 const struct engine xdp_engine = {
 	.is_xdp = true,
 	.start = start,
@@ -259,4 +240,6 @@ const struct engine xdp_engine = {
 	.visit_state = visit_state,
 	.forget_peer = forget_peer,
 	.add_counters = add_counters,
+	.add_ring = add_ring,
+	.remove_ring = remove_ring,
 };

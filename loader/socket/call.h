@@ -26,6 +26,8 @@ enum call_kind {
 	CALL_DUMP_STATE, /* with a file, to be filled with a peer_key and a value for each state */
 	CALL_FORGET_PEER,
 	CALL_COUNTERS,
+	CALL_ADD_RING, /* `subject` is the tracer; with the memory */
+	CALL_REMOVE_RING,
 	CALL_KINDS,
 };
 
@@ -45,7 +47,7 @@ struct call {
 	uint64_t number;
 	uint32_t kind;
 	uint32_t subject;
-	uint64_t argument; /* a heap's size, a put's flags, or a scope */
+	uint64_t argument; /* a heap's or a ring's size, a put's flags, or a scope */
 	struct function_traits traits;
 	struct inheritance from;
 	union map_key key;

@@ -26,6 +26,7 @@ struct runtime {
 	EACH_NODE_MAP(MACHINE_MAP)
 	struct machine_heap heaps[NODE_HEAPS];
 	struct machine_slot slots[NODE_SLOTS];
+	struct trace_ring trace_rings[NODE_TRACERS];
 
 	/* About the frame at hand. */
 	struct outcome outcome;

@@ -111,6 +111,11 @@ void runtime_set_heap(struct runtime *runtime, uint32_t heap, void *memory, uint
 		(struct machine_heap){ memory, memory ? (uint32_t)(size >> CHUNK_SHIFT) : 0 };
 }
 
+struct trace_ring *runtime_trace_ring(struct runtime *runtime, uint32_t tracer)
+{
+	return &runtime->trace_rings[tracer];
+}
+
 struct table *runtime_map(const struct runtime *runtime, enum node_map map)
 {
 #define MAP_MEMBER(NAME, name) runtime->name,

@@ -12,6 +12,7 @@
 #include <internal/state.h>
 
 #include "socket/table.h"
+#include "socket/trace_ring.h"
 
 /* A whole Ethernet frame. It can grow to `capacity`; the new bytes are what the buffer held. */
 struct frame {
@@ -65,6 +66,9 @@ void runtime_trace(struct runtime *runtime, const char *text);
 
 /* `size` is whole chunks; NULL removes the heap. The memory stays the host's. */
 void runtime_set_heap(struct runtime *runtime, uint32_t heap, void *memory, uint64_t size);
+
+/* The host sets and clears it, and its memory stays the host's. */
+struct trace_ring *runtime_trace_ring(struct runtime *runtime, uint32_t tracer);
 
 struct table *runtime_map(const struct runtime *runtime, enum node_map map);
 const struct table_shape *runtime_map_shape(enum node_map map);

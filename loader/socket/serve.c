@@ -248,6 +248,32 @@ static int read_counters(struct host *host, struct errand *errand)
 	return 0;
 }
 
+/* ---- Tracers ---- */
+
+static int remove_ring(struct host *host, struct errand *errand)
+{
+	struct trace_ring *ring = runtime_trace_ring(host->runtime, errand->call.subject);
+
+	if (ring->memory)
+		munmap(take_pointer(&ring->memory), trace_ring_file_size(ring->size));
+	return 0;
+}
+
+static int add_ring(struct host *host, struct errand *errand)
+{
+	const uint64_t size = errand->call.argument;
+	void *memory = mmap(NULL, trace_ring_file_size(size), PROT_READ | PROT_WRITE, MAP_SHARED,
+			    errand->files.fds[0], 0);
+
+	if (memory == MAP_FAILED)
+		return spinet_fail_errno("the socket engine cannot map a trace buffer");
+	remove_ring(host, errand);
+	*runtime_trace_ring(host->runtime, errand->call.subject) = (struct trace_ring){
+		.memory = memory, .page = (uint64_t)getpagesize(), .size = size
+	};
+	return 0;
+}
+
 /* ---- Calls ---- */
 
 void serve_reply(const struct host *host, struct reply *reply, int error)
@@ -276,6 +302,8 @@ bool serve_call(struct host *host)
 		[CALL_DUMP_STATE] = dump_state,
 		[CALL_FORGET_PEER] = forget_peer,
 		[CALL_COUNTERS] = read_counters,
+		[CALL_ADD_RING] = add_ring,
+		[CALL_REMOVE_RING] = remove_ring,
 	};
 	struct errand errand = { 0 };
 	int error = call_receive(host->files.calls, &errand.call, &errand.files);

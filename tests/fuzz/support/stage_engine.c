@@ -150,12 +150,25 @@ static int add_counters(struct service *service, struct counters *total)
 	return 0;
 }
 
+static int add_ring(struct service *service, uint32_t tracer, uint64_t size)
+{
+	(void)service;
+	require(tracer < NODE_TRACERS && size > 0 && !(size & (size - 1)));
+	return zeros(trace_ring_file_size(size));
+}
+
+static void remove_ring(struct service *service, uint32_t tracer)
+{
+	require(!service->state->tracers[tracer]);
+}
+
 #define OPERATIONS                                                                                \
 	.start = start, .resume = resume, .stop = stop, .attach = attach, .detach = detach,       \
 	.take_port = take_port, .follow_addresses = do_nothing, .add_heap = add_heap,             \
 	.remove_heap = remove_heap, .await_grace = do_nothing, .put = put, .get = get,            \
 	.remove = remove_key, .load_function = load_function, .unload_function = unload_function, \
-	.visit_state = visit_state, .forget_peer = forget_peer, .add_counters = add_counters
+	.visit_state = visit_state, .forget_peer = forget_peer, .add_counters = add_counters,     \
+	.add_ring = add_ring, .remove_ring = remove_ring
 
 const struct engine __wrap_xdp_engine = { .is_xdp = true, OPERATIONS };
 const struct engine __wrap_socket_engine = { OPERATIONS };
