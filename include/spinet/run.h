@@ -48,6 +48,22 @@ struct spinet_run_options {
 int spinet_run(const struct spinet_function *function, int input, uint64_t length, int output,
 	       const struct spinet_run_options *options, char **json);
 
+struct spinet_time_options {
+	size_t size;
+	bool in_process; /* as the socket engine runs it; otherwise as XDP does, which needs root */
+	bool drop_privileges; /* with `in_process`, as in struct spinet_run_options */
+	uint8_t padding[6];
+};
+
+/*
+ * Passes sample messages through the function, on a node that is attached to nothing, and times
+ * them. -ENOMSG: they fail. The report is JSON text that the caller frees: {"segment", "message"},
+ * for a full segment of a long message and for a short message. Each is {"bytes", "handler_ns",
+ * "total_ns", "per_second"}, or null if that kind fails.
+ */
+int spinet_function_time(const struct spinet_function *function,
+			 const struct spinet_time_options *options, char **json);
+
 /*
  * `sanitize` needs the sanitizers' runtime in the process from its start. Sets `path` to NULL if it
  * is there, else to the library that LD_PRELOAD must name, which the caller frees. `compiler` is as

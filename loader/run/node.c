@@ -2,7 +2,6 @@
 #include "run/node.h"
 
 #include <inttypes.h>
-#include <linux/bpf.h>
 #include <linux/if_ether.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,7 +13,6 @@
 
 #include "base/address.h"
 #include "base/error.h"
-#include "socket/guard.h"
 
 #define FRAME_NS 1000
 
@@ -26,39 +24,14 @@ static int out_of_memory(void)
 	return spinet_fail(ENOMEM, "out of memory");
 }
 
-static uint64_t read_clock(void *context)
-{
-	return ((const struct run_node *)context)->now_ns;
-}
-
-static void ignore_alarm(void *context, uint32_t heap)
-{
-	(void)context, (void)heap;
-}
-
-static int consume(const struct spin_context *context, const void *header)
-{
-	(void)context, (void)header;
-	return SPIN_CONSUME;
-}
-
-static void *map_zeros(uint64_t size)
-{
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	return memory == MAP_FAILED ? NULL : memory;
-}
-
 int run_node_add_heap(struct run_node *node, enum run_endpoint endpoint, uint64_t size)
 {
 	struct run_heap *heap = &node->heaps[endpoint];
 
 	heap->size = CHUNK_SIZE + roundup(size, CHUNK_SIZE);
-	heap->memory = map_zeros(heap->size);
+	heap->memory = node->engine->add_heap(node, endpoint, heap->size);
 	if (!heap->memory)
 		return spinet_fail_errno("cannot make a heap of %" PRIu64 " MiB", heap->size >> 20);
-	runtime_set_heap(node->runtime, endpoint, heap->memory, heap->size);
 	if (endpoint != ENDPOINT_NODE) {
 		node->state->heaps[endpoint] = (struct heap){ .open = 1, .endpoint = endpoint };
 		node->state->endpoints[endpoint].heap = endpoint;
@@ -69,16 +42,6 @@ int run_node_add_heap(struct run_node *node, enum run_endpoint endpoint, uint64_
 struct queues *run_node_queues(const struct run_node *node, enum run_endpoint endpoint)
 {
 	return (struct queues *)node->heaps[endpoint].memory;
-}
-
-int run_node_load(struct run_node *node, enum run_slot slot, const struct native_function *function)
-{
-	node->state->slots[slot] = (struct slot){ .traits = function->traits };
-	if (slot == SLOT_UNPACK)
-		node->state->residents[0] = (struct resident){ name_id("unpack"), slot };
-	return runtime_load_function(node->runtime, slot, function, (struct inheritance){}) ?
-		       out_of_memory() :
-		       0;
 }
 
 static struct spin_address own_address(const struct run_node *node, enum run_endpoint endpoint)
@@ -124,8 +87,7 @@ static int connect_sender(struct run_node *node)
 	connection->endpoint = ENDPOINT_FUNCTION;
 	connection->peer = key.peer;
 	join(node, RECEIVING_END, ENDPOINT_SENDER);
-	return table_put(runtime_map(node->runtime, MAP_CONNECTION_INDEX), &key,
-			 &connection->handle, BPF_ANY) ?
+	return node->engine->put(node, MAP_CONNECTION_INDEX, &key, &connection->handle) ?
 		       out_of_memory() :
 		       0;
 }
@@ -140,8 +102,7 @@ static int stock_spares(struct run_node *node)
 		spare->handle = node->next_spare;
 		spare->largest_segment = node->segment;
 		spare->state = CONNECTION_SPARE;
-		if (table_put(runtime_map(node->runtime, MAP_SPARE_CONNECTIONS), NULL,
-			      &spare->handle, BPF_ANY))
+		if (node->engine->put(node, MAP_SPARE_CONNECTIONS, NULL, &spare->handle))
 			return out_of_memory();
 	}
 	return 0;
@@ -193,29 +154,22 @@ static void set_up_state(struct node_state *state, uint16_t segment)
 			 names[i]);
 }
 
-int run_node_open(struct run_node *node, uint16_t segment)
+int run_node_open(struct run_node *node, const struct run_engine *engine, uint16_t segment)
 {
-	const struct runtime_host host = { node, read_clock, ignore_alarm, guard_call };
-	const struct native_function consumer = {
-		.traits = { .unit = 1, .handlers = 1U << HANDLER_HEADER },
-		.handlers[HANDLER_HEADER] = consume,
-	};
-
-	*node = (struct run_node){ .state = map_zeros(sizeof(*node->state)),
+	*node = (struct run_node){ .engine = engine,
 				   .now_ns = SECOND_NS,
 				   .segment = segment,
 				   .next_to_open = SENDING_END + 1,
 				   .next_spare = SENDING_END + 1 };
-	if (!node->state)
-		return out_of_memory();
+
+	int error = engine->open(node);
+
+	if (error)
+		return error;
 	set_up_state(node->state, segment);
+	node->state->links[0].ifindex = engine->bell_ifindex;
 	node->state->clock = (uint32_t)(node->now_ns / MILLISECOND_NS);
-	node->runtime = runtime_create(node->state, &host);
-
-	int error = node->runtime ? run_node_load(node, SLOT_CONSUMER, &consumer) : out_of_memory();
-
-	if (!error)
-		error = run_node_add_heap(node, ENDPOINT_NODE, NODE_HEAP_SIZE - CHUNK_SIZE);
+	error = run_node_add_heap(node, ENDPOINT_NODE, NODE_HEAP_SIZE - CHUNK_SIZE);
 	if (!error)
 		error = connect_sender(node);
 	return error ? error : stock_spares(node);
@@ -224,7 +178,8 @@ int run_node_open(struct run_node *node, uint16_t segment)
 void run_node_close(struct run_node *node)
 {
 	wire_clear(&node->wire);
-	runtime_destroy(node->runtime);
+	if (node->engine)
+		node->engine->close(node);
 	for (size_t i = 0; i < ARRAY_SIZE(node->heaps); i++)
 		if (node->heaps[i].memory)
 			munmap(node->heaps[i].memory, node->heaps[i].size);
@@ -257,12 +212,12 @@ static int clone_frame(struct run_node *node, const struct frame *frame, uint32_
 int run_node_deliver(struct run_node *node, struct wire_frame *frame)
 {
 	AUTO_FREE struct wire_frame *own = frame;
-	int error = 0;
+	struct outcome outcome = { .fate = FRAME_DROPPED };
 
 	node->now_ns += FRAME_NS;
 	node->state->clock = (uint32_t)(node->now_ns / MILLISECOND_NS);
 
-	const struct outcome outcome = runtime_run(node->runtime, &frame->frame);
+	int error = node->engine->run(node, &frame->frame, &outcome);
 
 	if (outcome.fate == FRAME_CLONED) {
 		error = clone_frame(node, &frame->frame, outcome.copies);

@@ -60,7 +60,7 @@ static int load(struct run_node *node, enum run_slot slot, struct built_function
 
 	const int error = library_open(built->file, &built->native, &built->library);
 
-	return error ? error : run_node_load(node, slot, &built->native);
+	return error ? error : run_process_load(node, slot, &built->native);
 }
 
 /* As a sender would, it cuts the segment down to the function's unit. */
@@ -125,7 +125,7 @@ static int run_built(struct passage passage, const struct spinet_function *funct
 	int error = journal ? guard_create(&guard) : spinet_fail(ENOMEM, "out of memory");
 
 	if (!error)
-		error = run_node_open(&node, (uint16_t)options->segment);
+		error = run_node_open(&node, &run_in_process, (uint16_t)options->segment);
 	if (!error)
 		error = load(&node, SLOT_FUNCTION, built);
 	if (!error)

@@ -1,6 +1,7 @@
 /* spinet check */
 #include <string.h>
 
+#include "cli/check_timing.h"
 #include "cli/engine_option.h"
 #include "cli/function_options.h"
 #include "cli/json.h"
@@ -8,13 +9,15 @@
 struct settings {
 	const char *engine;
 	struct function_settings function;
+	bool no_timing;
 	bool json;
 };
 
 static const struct cli_option options[] = {
 	CLI_OPTION(struct settings, engine, engine, "engine", "E",
-		   "with offload, check it for a NIC, by the rules of the nfp driver"),
+		   "offload checks it by the nfp driver's rules; socket only times it"),
 	FUNCTION_OPTIONS(struct settings, function),
+	CLI_FLAG(struct settings, no_timing, "no-timing", "do not time it on sample messages"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
 	{},
 };
@@ -93,9 +96,16 @@ static void print_report(const json_t *report)
 		print_state(scope, state);
 }
 
-static bool is_for_nic(const struct settings *settings)
+static bool is_for(const struct settings *settings, const char *engine)
 {
-	return settings->engine && strcmp(settings->engine, "offload") == 0;
+	return settings->engine && strcmp(settings->engine, engine) == 0;
+}
+
+static int verify(const struct settings *settings, const struct spinet_function *function)
+{
+	if (is_for(settings, "offload"))
+		return spinet_function_verify_offload(function);
+	return is_for(settings, "socket") ? 0 : spinet_function_verify(function);
 }
 
 static int run(const void *parsed, const struct cli_list *operands)
@@ -108,21 +118,22 @@ static int run(const void *parsed, const struct cli_list *operands)
 
 	if (status != CLI_SUCCESS)
 		return status;
-	if ((is_for_nic(settings) ? spinet_function_verify_offload(function) :
-				    spinet_function_verify(function)) < 0 ||
-	    spinet_function_describe(function, &description) < 0)
+	if (verify(settings, function) < 0 || spinet_function_describe(function, &description) < 0)
 		return cli_function_failure(&settings->function);
 	report = json_loads(description, 0, NULL);
+	if (!settings->no_timing && !is_for(settings, "offload"))
+		check_add_timing(report, function, is_for(settings, "socket"));
 	if (settings->json || !report)
 		return cli_print_json(take_pointer(&report));
 	print_report(report);
+	check_print_timing(report, is_for(settings, "socket"));
 	return CLI_SUCCESS;
 }
 
 const struct cli_command check_command = {
 	.name = "check",
 	.operands = "FILE",
-	.summary = "Have the running kernel verify a function, and say what it declares",
+	.summary = "Have the running kernel verify a function, and time it",
 	.details =
 		"FILE is C source, an object, or the name of a shipped function. Needs root, but\n"
 		"no node. Nothing stays loaded.",
