@@ -141,8 +141,8 @@ TEST(test_refused_calls_change_nothing)
 		perform(data, LENGTH, wrong[i].request, wrong[i].status);
 		assert_filled(bytes, 6 * SIZE, UNTOUCHED);
 	}
-	assert_contains(spinet_ok(1, "trace"), "spin_accumulate() on a misaligned");
-	assert_contains(spinet_ok(1, "trace"), "spin_accumulate() outside");
+	assert_contains(spinet_ok(1, "trace", "--recent"), "spin_accumulate() on a misaligned");
+	assert_contains(spinet_ok(1, "trace", "--recent"), "spin_accumulate() outside");
 	perform(data, LENGTH, REQUEST(SPINET_SUM, SPINET_INT8, .offset = SIZE - LENGTH), SPINET_OK);
 	perform(data, LENGTH, REQUEST(SPINET_SUM, SPINET_DOUBLE_COMPLEX, SHIFTED, .offset = 8),
 		SPINET_OK);

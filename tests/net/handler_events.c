@@ -87,12 +87,12 @@ TEST(test_the_trace_keeps_the_newest_lines)
 
 	for (uint64_t tag = 0; tag <= 0x1ab; tag++)
 		await_delivered(channel.sender, send_tagged(&channel, 42, tag), SPINET_OK);
-	lines = parse_json(spinet_ok(1, "trace", "--json"));
+	lines = parse_json(spinet_ok(1, "trace", "--recent", "--json"));
 	last = json_array_get(lines, json_array_size(lines) - 1);
 	assert_string_equal(text_at(last, "text"), "length 42, tag 1ab, minus -7");
 	assert_string_equal(text_at(last, "attachment"), "herald");
 	assert_in_range(number_at(last, "time_ns"), began, now_ns());
-	assert_contains(spinet_ok(1, "trace"), "tag 1aa");
+	assert_contains(spinet_ok(1, "trace", "--recent"), "tag 1aa");
 }
 
 int main(int count, char **arguments)

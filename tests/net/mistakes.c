@@ -18,8 +18,9 @@ TEST(test_a_header_verdict_from_a_payload_handler_fails)
 	spinet_fails(0, "spinet trace", "send", "n1", make_file(255));
 	command_fails(receiver, "violation");
 	assert_false(file_exists("out"));
-	assert_contains(spinet_ok(1, "trace"), "length 255, ff%\n");
-	assert_contains(spinet_ok(1, "trace"), "violation in the payload handler: it returned");
+	assert_contains(spinet_ok(1, "trace", "--recent"), "length 255, ff%\n");
+	assert_contains(spinet_ok(1, "trace", "--recent"),
+			"violation in the payload handler: it returned");
 	assert_int_equal(status_number(1, "counters violations"), 1);
 }
 
@@ -27,7 +28,8 @@ TEST(test_the_trace_names_the_call_at_fault)
 {
 	attach_careless("early_deposit");
 	spinet_fails(0, "violation", "send", "n1", make_file(10));
-	assert_contains(spinet_ok(1, "trace"), "violation in the header handler: spin_deposit()");
+	assert_contains(spinet_ok(1, "trace", "--recent"),
+			"violation in the header handler: spin_deposit()");
 }
 
 TEST(test_bytes_that_are_left_out_of_a_stream_are_zeros)

@@ -222,9 +222,9 @@ TEST(test_a_wild_handler_fails_only_its_message)
 	release_held(&held);
 	await_message(channel.receiver, held.posted, HELD_LENGTH, HELD_TAG);
 	assert_message_travels(&channel, MIB, 1);
-	assert_contains(spinet_ok(1, "trace"), "the handler crashed");
-	assert_contains(spinet_ok(1, "trace"), "it was at wild.c:11");
-	assert_contains(spinet_ok(1, "trace"), "the handler ran for over a second");
+	assert_contains(spinet_ok(1, "trace", "--recent"), "the handler crashed");
+	assert_contains(spinet_ok(1, "trace", "--recent"), "it was at wild.c:11");
+	assert_contains(spinet_ok(1, "trace", "--recent"), "the handler ran for over a second");
 }
 
 TEST(test_a_killed_engine_ends_its_node)

@@ -4,6 +4,7 @@
 #include "cli/engine_option.h"
 #include "cli/function_options.h"
 #include "cli/words.h"
+#include "internal/clock.h"
 
 struct settings {
 	const char *endpoint;
@@ -12,8 +13,18 @@ struct settings {
 	const char *from;
 	struct cli_optional forward;
 	const char *engine;
+	uint64_t budget_ns;
 	struct function_settings function;
 };
+
+static const char *cli_parse_budget(const char *text, void *field)
+{
+	uint64_t ns;
+
+	if (cli_parse_time(text, &ns) || ns == 0 || ns > SECOND_NS)
+		return "a time for one packet, such as 2us or 0.5us, up to 1s";
+	return cli_parse_time(text, field);
+}
 
 static const struct cli_option options[] = {
 	CLI_OPTION(struct settings, endpoint, endpoint, "endpoint", "ENDPOINT",
@@ -28,6 +39,8 @@ static const struct cli_option options[] = {
 		   "send the output where this entry of the directory says"),
 	CLI_OPTION(struct settings, engine, engine, "engine", "E",
 		   "on a node that offloads: native runs a flow's function behind the NIC"),
+	CLI_OPTION(struct settings, budget_ns, budget, "budget", "TIME",
+		   "count the packets that take longer, and abort a message that keeps doing so"),
 	FUNCTION_OPTIONS(struct settings, function),
 	{},
 };
@@ -36,9 +49,9 @@ static int attach(const void *parsed, const struct cli_list *operands)
 {
 	const struct settings *settings = parsed;
 	SPINET_OPTIONS(spinet_attach_options, rule, .endpoint = settings->endpoint,
-		       .udp_port = settings->udp_port, .from = settings->from,
-		       .engine = settings->engine, .receives = settings->receives,
-		       .forward = settings->forward.given,
+		       .udp_port = settings->udp_port, .budget_ns = settings->budget_ns,
+		       .from = settings->from, .engine = settings->engine,
+		       .receives = settings->receives, .forward = settings->forward.given,
 		       .entry = (uint32_t)settings->forward.value);
 
 	if ((settings->endpoint != NULL) + (settings->udp_port != 0) + settings->receives != 1)

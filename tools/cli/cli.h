@@ -62,6 +62,7 @@ cli_parser cli_parse_text;    /* const char * */
 cli_parser cli_parse_list;    /* struct cli_list: the option may be repeated */
 cli_parser cli_parse_u32;     /* uint32_t: decimal, or hexadecimal after 0x */
 cli_parser cli_parse_u64;     /* uint64_t: the same */
+cli_parser cli_parse_count;   /* uint64_t: the same, but not 0 */
 cli_parser cli_parse_size;    /* uint64_t, in bytes: 512, 64K, 3M, 1G */
 cli_parser cli_parse_time;    /* uint64_t, in nanoseconds: 50us, 10ms, 1.5s */
 cli_parser cli_parse_percent; /* double, from 0 to 1: 0.5% gives 0.005 */
@@ -121,6 +122,9 @@ extern const struct cli_command cli_spinet;
 
 /* Runs what argv asks of `root`, and returns the exit status. */
 int cli_dispatch(const struct cli_command *root, int argc, const char *const *argv);
+
+/* Flushes standard output, and returns the exit status. */
+int cli_flush(void);
 
 /* Each prints "spinet: MESSAGE" and a newline on standard error. */
 #define CLI_PRINTF __attribute__((format(printf, 1, 2)))

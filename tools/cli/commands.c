@@ -7,6 +7,7 @@
 	X(unload) \
 	X(status) \
 	X(doctor) \
+	X(top) \
 	X(build) \
 	X(check) \
 	X(run) \

@@ -176,7 +176,5 @@ int cli_dispatch(const struct cli_command *root, int argc, const char *const *ar
 
 	snprintf(call.path, sizeof(call.path), "%s", root->name);
 	status = find_and_run(&call);
-	if ((fflush(stdout) != 0 || ferror(stdout)) && status == CLI_SUCCESS)
-		return cli_fail("cannot write to standard output: %s", strerror(errno));
-	return status;
+	return status == CLI_SUCCESS ? cli_flush() : status;
 }

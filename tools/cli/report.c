@@ -1,5 +1,6 @@
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "cli/cli.h"
 #include "internal/cleanup.h"
@@ -31,6 +32,13 @@ int cli_fail(const char *format, ...)
 	report(format, arguments);
 	va_end(arguments);
 	return CLI_FAILURE;
+}
+
+int cli_flush(void)
+{
+	if (fflush(stdout) != 0 || ferror(stdout))
+		return cli_fail("cannot write to standard output: %s", strerror(errno));
+	return CLI_SUCCESS;
 }
 
 int cli_wrong_call(const char *format, ...)

@@ -4,6 +4,18 @@
 
 #include "cli/hook.h"
 #include "cli/print.h"
+#include "cli/watch/prometheus.h"
+
+struct settings {
+	bool json;
+	bool prometheus;
+};
+
+static const struct cli_option options[] = {
+	CLI_FLAG(struct settings, json, "json", "report in JSON"),
+	CLI_FLAG(struct settings, prometheus, "prometheus", "report in Prometheus's text format"),
+	{},
+};
 
 static void print_nic(const char *prefix, json_t *nic)
 {
@@ -61,6 +73,8 @@ static const struct section {
 	    { "RECEIVES", "receives" },
 	    { "FROM", "from" },
 	    { "FORWARD", "forward" },
+	    { "BUDGET NS", "budget_ns" },
+	    { "OVER", "over_budget" },
 	    { "PARAMETERS", "parameters" } } },
 	{ "Connections",
 	  "connections",
@@ -73,7 +87,8 @@ static const struct section {
 	    { "RECEIVED", "messages_received" },
 	    { "SEGMENTS OUT", "segments_sent" },
 	    { "SEGMENTS IN", "segments_received" },
-	    { "REPEATS", "repeats" } } },
+	    { "REPEATS", "repeats" },
+	    { "DROPS", "drops" } } },
 };
 
 static long long number_in(const json_t *object, const char *key)
@@ -130,19 +145,22 @@ static void print_status(json_t *report)
 
 static int run(const void *parsed, const struct cli_list *operands)
 {
-	const struct cli_report_settings *settings = parsed;
+	const struct settings *settings = parsed;
 	AUTO_FREE char *report = NULL;
 
 	(void)operands;
+	if (settings->json && settings->prometheus)
+		return cli_wrong_call("give one of --json and --prometheus");
 	if (spinet_node_status(&report) < 0)
 		return cli_fail("%s", spinet_error());
-	return cli_print_report(report, settings->json, print_status);
+	return cli_print_report(report, settings->json,
+				settings->prometheus ? prometheus_print : print_status);
 }
 
 const struct cli_command status_command = {
 	.name = "status",
 	.summary = "Show engines, endpoints, attachments, connections, and drops by reason",
-	.options = cli_report_options,
-	CLI_SETTINGS(struct cli_report_settings),
+	.options = options,
+	CLI_SETTINGS(struct settings),
 	.run = run,
 };

@@ -103,6 +103,16 @@ const char *cli_parse_u64(const char *text, void *field)
 	return NULL;
 }
 
+const char *cli_parse_count(const char *text, void *field)
+{
+	uint64_t value;
+
+	if (!read_integer(text, UINT64_MAX, &value) || value == 0)
+		return "a whole number from 1";
+	*(uint64_t *)field = value;
+	return NULL;
+}
+
 const char *cli_parse_port(const char *text, void *field)
 {
 	uint64_t value;

@@ -106,8 +106,8 @@ declare(ProtoField.uint16, "flags", "Flags", base.HEX)
 declare(ProtoField.uint64, "own_key", "Sender's key", base.HEX)
 declare(ProtoField.uint64, "born", "Born, in nanoseconds since 1970")
 declare(ProtoField.uint64, "cookie", "Cookie", base.HEX)
-declare(ProtoField.stringz, "endpoint", "Addressee's endpoint")
-declare(ProtoField.stringz, "own_endpoint", "Sender's endpoint")
+declare(ProtoField.string, "endpoint", "Addressee's endpoint")
+declare(ProtoField.string, "own_endpoint", "Sender's endpoint")
 declare(ProtoField.bytes, "proof", "Proof of the cluster secret")
 
 local malformed = ProtoExpert.new("spinet.malformed", "Malformed packet", expert.group.MALFORMED,

@@ -38,7 +38,7 @@ UInt64 = {}
 ---@field uint32 FieldMaker
 ---@field uint64 FieldMaker
 ---@field bytes FieldMaker
----@field stringz FieldMaker
+---@field string FieldMaker
 ProtoField = {}
 
 ---@class ProtoExpert
