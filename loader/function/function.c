@@ -1,5 +1,6 @@
 /* Opening, saving and closing functions. */
 #include "base/error.h"
+#include "base/options.h"
 #include "embed/embed.h"
 #include "function/compile.h"
 #include "function/file.h"
@@ -65,14 +66,6 @@ static int refuse_name(const char *name)
 			   names.bytes);
 }
 
-static const char *chosen_compiler(const struct spinet_function_options *options)
-{
-	const size_t end =
-		offsetof(struct spinet_function_options, compiler) + sizeof(options->compiler);
-
-	return options && options->size >= end ? options->compiler : NULL;
-}
-
 static int open_any(const char *name_or_path, const char *compiler,
 		    struct spinet_function **function)
 {
@@ -92,12 +85,14 @@ int spinet_function_open(const char *name_or_path, const struct spinet_function_
 			 struct spinet_function **function)
 {
 	AUTO(spinet_function_close) struct spinet_function *opened = NULL;
-	const char *compiler = chosen_compiler(options);
-	const int error = open_any(name_or_path, compiler, &opened);
+	struct spinet_function_options how;
+	int error = options_copy(&how, options);
 
+	if (!error)
+		error = open_any(name_or_path, how.compiler, &opened);
 	if (error || !opened)
 		return error;
-	if (compiler && !(opened->compiler = strdup(compiler)))
+	if (how.compiler && !(opened->compiler = strdup(how.compiler)))
 		return spinet_fail_errno("cannot open %s", name_or_path);
 	*function = take_pointer(&opened);
 	return 0;

@@ -149,6 +149,28 @@ TEST(test_options_have_no_unnamed_bytes)
 		fail_msg("reorder the fields, and end them with `uint8_t padding[N]`:\n%s", padded);
 }
 
+TEST(test_options_of_other_releases)
+{
+	struct {
+		struct spinet_function_options known;
+		uint64_t later;
+	} options = { .known = { .size = sizeof(size_t), .compiler = "beyond its size" } };
+	struct spinet_function *function;
+
+	write_text("empty.c",
+		   "#include <spinet/handler.h>\nSPIN_HEADER_HANDLER(c, h) { return 0; }\n");
+	assert_succeeds(spinet_function_open("empty.c", &options.known, &function));
+	spinet_function_close(function);
+
+	options.known = (struct spinet_function_options){ .size = sizeof(options) };
+	assert_succeeds(spinet_function_open("echo", &options.known, &function));
+	spinet_function_close(function);
+
+	options.later = 1;
+	assert_int_equal(spinet_function_open("echo", &options.known, &function), -EINVAL);
+	assert_contains(spinet_error(), "does not know");
+}
+
 static const char *complete(const char *line)
 {
 	return run_ok(NO_HOST, word("%s/tests/install/programs/complete", getenv("SPINET_SOURCE")),
@@ -256,6 +278,7 @@ int main(int argc, char **argv)
 		BED_TEST(test_pkg_config_lists_what_the_archive_uses),
 		BED_TEST(test_what_programs_have_compiled_in_stays_true),
 		BED_TEST(test_options_have_no_unnamed_bytes),
+		BED_TEST(test_options_of_other_releases),
 		BED_TEST(test_every_command_has_a_page_and_completes),
 		BED_TEST(test_every_call_has_a_page),
 		BED_TEST(test_a_page_says_what_its_header_does),
