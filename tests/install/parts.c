@@ -2,9 +2,8 @@
 #include <dlfcn.h>
 
 #include "cli/cli.h"
+#include "install/shell.h"
 #include "support/files.h"
-
-#define shell(script) run_ok(NO_HOST, "bash", "-euo", "pipefail", "-c", script)
 
 #define STAGE	 "\"$SPINET_STAGE\""
 #define PROGRAMS "\"$SPINET_SOURCE\"/tests/install/programs"
