@@ -1,12 +1,11 @@
 # The network tests on the guests: `make test-guest` runs a choice, in one boot of each kernel, and
 # `make test-net-guest` all of them. `make run-guest-net/NAME@KERNEL` runs one program.
 
-# Each test loads its nodes anew, which emulation makes slow. So there is one for each part of the
-# runtime that tests/guest/node.c does not reach; pktgen's come last, as its module stays loaded.
+# Each test loads its nodes anew, which emulation makes slow. So these are a few that reach
+# what tests/guest/node.c does not. Those of pktgen come last, as its module stays loaded.
 GUEST_CORE := \
 	files:test_ipv6_under_faults_on_two_queues \
 	flows:test_echo_to_sockets \
-	matching:test_pending_messages_are_overtaken \
 	streams:test_from_ring_to_ring_under_faults \
 	handler_sends:test_put_and_get_under_faults \
 	pktgen:test_a_peer_is_swept \

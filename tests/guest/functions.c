@@ -1,24 +1,31 @@
-/* Every function in the tree passes this kernel's verifier, whichever compiler built it. */
+/* Every function in the tree passes this kernel's verifier with room to spare, whichever compiler
+ * built it. */
 #include <glob.h>
 #include <string.h>
 
 #include "support/function_refusals.h"
 #include "support/function_source.h"
+#include "support/verifier_cost.h"
 
 static bool loads(const char *name)
 {
 	AUTO_OPENED struct spinet_function *function = NULL;
 	int error = spinet_function_open(name, NULL, &function);
+	bool is_modest = true;
 
 	for (int on_flow = 0; !error && on_flow <= 1; on_flow++) {
 		const struct function_load_options how = { .on_flow = on_flow };
 		AUTO_LOADED struct loaded_function loaded;
+		char label[256];
 
+		snprintf(label, sizeof(label), "%s, on %s", basename(name),
+			 on_flow ? "a flow" : "connections");
 		error = function_load(function, &how, &loaded);
+		is_modest &= error || verifier_cost_is_modest(loaded.program, label);
 	}
 	if (error)
 		print_error("%s: %s\n", name, spinet_error());
-	return !error;
+	return !error && is_modest;
 }
 
 static void test_shipped(void **state)

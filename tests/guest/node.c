@@ -1,5 +1,6 @@
 /* The node's programs, from either compiler, pass this kernel's verifier and carry messages. */
 #include "support/files.h"
+#include "support/verifier_cost.h"
 
 #define LENGTH (8 * 20000)
 
@@ -26,6 +27,7 @@ static void assert_offloads_combine(void)
 TEST(test_offloads_on_a_rough_switch)
 {
 	bed_rough_switch(4);
+	assert_verifier_costs("node", "spinet_entry");
 	assert_offloads_combine();
 }
 
@@ -37,6 +39,7 @@ TEST(test_the_other_compiler)
 	assert_non_null(bed.binary);
 	bed_pair();
 	bed.binary = own;
+	assert_verifier_costs("node, by the other compiler", "spinet_entry");
 	assert_file_travels(0, 1, "n1-v6", LENGTH);
 }
 
