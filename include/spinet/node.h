@@ -30,6 +30,9 @@ struct spinet_load_options {
 	uint64_t quota; /* bytes of heap for each user but the owner; default: half of the memory */
 	uint16_t port;	/* default: SPINET_DEFAULT_PORT */
 	uint8_t padding[6];
+	/* The functions to load at once, as "broadcast,unpack". Default: all that can be resident.
+	 */
+	const char *residents;
 };
 
 /*

@@ -201,6 +201,7 @@ int spinet_node_load(const char *const *interfaces, size_t count,
 	if (error)
 		return error;
 	json_object_set_new(request, "engine", json_any_text(how.engine));
+	json_object_set_new(request, "residents", json_any_text(how.residents));
 	json_object_set_new(request, "port", json_integer(how.port));
 	for (int attempt = 0; attempt < LOAD_ATTEMPTS && (attempt == 0 || deserves_retry(error));
 	     attempt++)

@@ -146,6 +146,8 @@ int handle_status(struct service *service, struct client *client, const struct l
 		in_use(&pools[POOL_MESSAGES]), "receives", in_use(&pools[POOL_RECEIVES]), "buffers",
 		in_use(&pools[POOL_BUFFERS]), "counters", counters, "drops", drops);
 	json_object_set_new(reply->body, "tracers", json_integer(tracer_count(service)));
+	json_object_set_new(reply->body, "residents",
+			    residents_describe(service->settings.residents));
 	return error;
 }
 

@@ -157,7 +157,8 @@ struct settings {
 	bool has_secret;
 	bool has_admins;
 	gid_t admins;
-	uint64_t quota; /* of heap, for each user but the owner */
+	uint64_t quota;	    /* of heap, for each user but the owner */
+	uint32_t residents; /* a set, from residents_parse() */
 	uint8_t secret[32];
 };
 
@@ -351,8 +352,12 @@ void peers_watch_soon(struct service *service);
 /* slot.c */
 int slot_fill(struct service *service, const struct function_order *order, const char *name,
 	      struct slot view);
-int residents_load(struct service *service);
 void slots_resume(struct service *service);
+
+/* resident.c */
+int residents_parse(const char *list, uint32_t *set);
+int residents_load(struct service *service);
+json_t *residents_describe(uint32_t set);
 
 /* attachment.c */
 uint32_t attachment_named(const struct service *service, const char *name);

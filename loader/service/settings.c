@@ -28,7 +28,7 @@ int settings_read(const json_t *request, struct settings *settings)
 	if (secret && sodium_hex2bin(settings->secret, sizeof(settings->secret), secret,
 				     strlen(secret), NULL, NULL, NULL) != 0)
 		return spinet_fail(EINVAL, "the request's secret makes no sense");
-	return 0;
+	return residents_parse(json_text_of(request, "residents"), &settings->residents);
 }
 
 static int refuse_change(const char *what)
@@ -55,6 +55,8 @@ int settings_check_same(const json_t *request, const struct settings *running)
 		return refuse_change("admin group");
 	if (json_number_of(request, "quota") && asked.quota != running->quota)
 		return refuse_change("quota");
+	if (json_text_of(request, "residents") && asked.residents != running->residents)
+		return refuse_change("list of resident functions");
 	return 0;
 }
 

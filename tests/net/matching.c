@@ -230,6 +230,7 @@ TEST(test_a_typed_receive_leaves_the_gaps)
 	struct channel channel;
 	struct posted posted;
 
+	bed_keep_resident("unpack");
 	bed_pair();
 	channel = channel_open();
 	assert_succeeds(spinet_datatype_parse("vector(5000, 3, -5, int)", &type));

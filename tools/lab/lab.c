@@ -179,7 +179,7 @@ static int build(const struct lab *lab, const struct lab_config *config)
 	if (!error && lab_needs_delay_line(config))
 		error = spawn_delay_line(lab);
 	if (!error && !config->no_load)
-		error = spawn_load(lab, config->topology.hosts, config->engine);
+		error = spawn_load(lab, config);
 	return error;
 }
 

@@ -28,7 +28,8 @@ struct child {
 /* A command for each host. */
 struct job {
 	const char *words[2];
-	const char *engines; /* for --engine, or NULL */
+	const char *engines;   /* for --engine, or NULL */
+	const char *residents; /* for --resident, or NULL */
 	uint32_t hosts;
 	uint32_t at_once; /* at most MOST_AT_ONCE */
 	int timeout_ms;
@@ -110,12 +111,18 @@ static int start_on_host(const struct lab *lab, const struct job *job, uint32_t 
 {
 	const struct lab_text name = lab_place_name(host);
 	const struct lab_text engine = lab_host_engine(job->engines ? job->engines : "", host);
-	const char *option = job->engines ? "--engine" : NULL;
-	const char *const words[] = {
-		lab->binary, "lab",	    "exec",	   "--lab", lab->name,	 name.text,
-		lab->binary, job->words[0], job->words[1], option,  engine.text, NULL,
-	};
+	const char *words[14] = { lab->binary, "lab",	    "exec",	   "--lab",	 lab->name,
+				  name.text,   lab->binary, job->words[0], job->words[1] };
+	const char **next = &words[9];
 
+	if (job->engines) {
+		*next++ = "--engine";
+		*next++ = engine.text;
+	}
+	if (job->residents) {
+		*next++ = "--resident";
+		*next = job->residents;
+	}
 	return start(words, host, child);
 }
 
@@ -139,12 +146,13 @@ static int run_on_hosts(const struct lab *lab, const struct job *job)
 	return error;
 }
 
-int spawn_load(const struct lab *lab, uint32_t hosts, const char *engines)
+int spawn_load(const struct lab *lab, const struct lab_config *config)
 {
 	const struct job job = {
 		.words = { "load", LAB_INTERFACE },
-		.engines = engines,
-		.hosts = hosts,
+		.engines = config->engine,
+		.residents = config->residents,
+		.hosts = config->topology.hosts,
 		/* The verifier needs a CPU. More at once would only risk timeouts. */
 		.at_once = (uint32_t)MIN(get_nprocs(), MOST_AT_ONCE),
 		.timeout_ms = START_TIMEOUT_MS,

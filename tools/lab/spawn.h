@@ -5,7 +5,7 @@
 #include "lab/lab.h"
 
 /* Stops at the first failure. */
-int spawn_load(const struct lab *lab, uint32_t hosts, const char *engines);
+int spawn_load(const struct lab *lab, const struct lab_config *config);
 
 /* Tries every host, and minds no failure: a host need not have a node. */
 void spawn_unload(const struct lab *lab);
