@@ -12,7 +12,7 @@
 #define SHAPE_MOST_ARRAYS  9
 #define SHAPE_MOST_INDICES 11797
 #define SHAPE_MOST_LENGTH  MIB
-#define SHAPE_MOST_SPAN	   (33 * MIB)
+#define SHAPE_MOST_SPAN	   (40 * MIB)
 
 enum constructor {
 	LAYER_NONE,
