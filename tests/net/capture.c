@@ -189,8 +189,9 @@ TEST(test_the_dissector_takes_handshakes_and_damaged_packets)
 	bed_pair();
 	bed_needs_xdp(0, "one engine is enough for a test of the dissector");
 
-	struct command *dump = command_start(0, WORDS("tcpdump", "-Ui", LAB_INTERFACE, "-Zroot",
-						      "--immediate-mode", "-wall.pcap", "udp"));
+	struct command *dump =
+		command_start(0, WORDS("tcpdump", "-Ui", LAB_INTERFACE, "-Zroot",
+				       "--immediate-mode", "-s2048", "-wall.pcap", "udp"));
 	AUTO_CLOSE int client = udp_client(0, 49999, 1, SPINET_DEFAULT_PORT);
 
 	assert_eventually(strstr(command_output(dump), "listening"));
@@ -201,7 +202,8 @@ TEST(test_the_dissector_takes_handshakes_and_damaged_packets)
 		bytes[1] = kinds[i / ARRAY_SIZE(sizes)];
 		assert_true(write(client, bytes, sizes[i % ARRAY_SIZE(sizes)]) > 0);
 	}
-	let_things_settle();
+	assert_int_equal(write(client, "the last", 8), 8);
+	assert_eventually(*run_ok(NO_HOST, "sh", "-c", "grep -l 'the last' all.pcap; true"));
 	watcher_end(dump);
 
 	AUTO_JSON json_t *packets =
@@ -211,7 +213,7 @@ TEST(test_the_dissector_takes_handshakes_and_damaged_packets)
 	assert_true(count_with(packets, "_ws.col.Info", "retry") >= 1);
 	assert_true(count_with(packets, "_ws.col.Info", "accept sink to source") >= 1);
 	assert_int_equal(count_with(packets, "_ws.lua.error", ""), 0);
-	assert_int_equal(count_with(packets, "_ws.expert.message", "Not a packet"), 8 + 4);
+	assert_int_equal(count_with(packets, "_ws.expert.message", "Not a packet"), 8 + 4 + 1);
 	assert_int_equal(count_with(packets, "_ws.expert.message", "Shorter"), 4 + 4 + 6 + 2);
 	assert_int_equal(count_with(packets, "_ws.expert.message", "header data is longer"), 3);
 

@@ -144,6 +144,14 @@ local function name_of(names, value)
 	return names[value] or tostring(value)
 end
 
+---A name comes from the network, so only the characters of a sound one are shown.
+---@param packet Tvb
+---@param offset integer
+---@return string
+local function endpoint_at(packet, offset)
+	return string.match(packet:range(offset, 32):string(), "^[A-Za-z0-9._~-]+") or "?"
+end
+
 ---@param item TreeItem
 ---@param packet Tvb
 ---@param name string
@@ -239,7 +247,7 @@ local function dissect_control(item, packet, kind)
 	if kind == RETRY or kind > CLOSE then
 		return ""
 	end
-	return string.format(" %s to %s", packet:range(80, 32):string(), packet:range(48, 32):string())
+	return string.format(" %s to %s", endpoint_at(packet, 80), endpoint_at(packet, 48))
 end
 
 ---@param kind integer
