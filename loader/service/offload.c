@@ -36,6 +36,9 @@ int offload_is_asked(const struct service *service, const json_t *request)
 		return spinet_fail(
 			EINVAL,
 			"a NIC cannot send where the directory says; for --forward, give --engine native");
+	if (is_on && json_number_of(request, "budget_ns"))
+		return spinet_fail(EINVAL,
+				   "a NIC has no clock; for --budget, give --engine native");
 	return is_on;
 }
 
