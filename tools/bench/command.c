@@ -136,6 +136,7 @@ const struct cli_command bench_command = {
 		      "They need root, and an otherwise idle machine. A missed floor is reported;\n"
 		      "only a wrong byte or an error makes the exit status 1. Only pktgen with\n"
 		      "--interface sends anything outside a lab.",
+	.choices = BENCHMARKS(WORD),
 	.max_operands = CLI_UNLIMITED,
 	.options = options,
 	CLI_SETTINGS(struct settings, .rounds = 0),
