@@ -68,7 +68,7 @@ $(GUEST_KERNELS:%=run-guest/node@%): test-other-clang
 
 # clang is slow under emulation, so the functions that the guests load are compiled beforehand.
 GUEST_CLANGS  := clang-14 clang-19
-GUEST_SOURCES := $(HANDLER_SOURCES) $(filter examples/% tests/guest/%,$(USER_HANDLER_SOURCES))
+GUEST_SOURCES := $(filter examples/% tests/guest/%,$(USER_HANDLER_SOURCES))
 
 define guest_function
 $(GUEST_KERNELS:%=run-guest/functions@%) test-programs: $(BUILD)/functions/$1-$(subst /,-,$(2:.c=.o))
@@ -77,3 +77,4 @@ $(BUILD)/functions/$1-$(subst /,-,$(2:.c=.o)): $2 $(BINARY)
 endef
 $(foreach clang,$(GUEST_CLANGS),$(foreach source,$(GUEST_SOURCES), \
 	$(eval $(call guest_function,$(clang),$(source)))))
+$(foreach source,$(HANDLER_SOURCES),$(eval $(call guest_function,$(OTHER_CLANG),$(source))))

@@ -39,7 +39,8 @@ static void test_shipped(void **state)
 	assert_int_equal(failures, 0);
 }
 
-/* make builds the shipped functions, the examples and tests/guest/handlers with each compiler. */
+/* make builds the examples and tests/guest/handlers with each compiler, the shipped with the other.
+ */
 static void test_objects(void **state)
 {
 	const char *binary = getenv("SPINET");
