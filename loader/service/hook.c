@@ -10,6 +10,7 @@
 
 #include <spinet/base.h>
 
+#include "base/apart.h"
 #include "base/error.h"
 #include "embed/embed.h"
 #include "function/libbpf_log.h"
@@ -109,22 +110,38 @@ static void add_program(struct hook *hook, uint32_t id, int fd)
 	snprintf(program->name, sizeof(program->name), "%s", info.name[0] ? info.name : "unnamed");
 }
 
-static void read_dispatcher(uint32_t ifindex, struct hook *hook)
+/*
+ * What call_apart() is given. libxdp 1.3.1 leaks a descriptor of each program that it looks at,
+ * which would keep every former neighbour in memory for the life of the node.
+ */
+struct errand {
+	const struct link_facts *facts;
+	struct hook *hook;	 /* to read into */
+	const struct stub *stub; /* to join with */
+	uint32_t id;		 /* to remove */
+	bool generic;
+};
+
+static int read_dispatcher(void *argument)
 {
+	const struct errand *errand = argument;
+	const int ifindex = (int)errand->facts->ifindex;
+	struct hook *hook = errand->hook;
 	KEEP_LOG(log);
 	AUTO(xdp_multiprog__close)
-	struct xdp_multiprog *all = checked(xdp_multiprog__get_from_ifindex((int)ifindex));
+	struct xdp_multiprog *all = checked(xdp_multiprog__get_from_ifindex(ifindex));
 	const struct xdp_program *program = NULL;
 
 	hook->holder = HOOK_UNREADABLE;
 	if (!all || xdp_multiprog__is_legacy(all))
-		return;
+		return 0;
 	hook->holder = HOOK_DISPATCHER;
 	hook->id = xdp_program__id(xdp_multiprog__main_prog(all));
 	hook->count = 0;
 	while (hook->count < ARRAY_SIZE(hook->programs) &&
 	       (program = xdp_multiprog__next_prog(program, all)))
 		add_program(hook, xdp_program__id(program), xdp_program__fd(program));
+	return 0;
 }
 
 void hook_read(const struct link_facts *facts, struct hook *hook)
@@ -139,7 +156,7 @@ void hook_read(const struct link_facts *facts, struct hook *hook)
 	add_program(hook, hook->id, holder);
 	/* One that has gone since was most likely a dispatcher, and replaced by the next. */
 	if (holder == -ENOENT || strcmp(hook->programs[0].name, DISPATCHER) == 0)
-		read_dispatcher(facts->ifindex, hook);
+		call_apart(read_dispatcher, &(struct errand){ .facts = facts, .hook = hook });
 }
 
 bool hook_has(const struct hook *hook, uint32_t id)
@@ -241,34 +258,53 @@ int stub_load(struct stub *stub)
 	return 0;
 }
 
-int hook_join(const struct link_facts *facts, const struct stub *stub, bool generic)
+static enum xdp_attach_mode mode_of(const struct errand *errand)
 {
+	return errand->generic ? XDP_MODE_SKB : XDP_MODE_NATIVE;
+}
+
+static int join(void *argument)
+{
+	const struct errand *errand = argument;
+	const int ifindex = (int)errand->facts->ifindex;
 	KEEP_LOG(log);
 	AUTO(xdp_program__close)
-	struct xdp_program *program = checked(xdp_program__from_fd(stub->program));
-	const int error = program ?
-				  xdp_program__attach(program, (int)facts->ifindex,
-						      generic ? XDP_MODE_SKB : XDP_MODE_NATIVE, 0) :
-				  -errno;
+	struct xdp_program *program = checked(xdp_program__from_fd(errand->stub->program));
+	const int error =
+		program ? xdp_program__attach(program, ifindex, mode_of(errand), 0) : -errno;
 
 	return error ? log_fail(&log, error, "libxdp's dispatcher", "cannot join it") : 0;
 }
 
-int hook_leave(const struct link_facts *facts, uint32_t id)
+int hook_join(const struct link_facts *facts, const struct stub *stub, bool generic)
 {
+	return call_apart(join,
+			  &(struct errand){ .facts = facts, .stub = stub, .generic = generic });
+}
+
+static int leave(void *argument)
+{
+	const struct errand *errand = argument;
+	const int ifindex = (int)errand->facts->ifindex;
 	KEEP_LOG(log);
-	AUTO(xdp_program__close) struct xdp_program *program = checked(xdp_program__from_id(id));
-	const enum xdp_attach_mode mode =
-		facts->program_is_generic ? XDP_MODE_SKB : XDP_MODE_NATIVE;
+	AUTO(xdp_program__close)
+	struct xdp_program *program = checked(xdp_program__from_id(errand->id));
 	const int error =
-		program ? xdp_program__detach(program, (int)facts->ifindex, mode, 0) : -errno;
+		program ? xdp_program__detach(program, ifindex, mode_of(errand), 0) : -errno;
 
 	if (!error)
 		return 0;
-	log_fail(&log, error, facts->name,
+	log_fail(&log, error, errand->facts->name,
 		 "spinet's stub stays in libxdp's dispatcher, where it passes everything");
 	return spinet_fail(EBUSY, "%s; run `spinet unload` where its bpffs is mounted",
 			   spinet_error());
+}
+
+int hook_leave(const struct link_facts *facts, uint32_t id)
+{
+	struct errand errand = { .facts = facts, .id = id, .generic = facts->program_is_generic };
+
+	return call_apart(leave, &errand);
 }
 
 int hook_sweep(const struct link_facts *facts)

@@ -11,6 +11,7 @@
 #include <xdp/xdp_stats_kern_user.h>
 
 #include "support/files.h"
+#include "support/holdings.h"
 #include "support/report.h"
 #include "support/sockets.h"
 
@@ -18,6 +19,9 @@
 #define PROGRAMS "/usr/lib/x86_64-linux-gnu/bpf"
 #define SEGMENTS 100
 #define LENGTH	 (SEGMENTS * SEGMENT)
+
+/* For the load that starts a node, which then has less to verify. */
+#define LEAN "--resident", "rendezvous"
 
 #define ip(host, ...) run_ok(host, "ip", __VA_ARGS__)
 
@@ -168,7 +172,7 @@ static void load_a_bond_and_fail_over(void)
 		run_ok(1, "ethtool", "-K", word("far%d", port), "gro", "on", "tx", "off");
 	spinet_ok(1, "load", "br0");
 
-	assert_contains(spinet_ok(0, "load", "bond0"), "engine native");
+	assert_contains(spinet_ok(0, "load", "bond0", LEAN), "engine native");
 	spinet_fails(0, "load on bond0", "load", "port1");
 	assert_bond_carries_files();
 	ip(1, "link", "set", has_active_port("port0") ? "far0" : "far1", "down");
@@ -229,6 +233,41 @@ static void lose_interfaces_behind_libxdps_back(void)
 	assert_int_equal(count_dispatchers(), dispatchers);
 }
 
+/* Of each stub, only its empty table is among what the node held. */
+static struct holdings kill_and_find_stubs(size_t stubs)
+{
+	const struct holdings holdings = holdings_of(0);
+
+	kill_node(0);
+	assert_eventually(count_unreleased(&holdings) == stubs);
+	return holdings;
+}
+
+static void be_killed_and_cleared_away(void)
+{
+	struct holdings first, second;
+
+	arrive(&later);
+	spinet_ok(0, "load", LAB_INTERFACE);
+	spinet_ok(0, "attach", "echo", "echo", "--udp", "9000");
+	first = kill_and_find_stubs(2);
+	assert_sees_its_traffic(&later);
+	assert_contains(doctor(LAB_INTERFACE), "a killed node has left its stub");
+
+	spinet_ok(0, "load", LAB_INTERFACE, LEAN);
+	assert_int_equal(status_list_length(0, "interfaces 0 neighbours"), 1);
+	assert_file_travels(1, 0, "n0", LENGTH);
+	second = kill_and_find_stubs(1);
+
+	spinet_ok(0, "unload");
+	await_released(&first);
+	await_released(&second);
+	assert_no_program_on("bond0");
+	assert_int_equal(count_dispatchers(), 1);
+	assert_sees_its_traffic(&later);
+	spinet_fails(0, "not loaded", "unload");
+}
+
 TEST(test_sharing_in_either_order)
 {
 	begin();
@@ -236,6 +275,22 @@ TEST(test_sharing_in_either_order)
 	come_last_and_go_first();
 	come_first_and_go_last();
 	lose_interfaces_behind_libxdps_back();
+	be_killed_and_cleared_away();
+}
+
+TEST(test_a_generic_neighbour_decides_the_engine)
+{
+	struct holdings holdings;
+
+	begin();
+	command_expect(start_arrival(&later, "skb"), 0);
+	assert_contains(spinet_ok(0, "load", LAB_INTERFACE, LEAN),
+			"other programs run as generic XDP");
+	assert_file_travels(1, 0, "n0", LENGTH);
+	holdings = holdings_of(0);
+	spinet_ok(0, "unload");
+	await_released(&holdings);
+	assert_sees_its_traffic(&later);
 }
 
 TEST(test_alone_where_the_kernel_refuses_and_nobody_is_displaced)
@@ -274,6 +329,7 @@ int main(int count, char **arguments)
 {
 	const struct CMUnitTest sharing[] = {
 		BED_TEST(test_sharing_in_either_order),
+		BED_TEST(test_a_generic_neighbour_decides_the_engine),
 	};
 	const struct CMUnitTest alone[] = {
 		BED_TEST(test_alone_where_the_kernel_refuses_and_nobody_is_displaced),
