@@ -239,7 +239,7 @@ static bool is_among(const char *name, const char *const *interfaces, size_t cou
 	return false;
 }
 
-/* A killed node leaves its stubs in libxdp's dispatchers. Gives how many it removed. */
+/* A killed node leaves its stubs in libxdp's dispatchers. Gives how many interfaces had one. */
 static int sweep(const char *const *interfaces, size_t count)
 {
 	AUTO_NETLINK struct mnl_socket *netlink = netlink_open(0);
@@ -257,7 +257,7 @@ static int sweep(const char *const *interfaces, size_t count)
 
 		if (removed < 0)
 			return removed;
-		total += removed;
+		total += removed > 0;
 	}
 	return total;
 }
@@ -265,9 +265,11 @@ static int sweep(const char *const *interfaces, size_t count)
 int spinet_node_unload(const char *const *interfaces, size_t count)
 {
 	const int error = request_unload(interfaces, count);
-	const int removed = !error || error == -ENOENT ? sweep(interfaces, count) : 0;
+	const int swept = !error || error == -ENOENT ? sweep(interfaces, count) : 0;
 
-	if (removed)
-		return removed < 0 ? removed : 0;
-	return error;
+	if (swept < 0)
+		return swept;
+	/* A refused request has unloaded nothing, so each that it named must have had only a stub.
+	 */
+	return swept > 0 && (size_t)swept >= count ? 0 : error;
 }

@@ -208,9 +208,12 @@ int handle_attach(struct service *service, struct client *client, const struct l
 	const int error = number < 0 ? number : read_function(request, &function);
 	size_t size = 0;
 
-	(void)client, (void)reply;
+	(void)reply;
 	if (error)
 		return error;
+	if (next.rule.udp_port == service->settings.port && client->privilege < OWNER)
+		return spinet_fail(EPERM, "a function on the node's own port sees the keys of all "
+					  "connections, so attaching it needs root");
 
 	const void *bytes = function_object(function, &size);
 	AUTO_CLOSE int object = file_of_bytes(bytes, size);

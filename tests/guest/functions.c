@@ -7,14 +7,18 @@
 #include "support/function_source.h"
 #include "support/verifier_cost.h"
 
-static bool loads(const char *name)
+/* With a budget the verifier walks all that it does without one, and more. */
+#define BUDGET_NS 1000
+
+static bool loads(const char *name, uint32_t budget_ns)
 {
 	AUTO_OPENED struct spinet_function *function = NULL;
 	int error = spinet_function_open(name, NULL, &function);
 	bool is_modest = true;
 
 	for (int on_flow = 0; !error && on_flow <= 1; on_flow++) {
-		const struct function_load_options how = { .on_flow = on_flow };
+		const struct function_load_options how = { .on_flow = on_flow,
+							   .budget_ns = budget_ns };
 		AUTO_LOADED struct loaded_function loaded;
 		char label[256];
 
@@ -35,7 +39,7 @@ static void test_shipped(void **state)
 	(void)state;
 	assert_non_null(spinet_shipped_function(0));
 	for (size_t i = 0; spinet_shipped_function(i); i++)
-		failures += !loads(spinet_shipped_function(i));
+		failures += !loads(spinet_shipped_function(i), 0);
 	assert_int_equal(failures, 0);
 }
 
@@ -54,7 +58,7 @@ static void test_objects(void **state)
 		 binary);
 	assert_int_equal(glob(pattern, 0, NULL, &found), 0);
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		failures += !loads(found.gl_pathv[i]);
+		failures += !loads(found.gl_pathv[i], BUDGET_NS);
 	globfree(&found);
 	assert_int_equal(failures, 0);
 }

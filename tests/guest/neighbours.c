@@ -256,6 +256,7 @@ static void be_killed_and_cleared_away(void)
 
 	spinet_ok(0, "load", LAB_INTERFACE, LEAN);
 	assert_int_equal(status_list_length(0, "interfaces 0 neighbours"), 1);
+	spinet_fails(0, "bond0", "unload", LAB_INTERFACE, "bond0");
 	assert_file_travels(1, 0, "n0", LENGTH);
 	second = kill_and_find_stubs(1);
 

@@ -12,6 +12,7 @@
 #include <net/if.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/utsname.h>
 
@@ -22,6 +23,7 @@
 #include "support/function_source.h"
 #include "support/offload_cases.h"
 #include "support/report.h"
+#include "support/verifier_cost.h"
 
 #define SIMULATOR "/sys/kernel/debug/netdevsim/netdevsim1/"
 
@@ -161,8 +163,8 @@ static void assert_card_takes(const char *what, const char *const *names, size_t
 
 	assert_int_equal(bpf_xdp_attach((int)info.ifindex, program, XDP_FLAGS_HW_MODE, NULL), 0);
 	assert_int_not_equal(info.jited_prog_len, 0);
-	print_message("%s: %u of the card's instructions; the verifier took %u steps\n", what,
-		      info.jited_prog_len / 8, info.verified_insns);
+	assert_true(verifier_cost_is_modest(program, word("%s, for a NIC", what)));
+	print_message("%s: %u of the card's instructions\n", what, info.jited_prog_len / 8);
 }
 
 static void skip_on_oldest_kernel(void)
@@ -236,6 +238,20 @@ static int attach(const char *name, const char *function, uint16_t port)
 	return attach_as(name, function, function, port);
 }
 
+static int attach_as_admin(const char *name, const char *function, uint16_t port)
+{
+	assert_int_equal(setegid(4242), 0);
+	/* Only the channel goes by these ids: files are still read as root. */
+	assert_int_equal(seteuid(65534), 0);
+	setfsuid(0);
+
+	const int result = attach(name, function, port);
+
+	assert_int_equal(seteuid(0), 0);
+	assert_int_equal(setegid(0), 0);
+	return result;
+}
+
 static void assert_refused(int result, const char *words)
 {
 	assert_true(result < 0);
@@ -306,7 +322,8 @@ TEST(test_loading)
 
 	assert_int_equal(mount("debugfs", "/sys/kernel/debug", "debugfs", 0, NULL), 0);
 	ip("address", "add", "10.9.0.1/24", "dev", "eth0");
-	assert_contains(spinet("load", "eth0", "--engine", "offload", "--resident", "rendezvous"),
+	assert_contains(spinet("load", "eth0", "--engine", "offload", "--resident", "rendezvous",
+			       "--admin-group", "4242"),
 			"engine offload");
 	assert_int_not_equal(hooks_of("eth0").drv_prog_id, 0);
 	assert_int_not_equal(program_in("eth0"), 0);
@@ -333,8 +350,10 @@ TEST(test_a_filter_before_the_native_runtime)
 	assert_int_not_equal(program_in("eth0"), empty);
 	assert_int_equal(hooks_of("eth0").drv_prog_id, native);
 
+	AUTO_CLOSE int program = bpf_prog_get_fd_by_id(program_in("eth0"));
 	AUTO_JSON json_t *status = report_of(NULL);
 
+	assert_true(verifier_cost_is_modest(program, "filter, in a NIC"));
 	assert_string_equal(text_at(status, "attachments 0 engine"), "offload");
 	assert_string_equal(text_at(status, "attachments 1 engine"), "native");
 	assert_int_equal(number_at(status, "interfaces 0 offload program"), program_in("eth0"));
@@ -383,6 +402,7 @@ TEST(test_a_refusal_changes_nothing)
 	}
 	assert_refused(attach("twin", "echo", 9001), "gate already takes that traffic");
 	assert_refused(attach("own", "echo", SPINET_DEFAULT_PORT), "neither send nor change");
+	assert_refused(attach_as_admin("own", "count", SPINET_DEFAULT_PORT), "sees the keys");
 	assert_refused(attach_as("wrong", "count", "case-5", 9003),
 		       "no function that a NIC can run");
 	assert_succeeds(spinet_function_open("count", NULL, &count));

@@ -134,15 +134,21 @@ static int set_end(const char *device, const char *side, const struct udp_end *e
 		   mac[3], mac[4], mac[5]);
 }
 
-/* The usual way goes straight to the driver. A veth refuses clones, and then gets none. */
-static int set_way(const char *device, bool is_stamped)
+/*
+ * The usual way goes straight to the driver. A veth refuses clones, and then gets none. pktgen
+ * waits its delay once for a burst, so a limited rate has no bursts.
+ */
+static int set_way(const struct load *load)
 {
+	const char *device = load->interface;
+	const int burst = load->pps ? 1 : BURST;
+
 	if (set(device, "clone_skb 0") < 0)
 		return -1;
-	if (is_stamped)
+	if (load->is_stamped)
 		return set(device, "xmit_mode queue_xmit");
 	if (write_line(device, "clone_skb 1") == 0 &&
-	    (set(device, "clone_skb %d", CLONES) < 0 || set(device, "burst %d", BURST) < 0))
+	    (set(device, "clone_skb %d", CLONES) < 0 || set(device, "burst %d", burst) < 0))
 		return -1;
 	return set(device, "flag UDPCSUM");
 }
@@ -151,7 +157,7 @@ static int configure(const struct load *load)
 {
 	const char *device = load->interface;
 
-	if (set_way(device, load->is_stamped) < 0 || set(device, "flag NO_TIMESTAMP") < 0 ||
+	if (set_way(load) < 0 || set(device, "flag NO_TIMESTAMP") < 0 ||
 	    set_end(device, "src", &load->path.from) < 0 ||
 	    set_end(device, "dst", &load->path.to) < 0 ||
 	    set(device, "pkt_size %u", load->size) < 0 ||

@@ -131,10 +131,21 @@ void capture_add(struct capture *capture, const struct spinet_trace_record *pack
 
 /* ---- The file ---- */
 
+/* realpath() alone would follow another user's link in /tmp, which fs.protected_symlinks forbids.
+ */
+static char *resolve(const char *path)
+{
+	AUTO_CLOSE int found = open(path, O_PATH | O_CLOEXEC);
+	char name[32];
+
+	snprintf(name, sizeof(name), "/proc/self/fd/%d", found);
+	return found < 0 ? NULL : realpath(name, NULL);
+}
+
 /* A file that is there is replaced, not reused: somebody may have it open already. */
 static int create_private(const char *path, bool exists)
 {
-	AUTO_FREE char *target = exists ? realpath(path, NULL) : strdup(path);
+	AUTO_FREE char *target = exists ? resolve(path) : strdup(path);
 
 	if (!target || (exists && (access(target, W_OK) < 0 || unlink(target) < 0)))
 		return -1;
