@@ -61,7 +61,7 @@ TEST(test_missing_mpis_are_named_and_left_out)
 	assert_contains(output, "openmpi is left out");
 	assert_contains(output, "mpich is left out");
 	assert_contains(output, "geometric mean");
-	assert_contains(output, "0 of 0 floors met");
+	assert_null(strstr(output, "floor"));
 }
 
 #define REAL_MPICH "mpirun.mpich \"$@\"\n"

@@ -272,6 +272,6 @@ int main(int count, char **arguments)
 	};
 
 	bed_begin("datatypes", count > 1 ? arguments[1] : NULL);
-	bed_keep_resident("unpack,pack");
+	bed_keep_resident("broadcast,unpack,pack");
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
