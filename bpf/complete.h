@@ -124,6 +124,15 @@ GLOBAL int end_completion(void)
 	return job->status ? message_review(job->message, false) : 0;
 }
 
+/* The service and its tick learn of a close only after the application has gone on. */
+GLOBAL int receiver_has_closed(uint32_t index)
+{
+	const struct receive *receive = receive_at(index);
+	const struct queues *queues = receive->operation ? queues_of(receive->heap) : NULL;
+
+	return queues && READ_ONCE(queues->closed);
+}
+
 /* Takes a ripe message as far as the next handler (true), or through to its end here (false). */
 GLOBAL int completion_step(void)
 {
@@ -134,6 +143,8 @@ GLOBAL int completion_step(void)
 		job->stage++;
 	else if (!reserve_for_handlers(message, HANDLER_COMPLETION))
 		return postpone_completion(job, message);
+	else if (!job->status && message->receive && receiver_has_closed(message->receive))
+		job->status = SPINET_ABORTED;
 	job->called = false;
 	job->receive = message->receive;
 	job->sink = message->sink;

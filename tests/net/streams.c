@@ -1,5 +1,6 @@
 /* Messages that pass through rings, and operations that end early. */
 #include "support/app.h"
+#include "support/command.h"
 #include "support/pattern.h"
 #include "support/report.h"
 
@@ -211,10 +212,15 @@ TEST(test_closing_an_endpoint_aborts_its_operations)
 
 	channel = channel_between(app_open(0, "source"), channel.receiver);
 	held = hold_message(&channel);
+
+	/* The rest arrives before the service has heard of the close. */
+	const pid_t service = service_pid(1);
+
+	stop_process(service);
 	app_close(channel.receiver);
 	assert_succeeds(spinet_advance(channel.sender->endpoint, held.send, HELD_LENGTH));
-	assert_int_not_equal(await_event(channel.sender, SPINET_EVENT_DELIVERED, held.send).status,
-			     SPINET_OK);
+	await_delivered(channel.sender, held.send, SPINET_ABORTED);
+	continue_process(service);
 	await_nothing_in_flight(0);
 	await_nothing_in_flight(1);
 }
