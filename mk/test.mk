@@ -44,8 +44,9 @@ test-unit: $(call runs,unit)
 test-net: $(call runs,net)
 test-guest: $(call runs,guest)
 
+# For its warnings and its BPF programs. Neither depends on CFLAGS, and -O0 halves the time.
 test-other-clang:
-	$(MAKE) CLANG=$(OTHER_CLANG) BUILD=$(BUILD)/$(OTHER_CLANG) all
+	$(MAKE) CLANG=$(OTHER_CLANG) BUILD=$(BUILD)/$(OTHER_CLANG) CFLAGS=-O0 all
 
 $(call runs,unit): run-%: $(BUILD)/tests/% all
 	$(RUN_ENVIRONMENT) timeout --verbose --kill-after 10 $(UNIT_TIMEOUT) $< </dev/null

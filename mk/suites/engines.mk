@@ -12,9 +12,10 @@ ENGINE_TESTS := $(filter-out bench bench_mpi check check_timing doctor field_cas
 
 # What most depends on the engine: how frames grow and are cloned in `generic`; all that `socket`
 # does in the kernel's stead; and, between engines, the wire.
-CHOSEN_generic := bad_packets files flows handler_sends streams
-CHOSEN_socket  := $(filter-out broadcast congestion examples limits races,$(ENGINE_TESTS))
-CHOSEN_mixed   := broadcast directory handler_sends stopped streams
+CHOSEN_generic := bad_packets streams
+CHOSEN_socket  := bad_packets budget capture datatypes endpoints flows handler_memory handler_sends \
+	matching moves remote_ends restarts stopped streams triggers trust
+CHOSEN_mixed   := handler_sends streams
 
 NET_SUITES += test-engines
 

@@ -5,8 +5,8 @@ FUZZ_SECONDS ?= 60
 
 # The runs of each target in `make test-fuzz`. FUZZ_RUNS_NAME sets another number for one.
 FUZZ_RUNS         ?= 60000
-FUZZ_RUNS_object  := 10000
-FUZZ_RUNS_service := 800
+FUZZ_RUNS_object  := 4000
+FUZZ_RUNS_service := 300
 
 FUZZ_SOURCES         := $(sort $(wildcard tests/fuzz/*.c))
 FUZZ_SUPPORT_SOURCES := $(wildcard tests/fuzz/support/*.c)

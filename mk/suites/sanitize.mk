@@ -3,7 +3,7 @@
 
 SANITIZE_CC    ?= clang-14
 SANITIZE_FLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined,fuzzer-no-link \
-	-fno-sanitize-recover=all
+	-fno-sanitize-recover=all -DSANITIZED
 
 # Quick network tests that between them reach most of the library and the service.
 SANITIZED_NET_TESTS ?= attachments directory bad_packets

@@ -49,7 +49,7 @@ sim-million: $(SIM)
 $(SIM_BUGS:%=$(SIM_PLANTED)/%/machine.o): $(SIM_PLANTED)/%/machine.o: tests/sim/bugs/% \
 		tests/sim/plant $(SIM_MACHINE)
 	$(call step,PLANT) tests/sim/plant $< $(@D)
-	@$(SIM_CC) -I$(@D) -I$(@D)/loader $(SIM_FLAGS) $(CPPFLAGS) -O1 -w -c tests/sim/machine.c -o $@
+	@$(SIM_CC) -I$(@D) -I$(@D)/loader $(SIM_FLAGS) $(CPPFLAGS) -O0 -w -c tests/sim/machine.c -o $@
 
 $(SIM_BUGS:%=$(SIM_PLANTED)/%/sim): %/sim: %/machine.o $(SIM_MAIN) $(SIM_WORLD)
 	$(sim_link)

@@ -6,6 +6,7 @@
 #include "function/private.h"
 #include "function/process.h"
 #include "support/function_source.h"
+#include "support/rounds.h"
 
 #define HANDLER "SPIN_HEADER_HANDLER(ctx, header) { return SPIN_DROP; }"
 #define SOURCE	"#include <spinet/handler.h>\n" HANDLER "\n"
@@ -191,13 +192,13 @@ static void test_damaged_objects(void **state)
 
 	(void)state;
 	assert_true(survives(function->object.bytes, size));
-	for (int round = 0; round < 2000; round++) {
+	for (int round = 0; round < ROUNDS(2000); round++) {
 		memcpy(copy, function->object.bytes, size);
 		for (int change = 0; change < 4; change++)
 			copy[(size_t)rand_r(&seed) % size] = (uint8_t)rand_r(&seed);
 		refused += !survives(copy, size);
 	}
-	assert_in_range(refused, 200, 1990);
+	assert_in_range(refused, ROUNDS(200), ROUNDS(1990));
 }
 
 typedef void damage(struct object *object);

@@ -7,8 +7,9 @@
 #include <cmocka.h>
 
 #include "support/numbers.h"
+#include "support/rounds.h"
 
-#define PAIRS 10000000
+#define PAIRS ROUNDS(10000000)
 
 static void check(uint32_t bits, enum spin_ieee_operation operation, struct pair pair)
 {
