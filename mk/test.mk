@@ -8,10 +8,14 @@ GUEST_KERNELS ?= 6.1 6.12
 NET_JOBS  ?= 4
 NET_ALONE := run-net/congestion run-net/races
 
+# Left to `make test-long`.
+NET_LONG   := run-net/bench run-net/bench_mpi
+GUEST_LONG := run-guest/functions run-guest/neighbours run-guest/offload
+
 # Seconds that one test program may take.
 UNIT_TIMEOUT  ?= 60
 NET_TIMEOUT   ?= 600
-GUEST_TIMEOUT ?= 900
+GUEST_TIMEOUT ?= 1800
 
 TESTS           := $(TEST_SOURCES:%.c=$(BUILD)/%)
 SUPPORT_ARCHIVE := $(BUILD)/libsupport.a
@@ -20,7 +24,7 @@ RUN_ENVIRONMENT := SPINET=$(abspath $(BINARY)) SPINET_SOURCE=$(CURDIR) \
 
 runs = $(patsubst tests/%.c,run-%,$(filter tests/$1/%,$(TEST_SOURCES)))
 
-.PHONY: test test-programs test-unit test-net test-guest test-other-clang
+.PHONY: test test-long test-programs test-unit test-net test-guest test-other-clang guest-functions
 .PHONY: $(call runs,unit) $(call runs,net) $(call runs,guest)
 
 $(SUPPORT_ARCHIVE): $(call objects,$(SUPPORT_SOURCES)) $(MANIFEST)
@@ -37,12 +41,18 @@ test:
 	$(MAKE) lint test-programs test-other-clang $(SUITES)
 	$(MAKE) --output-sync test-unit
 	$(MAKE) -j1 $(NET_ALONE)
-	$(MAKE) --output-sync -j$(NET_JOBS) $(filter-out $(NET_ALONE),$(call runs,net)) $(NET_SUITES)
+	$(MAKE) --output-sync -j$(NET_JOBS) $(NET_SUITES) \
+		$(filter-out $(NET_ALONE) $(NET_LONG),$(call runs,net))
 	$(MAKE) --output-sync test-guest
 
 test-unit: $(call runs,unit)
 test-net: $(call runs,net)
-test-guest: $(call runs,guest)
+
+# What does not fit into half an hour beside `make test`.
+test-long:
+	$(MAKE) test-programs test-other-clang
+	$(MAKE) --output-sync -j$(NET_JOBS) $(NET_LONG) test-other-engines
+	$(MAKE) --output-sync $(GUEST_LONG)
 
 # For its warnings and its BPF programs. Neither depends on CFLAGS, and -O0 halves the time.
 test-other-clang:
@@ -71,8 +81,10 @@ $(GUEST_KERNELS:%=run-guest/node@%): test-other-clang
 GUEST_CLANGS  := clang-14 clang-19
 GUEST_SOURCES := $(filter examples/% tests/guest/%,$(USER_HANDLER_SOURCES))
 
+$(GUEST_KERNELS:%=run-guest/functions@%) test-programs: guest-functions
+
 define guest_function
-$(GUEST_KERNELS:%=run-guest/functions@%) test-programs: $(BUILD)/functions/$1-$(subst /,-,$(2:.c=.o))
+guest-functions: $(BUILD)/functions/$1-$(subst /,-,$(2:.c=.o))
 $(BUILD)/functions/$1-$(subst /,-,$(2:.c=.o)): $2 $(BINARY)
 	$$(call step,BPF) $(BINARY) build --compiler $1 $$< -o $$@
 endef

@@ -17,14 +17,21 @@ CHOSEN_socket  := bad_packets budget capture datatypes endpoints flows handler_m
 	matching moves remote_ends restarts stopped streams triggers trust
 CHOSEN_mixed   := handler_sends streams
 
+# `make test-long` adds these.
+LONG_generic := files flows handler_sends
+LONG_socket  := $(filter-out $(CHOSEN_socket) broadcast congestion examples limits races, \
+	$(ENGINE_TESTS))
+LONG_mixed   := broadcast directory stopped
+
 NET_SUITES += test-engines
 
-.PHONY: test-engines
+.PHONY: test-engines test-other-engines
 
 define engine_setting
 .PHONY: test-net-$1 $(ENGINE_TESTS:%=run-$1/%)
 test-net-$1: $(ENGINE_TESTS:%=run-$1/%)
 test-engines: $(CHOSEN_$1:%=run-$1/%)
+test-other-engines: $(LONG_$1:%=run-$1/%)
 $(ENGINE_TESTS:%=run-$1/%): run-$1/%: $(BUILD)/tests/net/% all
 	SPINET_TEST_ENGINE=$(ENGINES_$1) $$(run_net)
 endef

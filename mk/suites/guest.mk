@@ -1,5 +1,7 @@
-# The network tests on the guests: `make test-guest` runs a choice, in one boot of each kernel, and
-# `make test-net-guest` all of them. `make run-guest-net/NAME@KERNEL` runs one program.
+# What runs on the guests: tests/guest/README.md.
+
+# Between them these load the shipped functions, every call of the API, and the lab's programs.
+GUEST_LOADS := functions:test_shipped functions:test_every_call lab
 
 # Each test loads its nodes anew, which emulation makes slow. So these are a few that reach
 # what tests/guest/node.c does not. Those of pktgen come last, as its module stays loaded.
@@ -20,8 +22,12 @@ GUEST_NET_RUNS := $(patsubst run-net/%,run-guest-net/%,$(call runs,net))
 .PHONY: test-net-guest
 
 define guest_network
-.PHONY: run-guest/core@$1 $(GUEST_NET_RUNS:%=%@$1)
-test-guest: run-guest/core@$1
+.PHONY: run-guest/loads@$1 run-guest/core@$1 $(GUEST_NET_RUNS:%=%@$1)
+test-guest: run-guest/loads@$1 run-guest/node@$1 run-guest/core@$1
+run-guest/loads@$1: $(BUILD)/tests/guest/functions $(BUILD)/tests/guest/lab guest-functions all
+	$(RUN_ENVIRONMENT) tests/guest/run --timeout $(GUEST_TIMEOUT) $1 \
+		tests/guest/each $(GUEST_LOADS:%=$(BUILD)/tests/guest/%)
+
 run-guest/core@$1: $(GUEST_CORE_PROGRAMS) all
 	$(RUN_ENVIRONMENT) tests/guest/run --timeout $(GUEST_TIMEOUT) $1 \
 		tests/guest/each $(GUEST_CORE:%=$(BUILD)/tests/net/%)

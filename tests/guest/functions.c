@@ -10,26 +10,19 @@
 /* With a budget the verifier walks all that it does without one, and more. */
 #define BUDGET_NS 1000
 
-static bool loads(const char *name, uint32_t budget_ns)
+static bool loads_as(const char *name, struct function_load_options how)
 {
 	AUTO_OPENED struct spinet_function *function = NULL;
-	int error = spinet_function_open(name, NULL, &function);
-	bool is_modest = true;
+	AUTO_LOADED struct loaded_function loaded = { -1, { -1, -1, -1 } };
+	char label[256];
 
-	for (int on_flow = 0; !error && on_flow <= 1; on_flow++) {
-		const struct function_load_options how = { .on_flow = on_flow,
-							   .budget_ns = budget_ns };
-		AUTO_LOADED struct loaded_function loaded;
-		char label[256];
-
-		snprintf(label, sizeof(label), "%s, on %s", basename(name),
-			 on_flow ? "a flow" : "connections");
-		error = function_load(function, &how, &loaded);
-		is_modest &= error || verifier_cost_is_modest(loaded.program, label);
-	}
-	if (error)
-		print_error("%s: %s\n", name, spinet_error());
-	return !error && is_modest;
+	snprintf(label, sizeof(label), "%s, on %s", basename(name),
+		 how.on_flow ? "a flow" : "connections");
+	if (spinet_function_open(name, NULL, &function) == 0 &&
+	    function_load(function, &how, &loaded) == 0)
+		return verifier_cost_is_modest(loaded.program, label);
+	print_error("%s: %s\n", label, spinet_error());
+	return false;
 }
 
 static void test_shipped(void **state)
@@ -38,39 +31,56 @@ static void test_shipped(void **state)
 
 	(void)state;
 	assert_non_null(spinet_shipped_function(0));
-	for (size_t i = 0; spinet_shipped_function(i); i++)
-		failures += !loads(spinet_shipped_function(i), 0);
+	for (size_t i = 0; spinet_shipped_function(i); i++) {
+		failures += !loads_as(spinet_shipped_function(i), (struct function_load_options){});
+		failures += !loads_as(spinet_shipped_function(i),
+				      (struct function_load_options){ .on_flow = true });
+	}
 	assert_int_equal(failures, 0);
 }
 
 /* make builds the examples and tests/guest/handlers with each compiler, the shipped with the other.
  */
-static void test_objects(void **state)
+static void assert_objects_load(const char *names, bool on_flow)
 {
+	const struct function_load_options how = { .on_flow = on_flow, .budget_ns = BUDGET_NS };
 	const char *binary = getenv("SPINET");
 	size_t failures = 0;
 	char pattern[4096];
 	glob_t found;
 
-	(void)state;
 	assert_non_null(binary);
-	snprintf(pattern, sizeof(pattern), "%.*sfunctions/*.o", (int)(basename(binary) - binary),
-		 binary);
+	snprintf(pattern, sizeof(pattern), "%.*sfunctions/%s.o", (int)(basename(binary) - binary),
+		 binary, names);
 	assert_int_equal(glob(pattern, 0, NULL, &found), 0);
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		failures += !loads(found.gl_pathv[i], BUDGET_NS);
+		failures += !loads_as(found.gl_pathv[i], how);
 	globfree(&found);
 	assert_int_equal(failures, 0);
 }
 
-int main(void)
+/* The part of the next that CI has time for. */
+static void test_every_call(void **state)
+{
+	(void)state;
+	assert_objects_load("clang-14-tests-guest-*", false);
+}
+
+static void test_objects(void **state)
+{
+	(void)state;
+	assert_objects_load("*", false);
+	assert_objects_load("*", true);
+}
+
+int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_shipped),
-		cmocka_unit_test(test_objects),
-		cmocka_unit_test(test_verifier_refusals),
+		cmocka_unit_test(test_shipped),		cmocka_unit_test(test_every_call),
+		cmocka_unit_test(test_objects),		cmocka_unit_test(test_verifier_refusals),
 		cmocka_unit_test(test_unbounded_loops),
 	};
 
+	cmocka_set_test_filter(count > 1 ? arguments[1] : NULL);
 	return cmocka_run_group_tests(tests, enter_source_folder, leave_source_folder);
 }
