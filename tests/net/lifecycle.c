@@ -40,6 +40,14 @@ static void assert_no_trace(size_t links)
 	assert_int_equal(count_processes_on(0), 0);
 }
 
+/* Only `unload` waits for the service to end. After a load that failed, it ends by itself. */
+static void await_no_trace(size_t links)
+{
+	assert_int_equal(program_on(LAB_INTERFACE), 0);
+	assert_eventually(count_processes_on(0) == 0);
+	assert_no_trace(links);
+}
+
 static void add_second_interface(void)
 {
 	run_ok(0, "ip", "link", "add", "eth1", "index", "2000000000", "up", "type", "veth", "peer",
@@ -108,7 +116,7 @@ TEST(test_a_missing_interface_or_privilege_loads_nothing)
 	command_fails(command_start(0, WORDS(UNPRIVILEGED, public_binary(), "load", LAB_INTERFACE,
 					     "--engine", "native")),
 		      "root");
-	assert_no_trace(links);
+	await_no_trace(links);
 
 	run_ok(0, public_binary(), "load", LAB_INTERFACE);
 	command_fails(command_start(0, WORDS(UNPRIVILEGED, "./spinet", "unload")), "root");
@@ -129,7 +137,7 @@ TEST(test_a_busy_interface_keeps_its_program)
 	spinet_fails(0, "squatter", "load", "eth1", "--engine", "generic");
 	command_expect(start_spinet(0, "unload", "eth1"), 1);
 	assert_int_equal(program_on("eth1"), squatter);
-	assert_no_trace(links);
+	await_no_trace(links);
 }
 
 TEST(test_mtu_9000)
@@ -142,7 +150,7 @@ TEST(test_mtu_9000)
 	output = spinet_fails(0, "MTU 9000", "load", LAB_INTERFACE);
 	assert_contains(output, "3506");
 	assert_contains(output, "--engine generic");
-	assert_no_trace(links);
+	await_no_trace(links);
 
 	for (uint32_t host = 0; host < 2; host++)
 		assert_contains(spinet_ok(host, "load", LAB_INTERFACE, "--engine", "generic"),
