@@ -142,16 +142,11 @@ static int add_private_pages(pid_t service, uint64_t *bytes)
 
 pid_t footprint_service(const struct lab *lab, uint32_t host)
 {
-	IN_HOST const int previous = lab_enter(lab, host);
-	AUTO_FREE char *text = NULL;
-	AUTO_JSON json_t *status = NULL;
+	AUTO_JSON json_t *status = labs_node_status(lab, host);
 	int pid = 0;
 
-	if (previous < 0)
-		return previous;
-	if (spinet_node_status(&text) < 0)
-		return bench_fail("n%u: cannot read the status: %s", host, spinet_error());
-	status = json_loads(text, 0, NULL);
+	if (!status)
+		return -1;
 	if (json_unpack(status, "{s{si}}", "service", "pid", &pid) < 0 || pid <= 0)
 		return bench_fail("n%u: the status names no node service", host);
 	return pid;

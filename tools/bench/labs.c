@@ -1,5 +1,7 @@
 #include "bench/labs.h"
 
+#include <spinet/node.h>
+
 #include <spinet/spinet.h>
 #include <sys/socket.h>
 
@@ -109,4 +111,23 @@ int labs_server_socket(const struct lab *lab, uint32_t host, int type, struct so
 	    getsockname(fd, (struct sockaddr *)address, &length) < 0)
 		return bench_fail_errno("cannot bind a socket on n%u", host);
 	return take_fd(&fd);
+}
+
+json_t *labs_node_status(const struct lab *lab, uint32_t host)
+{
+	IN_HOST const int previous = lab_enter(lab, host);
+	AUTO_FREE char *text = NULL;
+
+	if (previous < 0)
+		return NULL;
+	if (spinet_node_status(&text) < 0) {
+		bench_fail("n%u: cannot read the status: %s", host, spinet_error());
+		return NULL;
+	}
+
+	json_t *status = json_loads(text, JSON_ALLOW_NUL, NULL);
+
+	if (!status)
+		bench_fail("n%u: the status is not JSON", host);
+	return status;
 }

@@ -2,6 +2,8 @@
 #ifndef SPINET_BENCH_LABS_H
 #define SPINET_BENCH_LABS_H
 
+#include <internal/json.h>
+
 #include "bench/bench.h"
 #include "lab/lab.h"
 
@@ -37,5 +39,8 @@ int labs_socket(const struct lab *lab, uint32_t host, int type);
 
 /* The same, bound to a free port of the host's IPv4 address. */
 int labs_server_socket(const struct lab *lab, uint32_t host, int type, struct sockaddr_in *address);
+
+/* The status of a host's node, which the caller frees; or NULL, once the failure is reported. */
+json_t *labs_node_status(const struct lab *lab, uint32_t host);
 
 #endif

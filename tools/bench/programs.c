@@ -1,5 +1,7 @@
 #include "bench/programs.h"
 
+#include "bench/labs.h"
+
 #include <limits.h>
 #include <sys/mman.h>
 
@@ -81,16 +83,11 @@ int programs_attach(const struct lab *lab, uint32_t host, const char *name,
 
 int programs_counter(const struct lab *lab, uint32_t host, const char *name, uint64_t *value)
 {
-	IN_HOST const int previous = lab_enter(lab, host);
-	AUTO_JSON json_t *status = NULL;
-	AUTO_FREE char *text = NULL;
+	AUTO_JSON json_t *status = labs_node_status(lab, host);
 	json_int_t number = 0;
 
-	if (previous < 0)
-		return previous;
-	if (spinet_node_status(&text) < 0)
-		return bench_fail("n%u: cannot read the status: %s", host, spinet_error());
-	status = json_loads(text, JSON_ALLOW_NUL, NULL);
+	if (!status)
+		return -1;
 	if (json_unpack(status, "{s{sI}}", "counters", name, &number) < 0)
 		return bench_fail("n%u: the status has no counter %s", host, name);
 	*value = (uint64_t)number;
