@@ -9,7 +9,7 @@ NET_JOBS  ?= 4
 NET_ALONE := run-net/congestion run-net/races
 
 # Left to `make test-long`.
-NET_LONG   := run-net/bench run-net/bench_mpi
+NET_LONG   := run-net/bench run-net/bench_mpi $(patsubst tests/%.c,run-%,$(wildcard tests/net/*_long.c))
 GUEST_LONG := run-guest/functions run-guest/neighbours run-guest/offload
 
 # Seconds that one test program may take.
