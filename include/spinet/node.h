@@ -38,7 +38,7 @@ struct spinet_load_options {
 /*
  * Loads the node on all of these interfaces or on none, and forks the node service if it is not
  * running; call it before the process has threads. An interface that is loaded stays as it is.
- * Report: {"port", "interfaces": [{"name", "engine", "changed", "notes": [TEXT]}]}.
+ * Report: {"port", "interfaces": [...]}, each as in the status, with "changed" and "notes": [TEXT].
  */
 int spinet_node_load(const char *const *interfaces, size_t count,
 		     const struct spinet_load_options *options, char **report);
