@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
+#include <ifaddrs.h>
 #include <netdb.h>
 #include <string.h>
 
@@ -51,6 +52,28 @@ bool host_is_loopback(const uint8_t *host)
 {
 	return host_is_ipv4(host) ? host[IPV4_AT] == IN_LOOPBACKNET :
 				    memcmp(host, &in6addr_loopback, sizeof(in6addr_loopback)) == 0;
+}
+
+bool host_is_own(const uint8_t *host)
+{
+	struct ifaddrs *list = NULL;
+	bool is_own = host_is_loopback(host);
+
+	if (is_own || getifaddrs(&list) < 0)
+		return is_own;
+	for (const struct ifaddrs *each = list; each && !is_own; each = each->ifa_next) {
+		const union socket_address *socket = (const void *)each->ifa_addr;
+
+		if (!socket ||
+		    (socket->any.sa_family != AF_INET && socket->any.sa_family != AF_INET6))
+			continue;
+
+		const struct spin_address address = address_from_socket(socket);
+
+		is_own = memcmp(address.host, host, sizeof(address.host)) == 0;
+	}
+	freeifaddrs(list);
+	return is_own;
 }
 
 void host_from_ipv4(uint8_t *host, const void *ipv4)

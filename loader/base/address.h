@@ -44,6 +44,7 @@ int address_from_json(const json_t *json, struct spin_address *address);
 
 bool host_is_ipv4(const uint8_t *host);
 bool host_is_loopback(const uint8_t *host);
+bool host_is_own(const uint8_t *host); /* in the calling thread's network namespace */
 void host_from_ipv4(uint8_t *host, const void *ipv4);
 
 socklen_t address_to_socket(const struct spin_address *address, union socket_address *socket);
