@@ -3,8 +3,7 @@
 #ifndef SPINET_BPF_FLOW_H
 #define SPINET_BPF_FLOW_H
 
-#include "capture.h"
-#include "order.h"
+#include "answer.h"
 
 DEFINE_MAP(flow_sources, HASH, NODE_ATTACHMENTS, sizeof(struct flow_key), 4, 0);
 /* This host's addresses: a router's flow must not take datagrams that only pass through. */
@@ -57,6 +56,7 @@ INLINE bool flow_begin(struct xdp_md *frame, struct run *run, uint32_t rule)
 	    !is_for_this_host(run))
 		return false;
 	run->job.slot = (uint16_t)flow_slot(run, rule);
+	run->job.endpoint = (uint16_t)slot_at(run->job.slot)->endpoint;
 	run->job.phase = PHASE_HEADER;
 	run->job.stage = STAGE_ATTACHED;
 	run->job.sink = SINK_ONWARD;
@@ -67,27 +67,6 @@ INLINE bool flow_begin(struct xdp_md *frame, struct run *run, uint32_t rule)
 		return false;
 	capture_incoming(frame, run->job.link);
 	return true;
-}
-
-/* Turns the datagram into the answer that an order asks for. */
-GLOBAL int flow_answer(struct xdp_md *frame, uint32_t number)
-{
-	struct run *run = this_run();
-	const struct placed_order *placed = ELEMENT(run->orders, number);
-	const uint32_t at = udp_offset(&run->path) + UDP_SIZE;
-	const uint32_t options = run->payload_at - at;
-	uint32_t length = run->payload_length;
-
-	if (options && !frame_trim_front(frame, options))
-		return false;
-	if (placed->order.kind == SPIN_ORDER_SEND) {
-		length = placed->order.object_size;
-		if (!frame_resize(frame, at + length) ||
-		    (length && !frame_store(frame, at, placed->object,
-					    (uint32_t)wrap(length - 1, SPIN_MAX_OBJECT) + 1)))
-			return false;
-	}
-	return frame_seal(frame, &run->path, length, ECN_NONE);
 }
 
 enum flow_fate {
@@ -129,23 +108,24 @@ GLOBAL uint32_t flow_send(struct xdp_md *frame)
 }
 
 /* The frame is needed as it is, so any sends get theirs from a tick. */
-INLINE void leave_sends_to_tick(const struct job *job)
+INLINE void leave_sends_to_tick(struct job *job)
 {
-	if (!job->turn)
-		return;
-	ticket_add(TICKET_TRANSMIT, job->turn, 1);
-	sound_alarm(0);
+	if (job->turn)
+		ticket_add(TICKET_TRANSMIT, job->turn, 1);
+	job->turn = 0;
+	if (job->ticketed)
+		sound_alarm(0);
 }
 
 /* After the function. Gives the verdict, or XDP_ABORTED if the frame is free for the transport. */
 INLINE int flow_end(struct xdp_md *frame, struct run *run)
 {
-	const struct job *job = &run->job;
+	struct job *job = &run->job;
 
 	run->counters.datagrams++;
 	if (job->failure || job->dropped) {
 		run->counters.drops.function++;
-		return XDP_DROP;
+		return job->ticketed ? XDP_ABORTED : XDP_DROP;
 	}
 
 	const bool sends = job->order_count || slot_at(job->slot)->directed;
@@ -160,13 +140,7 @@ INLINE int flow_end(struct xdp_md *frame, struct run *run)
 		run->counters.passed++;
 		return XDP_PASS;
 	}
-	if (!flow_answer(frame, fate - FLOW_IS_ANSWERED)) {
-		run->counters.drops.no_room++;
-		return XDP_DROP;
-	}
-	run->counters.datagrams_answered++;
-	capture_outgoing(frame, job->link);
-	return XDP_TX;
+	return flow_answer(frame, fate - FLOW_IS_ANSWERED);
 }
 
 #endif

@@ -115,6 +115,7 @@ INLINE bool make_context(struct spin_context *context, struct xdp_md *frame, str
 		.header = &workspace->header,
 		.header_data = workspace->header_data,
 		.payload = workspace->bytes,
+		.work = workspace->work,
 	};
 	run->job.phase = (uint8_t)kind;
 	run->job.sends_left = spinet_traits.sends[kind];

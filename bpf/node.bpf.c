@@ -133,6 +133,8 @@ PROGRAM int spinet_blank(struct xdp_md *frame)
 		message_resume(frame, ticket.subject);
 	else if (ticket.kind == TICKET_COMMANDS)
 		return ring_bell(frame, ticket.subject);
+	else if (ticket.kind == TICKET_ANSWER)
+		return send_kept_answer(frame, ticket.subject);
 	return finish_or_depart(frame, run);
 }
 

@@ -6,6 +6,7 @@
 #include "message.h"
 #include "peer.h"
 #include "stage.h"
+#include "work.h"
 
 INLINE void begin_plan(struct run *run, uint64_t length, uint64_t tag)
 {
@@ -155,6 +156,16 @@ INLINE int plan_object(struct run *run, const struct placed_order *placed)
 	return SPINET_OK;
 }
 
+INLINE int plan_work(struct run *run, const struct spin_order *order)
+{
+	begin_plan(run, order->work.length, order->tag);
+	if (!plan_buffer(run))
+		return SPINET_NO_RESOURCES;
+	work_to_chunk(0, run->plan.data, order->work.from, order->work.length);
+	run->plan.source.address = run->plan.data;
+	return SPINET_OK;
+}
+
 /* A send of the bytes where run->reach begins, with the `region` and `tag` that its operation has.
  */
 INLINE void plan_from_reach(struct run *run, uint64_t length, uint8_t operation, uint64_t region,
@@ -208,6 +219,8 @@ GLOBAL int carry_out(struct xdp_md *frame, uint32_t number)
 		status = plan_forward(frame, order->tag);
 	else if (order->kind == SPIN_ORDER_SEND)
 		status = plan_object(run, placed);
+	else if (order->kind == SPIN_ORDER_SEND_WORK)
+		status = plan_work(run, order);
 	else
 		status = plan_transfer(run, order);
 	return status ? status : launch_plan(connection, 0, 1);

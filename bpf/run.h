@@ -204,6 +204,7 @@ struct workspace {
 	struct spin_completion completion;
 	uint8_t header_data[SPIN_MAX_HEADER_DATA + SPIN_MAX_OBJECT];
 	uint8_t bytes[2 * SPIN_MAX_SEGMENT]; /* twice, so that a masked offset and length fit */
+	uint8_t work[2 * SPIN_WORK_SIZE];
 };
 
 #endif

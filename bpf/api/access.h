@@ -75,7 +75,7 @@ INLINE bool reach(struct run *run, uint32_t region, uint32_t rights)
 	const struct receive *receive = receive_at(job->receive);
 
 	if (region < QUEUE_REGIONS)
-		return !spinet_traits.on_flow && reach_region(region, rights);
+		return reach_region(region, rights);
 	if (!job->receive)
 		return job->is_filling && reach_send(run, region, rights);
 	reach_receive(run);

@@ -4,6 +4,7 @@
 #define SPINET_BPF_API_MEMORY_H
 
 #include "../word.h"
+#include "../work.h"
 #include "access.h"
 
 API uint64_t spin_call_region_size(struct xdp_md *frame SPIN_UNUSED, uint32_t region)
@@ -51,17 +52,6 @@ API int spin_call_copy_in(struct xdp_md *frame, uint32_t region, uint64_t offset
 
 	payload_from_frame(frame, run, to, length);
 	return copied(run, done);
-}
-
-INLINE void move_piece(enum direction direction, void *in_heap, void *in_object, const size_t size)
-{
-	void *to = direction == INTO_HEAP ? in_heap : in_object;
-	const void *from = direction == INTO_HEAP ? in_object : in_heap;
-
-	if (size == 8)
-		*(volatile word_t *)to = *(const word_t *)from;
-	else
-		*(volatile uint8_t *)to = *(const uint8_t *)from;
 }
 
 /*
@@ -135,6 +125,30 @@ API int spin_call_write(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uint6
 			uint32_t size)
 {
 	return move_object(INTO_HEAP, region, offset, size);
+}
+
+API int spin_call_fetch(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uint64_t offset,
+			uint32_t to, uint32_t length)
+{
+	struct run *run = this_run();
+
+	if (!range_fits(to, length, SPIN_WORK_SIZE) ||
+	    !reach_range(run, region, RIGHT_READ, offset, length))
+		return violation(run, VIOLATION_WORK);
+	return copied(
+		run, work_from_heap(run->reach.heap, run->reach.span.address + offset, to, length));
+}
+
+API int spin_call_place(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uint64_t offset,
+			uint32_t from, uint32_t length)
+{
+	struct run *run = this_run();
+
+	if (!range_fits(from, length, SPIN_WORK_SIZE) ||
+	    !reach_range(run, region, RIGHT_WRITE, offset, length))
+		return violation(run, VIOLATION_WORK);
+	return copied(
+		run, work_to_heap(run->reach.heap, run->reach.span.address + offset, from, length));
 }
 
 API uint64_t spin_call_atomic(struct xdp_md *frame SPIN_UNUSED, uint32_t region, uint64_t offset)

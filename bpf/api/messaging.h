@@ -46,6 +46,8 @@ INLINE bool order_is_sound(const struct job *job, const struct spin_order *order
 		       branch_is_sound(&order->branch);
 	case SPIN_ORDER_SEND:
 		return order->object_size <= SPIN_MAX_OBJECT;
+	case SPIN_ORDER_SEND_WORK:
+		return range_fits(order->work.from, order->work.length, SPIN_WORK_SIZE);
 	case SPIN_ORDER_PUT:
 	case SPIN_ORDER_GET:
 		return !spinet_traits.on_flow && order->transfer.counter < QUEUE_COUNTERS &&

@@ -50,7 +50,7 @@ SPIN_INLINE int spin_nic_violation(struct spin_nic_run *run)
 /* The result is unknown, so that the code after the call is compiled and checked too. */
 __attribute__((nomerge)) int spin_nic_lacks_regions(void), spin_nic_lacks_peers(void),
 	spin_nic_lacks_room(void), spin_nic_lacks_application(void), spin_nic_lacks_clock(void),
-	spin_nic_lacks_trace(void), spin_nic_lacks_floats(void);
+	spin_nic_lacks_trace(void), spin_nic_lacks_floats(void), spin_nic_lacks_work(void);
 
 #define SPIN_NIC_LACKS(what, type, name, ...)            \
 	SPIN_NIC_CALL type spin_call_##name(__VA_ARGS__) \
@@ -70,6 +70,10 @@ SPIN_NIC_LACKS(regions, int, scatter, struct xdp_md *frame, uint32_t region)
 SPIN_NIC_LACKS(regions, int, gather, struct xdp_md *frame, uint32_t region)
 SPIN_NIC_LACKS(regions, int, scatter_list, struct xdp_md *frame, uint32_t region)
 SPIN_NIC_LACKS(regions, int, gather_list, struct xdp_md *frame, uint32_t region)
+SPIN_NIC_LACKS(regions, int, fetch, struct xdp_md *frame, uint32_t region, uint64_t offset,
+	       uint32_t to, uint32_t length)
+SPIN_NIC_LACKS(regions, int, place, struct xdp_md *frame, uint32_t region, uint64_t offset,
+	       uint32_t from, uint32_t length)
 SPIN_NIC_LACKS(regions, int, read, struct xdp_md *frame, uint32_t region, uint64_t offset,
 	       uint32_t size)
 SPIN_NIC_LACKS(regions, int, write, struct xdp_md *frame, uint32_t region, uint64_t offset,
@@ -142,6 +146,8 @@ SPIN_NIC_CALL int spin_call_order(struct xdp_md *frame)
 		return spin_nic_lacks_regions();
 	if (order->kind == SPIN_ORDER_BRANCH || !order->to_sender)
 		return spin_nic_lacks_peers();
+	if (order->kind == SPIN_ORDER_SEND_WORK)
+		return spin_nic_lacks_work();
 	if (replies && order->object_size > SPIN_NIC_MAX_REPLY)
 		return spin_nic_lacks_room();
 	/* A datagram has one frame to be answered with. */
@@ -227,6 +233,13 @@ SPIN_INLINE void spin_nic_store(struct spin_nic_run *run, uint64_t offset, const
 #undef SPIN_STORE
 #define SPIN_STORE(type, ctx, offset, value) \
 	spin_nic_store(spin_nic_run_of((ctx)->frame), (offset), sizeof(type), (type)(value))
+
+#undef SPIN_WORK_LOAD
+#define SPIN_WORK_LOAD(type, ctx, offset) ((void)(ctx), (void)(offset), (type)spin_nic_lacks_work())
+
+#undef SPIN_WORK_STORE
+#define SPIN_WORK_STORE(type, ctx, offset, value) \
+	((void)(ctx), (void)(offset), (void)(value), (void)spin_nic_lacks_work())
 
 /* A datagram has none. */
 #undef spin_header_data

@@ -205,6 +205,12 @@ INLINE bool frame_trim_front(struct xdp_md *frame, uint32_t bytes)
 	return bpf_xdp_adjust_head(frame, (int32_t)bytes) == 0;
 }
 
+/* Drivers leave about 200 bytes before a frame, even where they leave none behind it. */
+INLINE bool frame_extend_front(struct xdp_md *frame, uint32_t bytes)
+{
+	return bpf_xdp_adjust_head(frame, -(int32_t)bytes) == 0;
+}
+
 #define frame_load(frame, at, to, length) (bpf_xdp_load_bytes(frame, at, to, length) == 0)
 #define frame_store(frame, at, from, length) \
 	(bpf_xdp_store_bytes(frame, at, (void *)(from), length) == 0)

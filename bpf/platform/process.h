@@ -142,6 +142,8 @@ INLINE bool frame_trim_front(struct xdp_md *frame, uint32_t bytes)
 	return true;
 }
 
+#define frame_extend_front(frame, bytes) false
+
 INLINE bool frame_load(struct xdp_md *frame, uint32_t at, void *to, uint32_t length)
 {
 	if ((uint64_t)at + length > frame_length(frame))

@@ -133,7 +133,8 @@ struct slot {
 	uint16_t directed; /* its output goes where the directory says */
 	uint16_t entry;
 	uint32_t attachment;
-	char name[32]; /* the attachment's, or a resident function's */
+	uint32_t endpoint; /* whose regions and counters a flow's handlers have, or 0 */
+	char name[32];	   /* the attachment's, or a resident function's */
 };
 
 /* What is counted for an attachment, by atomics. */
@@ -169,6 +170,7 @@ enum ticket_kind {
 	TICKET_TRANSMIT = 1, /* for a connection */
 	TICKET_RESUME = 2,   /* for a message */
 	TICKET_COMMANDS = 3, /* for a heap */
+	TICKET_ANSWER = 4,   /* for a buffer, with an answer that its datagram had no room for */
 };
 
 /* Work that waits for frames. It is only a hint: the tick finds what is lost here. */

@@ -10,6 +10,7 @@
 	X(DISPLACED, "spin_deposit() to another offset than the bytes' own, where the output goes on") \
 	X(COPY_IN, "spin_copy_in() outside a payload handler, the segment, the region or its rights, or without SPIN_CHANGES_PAYLOAD") \
 	X(OBJECT, "spin_read() or spin_write() outside the region or its rights") \
+	X(WORK, "spin_fetch() or spin_place() outside the work area, the region or its rights") \
 	X(ATOMIC, "an atomic that is misaligned, or outside the region or its rights") \
 	X(STRIDED, "spin_scatter() or spin_gather() outside a payload handler, the segment, the region or its rights") \
 	X(LISTED, "spin_scatter_list() or spin_gather_list() outside a payload handler, the segment, a region or its rights, or with a misaligned table or an empty block") \

@@ -214,6 +214,35 @@ SPIN_INLINE int spin_accumulate(const struct spin_context *ctx, uint32_t region,
 #define spin_write(ctx, region, offset, object) \
 	spin_call_write((ctx)->frame, (region), (offset), SPIN_PASS_OBJECT(ctx, object))
 
+/*
+ * ---- The work area ----
+ * SPIN_WORK_SIZE bytes that are a handler's own while it runs, for what its stack cannot hold. At
+ * first they are anything, even another message's: send or place only what you have put there.
+ */
+
+#define spin_work_load8(ctx, offset)	      SPIN_WORK_LOAD(uint8_t, ctx, offset)
+#define spin_work_load16(ctx, offset)	      SPIN_WORK_LOAD(uint16_t, ctx, offset)
+#define spin_work_load32(ctx, offset)	      SPIN_WORK_LOAD(uint32_t, ctx, offset)
+#define spin_work_load64(ctx, offset)	      SPIN_WORK_LOAD(uint64_t, ctx, offset)
+#define spin_work_store8(ctx, offset, value)  SPIN_WORK_STORE(uint8_t, ctx, offset, value)
+#define spin_work_store16(ctx, offset, value) SPIN_WORK_STORE(uint16_t, ctx, offset, value)
+#define spin_work_store32(ctx, offset, value) SPIN_WORK_STORE(uint32_t, ctx, offset, value)
+#define spin_work_store64(ctx, offset, value) SPIN_WORK_STORE(uint64_t, ctx, offset, value)
+
+/* Copies `length` bytes from `offset` in a region to the work area, at `to`. */
+SPIN_INLINE int spin_fetch(const struct spin_context *ctx, uint32_t region, uint64_t offset,
+			   uint32_t to, uint32_t length)
+{
+	return spin_call_fetch(ctx->frame, region, offset, to, length);
+}
+
+/* Copies `length` bytes of the work area, from `from`, to `offset` in a region. */
+SPIN_INLINE int spin_place(const struct spin_context *ctx, uint32_t region, uint64_t offset,
+			   uint32_t from, uint32_t length)
+{
+	return spin_call_place(ctx->frame, region, offset, from, length);
+}
+
 /* ---- Atomics. Each returns the old value, and orders the accesses around it. ---- */
 
 /* On a 32- or 64-bit field of state. */
@@ -275,6 +304,20 @@ SPIN_INLINE int spin_forward_branch(const struct spin_context *ctx, const struct
 #define spin_send(ctx, to, tag, object) \
 	spin_send_object((ctx), (to), (tag), SPIN_PASS_OBJECT(ctx, object))
 #define spin_reply(ctx, tag, object) spin_send((ctx), SPIN_SENDER, (tag), (object))
+
+/* Sends `length` bytes of the work area, from `from`, as the handler leaves them. */
+SPIN_INLINE int spin_send_work(const struct spin_context *ctx, const struct spin_address *to,
+			       uint64_t tag, uint32_t from, uint32_t length)
+{
+	struct spin_order *order = spin_begin_order(ctx, SPIN_ORDER_SEND_WORK, to);
+
+	order->tag = tag;
+	order->work.from = from;
+	order->work.length = length;
+	return spin_call_order(ctx->frame);
+}
+#define spin_reply_work(ctx, tag, from, length) \
+	spin_send_work((ctx), SPIN_SENDER, (tag), (from), (length))
 
 /* Writes from a region of this endpoint into a peer's, which must allow SPINET_REMOTE_WRITE. */
 SPIN_INLINE int spin_put(const struct spin_context *ctx, const struct spin_address *to,

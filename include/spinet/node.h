@@ -55,6 +55,8 @@ int spinet_node_status(char **report);
 /* The newest lines of spin_trace(): [{"time_ns", "attachment", "text"}]. */
 int spinet_node_trace(char **report);
 
+struct spinet_endpoint;
+
 struct spinet_attach_options {
 	size_t size;
 	/* Only the traffic from HOST[/ENDPOINT], or for a flow HOST[:PORT]. */
@@ -75,6 +77,11 @@ struct spinet_attach_options {
 	 * SPINET_OVER_BUDGET.
 	 */
 	uint64_t budget_ns;
+	/*
+	 * Ties it to an open endpoint: it is detached when that closes, or its process dies. A
+	 * flow's handlers then have that endpoint's counters, and the regions open to any peer.
+	 */
+	struct spinet_endpoint *application;
 };
 
 /*

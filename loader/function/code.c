@@ -30,7 +30,8 @@ static const char *const api_calls[] = {
 	"spin_call_order",	  "spin_call_count",	   "spin_call_event",
 	"spin_call_clock",	  "spin_call_trace",	   "spin_call_violation",
 	"spin_call_accumulate",	  "spin_call_binary32",	   "spin_call_binary64",
-	"spin_call_scatter_list", "spin_call_gather_list",
+	"spin_call_scatter_list", "spin_call_gather_list", "spin_call_fetch",
+	"spin_call_place",
 };
 
 struct routine {

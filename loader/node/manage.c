@@ -7,6 +7,7 @@
 #include "base/address.h"
 #include "base/error.h"
 #include "base/options.h"
+#include "endpoint/endpoint.h"
 #include "function/load.h"
 #include "function/native.h"
 #include "node/request.h"
@@ -61,6 +62,8 @@ static int describe_rule(const struct spinet_attach_options *options, json_t *re
 	if (options->budget_ns)
 		json_object_set_new(request, "budget_ns",
 				    json_integer((json_int_t)options->budget_ns));
+	if (options->application)
+		json_object_set_new(request, "application", json_true());
 	if (!options->from)
 		return 0;
 
@@ -89,9 +92,10 @@ static int build_for_nic(const struct spinet_function *function)
 static bool goes_to_nic(json_t *request)
 {
 	const bool is_flow = json_object_get(request, "udp") != NULL;
+	const bool is_free = is_flow && !json_object_get(request, "application");
 
 	if (!json_object_get(request, "engine"))
-		json_object_set_new(request, "engine", json_string(is_flow ? "offload" : "native"));
+		json_object_set_new(request, "engine", json_string(is_free ? "offload" : "native"));
 	return is_flow && strcmp(json_text_of(request, "engine"), "offload") == 0;
 }
 
@@ -139,7 +143,9 @@ int spinet_attach(const char *name, const struct spinet_function *function,
 	if (error)
 		return error;
 
-	AUTO_CLOSE int channel = channel_connect();
+	/* The service knows an application by its channel. */
+	AUTO_CLOSE int own = how.application ? -1 : channel_connect();
+	const int channel = how.application ? how.application->channel : own;
 
 	error = channel < 0 ? channel : add_code(channel, function, &request);
 	return error ? error : node_request_on(channel, &request, NULL);

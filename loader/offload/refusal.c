@@ -28,6 +28,7 @@ static const struct lack {
 	{ "spin_nic_lacks_application",
 	  { "the NIC cannot reach an application's counters or events",
 	    "Count in attachment state." } },
+	{ "spin_nic_lacks_work", { "the NIC has no room for a work area", ON_THE_HOST } },
 	{ "spin_nic_lacks_clock", { "the NIC has no helper for a clock", ON_THE_HOST } },
 	{ "spin_nic_lacks_trace",
 	  { "the NIC cannot write to the trace", "Try the function with `spinet run`." } },

@@ -173,6 +173,7 @@ void application_end(struct service *service, uint32_t number)
 
 	if (heap->is_making)
 		return;
+	attachments_end_with(service, number);
 	if (heap->queues && (!observe(heap->queues->closed) ||
 			     service->endpoints[endpoint].name[0] == MADE_NAME_MARK))
 		schedule_closing(service, endpoint, now_ms() + LINGER_MS);

@@ -72,6 +72,14 @@ static int replace(struct service *service, uint32_t number, const struct attach
 	return old.offloaded ? offload_follow(service) : 0;
 }
 
+void attachments_end_with(struct service *service, uint32_t heap)
+{
+	for (uint32_t i = 1; i < NODE_ATTACHMENTS; i++) {
+		if (service->attachments[i].heap == heap)
+			replace(service, i, &(struct attachment){ 0 });
+	}
+}
+
 /* Nothing may still name the slot of an attachment that was going when the service was killed. */
 void attachments_resume(struct service *service)
 {
@@ -164,8 +172,10 @@ static struct inheritance inheritance_from(const struct attachment *previous,
 
 /* Returns the slot. */
 static int load(struct service *service, uint32_t number, const struct letter *request,
-		const struct spinet_function *function, const struct rule *rule)
+		const struct spinet_function *function, const struct attachment *next)
 {
+	const struct rule *rule = &next->rule;
+	const uint32_t endpoint = service->state->heaps[next->heap].endpoint;
 	const json_t *forward = json_object_get(request->body, "forward");
 	const int64_t budget = json_number_of(request->body, "budget_ns");
 	struct function_order order = {
@@ -192,7 +202,8 @@ static int load(struct service *service, uint32_t number, const struct letter *r
 			slot_fill(service, &order, json_text_of(request->body, "name"),
 				  (struct slot){ .directed = forward != NULL,
 						 .entry = (uint16_t)json_integer_value(forward),
-						 .attachment = number });
+						 .attachment = number,
+						 .endpoint = endpoint });
 
 	if (slot < 0 && !error)
 		rule_apply(service, rule); /* gives the port back */
@@ -203,7 +214,8 @@ int handle_attach(struct service *service, struct client *client, const struct l
 		  struct letter *reply)
 {
 	AUTO(spinet_function_close) struct spinet_function *function = NULL;
-	struct attachment next = { 0 };
+	const bool is_tied = json_is_true(json_object_get(request->body, "application"));
+	struct attachment next = { .heap = is_tied ? client->heap : 0 };
 	const int number = choose_attachment(service, request->body, &next.rule);
 	const int error = number < 0 ? number : read_function(request, &function);
 	size_t size = 0;
@@ -211,6 +223,9 @@ int handle_attach(struct service *service, struct client *client, const struct l
 	(void)reply;
 	if (error)
 		return error;
+	if (is_tied && next.rule.is_offloaded)
+		return spinet_fail(ENOTSUP,
+				   "a NIC cannot reach an application; use the engine native");
 	if (next.rule.udp_port == service->settings.port && client->privilege < OWNER)
 		return spinet_fail(EPERM, "a function on the node's own port sees the keys of all "
 					  "connections, so attaching it needs root");
@@ -230,7 +245,7 @@ int handle_attach(struct service *service, struct client *client, const struct l
 	const int place = next.rule.is_offloaded ?
 				  offload_add(service, (uint32_t)number, &next.rule, function,
 					      request->fd_count > 1 ? request->fds[1] : -1) :
-				  load(service, (uint32_t)number, request, function, &next.rule);
+				  load(service, (uint32_t)number, request, function, &next);
 
 	if (place < 0)
 		return place;

@@ -142,6 +142,7 @@ struct attachment {
 	struct rule rule;
 	uint32_t slot;
 	uint32_t offloaded; /* in place of a slot: its function among the NICs' */
+	uint32_t heap;	    /* of the application that it ends with, or 0 */
 	int object;	    /* a file of its function's */
 	int description;    /* a file of what `status` shows */
 };
@@ -364,6 +365,7 @@ uint32_t attachment_named(const struct service *service, const char *name);
 int attachment_requested(const struct service *service, const json_t *request);
 int attachment_function(const struct attachment *attachment, struct spinet_function **function);
 void attachments_forget_peer(struct service *service, uint32_t handle);
+void attachments_end_with(struct service *service, uint32_t heap);
 void attachments_resume(struct service *service);
 
 /* rule.c */

@@ -41,6 +41,10 @@ DEFINE_CLEANUP(Dwarf *, dwarf_end)
 	  uint32_t size)                                                                      \
 	X(int, write, (frame, region, offset, size), uint32_t region, uint64_t offset,        \
 	  uint32_t size)                                                                      \
+	X(int, fetch, (frame, region, offset, to, length), uint32_t region, uint64_t offset,  \
+	  uint32_t to, uint32_t length)                                                       \
+	X(int, place, (frame, region, offset, from, length), uint32_t region,                 \
+	  uint64_t offset, uint32_t from, uint32_t length)                                    \
 	X(uint64_t, atomic, (frame, region, offset), uint32_t region, uint64_t offset)        \
 	X(int, order, (frame))                                                                \
 	X(int, count, (frame, counter, amount), uint32_t counter, uint64_t amount)            \

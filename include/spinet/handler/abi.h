@@ -31,6 +31,13 @@ enum spin_order_kind {
 	SPIN_ORDER_SEND = 3,
 	SPIN_ORDER_PUT = 4,
 	SPIN_ORDER_GET = 5,
+	SPIN_ORDER_SEND_WORK = 6,
+};
+
+/* Bytes of the work area. */
+struct spin_range {
+	uint32_t from;
+	uint32_t length;
 };
 
 /* A send that a handler asks for. */
@@ -43,6 +50,7 @@ struct spin_order {
 		struct spin_branch branch;
 		struct spin_transfer transfer;
 		uint32_t object_size;
+		struct spin_range work;
 	};
 };
 
@@ -116,6 +124,7 @@ struct spin_context {
 	void *message_state;
 	void *connection_state;
 	void *attachment_state;
+	uint8_t *work; /* SPIN_WORK_SIZE + 8 bytes */
 };
 
 #ifdef SPIN_NATIVE
@@ -141,6 +150,10 @@ int SPIN_CALL(scatter_list)(struct xdp_md *frame, uint32_t region);
 int SPIN_CALL(gather_list)(struct xdp_md *frame, uint32_t region);
 int SPIN_CALL(read)(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t size);
 int SPIN_CALL(write)(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t size);
+int SPIN_CALL(fetch)(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t to,
+		     uint32_t length);
+int SPIN_CALL(place)(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t from,
+		     uint32_t length);
 uint64_t SPIN_CALL(atomic)(struct xdp_md *frame, uint32_t region, uint64_t offset);
 int SPIN_CALL(order)(struct xdp_md *frame);
 int SPIN_CALL(count)(struct xdp_md *frame, uint32_t counter, uint64_t amount);
@@ -220,6 +233,19 @@ SPIN_HIDDEN int spin_completion_handler(const struct spin_context *ctx,
 		(void)0;                                                                \
 	})
 
+#define SPIN_WORK_LOAD(type, ctx, offset)                          \
+	({                                                         \
+		typedef type SPIN_PAYLOAD_WORD spin_word;          \
+		*(const spin_word *)spin_work_at((ctx), (offset)); \
+	})
+
+#define SPIN_WORK_STORE(type, ctx, offset, value)                      \
+	({                                                             \
+		typedef type SPIN_PAYLOAD_WORD spin_word;              \
+		*(spin_word *)spin_work_at((ctx), (offset)) = (value); \
+		(void)0;                                               \
+	})
+
 #define SPIN_DEFINE_LOOP_BODY(name, ctx, index, data_type, data)                               \
 	SPIN_INLINE int name(const struct spin_context *, uint32_t, data_type);                \
 	static long name##_step(uint32_t spin_turn, const struct spin_loop *spin_state)        \
@@ -273,6 +299,13 @@ SPIN_INLINE uint64_t spin_payload_offset(uint64_t offset)
 {
 	SPIN_OPAQUE(offset);
 	return offset & (SPIN_MAX_SEGMENT - 1);
+}
+
+SPIN_INLINE uint8_t *spin_work_at(const struct spin_context *ctx, uint64_t offset)
+{
+	if (!__builtin_constant_p(offset))
+		SPIN_OPAQUE(offset);
+	return ctx->work + (offset & (SPIN_WORK_SIZE - 1));
 }
 
 SPIN_INLINE const uint8_t *spin_header_data_at(const struct spin_context *ctx, uint64_t offset)

@@ -13,6 +13,7 @@
 #define SPIN_MAX_HEADER_DATA	  1024 /* bytes that a sender may give the header handler */
 #define SPIN_MAX_OBJECT		  256  /* for spin_read(), spin_write() and spin_send() */
 #define SPIN_MAX_UNIT		  1024
+#define SPIN_WORK_SIZE		  4096 /* bytes in the work area */
 #define SPIN_MAX_SENDS		  16 /* in one run of a handler; also the forwards of one message */
 #define SPIN_MAX_EVENTS		  8  /* in one run of a handler */
 #define SPIN_MAX_LOOP		  65536

@@ -23,6 +23,8 @@ SPIN_INLINE int call_deeply(const struct spin_context *ctx)
 	spin_accumulate(ctx, 0, tag, 0, 64, SPINET_PRODUCT, SPINET_DOUBLE_COMPLEX);
 	spin_write(ctx, 0, spin_region_add(ctx, 0, 0, 1), &spin_header(ctx)->tag);
 	spin_forward(ctx, SPIN_SENDER, tag);
+	spin_fetch(ctx, 0, tag, 0, 64);
+	spin_place(ctx, 0, tag, 0, 64);
 	spin_count(ctx, 1, spin_double_to_uint(ctx, spin_float_to_double(ctx, 1)));
 	spin_trace(ctx, "deep");
 	return spin_post_event(ctx, tag, ballast[28]);
