@@ -22,20 +22,29 @@ static json_t *describe_handlers(const struct spinet_function *function)
 	return take_pointer(&handlers);
 }
 
+static json_t *describe_type(const struct shape *shape)
+{
+	const struct shape_member *array = shape_counted_bytes(shape);
+
+	return array ? json_sprintf("%s[%u]", array->name, array->shape->size) :
+		       shape_description(shape);
+}
+
 static json_t *describe_parameter(const struct parameter *parameter)
 {
 	const struct shape *shape = parameter->shape;
 	const struct shape *scalar = shape->kind == SHAPE_ARRAY ? shape->element : shape;
 	AUTO_JSON json_t *names = scalar->kind == SHAPE_ENUM ? json_array() : NULL;
 
-	for (uint32_t i = 0; i < scalar->count; i++) {
+	for (uint32_t i = 0; scalar->kind == SHAPE_ENUM && i < scalar->count; i++) {
 		const char *name = scalar->members[i].name;
 
 		if (json_array_append_new(names, json_any_text(name)) < 0)
 			return NULL;
 	}
-	return json_pack("{sososO*}", "type", shape_description(shape), "value",
-			 parameter_value(parameter), "choices", names);
+	return json_pack("{sososO*so*}", "type", describe_type(shape), "value",
+			 parameter_value(parameter), "choices", names, "per_call",
+			 parameter->is_per_call ? json_true() : NULL);
 }
 
 static json_t *describe_parameters(const struct spinet_function *function)

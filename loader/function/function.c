@@ -105,6 +105,7 @@ void spinet_function_close(struct spinet_function *function)
 	for (size_t i = 0; i < function->parameter_count; i++)
 		shape_free(function->parameters[i].shape);
 	free(function->parameters);
+	shape_free(function->call_shape);
 	free(function->warnings);
 	free(function->compiler);
 	json_decref(function->assignments);

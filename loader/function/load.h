@@ -16,8 +16,13 @@ const json_t *function_assignments(const struct spinet_function *function); /* [
 int function_from_object(const char *name, const void *object, size_t size,
 			 struct spinet_function **function);
 
-/* Every parameter with the value that it has now. The caller owns the result. */
+/* Every parameter with the value that it has now, unless it is secret. The caller owns the result.
+ */
 json_t *function_parameters(const struct spinet_function *function);
+
+/* Whether an assignment named a SPIN_PARAMETER, which takes effect only when a function is loaded.
+ */
+bool function_sets_constants(const struct spinet_function *function);
 
 const struct function_traits *function_traits(const struct spinet_function *function);
 

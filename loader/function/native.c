@@ -139,17 +139,19 @@ static bool find_variable(Elf *elf, const char *name, GElf_Sym *symbol)
 
 static bool patch_parameter(Elf *elf, const struct image *image, const struct parameter *parameter)
 {
+	const char *variable = parameter->is_per_call ? CALL_PARAMETERS : parameter->name;
 	const size_t size = parameter->shape->size;
 	GElf_Shdr header;
 	GElf_Sym symbol;
 
 	/* ASan pads a variable. */
-	if (!find_variable(elf, parameter->name, &symbol) || symbol.st_size < size ||
+	if (!find_variable(elf, variable, &symbol) || symbol.st_size < parameter->offset + size ||
 	    !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &header) ||
 	    header.sh_type != SHT_PROGBITS)
 		return false;
 
-	const uint64_t offset = header.sh_offset + symbol.st_value - header.sh_addr;
+	const uint64_t offset =
+		header.sh_offset + symbol.st_value - header.sh_addr + parameter->offset;
 
 	if (offset > image->size || size > image->size - offset)
 		return false;

@@ -8,11 +8,14 @@
 
 #define PARAMETER_PREFIX   "spin_parameter_"
 #define DECLARATION_PREFIX "spin_declared_"
+#define CALL_PARAMETERS	   DECLARATION_PREFIX "call_parameters"
 
 struct parameter {
 	const char *name;
 	struct shape *shape;
-	uint8_t *value; /* within the object's bytes, so that the object carries what is set */
+	uint8_t *value;	  /* within the object's bytes, so that the object carries what is set */
+	bool is_per_call; /* a field of CALL_PARAMETERS, and not a constant of its own name */
+	uint32_t offset;  /* within that constant */
 };
 
 struct spinet_function {
@@ -23,7 +26,9 @@ struct spinet_function {
 	uint32_t state_types[STATE_SCOPES]; /* in the object's BTF; 0 where none is declared */
 	struct parameter *parameters;
 	size_t parameter_count;
+	struct shape *call_shape; /* holds the names of those that are per call */
 	json_t *assignments;
+	bool sets_constants;
 	char *warnings;
 	char *compiler; /* NULL if the user named none */
 };

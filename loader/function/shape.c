@@ -196,3 +196,31 @@ bool shape_is_scalar(const struct shape *shape)
 	return shape->kind == SHAPE_INTEGER || shape->kind == SHAPE_CHARACTER ||
 	       shape->kind == SHAPE_BOOL || shape->kind == SHAPE_ENUM;
 }
+
+static bool is_unsigned(const struct shape *shape, uint32_t size)
+{
+	return shape->kind == SHAPE_INTEGER && shape->size == size && !shape->is_signed;
+}
+
+const struct shape_member *shape_counted_bytes(const struct shape *shape)
+{
+	if (shape->kind != SHAPE_RECORD || shape->count != 2)
+		return NULL;
+
+	const struct shape_member *length = &shape->members[0];
+	const struct shape_member *array = &shape->members[1];
+
+	if (strcmp(length->name, "length") != 0 || !is_unsigned(length->shape, 4) || length->bits ||
+	    length->bit_offset != 0 || array->bit_offset != 32 ||
+	    array->shape->kind != SHAPE_ARRAY || !is_unsigned(array->shape->element, 1))
+		return NULL;
+	return strcmp(array->name, "bytes") == 0 || strcmp(array->name, "secret") == 0 ? array :
+											 NULL;
+}
+
+bool shape_is_secret(const struct shape *shape)
+{
+	const struct shape_member *array = shape_counted_bytes(shape);
+
+	return array && strcmp(array->name, "secret") == 0;
+}

@@ -51,7 +51,11 @@ bool shape_equal(const struct shape *first, const struct shape *second);
 /* Whether a value is one number of up to 64 bits. */
 bool shape_is_scalar(const struct shape *shape);
 
-/* The value in `bytes`, as JSON. NULL if memory ran out. */
+/* The array of a SPIN_BYTES or SPIN_SECRET, which follows its 32-bit length; or NULL. */
+const struct shape_member *shape_counted_bytes(const struct shape *shape);
+bool shape_is_secret(const struct shape *shape);
+
+/* The value in `bytes`, as JSON; of a secret, only whether it is set. NULL if memory ran out. */
 json_t *shape_value(const struct shape *shape, const void *bytes);
 
 /* The type in words: "uint32_t", "char[16]", or an object of these by field name. */

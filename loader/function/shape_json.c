@@ -92,7 +92,7 @@ static bool add_field(json_t *record, const struct shape_member *member, json_t 
 
 	if (member->name[0] != '\0')
 		return json_object_set(record, json_string_value(key), owned) == 0;
-	return member->shape->kind != SHAPE_RECORD || json_object_update(record, owned) == 0;
+	return (owned && !json_is_object(owned)) || json_object_update(record, owned) == 0;
 }
 
 static json_t *record_value(const struct shape *shape, const uint8_t *bytes)
@@ -114,6 +114,8 @@ static json_t *record_value(const struct shape *shape, const uint8_t *bytes)
 
 json_t *shape_value(const struct shape *shape, const void *bytes)
 {
+	if (shape_is_secret(shape))
+		return json_string(read_bits(bytes, 0, 32) ? "(secret)" : "");
 	switch (shape->kind) {
 	case SHAPE_FLOAT:
 		return float_value(shape, bytes);
@@ -171,10 +173,14 @@ static json_t *type_name(const struct shape *shape)
 
 json_t *shape_description(const struct shape *shape)
 {
+	if (shape_is_secret(shape))
+		return json_sprintf("secret[%u]", shape_counted_bytes(shape)->shape->size);
 	return shape->kind == SHAPE_RECORD ? record_description(shape) : type_name(shape);
 }
 
 json_t *shape_as_fields(const struct shape *shape, json_t *json)
 {
-	return shape->kind == SHAPE_RECORD ? json : json_pack("{so}", "value", json);
+	return shape->kind == SHAPE_RECORD && !shape_is_secret(shape) ?
+		       json :
+		       json_pack("{so}", "value", json);
 }

@@ -12,7 +12,8 @@
 bool value_is_settable(const struct shape *shape)
 {
 	return shape->size > 0 &&
-	       shape_is_scalar(shape->kind == SHAPE_ARRAY ? shape->element : shape);
+	       (shape_counted_bytes(shape) ||
+		shape_is_scalar(shape->kind == SHAPE_ARRAY ? shape->element : shape));
 }
 
 bool value_is_hexadecimal(const struct shape *shape)
@@ -117,14 +118,24 @@ static int parse_text(const struct shape *shape, const char *text, uint8_t *valu
 	return 0;
 }
 
-static int parse_hexadecimal(const struct shape *shape, const char *text, uint8_t *value)
+static int parse_hexadecimal(const struct shape *shape, const char *text, uint8_t *value,
+			     size_t *length)
 {
 	const char *digits = strncasecmp(text, "0x", 2) == 0 ? text + 2 : text;
 
-	if (sodium_hex2bin(value, shape->size, digits, strlen(digits), ":", NULL, NULL) < 0)
+	if (sodium_hex2bin(value, shape->size, digits, strlen(digits), ":", length, NULL) < 0)
 		return spinet_fail(EINVAL, "up to %u bytes, as two hexadecimal digits each",
 				   shape->size);
 	return 0;
+}
+
+static int parse_counted(const struct shape *array, const char *text, uint8_t *value)
+{
+	size_t length = 0;
+	const int error = parse_hexadecimal(array, text, value + sizeof(uint32_t), &length);
+
+	memcpy(value, &(uint32_t){ (uint32_t)length }, sizeof(uint32_t));
+	return error;
 }
 
 /* The elements that a list leaves out are 0, which an enum may have no name for. */
@@ -159,10 +170,14 @@ static int parse_list(const struct shape *shape, const char *text, uint8_t *valu
 
 int value_parse(const struct shape *shape, const char *text, uint8_t *value)
 {
+	const struct shape_member *array = shape_counted_bytes(shape);
+
+	if (array)
+		return parse_counted(array->shape, text, value);
 	if (shape->kind != SHAPE_ARRAY)
 		return parse_scalar(shape, text, value);
 	if (shape->element->kind == SHAPE_CHARACTER)
 		return parse_text(shape, text, value);
-	return value_is_hexadecimal(shape) ? parse_hexadecimal(shape, text, value) :
+	return value_is_hexadecimal(shape) ? parse_hexadecimal(shape, text, value, NULL) :
 					     parse_list(shape, text, value);
 }

@@ -55,7 +55,8 @@ static int write_settings(const struct compiler *compiler, const struct spinet_f
 		traits->handlers, senders, traits->state_size[STATE_MESSAGE],
 		traits->state_size[STATE_ATTACHMENT]);
 	for (size_t i = 0; i < function->parameter_count; i++)
-		print_parameter(stream, &function->parameters[i]);
+		if (!function->parameters[i].is_per_call)
+			print_parameter(stream, &function->parameters[i]);
 	fputs("#include \"function.h\"\n", stream);
 	return fclose(stream) ? spinet_fail(ENOMEM, "out of memory") :
 				compiler_write(compiler, SETTINGS_NAME, text, size);
