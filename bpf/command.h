@@ -201,6 +201,8 @@ INLINE uint8_t check_source(uint32_t from, uint32_t heap)
 
 INLINE uint8_t check_receive(const struct command *command, uint32_t heap)
 {
+	if (command->is_cancelled)
+		return SPINET_CANCELLED;
 	if (command->function && !named_slot(command->function))
 		return SPINET_NO_FUNCTION;
 
@@ -231,7 +233,7 @@ GLOBAL int command_receive(uint32_t heap)
 	receive->operation = command->operation;
 	receive->from = command->connection;
 	receive->function = command->function;
-	receive->counter = (uint8_t)command->counter;
+	receive->counter = command->counter;
 	receive->state = RECEIVE_SEEKING;
 	note_handle(heap, command->operation, index);
 	heap_at(heap)->seeker = index;
@@ -305,6 +307,8 @@ INLINE enum obedience obey(const struct command *command, uint32_t heap)
 	if ((command->kind == COMMAND_ADVANCE_SEND || command->kind == COMMAND_CANCEL_SEND) &&
 	    !change_deferred(heap))
 		change_send(command, heap);
+	else if (command->kind == COMMAND_CANCEL_RECEIVE)
+		change_deferred(heap);
 
 	const uint32_t kind = READ_ONCE(command->kind);
 

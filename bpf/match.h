@@ -37,7 +37,7 @@ INLINE uint32_t find_pending(const struct endpoint *endpoint, const struct recei
 	for (uint32_t turn = 0; turn < MAX_PENDING + PENDING_MARGIN && index; turn++) {
 		const struct message *message = message_at(index);
 
-		if (!mismatch(plan, from, message->match_tag, message->connection))
+		if (!mismatch(plan, from, message))
 			return index;
 		index = list_next(pending_nodes, index);
 	}

@@ -17,11 +17,12 @@
 #define RANK_STEP NODE_RECEIVES
 
 /* No branch for each condition: the loops that call this are verified turn by turn. */
-INLINE uint64_t mismatch(const struct receive_command *plan, uint32_t from, uint64_t tag,
-			 uint32_t connection)
+INLINE uint64_t mismatch(const struct receive_command *plan, uint32_t from,
+			 const struct message *message)
 {
-	uint64_t differences =
-		((plan->tag ^ tag) & ~plan->ignore) | (uint64_t)from * (from ^ connection);
+	uint64_t differences = ((plan->tag ^ message->match_tag) & ~plan->ignore) |
+			       (uint64_t)from * (from ^ message->connection) |
+			       (uint32_t)(plan->space ^ message->envelope.region);
 
 	OPAQUE(differences);
 	return differences;
@@ -63,11 +64,11 @@ INLINE uint16_t *way_at(uint32_t way)
 
 /* The first way of a bucket. The endpoints of one lock share that lock's part of the table. */
 INLINE uint32_t bucket_of(const struct heap *heap, const struct pattern *pattern, uint64_t tag,
-			  uint32_t connection)
+			  uint32_t connection, uint64_t space)
 {
 	const uint64_t golden = 0x9e3779b97f4a7c15;
 	const uint64_t source =
-		(uint64_t)heap->endpoint << 32 | (connection & pattern->source_mask);
+		space << 48 | (uint64_t)heap->endpoint << 32 | (connection & pattern->source_mask);
 	uint64_t hash = ((tag | pattern->ignore) * golden ^ source) * golden;
 
 	hash = (hash ^ hash >> 29) * golden;
@@ -98,7 +99,8 @@ INLINE bool asks_the_same(const struct receive *a, const struct receive *b)
 {
 	uint64_t differences = ((a->plan.tag ^ b->plan.tag) & ~a->plan.ignore) |
 			       (a->plan.ignore ^ b->plan.ignore) | (a->from ^ b->from) |
-			       (uint32_t)(a->heap ^ b->heap);
+			       (uint32_t)(a->heap ^ b->heap) |
+			       (uint32_t)(a->plan.space ^ b->plan.space);
 
 	OPAQUE(differences);
 	return differences == 0;
@@ -127,8 +129,9 @@ INLINE bool receive_post(struct heap *heap, uint32_t index)
 	struct receive *receive = receive_at(index);
 	struct pattern wanted = { receive->plan.ignore, receive->from ? UINT32_MAX : 0, 0 };
 
-	WRITE_ONCE(receive->way,
-		   choose_way(bucket_of(heap, &wanted, receive->plan.tag, receive->from), receive));
+	WRITE_ONCE(receive->way, choose_way(bucket_of(heap, &wanted, receive->plan.tag,
+						      receive->from, receive->plan.space),
+					    receive));
 	WRITE_ONCE(receive->pattern, (uint16_t)choose_pattern(heap, &wanted));
 	if (READ_ONCE(receive->pattern) < MATCH_PATTERNS && READ_ONCE(receive->way) != NO_WAY) {
 		struct pattern *pattern = ELEMENT(heap->patterns, READ_ONCE(receive->pattern));
@@ -187,8 +190,7 @@ INLINE void search_bucket(uint64_t *best, uint32_t bucket, uint32_t heap,
 		const struct receive *receive = receive_at(oldest);
 
 		if (oldest && receive->heap == heap &&
-		    !mismatch(&receive->plan, receive->from, message->match_tag,
-			      message->connection))
+		    !mismatch(&receive->plan, receive->from, message))
 			consider(best, receive);
 	}
 }
@@ -202,8 +204,7 @@ INLINE void search_unhashed(uint64_t *best, const struct heap *heap, const struc
 	     turn++) {
 		const struct receive *receive = receive_at(index);
 
-		if (!mismatch(&receive->plan, receive->from, message->match_tag,
-			      message->connection)) {
+		if (!mismatch(&receive->plan, receive->from, message)) {
 			consider(best, receive);
 			return;
 		}
@@ -222,10 +223,10 @@ INLINE uint32_t find_posted(struct run *run, uint32_t heap_index, const struct m
 		const struct pattern *pattern = &heap->patterns[i];
 
 		if (pattern->receives)
-			search_bucket(
-				best,
-				bucket_of(heap, pattern, message->match_tag, message->connection),
-				heap_index, message);
+			search_bucket(best,
+				      bucket_of(heap, pattern, message->match_tag,
+						message->connection, message->envelope.region),
+				      heap_index, message);
 	}
 	search_unhashed(best, heap, message);
 	return READ_ONCE(*best) % RANK_STEP;

@@ -31,13 +31,16 @@ INLINE void reply_without_message(struct run *run, const struct connection *conn
 	run->counters.not_now += state != WIRE_ENDED;
 }
 
-/* The function that a message is for, unless it names another that comes first. */
+/*
+ * The function that a message is for, unless it names another that comes first. Attachments see
+ * only the application's own space.
+ */
 INLINE uint32_t slot_for(const struct connection *connection, const struct wire_envelope *envelope)
 {
 	const uint32_t attached = READ_ONCE(connection->slot);
 
 	if (envelope->operation == WIRE_SEND)
-		return attached ? attached : spinet_node.default_slot;
+		return attached && !envelope->region ? attached : spinet_node.default_slot;
 	if (envelope->operation == WIRE_RECYCLE)
 		return *ELEMENT(spinet_node.attachments, envelope->function);
 	return envelope->operation == WIRE_PUT && envelope->function ?

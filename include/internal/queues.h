@@ -108,7 +108,8 @@ struct receive_command {
 	uint8_t persistent;
 	uint8_t append;
 	uint8_t quiet;
-	uint8_t zero[3];
+	uint8_t zero;
+	uint16_t space; /* the `region` of the messages that it takes; 0 is the application's */
 };
 
 struct command {

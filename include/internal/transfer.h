@@ -367,7 +367,7 @@ struct receive {
 	uint16_t message;
 	uint16_t users; /* the last of them frees it, once it is closed */
 	uint16_t pattern;
-	uint8_t counter;
+	uint16_t counter;
 	uint8_t state;
 	uint8_t status; /* why a persistent one was closed */
 	uint8_t cancelled;

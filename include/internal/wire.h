@@ -33,7 +33,7 @@ enum wire_kind {
 };
 
 enum wire_operation {
-	WIRE_SEND = 0,
+	WIRE_SEND = 0,	  /* `region` is the space that it is matched in */
 	WIRE_RECYCLE = 1, /* a send within a node; `function` is the number of an attachment */
 	WIRE_PUT = 2,	  /* `tag` is the offset in `region` */
 	WIRE_GET = 3,	  /* the same, with the length as header data */
