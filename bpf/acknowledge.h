@@ -137,6 +137,14 @@ INLINE void describe_send(struct run *run, uint8_t kind, const struct send *send
 	};
 }
 
+/* Under the lock: notes why and where the first of a message's outputs has failed. */
+INLINE void blame_output(struct message *message, uint32_t output, const struct event *end)
+{
+	message->cause = end->status == SPINET_MISSED ? end->cause : end->status;
+	message->answer =
+		wire_culprit(end->stage, (uint64_t)end->offset * message->output_count + output);
+}
+
 /* Tells a message how one of its outputs has ended. */
 INLINE void output_end(const struct send_plan *plan, const struct event *end)
 {
@@ -150,8 +158,12 @@ INLINE void output_end(const struct send_plan *plan, const struct event *end)
 	output->freed = UINT32_MAX;
 	parent->missed |= (missed & low_bits(output->hosts)) << (output->first & 63);
 	if (end->status && !parent->cause)
-		parent->cause = end->status == SPINET_MISSED ? end->cause : end->status;
+		blame_output(parent, plan->output, end);
 	parent->outputs_live--;
+	/* The rest of a message would come in vain once nothing takes its output. */
+	if (end->status && parent->sink == SINK_ONWARD && !parent->outputs_live &&
+	    parent->published)
+		message_break(parent, SPINET_MISSED);
 
 	const bool ended = message_has_ended(parent);
 
@@ -159,7 +171,10 @@ INLINE void output_end(const struct send_plan *plan, const struct event *end)
 	message_review(index, ended);
 }
 
-/* Tells whoever waits for a retired send how it ended, and frees it. `value` is its event's. */
+/*
+ * Tells whoever waits for a retired send how it ended, and frees it. `value` is its event's. Only a
+ * report, in run->in, gives a `cause`.
+ */
 GLOBAL int send_end(uint32_t index, uint32_t handle, uint32_t status, uint32_t cause,
 		    uint64_t value)
 {
@@ -172,6 +187,11 @@ GLOBAL int send_end(uint32_t index, uint32_t handle, uint32_t status, uint32_t c
 		status == SPINET_ABORTED && send->status ? send->status : (uint8_t)status;
 	run->event.cause = (uint8_t)cause;
 	run->event.value = value;
+	run->event.stage = status != SPINET_OK;
+	if (status == SPINET_MISSED && cause) {
+		run->event.stage += (uint8_t)(run->in.report.answer >> 32);
+		run->event.offset = (uint32_t)run->in.report.answer;
+	}
 	run->counters.sends_failed += status != SPINET_OK;
 	if (send->plan.counter && !status)
 		counter_add(send->plan.heap, send->plan.counter, 1);

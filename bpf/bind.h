@@ -16,19 +16,36 @@ INLINE uint64_t longest_for(const struct receive_command *plan, const struct sta
 	return MIN(plan->longest, plan->size);
 }
 
-/* A function that forwards a message must see all of it, so then it cannot be truncated. */
-INLINE void fit_receive(struct message *message)
+/*
+ * A function that forwards a message must see all of it, so then it cannot be truncated. An
+ * open-ended message is held to what has come of it, and what is emitted as it is made.
+ */
+INLINE void check_length(struct message *message)
 {
 	const struct receive_command *plan = &receive_at(message->receive)->plan;
 	const uint64_t longest = longest_for(plan, &message->stages[STAGE_RECEIVE]);
-	const uint64_t length = message->envelope.length;
+	const bool is_open = is_open_ended(&message->envelope);
+	const uint64_t length = is_open ? (uint64_t)message->base * message->segment_size :
+					  message->envelope.length;
 
-	if (length < plan->shortest)
+	if (message->emitter ||
+	    (message->greeting && traits_of(&message->stages[STAGE_RECEIVE])->emits))
+		return;
+	if (is_open || plan->truncate)
+		message->placed = MIN(message->placed, longest);
+	if (length < plan->shortest && !is_open)
 		message_fail(message, SPINET_TOO_SHORT);
-	else if (length > longest && plan->truncate && message->output_count == message->relays)
-		message->placed = longest;
-	else if (length > longest)
+	else if (length > longest && !(plan->truncate && message->output_count == message->relays))
 		message_fail(message, SPINET_TOO_LONG);
+}
+
+INLINE void fit_receive(struct message *message)
+{
+	const struct stage *stage = &message->stages[STAGE_RECEIVE];
+
+	if (stage->active && !message->greeting && traits_of(stage)->emits)
+		message->emitter = STAGE_RECEIVE;
+	check_length(message);
 	message->limit = 0;
 	message_update_limit(message);
 }
@@ -37,11 +54,13 @@ INLINE void take_function(struct message *message, uint32_t slot)
 {
 	const struct function_traits *traits = &slot_at(slot)->traits;
 
-	/* It was cut before anybody knew the function. */
-	if (message->segments > 1 && traits->unit > 1 && message->segment_size % traits->unit)
+	/* It was cut before anybody knew the function; and what is emitted comes in no segments. */
+	if (message->emitter ||
+	    (message->segments > 1 && traits->unit > 1 && message->segment_size % traits->unit))
 		message_fail(message, SPINET_INVALID);
 	message->stages[STAGE_RECEIVE].slot = (uint16_t)slot;
 	message->stages[STAGE_RECEIVE].active = true;
+	message->greeting = has_handler(traits, HANDLER_HEADER) ? GREETING_DUE : GREETING_NONE;
 	message->in_order |= traits->in_order;
 }
 
@@ -80,6 +99,8 @@ GLOBAL int message_bind(uint32_t index, uint32_t receive_index)
 
 	if (receive->plan.buffer.mask != NO_RING) {
 		describe_receive(run, EVENT_PROGRESS, receive, message);
+		if (slot_at(slot)->traits.emits)
+			run->event.length = SPIN_UNKNOWN_LENGTH;
 		event_post(receive->heap);
 	}
 
@@ -108,11 +129,11 @@ GLOBAL int end_greeting(uint32_t has_run)
 	struct message *message = message_at(job->message);
 	struct lock *lock = lock_connection(job->connection);
 
+	message->greeting = has_run ? GREETING_NONE : GREETING_DUE;
 	if (has_run) {
 		record_failure(message, job);
 		fit_receive(message);
 	}
-	message->greeting = has_run ? GREETING_NONE : GREETING_DUE;
 	message->flow_controlled |= !has_run;
 	message->holds--;
 	lock_release(lock);

@@ -30,6 +30,7 @@ INLINE int end_command(struct run *run, uint32_t heap, uint8_t kind, uint8_t sta
 		run->event.tag = run->command.send.tag;
 		run->event.length = run->command.send.length;
 		run->event.value = UINT64_MAX;
+		run->event.stage = 1;
 	}
 	return event_post_last(heap, run->command.tally);
 }

@@ -84,6 +84,18 @@ INLINE int end_get(void)
 	return send_end(index, handle, job->status, 0, 0);
 }
 
+/* Under the lock: a message that has completed has no more for its forwards. */
+INLINE void publish_end(struct message *message)
+{
+	const uint64_t length = message->envelope.length;
+
+	if (message->base == message->segments)
+		atomic_swap(message->ready, length | READY_IS_ALL);
+	if (!message->status)
+		atomic_swap(message->output,
+			    (message->emitter ? message->emitted : length) | READY_IS_ALL);
+}
+
 GLOBAL int end_completion(void)
 {
 	struct run *run = this_run();
@@ -91,6 +103,9 @@ GLOBAL int end_completion(void)
 	struct connection *connection = connection_at(job->connection);
 	struct message *message = message_at(job->message);
 
+	if (message->emitter && message->receive && !job->status &&
+	    message->emitted < receive_at(message->receive)->plan.shortest)
+		job->status = SPINET_TOO_SHORT;
 	/* The application first: a sender that hears "delivered" may rely on the event. */
 	if (message->receive) {
 		describe_received(run, message, job->status);
@@ -111,14 +126,21 @@ GLOBAL int end_completion(void)
 	message->receive = 0;
 	message->completed = true;
 	message->timer.progressed = true;
+
+	const bool forwards = message->outputs_live;
+
+	if (forwards)
+		publish_end(message);
 	/* A short message's forwards end so soon that one report can say both. If not, it is asked.
 	 */
-	if (!message->outputs_live || message->segments > 1)
+	if (!forwards || message->segments > 1)
 		queue_report(connection, message, job->message);
 
 	const uint32_t frames = promise_frames(connection);
 
 	lock_release(lock);
+	if (forwards)
+		message_poke_outputs(job->message);
 	want_frames(run, job->connection, frames);
 	job->phase = PHASE_DONE;
 	return job->status ? message_review(job->message, false) : 0;

@@ -5,6 +5,7 @@
 #include "api/listed.h"
 #include "api/memory.h"
 #include "api/messaging.h"
+#include "api/output.h"
 #include "api/strided.h"
 #include "timing.h"
 
@@ -84,7 +85,8 @@ GLOBAL int show_header(struct xdp_md *frame)
 	const struct wire_envelope *envelope =
 		run->job.is_filling ? &run->out.envelope : &message_at(run->job.message)->envelope;
 
-	header->length = envelope->length;
+	header->length = shown_length(envelope);
+	header->operation = message_at(run->job.message)->call.operation;
 	header->tag = envelope->tag;
 	header->hops = envelope->hops;
 	header->data_length = 0;
@@ -120,6 +122,11 @@ INLINE bool make_context(struct spin_context *context, struct xdp_md *frame, str
 	run->job.phase = (uint8_t)kind;
 	run->job.sends_left = spinet_traits.sends[kind];
 	run->job.events_left = spinet_traits.events[kind];
+	if (spinet_traits.emits)
+		run->may_emit = spinet_traits.emits_extra +
+				(kind == HANDLER_PAYLOAD ? (uint64_t)spinet_traits.emits_per_byte *
+								   run->payload_length :
+							   0);
 	if (spinet_traits.state_size[STATE_ATTACHMENT])
 		context->attachment_state = map_only(attachment_state);
 	if (spinet_traits.state_size[STATE_MESSAGE]) {

@@ -8,6 +8,7 @@
 #define SPINET_BPF_MATCH_H
 
 #include "event.h"
+#include "length.h"
 #include "posted.h"
 
 /* Pending messages that a persistent receive takes while more may come. */
@@ -16,7 +17,8 @@
 /* What its handlers dropped, and what its receive cut off. */
 INLINE uint64_t dropped_bytes(const struct message *message)
 {
-	return message->dropped + message->envelope.length - message->placed;
+	return message->dropped +
+	       (is_open_ended(&message->envelope) ? 0 : message->envelope.length - message->placed);
 }
 
 /* ---- Under the lock of the endpoint's matching ---- */
@@ -51,7 +53,7 @@ INLINE bool append_message(struct receive *receive, struct message *message)
 	const uint64_t offset = (receive->consumed + APPEND_UNIT - 1) / APPEND_UNIT;
 
 	message->offset = (uint32_t)offset;
-	receive->consumed = offset * APPEND_UNIT + MIN(message->envelope.length, longest);
+	receive->consumed = offset * APPEND_UNIT + MIN(message->most, longest);
 	return range_fits((receive->consumed + APPEND_UNIT - 1) & -(uint64_t)APPEND_UNIT, longest,
 			  receive->plan.size);
 }
@@ -185,7 +187,7 @@ GLOBAL int match_probe(uint32_t heap_index, uint32_t status)
 	queues->probed.status = (uint8_t)status;
 	queues->probed.connection = message->connection;
 	queues->probed.tag = message->envelope.tag;
-	queues->probed.length = message->envelope.length;
+	queues->probed.length = shown_length(&message->envelope);
 	heap->is_probed = !found;
 	heap->probed_from = status ? 0 : command->connection;
 	lock_release(lock);

@@ -154,7 +154,7 @@ INLINE void message_retire(struct connection *connection, struct message *messag
 GLOBAL int message_free(uint32_t index)
 {
 	const struct message *message = message_at(index);
-	const uint32_t pool = store_pool(message->envelope.length);
+	const uint32_t pool = store_pool(message->most);
 
 #pragma nounroll
 	for (uint32_t i = 0; i < STAGES; i++) {
@@ -177,34 +177,57 @@ GLOBAL int message_poke_outputs(uint32_t index)
 	return 0;
 }
 
-/* The bytes of the message that its rings and its receive have room for. Under the lock. */
-INLINE uint64_t message_room(const struct message *message)
+/*
+ * Under the lock. An emitter may take a segment only if the most that it can make of it, and of its
+ * completion, has room. Gives the first segment for which that is not so.
+ */
+INLINE uint32_t emitter_limit(const struct message *message, uint64_t room)
+{
+	const struct function_traits *traits =
+		traits_of(ELEMENT(message->stages, message->emitter));
+	const uint64_t used = READ_ONCE(message->emitted) + traits->emits_extra;
+	const uint64_t left = (room - used) & mask_if_less(used, room);
+	const uint64_t limit = message->base + left / most_emitted(traits, message->segment_size);
+
+	return (uint32_t)MIN(limit, message->segments);
+}
+
+/* The segments of the message that its rings and its receive have room for. Under the lock. */
+INLINE uint32_t message_room(const struct message *message)
 {
 	const struct receive *receive = receive_at(message->receive);
-	uint64_t room = UINT64_MAX;
-	uint64_t freed = UINT32_MAX;
+	uint64_t freed = UINT32_MAX; /* by the forwards after its relays */
+	uint64_t relays_freed = UINT32_MAX;
 
 #pragma nounroll
 	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < message->output_count; i++) {
 		const uint64_t own = READ_ONCE(message->outputs[i].freed);
+		const uint64_t is_relay = mask_if_less(i, message->relays);
 
-		freed += (own - freed) & mask_if_less(own, freed);
+		freed += (own - freed) & mask_if_less(own, freed) & ~is_relay;
+		relays_freed += (own - relays_freed) & mask_if_less(own, relays_freed) & is_relay;
 	}
-	if (message->output_count)
-		room = (freed << FREED_SHIFT) + RING_SIZE;
+
+	const uint64_t relays_room = (relays_freed << FREED_SHIFT) + RING_SIZE;
+	uint64_t room = (freed << FREED_SHIFT) + RING_SIZE;
+
 	if (message->receive && !message->status && receive->plan.buffer.mask != NO_RING) {
 		const uint64_t stream_room = READ_ONCE(receive->consumed) + receive->plan.size;
 
 		room = MIN(room, stream_room);
 	}
-	return room;
+	if (message->emitter && !message->status)
+		room = (uint64_t)emitter_limit(message, room) * message->segment_size;
+	else if (message->emitter)
+		room = relays_room;
+	return segments_within(MIN(room, relays_room), message->envelope.length,
+			       message->segment_size);
 }
 
 /* Under the lock. Says whether the sender was stopped at the old limit, and must be told. */
 INLINE bool message_update_limit(struct message *message)
 {
-	const uint32_t limit = segments_within(message_room(message), message->envelope.length,
-					       message->segment_size);
+	const uint32_t limit = message_room(message);
 	const bool stopped = message->base >= message->limit && limit > message->limit;
 
 	if (stopped && message->limit)

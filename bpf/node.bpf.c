@@ -85,6 +85,8 @@ PROGRAM int spinet_entry(struct xdp_md *frame)
 		acknowledge();
 		return continue_with(frame, PROGRAM_DEPART);
 	}
+	if (run->in.envelope.flags & WIRE_SEALED)
+		seal_message();
 	admit();
 	return finish_or_depart(frame, run);
 }

@@ -61,7 +61,7 @@ INLINE bool reserve_for_header(const struct job *job, const struct message *mess
 		(uint32_t)named->events[HANDLER_HEADER] + attached->events[HANDLER_HEADER];
 
 	return !(sends | events) || job_reserve(sends, events, (uint32_t)(first > 0) + (second > 0),
-						store_pool(message->envelope.length));
+						store_pool(message->most));
 }
 
 /* Gives the turn back, with nothing done. */
@@ -89,6 +89,11 @@ GLOBAL int accept_message(struct xdp_md *frame)
 
 	if (status)
 		return status;
+
+	const struct function_traits *traits = traits_of(&message->stages[STAGE_ATTACHED]);
+
+	if (traits->emits)
+		message->most = MAX(message->most, longest_output(traits, message));
 	if (!has_room_to_match(&run->job, message) || !reserve_for_header(&run->job, message))
 		return NOT_NOW;
 	return is_matched(message->envelope.operation) ? SPINET_OK : accept_access(frame);
@@ -126,7 +131,7 @@ GLOBAL int begin_message(struct xdp_md *frame)
 	message->holds = 1;
 	message->timer.progressed = true;
 	message->match_tag = in->envelope.tag;
-	message->placed = in->envelope.length;
+	message->placed = message->most = in->envelope.length;
 	WRITE_ONCE(message->connection, in->connection);
 	job->message = (uint16_t)index;
 
@@ -151,6 +156,8 @@ GLOBAL int route_message(struct xdp_md *frame)
 	struct job *job = &run->job;
 	struct message *message = message_at(job->message);
 
+	if (stage_emits(&message->stages[STAGE_ATTACHED]))
+		message->emitter = STAGE_ATTACHED;
 	if (!is_matched(message->envelope.operation) || job->verdict == SPIN_CONSUME ||
 	    job->receive)
 		return SPINET_OK;
@@ -174,6 +181,8 @@ GLOBAL int buffer_message(struct xdp_md *frame)
 	struct message *message = message_at(run->job.message);
 	const uint64_t length = message->envelope.length;
 
+	if (is_open_ended(&message->envelope))
+		return 0;
 	message->is_buffered = !length;
 	if (run->in.kind != WIRE_SEGMENT || message->segments != 1 || run->in.index ||
 	    run->payload_length != length)
@@ -350,8 +359,7 @@ GLOBAL int greeting_step(void)
 		end_greeting(true);
 		return admit();
 	}
-	if (!(sends | events) ||
-	    job_reserve(sends, events, sends > 0, store_pool(message->envelope.length)))
+	if (!(sends | events) || job_reserve(sends, events, sends > 0, store_pool(message->most)))
 		return call_stage(job, stage);
 	job->phase = PHASE_DONE;
 	return end_greeting(false);

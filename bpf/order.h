@@ -78,18 +78,19 @@ INLINE int plan_following(struct run *run, uint64_t tag)
 	struct job *job = &run->job;
 	struct message *message = message_at(job->message);
 	struct stage *stage = stage_of(message, job->stage);
-	const uint64_t length = message->envelope.length;
+	const bool is_open = is_open_ended(&message->envelope);
 
 	if (!stage->store)
-		stage->store = (uint16_t)(store_pool(length) == POOL_RINGS ?
+		stage->store = (uint16_t)(store_pool(message->most) == POOL_RINGS ?
 						  pool_spend(POOL_RINGS, &job->rings) :
 						  pool_spend(POOL_BUFFERS, &job->buffers));
 	if (!stage->store)
 		return SPINET_NO_RESOURCES;
-	begin_plan(run, length, tag);
-	run->plan.source = store_span(stage->store, length);
+	begin_plan(run, is_open ? message->most : READ_ONCE(message->envelope.length), tag);
+	run->plan.envelope.flags = is_open ? WIRE_OPEN_ENDED : 0;
+	run->plan.source = store_span(stage->store, message->most);
 	run->plan.parent = job->message;
-	run->plan.follows = true;
+	run->plan.follows = FOLLOWS_INPUT;
 	/* Its own sender's frames come in by the same port. */
 	run->plan.window = shared_window(MAX((uint32_t)job->order_count + job->target_count, 2U));
 	return SPINET_OK;
@@ -226,6 +227,22 @@ GLOBAL int carry_out(struct xdp_md *frame, uint32_t number)
 	return status ? status : launch_plan(connection, 0, 1);
 }
 
+/*
+ * Makes a planned forward one of the message's output, which is whole only once the message has
+ * completed. An empty one has no last byte to keep back, so it is open-ended instead.
+ */
+INLINE void plan_output(struct send_plan *plan, const struct message *message)
+{
+	const struct stage *stage = &message->stages[STAGE_ATTACHED];
+
+	plan->follows = FOLLOWS_OUTPUT;
+	if (message->emitter || (!message->most && stage->active &&
+				 has_handler(traits_of(stage), HANDLER_COMPLETION))) {
+		plan->envelope.length = MAX(message->most, 1);
+		plan->envelope.flags = WIRE_OPEN_ENDED;
+	}
+}
+
 /* Sends the message, or the datagram, to each of run->targets. */
 GLOBAL int forward_to_targets(struct xdp_md *frame, uint64_t tag)
 {
@@ -237,6 +254,8 @@ GLOBAL int forward_to_targets(struct xdp_md *frame, uint64_t tag)
 
 		if (status)
 			return status;
+		if (run->job.message)
+			plan_output(&run->plan, message_at(run->job.message));
 		run->plan.envelope.operation = run->recycle_into ? WIRE_RECYCLE : WIRE_SEND;
 		run->plan.envelope.function = run->recycle_into;
 		status = launch_plan(run->targets[i], 0, 1);
@@ -258,7 +277,7 @@ GLOBAL int post_handler_events(void)
 			.connection = connection_at(job->connection)->handle,
 			.tag = run->events[i].tag,
 			.value = run->events[i].value,
-			.length = message_at(job->message)->envelope.length,
+			.length = shown_length(&message_at(job->message)->envelope),
 		};
 		job->events--;
 		event_post(job->heap);

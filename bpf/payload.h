@@ -10,8 +10,8 @@ INLINE uint32_t placing_stage(const struct message *message)
 {
 	const struct stage *last = &message->stages[STAGE_RECEIVE];
 
-	return last->active && has_handler(traits_of(last), HANDLER_PAYLOAD) ? STAGE_RECEIVE :
-									       STAGE_ATTACHED;
+	return handles_payload(last) || message->emitter == STAGE_RECEIVE ? STAGE_RECEIVE :
+									    STAGE_ATTACHED;
 }
 
 INLINE bool stage_is_cut_off(const struct job *job)
@@ -23,7 +23,7 @@ INLINE bool stage_is_cut_off(const struct job *job)
 GLOBAL int feed_store(struct xdp_md *frame, uint32_t store)
 {
 	const struct run *run = this_run();
-	const struct span span = store_span(store, message_at(run->job.message)->envelope.length);
+	const struct span span = store_span(store, message_at(run->job.message)->most);
 
 	if (run->job.dropped && !frame_store(frame, run->payload_at, spinet_node.zeros,
 					     proven_length(run->payload_length)))
@@ -69,10 +69,10 @@ GLOBAL int payload_step(struct xdp_md *frame)
 			if (run->payload_length)
 				return call_stage(job, stage);
 		}
-		if (stage->store && !stage_is_cut_off(job))
+		if (stage->store && !stage_is_cut_off(job) && !stage_emits(stage))
 			feed_store(frame, stage->store);
 	}
-	if (message->sink == SINK_RECEIVE && !job->status && !job->dropped &&
+	if (message->sink == SINK_RECEIVE && !job->status && !job->dropped && !message->emitter &&
 	    !handles_payload(stage_of(message, placing_stage(message))) && !deposit_segment(frame))
 		job->status = SPINET_ABORTED; /* the heap has gone with its application */
 	release_reserved(job);

@@ -84,7 +84,8 @@ INLINE uint64_t buffer_address(uint32_t buffer)
 	return BUFFERS_ADDRESS + (uint64_t)(buffer - 1) * BUFFER_SIZE;
 }
 
-/* A message that is forwarded passes through a buffer if it fits one, else through a ring. */
+/* A message that is forwarded passes through a buffer if its `most` fits one, else through a ring.
+ */
 INLINE uint32_t store_pool(uint64_t length)
 {
 	return length <= BUFFER_SIZE ? POOL_BUFFERS : POOL_RINGS;

@@ -45,7 +45,7 @@ INLINE void describe_receive(struct run *run, uint8_t kind, const struct receive
 		.operation = receive->operation,
 		.connection = message->connection,
 		.tag = message->envelope.tag,
-		.length = message->envelope.length,
+		.length = message->emitter ? SPIN_UNKNOWN_LENGTH : shown_length(&message->envelope),
 		.offset = message->offset,
 	};
 }
@@ -59,6 +59,8 @@ INLINE void describe_received(struct run *run, const struct message *message, ui
 	run->event.status =
 		status == SPINET_ABORTED && receive->cancelled ? SPINET_CANCELLED : status;
 	run->event.value = dropped_bytes(message);
+	if (message->emitter && !status)
+		run->event.length = message->emitted;
 }
 
 /* The last event of a receive that does not end with a message. */

@@ -4,6 +4,7 @@
 #define SPINET_BPF_RUN_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include <internal/counters.h>
 #include <internal/state.h>
@@ -162,6 +163,7 @@ struct run {
 	uint32_t payload_length;
 	uint32_t segment_length; /* which is more, where a receive truncates the message */
 	uint64_t payload_offset;
+	uint64_t emitted_before; /* by its message, when the segment was claimed */
 
 	/* Where the last datagram of a flow went, and 1 + the node's `address_changes` before that.
 	 */
@@ -172,6 +174,7 @@ struct run {
 	struct cargo cargo;
 	struct filling filling;
 
+	uint64_t may_emit;    /* bytes, in this run of a handler */
 	uint64_t began_ns;    /* of the function at hand, or 0 if it is not timed */
 	uint64_t spent_ns[4]; /* by stage, of a budget */
 
@@ -203,8 +206,13 @@ struct workspace {
 	struct spin_payload payload;
 	struct spin_completion completion;
 	uint8_t header_data[SPIN_MAX_HEADER_DATA + SPIN_MAX_OBJECT];
+	uint8_t parameters[SPIN_MAX_CALL_PARAMETERS];
 	uint8_t bytes[2 * SPIN_MAX_SEGMENT]; /* twice, so that a masked offset and length fit */
 	uint8_t work[2 * SPIN_WORK_SIZE];
 };
+
+_Static_assert(offsetof(struct workspace, parameters) ==
+		       offsetof(struct workspace, header_data) + SPIN_CALL_PARAMETERS_AT,
+	       "compiled functions know where they are");
 
 #endif

@@ -79,6 +79,9 @@ INLINE bool claim_segment(struct run *run, struct message *message)
 	if (message_is_held(message) || message->broken ||
 	    in->segment_size != message->segment_size)
 		return false;
+	/* Another CPU was still opening it when this packet would have sealed it. */
+	if ((in->envelope.flags & WIRE_SEALED) && is_open_ended(&message->envelope))
+		return false;
 	/* Its sender has had the bytes back, so a repeat that was under way may carry others. */
 	if (message->buffer && !run->job.is_replay)
 		return false;
@@ -99,6 +102,7 @@ INLINE bool claim_segment(struct run *run, struct message *message)
 	message->holds++;
 	run->payload_offset = offset;
 	run->segment_length = run->payload_length;
+	run->emitted_before = message->emitted;
 	run->job.phase = PHASE_PAYLOAD;
 	run->job.stage = STAGE_NAMED;
 	run->job.status = message->status;
@@ -126,7 +130,7 @@ INLINE uint32_t conclude(struct run *run, struct connection *connection, struct 
 		begin_completion(job, message);
 		return 0;
 	}
-	if (run->in.envelope.quiet && !message->status)
+	if ((run->in.envelope.flags & WIRE_QUIET) && !message->status)
 		return 0;
 	if (job->turn || job->ticketed || message->status) {
 		queue_report(connection, message, job->message);
@@ -162,6 +166,36 @@ INLINE struct message *find_message(struct run *run, const struct connection *co
 }
 
 /* ---- Not under a lock ---- */
+
+/* Gives an open-ended message the length of the packet in run->in. */
+GLOBAL int seal_message(void)
+{
+	const struct wire_header *in = &this_run()->in;
+	const struct connection *connection = connection_at(in->connection);
+	struct lock *lock = lock_connection(in->connection);
+	struct message *message = message_at(
+		in->message ? in->message : *ELEMENT(connection->message_places, in->sequence));
+
+	if (message->connection == in->connection && message->sequence == in->sequence &&
+	    message->published && is_open_ended(&message->envelope) && !message->completing) {
+		const uint64_t length = in->envelope.length;
+
+		if (length > message->envelope.length ||
+		    length < (uint64_t)message->base * message->segment_size) {
+			message_break(message, SPINET_INVALID);
+		} else {
+			seal_envelope(&message->envelope, length);
+			message->segments = segments_in(length, message->segment_size);
+			message->limit = MIN(message->limit, message->segments);
+			message->placed = MIN(message->placed, length);
+			if (message->receive)
+				check_length(message);
+			message_update_limit(message);
+		}
+	}
+	lock_release(lock);
+	return 0;
+}
 
 /* Takes in the packet in run->in, and sets the job's phase to what must happen next. */
 GLOBAL int admit(void)
@@ -255,9 +289,13 @@ INLINE uint32_t mark_done(struct message *message, uint32_t segment)
 INLINE uint32_t stream_progress(struct run *run, const struct message *message, uint32_t gained)
 {
 	const struct receive *receive = receive_at(message->receive);
-	const uint64_t after = (uint64_t)message->base * message->segment_size;
-	const uint64_t before = after - (uint64_t)gained * message->segment_size;
+	uint64_t after = (uint64_t)message->base * message->segment_size;
+	uint64_t before = after - (uint64_t)gained * message->segment_size;
 
+	if (message->emitter) {
+		before = run->emitted_before;
+		after = message->emitted;
+	}
 	if (message->sink != SINK_RECEIVE || !is_progress(&receive->plan.buffer, before, after) ||
 	    message->base == message->segments || message->status)
 		return 0;
@@ -273,6 +311,29 @@ INLINE uint32_t placed_part(const struct run *run, const struct message *message
 			      mask_if_less(run->payload_offset, message->placed);
 
 	return (uint32_t)MIN(left, run->segment_length);
+}
+
+/* Under the lock: lets its forwards have what is done. */
+INLINE void publish_progress(struct message *message)
+{
+	const uint64_t done =
+		bytes_before(message->base, message->envelope.length, message->segment_size);
+	const uint64_t is_all = message->base == message->segments;
+
+	atomic_swap(message->ready, done | is_all << 63);
+	if (message->sink == SINK_ONWARD)
+		atomic_swap(message->output, message->emitter ?
+						     message->emitted - (message->emitted > 0) :
+						     done - is_all);
+}
+
+/* Under the lock: a message whose output has no known length is held to its room as it goes. */
+INLINE void follow_growth(struct message *message)
+{
+	if (message->emitter)
+		message_update_limit(message);
+	else if (message->receive && is_open_ended(&message->envelope))
+		check_length(message);
 }
 
 GLOBAL int commit(void)
@@ -296,12 +357,14 @@ GLOBAL int commit(void)
 	run->counters.bytes_received += run->segment_length;
 
 	const uint32_t gained = mark_done(message, run->in.index);
+
+	follow_growth(message);
+
 	const uint32_t heap = stream_progress(run, message, gained);
 	const bool forwards = message->outputs_live;
 
 	if (forwards)
-		atomic_swap(message->ready, bytes_before(message->base, message->envelope.length,
-							 message->segment_size));
+		publish_progress(message);
 
 	const uint32_t frames = conclude(run, connection, message);
 	/* It has failed here but goes on to other hosts, which its receive must not hold back. */

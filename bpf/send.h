@@ -4,6 +4,7 @@
 #define SPINET_BPF_SEND_H
 
 #include "get.h"
+#include "length.h"
 #include "ticket.h"
 
 /* Sends that leave through one port together share a window, but none gets less than this. */
@@ -63,6 +64,18 @@ INLINE void send_abort(struct send *send, uint8_t status)
 	send_rewind(send);
 }
 
+/* Under the connection's lock. With no segment to tell the length, a probe does. */
+INLINE void send_seal(struct send *send, uint64_t length)
+{
+	seal_envelope(&send->plan.envelope, length);
+	send->segments = segments_in(length, send->segment_size);
+	send->timer.progressed = true;
+	if (!length) {
+		send->owes_probe = true;
+		send->asked = false;
+	}
+}
+
 /* Under the connection's lock: takes in what has become of the send's parent and of its heap. */
 INLINE void send_catch_up(struct send *send)
 {
@@ -75,12 +88,18 @@ INLINE void send_catch_up(struct send *send)
 
 	/* First this, then the failures: bytes that a failed handler left are never taken as ready.
 	 */
-	const uint64_t ready = atomic_load(parent->ready);
+	const uint64_t news = send->plan.follows == FOLLOWS_OUTPUT ? atomic_load(parent->output) :
+								     atomic_load(parent->ready);
+	const uint64_t ready = news & ~READY_IS_ALL;
 
 	if (READ_ONCE(parent->broken) ||
-	    (READ_ONCE(parent->status) && send->plan.output >= parent->relays))
+	    (READ_ONCE(parent->status) && send->plan.output >= parent->relays)) {
 		send_abort(send, SPINET_ABORTED);
-	else if (send->plan.follows && ready > send->ready)
+		return;
+	}
+	if ((news & READY_IS_ALL) && is_open_ended(&send->plan.envelope))
+		send_seal(send, ready);
+	if (send->plan.follows && ready > send->ready)
 		send_set_ready(send, ready);
 }
 

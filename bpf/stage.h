@@ -27,6 +27,11 @@ INLINE bool handles_payload(const struct stage *stage)
 	return stage->active && has_handler(traits_of(stage), HANDLER_PAYLOAD);
 }
 
+INLINE bool stage_emits(const struct stage *stage)
+{
+	return stage->active && traits_of(stage)->emits;
+}
+
 /* Gives back what the handlers did not use. */
 GLOBAL int job_release(void)
 {

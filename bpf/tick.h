@@ -107,7 +107,7 @@ INLINE bool send_leave_parent(struct run *run, const struct connection *connecti
 	if (!send->status || !send->plan.parent || !is_behind_refusal(connection, send))
 		return false;
 	COPY(run->plan, send->plan);
-	run->event = (struct event){ .status = send->status, .value = UINT64_MAX };
+	run->event = (struct event){ .status = send->status, .stage = 1, .value = UINT64_MAX };
 	send->plan.parent = send->plan.follows = 0;
 	return true;
 }

@@ -135,8 +135,8 @@ INLINE void load_send(struct run *run, struct connection *connection, uint32_t i
 	if (out->serial % WINDOW == 0 && send->queue == QUEUE_ACTIVE)
 		send_requeue(connection, send, index, QUEUE_NONE);
 	send_schedule(connection, send, index);
-	if (run->cargo.length)
-		out->envelope.quiet = READ_ONCE(connection->clones) && can_do_without_report(send);
+	if (run->cargo.length && READ_ONCE(connection->clones) && can_do_without_report(send))
+		out->envelope.flags |= WIRE_QUIET;
 }
 
 /* Returns the message if that was its last report, and it is to be freed. */

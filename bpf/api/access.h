@@ -6,6 +6,7 @@
 #include <internal/violation.h>
 
 #include "../heap.h"
+#include "../length.h"
 
 LOAD_TIME_CONSTANT struct function_traits spinet_traits = { .unit = 1 };
 
@@ -52,7 +53,7 @@ INLINE void reach_receive(struct run *run)
 		const struct message *message = message_at(run->job.message);
 
 		run->reach.span.address += (uint64_t)message->offset * APPEND_UNIT;
-		run->reach.size = MIN(message->envelope.length, receive->plan.longest);
+		run->reach.size = MIN(message->most, receive->plan.longest);
 	}
 }
 
@@ -68,6 +69,25 @@ INLINE bool reach_send(struct run *run, uint32_t region, uint32_t rights)
 	return (is_buffer || region == SPIN_ARGUMENT) && !(rights & RIGHT_WRITE);
 }
 
+/* The message's vectors were checked against the scratchpad as it opened. */
+GLOBAL int reach_vector(uint32_t region, uint32_t rights)
+{
+	struct run *run = this_run();
+	const struct wire_call *call = &message_at(run->job.message)->call;
+	uint64_t name = region - SPIN_VECTOR_A;
+
+	OPAQUE(name);
+	if (name >= VECTORS)
+		return false;
+
+	const struct wire_vector *vector = &call->vectors[name];
+
+	run->reach.span = (struct span){ vector->offset, NO_RING };
+	run->reach.size = vector->length;
+	run->reach.heap = READ_ONCE(spinet_node.scratchpad);
+	return vector->length && (region == SPIN_VECTOR_C || !(rights & RIGHT_WRITE));
+}
+
 /* Sets run->reach to a region that the handler may use anywhere with these rights, if it may. */
 INLINE bool reach(struct run *run, uint32_t region, uint32_t rights)
 {
@@ -76,11 +96,13 @@ INLINE bool reach(struct run *run, uint32_t region, uint32_t rights)
 
 	if (region < QUEUE_REGIONS)
 		return reach_region(region, rights);
+	if (region >= SPIN_VECTOR_A)
+		return reach_vector(region, rights);
 	if (!job->receive)
 		return job->is_filling && reach_send(run, region, rights);
 	reach_receive(run);
 	if (region == SPIN_RECEIVE)
-		return job->sink != SINK_ONWARD && !is_streaming(job);
+		return !spinet_traits.emits && job->sink != SINK_ONWARD && !is_streaming(job);
 	run->reach.span = (struct span){ receive->plan.argument, NO_RING };
 	run->reach.size = receive->plan.argument_size;
 	return region == SPIN_ARGUMENT && job->stage == STAGE_RECEIVE && !(rights & RIGHT_WRITE);

@@ -22,6 +22,8 @@ API int spin_call_copy_out(struct xdp_md *frame, uint32_t region, uint64_t offse
 
 	if (job->failure || !in_payload(run, from, length))
 		return violation(run, VIOLATION_COPY_OUT);
+	if (spinet_traits.emits && region == SPIN_RECEIVE)
+		return violation(run, VIOLATION_EMITTER);
 	if (!length || (region == SPIN_RECEIVE && job->sink == SINK_DISCARD))
 		return SPIN_SUCCESS;
 	if (region == SPIN_RECEIVE && (job->sink == SINK_ONWARD || is_streaming(job))) {

@@ -65,6 +65,8 @@ API int spin_call_order(struct xdp_md *frame SPIN_UNUSED)
 
 	if (!order_is_sound(job, &arguments->order))
 		return violation(run, VIOLATION_ORDER);
+	if (spinet_traits.emits && arguments->order.kind <= SPIN_ORDER_BRANCH)
+		return violation(run, VIOLATION_EMITTER);
 	if (job->failure || !job->sends_left || job->order_count >= SPIN_MAX_SENDS)
 		return violation(run, VIOLATION_SENDS);
 	/* A datagram has one frame to be answered with. */

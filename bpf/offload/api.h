@@ -50,7 +50,8 @@ SPIN_INLINE int spin_nic_violation(struct spin_nic_run *run)
 /* The result is unknown, so that the code after the call is compiled and checked too. */
 __attribute__((nomerge)) int spin_nic_lacks_regions(void), spin_nic_lacks_peers(void),
 	spin_nic_lacks_room(void), spin_nic_lacks_application(void), spin_nic_lacks_clock(void),
-	spin_nic_lacks_trace(void), spin_nic_lacks_floats(void), spin_nic_lacks_work(void);
+	spin_nic_lacks_trace(void), spin_nic_lacks_floats(void), spin_nic_lacks_pipelines(void),
+	spin_nic_lacks_work(void);
 
 #define SPIN_NIC_LACKS(what, type, name, ...)            \
 	SPIN_NIC_CALL type spin_call_##name(__VA_ARGS__) \
@@ -79,6 +80,9 @@ SPIN_NIC_LACKS(regions, int, read, struct xdp_md *frame, uint32_t region, uint64
 SPIN_NIC_LACKS(regions, int, write, struct xdp_md *frame, uint32_t region, uint64_t offset,
 	       uint32_t size)
 SPIN_NIC_LACKS(regions, uint64_t, atomic, struct xdp_md *frame, uint32_t region, uint64_t offset)
+SPIN_NIC_LACKS(pipelines, int, emit, struct xdp_md *frame, uint32_t source, uint32_t from,
+	       uint32_t length)
+SPIN_NIC_LACKS(pipelines, int, has_parameters, struct xdp_md *frame)
 SPIN_NIC_LACKS(application, int, count, struct xdp_md *frame, uint32_t counter, uint64_t amount)
 SPIN_NIC_LACKS(application, int, event, struct xdp_md *frame, uint64_t tag, uint64_t value)
 SPIN_NIC_LACKS(clock, uint64_t, clock, struct xdp_md *frame)
@@ -93,6 +97,17 @@ SPIN_NIC_LACKS(floats, uint64_t, binary64, struct xdp_md *frame, uint32_t operat
 SPIN_NIC_CALL int spin_call_violation(struct xdp_md *frame)
 {
 	return spin_nic_violation(spin_nic_run_of(frame));
+}
+
+SPIN_NIC_CALL int spin_call_fail(struct xdp_md *frame, uint32_t status)
+{
+	struct spin_nic_run *run = spin_nic_run_of(frame);
+
+	if (run->status == SPINET_OK)
+		run->status = status >= SPINET_BAD_PARAMETER && status <= SPINET_BAD_DATA ?
+				      status :
+				      SPINET_HANDLER_FAILED;
+	return SPIN_FAIL;
 }
 
 SPIN_NIC_CALL int spin_call_match(struct xdp_md *frame, uint64_t tag)

@@ -151,8 +151,8 @@ struct event {
 	uint8_t kind;
 	uint8_t status;
 	uint8_t cause;
-	uint8_t zero;
-	uint32_t offset; /* in APPEND_UNITs */
+	uint8_t stage;	 /* that failed a send; its peer is 1 */
+	uint32_t offset; /* in APPEND_UNITs; for a send that failed, the branch of wire_culprit() */
 };
 
 /* These are enum spinet_rights. */

@@ -239,6 +239,8 @@ struct node_state {
 	uint32_t largest_frame; /* that any connection sends */
 	uint32_t bell_size;	/* of a datagram that gives the runtime such a frame */
 	uint32_t default_slot;
+	uint32_t scratchpad; /* its heap, or 0 until a message has needed it */
+	uint32_t scratchpad_size;
 	uint32_t address_changes;      /* counted after each, in `own_addresses` */
 	uint32_t tracing;	       /* the enum trace_kind that any tracer wants, */
 	uint8_t tracers[NODE_TRACERS]; /* and that each does */

@@ -28,8 +28,11 @@ struct function_traits {
 	uint8_t events[4];
 	uint8_t in_order;
 	uint8_t on_flow; /* set by the attachment, not by the function */
-	uint8_t zero[2];
-	uint32_t budget_ns; /* for one packet, or 0; the attachment's too */
+	uint8_t emits;
+	uint8_t emits_per_byte;
+	uint16_t emits_extra;
+	uint16_t parameters_size; /* of its SPIN_CALL_PARAMETERS */
+	uint32_t budget_ns;	  /* for one packet, or 0; the attachment's too */
 };
 
 /*

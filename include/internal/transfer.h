@@ -166,6 +166,13 @@ struct timer {
 	uint16_t progressed;
 };
 
+/* What a forward is a copy of. */
+enum following {
+	FOLLOWS_NOTHING,
+	FOLLOWS_INPUT,	/* its parent's segments, as they are done */
+	FOLLOWS_OUTPUT, /* the same or what is emitted; but the last byte only after a completion */
+};
+
 /* Where a send's bytes come from, and who learns how it ends. It does not change after launch. */
 struct send_plan {
 	struct wire_envelope envelope;
@@ -182,7 +189,7 @@ struct send_plan {
 	uint16_t buffer;    /* of the node's, which the send frees */
 	uint16_t parent;    /* the message that waits for it, and outlives it */
 	uint8_t output;	    /* its number there */
-	uint8_t follows;    /* its bytes are the parent's, ready as they arrive */
+	uint8_t follows;    /* an enum following */
 	uint8_t counter;
 	uint8_t window;
 };
@@ -270,6 +277,9 @@ enum greeting {
 /* Forwards free the ring that they read in steps of this size. */
 #define FREED_SHIFT 15
 
+/* With the bytes that are ready for a forward: there are no more. */
+#define READY_IS_ALL (1ULL << 63)
+
 /* A send that a message waits for. */
 struct output {
 	uint32_t freed; /* steps; only that send writes it */
@@ -334,12 +344,18 @@ struct message {
 	uint8_t debt;	 /* for packets over a budget, with no lock; see bpf/timing.h */
 	uint32_t offset; /* in the buffer of a receive that appends, in APPEND_UNITs */
 
+	uint8_t emitter; /* the stage whose function emits its output, or 0 */
+
 	uint64_t answer;
-	uint64_t placed; /* its length, unless its receive truncates it */
-	uint64_t ready;	 /* the bytes before `base`, for its forwards to read */
+	uint64_t placed;  /* its length, unless its receive truncates it */
+	uint64_t most;	  /* neither it nor what its attached function emits can be longer */
+	uint64_t emitted; /* its handlers run one at a time, and write this with no lock */
+	uint64_t ready;	  /* bytes, for the forwards that follow its input */
+	uint64_t output;  /* and for those that follow its output */
 	uint64_t match_tag;
 	uint64_t dropped;
 	uint64_t missed;
+	struct wire_call call;
 	struct timer timer;
 	struct stage stages[4]; /* STAGES, rounded up */
 	struct output outputs[SPIN_MAX_SENDS];

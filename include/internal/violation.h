@@ -23,6 +23,9 @@
 	X(ORDER, "a forward outside a header handler, a put or get on a flow, or a field out of range") \
 	X(COUNTER, "spin_count() with a counter that is not 1 to 255") \
 	X(EVENTS, "more events than SPIN_MOST_EVENTS declares") \
+	X(EMIT, "spin_emit() in a header handler, beyond its source or what SPIN_EMITS declares, or in a function that a sender named, a filler or a flow's") \
+	X(EMITTER, "spin_deposit() or spin_forward() in a function that declares SPIN_EMITS") \
+	X(PARAMETERS, "spin_call_parameters() outside a header handler") \
 	X(VERDICT, "it returned a verdict that is not its to give, such as SPIN_DEPOSIT")
 /* clang-format on */
 

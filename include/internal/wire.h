@@ -49,6 +49,12 @@ enum wire_state {
 	WIRE_ENDED = 5,	    /* completed, with all that it was forwarded to; see `status` */
 };
 
+enum wire_flag {
+	WIRE_QUIET = 1,	     /* this segment needs no report: a later one will ask */
+	WIRE_OPEN_ENDED = 2, /* `length` is only a bound, and more follows this segment */
+	WIRE_SEALED = 4,     /* it was open-ended, and `length` is now the true one */
+};
+
 /* Every packet of a message repeats this, so that any of them can open it. */
 struct wire_envelope {
 	uint64_t length;
@@ -58,10 +64,30 @@ struct wire_envelope {
 	uint16_t region;
 	uint8_t operation;
 	uint8_t hops;
-	uint8_t quiet; /* this segment needs no report: a later one will ask */
+	uint8_t flags;
 	uint8_t queue; /* by how much its round trips exceed their least; see queue_us() */
 	uint8_t zero[2];
 	uint16_t unread; /* any value: a sender may use it to steer the UDP checksum */
+};
+
+/* Bytes of a node's scratchpad. With a length of 0 there is none. */
+struct wire_vector {
+	uint32_t offset;
+	uint32_t length;
+};
+
+enum wire_vector_name {
+	VECTOR_A,
+	VECTOR_B,
+	VECTOR_C,
+	VECTORS,
+};
+
+/* What a function is called with, beside its payload and its parameters. */
+struct wire_call {
+	struct wire_vector vectors[VECTORS];
+	uint32_t operation;
+	uint32_t parameters_size;
 };
 
 /* A report is a snapshot, so it does no harm to lose, repeat or delay one. */
@@ -71,7 +97,7 @@ struct wire_report {
 		uint16_t unit;	  /* WIRE_EARLY: what `segment_size` must be a multiple of, or 0 */
 		struct {	  /* WIRE_ENDED */
 			uint64_t missed; /* a bit for each host of the subtree without it */
-			uint64_t answer; /* to an atomic or a short get */
+			uint64_t answer; /* to an atomic or a short get; else see wire_culprit() */
 		};
 	};
 	union {
@@ -115,6 +141,15 @@ _Static_assert(sizeof(struct wire_header) == 64, "1,408 bytes of payload must fi
 static inline bool is_matched(uint32_t operation)
 {
 	return operation <= WIRE_RECYCLE;
+}
+
+/*
+ * Where a message failed further on: how many forwards away, and by which. `branch` has a digit for
+ * each forwarder, the nearest lowest, whose base is the number of that one's forwards.
+ */
+static inline uint64_t wire_culprit(uint8_t distance, uint64_t branch)
+{
+	return (uint64_t)distance << 32 | (branch < UINT32_MAX ? branch : UINT32_MAX);
 }
 
 /* How a function's name travels: FNV-1a, never 0. */

@@ -26,6 +26,7 @@ extern "C" {
 #define SPINET_COUNTERS	       256		/* numbered from 1; 0 means none */
 #define SPINET_FOREVER	       ((int64_t)-1)	/* as a timeout */
 #define SPINET_ANY_PEER	       ((spinet_peer)0) /* never the handle of a connection */
+#define SPINET_UNKNOWN_LENGTH  UINT64_MAX	/* of a message that a function is still emitting */
 #define SPINET_ANY_TAG	       UINT64_MAX	/* as the bits of a tag to ignore */
 
 struct spinet_endpoint;
@@ -235,15 +236,18 @@ struct spinet_event {
 	spinet_operation operation;
 	void *context;
 	uint64_t tag;
-	uint64_t length; /* of the whole message */
+	uint64_t length; /* of the whole message; until it has all come, maybe SPINET_UNKNOWN_LENGTH
+			  */
 	/*
 	 * RECEIVED, ARRIVED: the bytes that were dropped or cut off. DELIVERED: an atomic's old
 	 * value, or the first cause of SPINET_MISSED.
 	 */
 	uint64_t value;
 	spinet_peer peer;
-	uint32_t reserved;
-	uint64_t offset; /* ARRIVED: of the message in the buffer */
+	uint32_t stage;	 /* DELIVERED with a failure: where. The peer is 1, its forwards 2, and so
+			    on. */
+	uint64_t offset; /* ARRIVED: of the message in the buffer. DELIVERED: the branch of `stage`.
+			  */
 };
 
 /*

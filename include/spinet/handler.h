@@ -58,6 +58,26 @@ const uint32_t spin_declared_api __attribute__((weak)) = SPIN_API_VERSION;
 	static const volatile type name[count] __attribute__((used)) = __VA_ARGS__
 
 /*
+ * Parameters that each message may set anew, with no new program: a struct, and its initialiser.
+ * Only the header handler may read them, by spin_call_parameters(ctx). They are those of the active
+ * message, else of its stage, else the function's own, which `--set FIELD=VALUE` changes. A peer
+ * may have chosen any bytes.
+ */
+#define SPIN_CALL_PARAMETERS(type, ...) SPIN_DEFINE_CALL_PARAMETERS(type, __VA_ARGS__)
+
+/* Fields of such a struct: up to `most` bytes, set in hexadecimal. A secret is never shown. */
+#define SPIN_BYTES(most)             \
+	struct {                     \
+		uint32_t length;     \
+		uint8_t bytes[most]; \
+	}
+#define SPIN_SECRET(most)             \
+	struct {                      \
+		uint32_t length;      \
+		uint8_t secret[most]; \
+	}
+
+/*
  * State begins as zeros. Each declaration defines its accessor: spin_message_state(ctx),
  * spin_connection_state(ctx), spin_attachment_state(ctx). Handlers on other CPUs share it, so
  * change it with the atomics below.
@@ -85,7 +105,20 @@ const uint32_t spin_declared_api __attribute__((weak)) = SPIN_API_VERSION;
 #define SPIN_MOST_SENDS(...)  const struct spin_most spin_declared_sends = { __VA_ARGS__ }
 #define SPIN_MOST_EVENTS(...) const struct spin_most spin_declared_events = { __VA_ARGS__ }
 
+/*
+ * The function's output is what it emits, of any length, and it neither deposits nor forwards. One
+ * run emits at most SPIN_EMITS(.per_byte = 2, .extra = 64). This implies SPIN_IN_ORDER.
+ */
+#define SPIN_EMITS(...) const struct spin_emission spin_declared_emission = { __VA_ARGS__ }
+
 /* ---- The message ---- */
+
+/* Fails the message with SPINET_BAD_PARAMETER, SPINET_BAD_LENGTH or SPINET_BAD_DATA. */
+SPIN_INLINE int spin_fail(const struct spin_context *ctx, enum spinet_status status)
+{
+	(void)spin_call_fail(ctx->frame, status);
+	return SPIN_FAIL;
+}
 
 /* The header of the message at hand, in any handler. */
 SPIN_INLINE const struct spin_header *spin_header(const struct spin_context *ctx)
@@ -242,6 +275,21 @@ SPIN_INLINE int spin_place(const struct spin_context *ctx, uint32_t region, uint
 {
 	return spin_call_place(ctx->frame, region, offset, from, length);
 }
+
+/*
+ * ---- Emitting: in the payload and completion handlers of a function with SPIN_EMITS ----
+ * Each call appends to the output: bytes of the work area, bytes of the segment, or an object.
+ */
+
+SPIN_INLINE int spin_emit(const struct spin_context *ctx, uint32_t from, uint32_t length)
+{
+	return spin_call_emit(ctx->frame, SPIN_FROM_WORK, from, length);
+}
+
+#define spin_emit_payload(ctx, from, length) \
+	spin_call_emit((ctx)->frame, SPIN_FROM_PAYLOAD, (from), (length))
+#define spin_emit_object(ctx, object) \
+	spin_call_emit((ctx)->frame, SPIN_FROM_OBJECT, 0, SPIN_PASS_OBJECT(ctx, object))
 
 /* ---- Atomics. Each returns the old value, and orders the accesses around it. ---- */
 

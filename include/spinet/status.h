@@ -33,6 +33,11 @@ enum spinet_status {
 	SPINET_OUT_OF_BOUNDS = 26,  /* the access does not lie within the region */
 	SPINET_MISALIGNED = 27,	    /* its address is no multiple of its element's size */
 	SPINET_OVER_BUDGET = 28,    /* the receiver's function kept taking longer than it may */
+	SPINET_BAD_PARAMETER = 29,  /* the function cannot work with its parameters or operation */
+	SPINET_BAD_LENGTH = 30,	    /* nor with a message of that length */
+	SPINET_BAD_DATA = 31,	    /* nor with those bytes */
+	SPINET_NOT_GRANTED = 32,    /* the node has not granted that to the sender's host */
+	SPINET_NO_ORIGIN = 33,	    /* a stage replies, but the message does not say who began it */
 };
 
 #endif

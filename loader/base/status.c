@@ -19,7 +19,7 @@ static const char *const texts[] = {
 	[SPINET_NO_ENDPOINT] = "the host has no such endpoint, and cannot make one",
 	[SPINET_NO_ROUTE] = "no interface with spinet loaded joins the two hosts",
 	[SPINET_NO_FUNCTION] = "the function or attachment that it needs is not on the node",
-	[SPINET_NO_ENTRY] = "the attachment's directory entry is empty; see `spinet directory set`",
+	[SPINET_NO_ENTRY] = "its directory entry is empty; see `spinet directory set`",
 	[SPINET_NO_RESOURCES] = "a table of the node is full",
 	[SPINET_LOOP] = "forwarded more than 16 times; is there a loop in the directory?",
 	[SPINET_MISSED] = "lost on the way: a host that it was forwarded to or through failed",
@@ -39,6 +39,12 @@ static const char *const texts[] = {
 	[SPINET_MISALIGNED] = "the access is not aligned to the size of its element",
 	[SPINET_OVER_BUDGET] =
 		"aborted: the receiver's function kept exceeding its time budget; see `spinet attach --budget`",
+	[SPINET_BAD_PARAMETER] = "the function cannot work with these parameters",
+	[SPINET_BAD_LENGTH] = "the function cannot work with data of this length",
+	[SPINET_BAD_DATA] = "the data is damaged, or not what the function reads",
+	[SPINET_NOT_GRANTED] = "the node has not granted that to this host; see `spinet grant`",
+	[SPINET_NO_ORIGIN] =
+		"a later stage replies, and only an active message tells it who the origin is",
 };
 
 const char *spinet_status_text(uint32_t status)

@@ -43,7 +43,9 @@ static struct spinet_event translate(const struct event *event, const struct ope
 									  event->length,
 		.value = shown_value(event, operation),
 		.peer = event->connection,
-		.offset = (uint64_t)event->offset * APPEND_UNIT,
+		.stage = event->stage,
+		.offset = (uint64_t)event->offset *
+			  (event->kind == EVENT_DELIVERED ? 1 : APPEND_UNIT),
 	};
 }
 

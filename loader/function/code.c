@@ -24,13 +24,14 @@ const char *const handler_symbols[HANDLER_KINDS] = { "spin_header_handler", "spi
 						     "spin_completion_handler" };
 
 static const char *const api_calls[] = {
-	"spin_call_match",	  "spin_call_region_size", "spin_call_copy_out",
-	"spin_call_copy_in",	  "spin_call_scatter",	   "spin_call_gather",
-	"spin_call_read",	  "spin_call_write",	   "spin_call_atomic",
-	"spin_call_order",	  "spin_call_count",	   "spin_call_event",
-	"spin_call_clock",	  "spin_call_trace",	   "spin_call_violation",
-	"spin_call_accumulate",	  "spin_call_binary32",	   "spin_call_binary64",
-	"spin_call_scatter_list", "spin_call_gather_list", "spin_call_fetch",
+	"spin_call_match",	  "spin_call_region_size",    "spin_call_copy_out",
+	"spin_call_copy_in",	  "spin_call_scatter",	      "spin_call_gather",
+	"spin_call_read",	  "spin_call_write",	      "spin_call_atomic",
+	"spin_call_order",	  "spin_call_count",	      "spin_call_event",
+	"spin_call_clock",	  "spin_call_trace",	      "spin_call_violation",
+	"spin_call_accumulate",	  "spin_call_binary32",	      "spin_call_binary64",
+	"spin_call_scatter_list", "spin_call_gather_list",    "spin_call_emit",
+	"spin_call_fail",	  "spin_call_has_parameters", "spin_call_fetch",
 	"spin_call_place",
 };
 

@@ -120,6 +120,45 @@ static int read_numbers(const struct object *object, struct function_traits *tra
 	return error;
 }
 
+static int read_emission(const struct object *object, struct function_traits *traits)
+{
+	static const char name[] = DECLARATION_PREFIX "emission";
+	struct spin_emission most = { 0 };
+	int error = read_constant(object, name, &most, sizeof(most));
+
+	if (error || !object_symbol(object, name))
+		return error;
+	error = check_range(object, name, "per_byte in SPIN_EMITS", most.per_byte, 0,
+			    SPIN_MAX_EMITTED_PER_BYTE);
+	if (!error)
+		error = check_range(object, name, "extra in SPIN_EMITS", most.extra, !most.per_byte,
+				    SPIN_MAX_EMITTED_EXTRA);
+	traits->emits = traits->in_order = true;
+	traits->emits_per_byte = (uint8_t)most.per_byte;
+	traits->emits_extra = (uint16_t)most.extra;
+	return error;
+}
+
+const void *function_call_parameters(const struct spinet_function *function, size_t *size)
+{
+	const struct object_symbol *symbol = object_symbol(&function->object, CALL_PARAMETERS);
+	const bool has_bytes = symbol && symbol->section && symbol->section->data;
+
+	*size = has_bytes ? symbol->size : 0;
+	return has_bytes ? symbol->section->data + symbol->offset : NULL;
+}
+
+static int read_parameters_size(struct spinet_function *function)
+{
+	size_t size;
+
+	function_call_parameters(function, &size);
+	if (size > SPIN_MAX_CALL_PARAMETERS)
+		return object_damaged(&function->object, "bad declaration");
+	function->traits.parameters_size = (uint16_t)size;
+	return 0;
+}
+
 int function_read_api(struct spinet_function *function)
 {
 	const struct object *object = &function->object;
@@ -151,6 +190,10 @@ int function_read_declarations(struct spinet_function *function)
 	struct function_traits *traits = &function->traits;
 	int error = read_numbers(object, traits);
 
+	if (!error)
+		error = read_emission(object, traits);
+	if (!error)
+		error = read_parameters_size(function);
 	if (!error)
 		error = read_most(object, DECLARATION_PREFIX "sends", "a number in SPIN_MOST_SENDS",
 				  SPIN_MAX_SENDS, traits->sends);

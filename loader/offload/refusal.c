@@ -32,6 +32,9 @@ static const struct lack {
 	{ "spin_nic_lacks_clock", { "the NIC has no helper for a clock", ON_THE_HOST } },
 	{ "spin_nic_lacks_trace",
 	  { "the NIC cannot write to the trace", "Try the function with `spinet run`." } },
+	{ "spin_nic_lacks_pipelines",
+	  { "the NIC sees only datagrams, which have no emitted output and no call parameters",
+	    ON_THE_HOST } },
 	{ "spin_nic_lacks_floats",
 	  { "floating point needs 64-bit products, which the NIC lacks", ON_THE_HOST } },
 };

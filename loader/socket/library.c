@@ -57,6 +57,10 @@ DEFINE_CLEANUP(Dwarf *, dwarf_end)
 	  uint64_t b)                                                                         \
 	X(uint64_t, binary64, (frame, operation, a, b), uint32_t operation, uint64_t a,       \
 	  uint64_t b)                                                                         \
+	X(int, emit, (frame, source, from, length), uint32_t source, uint32_t from,           \
+	  uint32_t length)                                                                    \
+	X(int, fail, (frame, status), uint32_t status)                                        \
+	X(int, has_parameters, (frame))                                                       \
 	X(int, violation, (frame))
 /* clang-format on */
 

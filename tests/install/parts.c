@@ -122,14 +122,14 @@ TEST(test_what_programs_have_compiled_in_stays_true)
 	assert_string_equal(shell(FACTS " " STAGE "/include" LOST_FACTS), "");
 
 	shell("cp -r " STAGE "/include .; cd include/spinet;"
-	      "sed -i 's/uint32_t reserved;/uint64_t reserved;/; s/REGIONS\\s*64/REGIONS 65/' endpoint.h;"
+	      "sed -i 's/uint32_t stage;/uint64_t stage;/; s/REGIONS\\s*64/REGIONS 65/' endpoint.h;"
 	      "sed -i 's/SPINET_LOOP = 16/SPINET_LOOP = 99/' status.h;"
 	      "sed -i 's/status_text(uint32_t/status_text(uint64_t/' base.h");
 	assert_string_equal(shell(FACTS " include" LOST_FACTS),
 			    "call const char *spinet_status_text (uint32_t)\n"
 			    "constant SPINET_REGIONS 64\n"
 			    "offset spinet_event.offset 56\n"
-			    "offset spinet_event.reserved 52\n"
+			    "offset spinet_event.stage 52\n"
 			    "size spinet_event 64\n"
 			    "value SPINET_LOOP 16\n");
 }

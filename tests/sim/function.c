@@ -25,7 +25,7 @@ static void check_header(const struct spin_context *ctx, const struct letter *le
 {
 	const struct spin_header *header = spin_header(ctx);
 
-	demand(header->tag == letter->tag && header->length == letter->length &&
+	demand(header->tag == letter->tag && letter_may_have_length(letter, header->length) &&
 		       party_at(&header->source) == letter->from,
 	       "a handler of m%u is shown another's header", letter->number);
 	demand(!world.step.locks, "a handler of m%u runs under a lock", letter->number);

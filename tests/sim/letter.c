@@ -82,6 +82,12 @@ struct letter *letter_find(uint64_t tag, const struct party *from, const struct 
 	return letter;
 }
 
+bool letter_may_have_length(const struct letter *letter, uint64_t length)
+{
+	return length == letter->length ||
+	       (length == SPIN_UNKNOWN_LENGTH && !letter->length && letter->origin == FROM_FORWARD);
+}
+
 /* ---- Causes ---- */
 
 void letters_sever(const struct party *one, const struct party *other)
@@ -141,8 +147,12 @@ static uint32_t excuses_of(const struct letter *letter)
 		if (below->origin == FROM_FORWARD && below->parent->excuses)
 			excuses |= EXCUSE(SPINET_ABORTED);
 	}
-	for (const struct letter *other = letter->root; other; other = other->next_relative)
+	for (const struct letter *other = letter->root; other; other = other->next_relative) {
 		excuses |= shared_excuses(other);
+		/* It stops once all that its directory entry names have failed. */
+		if (letter->to->target_count && other->excuses)
+			excuses |= EXCUSE(SPINET_MISSED);
+	}
 	return excuses;
 }
 

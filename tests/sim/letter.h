@@ -93,6 +93,8 @@ struct letter *letter_derive(struct letter *parent, enum origin origin, struct p
 			     bool is_twin);
 /* A branch that has not arrived yet is found with a `from` of NULL. */
 struct letter *letter_find(uint64_t tag, const struct party *from, const struct party *to);
+/* What forwards an empty message does not say so until it has completed. */
+bool letter_may_have_length(const struct letter *letter, uint64_t length);
 struct letter *letter_next(const struct letter *letter);
 #define EACH_LETTER(letter) \
 	for (struct letter * (letter) = letter_next(NULL); (letter); (letter) = letter_next(letter))

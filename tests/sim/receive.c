@@ -210,7 +210,9 @@ static struct letter *identify(struct operation *operation, const struct event *
 	struct letter *letter = letter_find(
 		event->tag, association_of(party->node, event->connection)->peer, party);
 
-	demand(letter && letter->length == event->length,
+	demand(letter && (letter->length == event->length ||
+			  ((event->status || event->kind == EVENT_PROGRESS) &&
+			   letter_may_have_length(letter, event->length))),
 	       "operation %u gets a message that nobody sent", operation->id);
 	demand(tag_matches(operation, letter) && (!from || from == event->connection) &&
 		       (!operation->letter || operation->letter == letter),

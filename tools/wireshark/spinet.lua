@@ -34,7 +34,8 @@ local STATUSES = {
 	"cancelled", "aborted", "peer_silent", "peer_closed", "no_endpoint", "no_route",
 	"no_function", "no_entry", "no_resources", "loop", "missed", "unloaded", "invalid",
 	"stalled", "wrong_secret", "no_connections", "other_address", "no_region", "no_right",
-	"out_of_bounds", "misaligned", "over_budget",
+	"out_of_bounds", "misaligned", "over_budget", "bad_parameter", "bad_length", "bad_data",
+	"not_granted", "no_origin",
 }
 
 ---Resident functions, by the hashes of their names.
@@ -80,7 +81,7 @@ declare(ProtoField.uint16, "data_length", "Length of the header data")
 declare(ProtoField.uint16, "region", "Region")
 declare(ProtoField.uint8, "operation", "Operation", base.DEC, OPERATIONS)
 declare(ProtoField.uint8, "hops", "Hops")
-declare(ProtoField.uint8, "quiet", "Needs no report")
+declare(ProtoField.uint8, "envelope_flags", "Flags: 1 needs no report, 2 open-ended, 4 sealed", base.HEX)
 declare(ProtoField.uint8, "queue", "Queue")
 declare(ProtoField.bytes, "data", "Header data")
 declare(ProtoField.bytes, "payload", "Payload")
@@ -180,8 +181,8 @@ local function dissect_envelope(item, packet, kind)
 
 	show(item, packet, {
 		{ "length", 32, 8 }, { "tag", 40, 8 }, { "function", 48, 4 }, { "data_length", 52, 2 },
-		{ "region", 54, 2 }, { "operation", 56, 1 }, { "hops", 57, 1 }, { "quiet", 58, 1 },
-		{ "queue", 59, 1 },
+		{ "region", 54, 2 }, { "operation", 56, 1 }, { "hops", 57, 1 }, 
+		{ "envelope_flags", 58, 1 }, { "queue", 59, 1 },
 	})
 	if payload_length < 0 then
 		item:add_proto_expert_info(malformed, "The header data is longer than the packet")

@@ -40,6 +40,12 @@ struct spin_range {
 	uint32_t length;
 };
 
+enum spin_source {
+	SPIN_FROM_WORK = 0,
+	SPIN_FROM_PAYLOAD = 1,
+	SPIN_FROM_OBJECT = 2,
+};
+
 /* A send that a handler asks for. */
 struct spin_order {
 	uint32_t kind;
@@ -109,6 +115,9 @@ struct spin_arguments {
 	};
 };
 
+/* The call parameters lie so far from a context's `header_data`. */
+#define SPIN_CALL_PARAMETERS_AT (SPIN_MAX_HEADER_DATA + SPIN_MAX_OBJECT)
+
 struct xdp_md;
 
 /*
@@ -165,6 +174,9 @@ int SPIN_CALL(accumulate)(struct xdp_md *frame, uint32_t region, uint64_t offset
 			  uint32_t length);
 uint64_t SPIN_CALL(binary32)(struct xdp_md *frame, uint32_t operation, uint64_t a, uint64_t b);
 uint64_t SPIN_CALL(binary64)(struct xdp_md *frame, uint32_t operation, uint64_t a, uint64_t b);
+int SPIN_CALL(emit)(struct xdp_md *frame, uint32_t source, uint32_t from, uint32_t length);
+int SPIN_CALL(fail)(struct xdp_md *frame, uint32_t status);
+int SPIN_CALL(has_parameters)(struct xdp_md *frame);
 
 /* An object carries its preprocessed source. Loaders and linkers skip a section of this name. */
 #define SPIN_SOURCE_SECTION ".debug_spinet_source"
@@ -196,6 +208,19 @@ SPIN_HIDDEN int spin_completion_handler(const struct spin_context *ctx,
 	}                                                                      \
 	_Static_assert(sizeof(type) <= limit, "this state is over " #limit);   \
 	type *const spin_declared_##scope##_state = 0
+
+/* The loader may change the constant, so the compiler must not know what is copied from it. */
+#define SPIN_DEFINE_CALL_PARAMETERS(type, ...)                                         \
+	_Static_assert(sizeof(type) <= SPIN_MAX_CALL_PARAMETERS,                       \
+		       "these parameters are over SPIN_MAX_CALL_PARAMETERS");          \
+	extern const type spin_declared_call_parameters;                               \
+	SPIN_INLINE const type *spin_call_parameters(const struct spin_context *ctx)   \
+	{                                                                              \
+		return (const type *)spin_find_parameters(                             \
+			ctx, (const volatile uint8_t *)&spin_declared_call_parameters, \
+			sizeof(type));                                                 \
+	}                                                                              \
+	const type spin_declared_call_parameters __attribute__((aligned(8))) = __VA_ARGS__
 
 /* Without the declaration, the compiler's error quotes this name. */
 #define SPIN_PAYLOAD(ctx) needs_SPIN_READS_PAYLOAD_or_SPIN_CHANGES_PAYLOAD(ctx)
@@ -312,6 +337,22 @@ SPIN_INLINE const uint8_t *spin_header_data_at(const struct spin_context *ctx, u
 {
 	SPIN_OPAQUE(offset);
 	return ctx->header_data + (offset & (SPIN_MAX_HEADER_DATA - 1));
+}
+
+/* The parameters that the message or its stage has brought; else a copy of the function's own. */
+SPIN_INLINE const void *spin_find_parameters(const struct spin_context *ctx,
+					     const volatile uint8_t *own, uint32_t size)
+{
+	typedef uint64_t __attribute__((may_alias)) spin_word;
+	uint8_t *place = (uint8_t *)ctx->header_data + SPIN_CALL_PARAMETERS_AT;
+
+	if (spin_call_has_parameters(ctx->frame) > 0)
+		return place;
+	for (uint64_t at = 0; at + 8 <= size; at += 8)
+		*(spin_word *)(place + at) = *(const volatile spin_word *)(own + at);
+	for (uint64_t at = size & ~7U; at < size; at++)
+		place[at] = own[at];
+	return place;
 }
 
 SPIN_INLINE struct spin_order *spin_begin_order(const struct spin_context *ctx, uint32_t kind,

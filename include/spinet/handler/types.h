@@ -21,6 +21,12 @@
 #define SPIN_MAX_MESSAGE_STATE	  1024
 #define SPIN_MAX_CONNECTION_STATE 4096
 #define SPIN_MAX_ATTACHMENT_STATE 1048576
+#define SPIN_MAX_CALL_PARAMETERS  512
+#define SPIN_MAX_EMITTED_PER_BYTE 8
+#define SPIN_MAX_EMITTED_EXTRA	  4096
+
+/* The length of a message that a function is still emitting. */
+#define SPIN_UNKNOWN_LENGTH UINT64_MAX
 
 /* What handlers and calls return. */
 enum spin_verdict {
@@ -44,6 +50,11 @@ enum spin_loop_verdict {
 #define SPIN_ARGUMENT 0x101U /* what a receive or a send gave its function; read-only */
 #define SPIN_SEND     0x102U /* the buffer of the send whose segment a filler makes; read-only */
 
+/* The parts of the node's scratchpad that an active message or its stage names. */
+#define SPIN_VECTOR_A 0x110U /* read-only; it is the payload, too */
+#define SPIN_VECTOR_B 0x111U /* read-only */
+#define SPIN_VECTOR_C 0x112U /* where the output goes */
+
 /* An endpoint somewhere. */
 struct spin_address {
 	uint8_t host[16];  /* IPv6, or IPv4 as ::ffff:a.b.c.d */
@@ -56,11 +67,13 @@ struct spin_address {
 #define SPIN_SENDER ((const struct spin_address *)0)
 
 struct spin_header {
-	uint64_t length;	    /* of the whole message */
+	uint64_t length;	    /* of the whole message, or SPIN_UNKNOWN_LENGTH */
 	uint64_t tag;		    /* 0 on a flow */
 	uint32_t data_length;	    /* of the header data: see spin_header_data() */
 	uint32_t hops;		    /* how often it has been forwarded */
 	struct spin_address source; /* on a flow, its endpoint is empty */
+	uint32_t operation;	    /* the sub-operation of an active message or a stage, or 0 */
+	uint32_t zero;
 };
 
 struct spin_payload {
@@ -144,6 +157,13 @@ struct spin_transfer {
 	uint32_t remote_region;
 	uint32_t counter; /* gains 1 when the bytes have arrived; 0 for none */
 	uint32_t zero;
+};
+
+/* The most that one run of a handler emits: `per_byte` for each byte of its segment, and `extra`.
+ */
+struct spin_emission {
+	uint32_t per_byte;
+	uint32_t extra;
 };
 
 /* A number for each handler. */

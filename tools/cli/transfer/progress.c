@@ -1,6 +1,7 @@
 #include "cli/transfer/progress.h"
 
 #include <inttypes.h>
+#include <spinet/endpoint.h>
 
 #include "cli/transfer/deadline.h"
 #include "internal/cleanup.h"
@@ -37,10 +38,17 @@ void progress_update(struct progress *progress, uint64_t bytes, uint64_t length)
 	if (now - progress->drawn < REDRAW_SECONDS || length == 0)
 		return;
 	progress->drawn = now;
-	if (isatty(STDERR_FILENO))
+	if (!isatty(STDERR_FILENO))
+		return;
+
+	const double rate =
+		(double)(bytes - progress->first_bytes) * 8e-9 / (now - progress->began);
+
+	if (length == SPINET_UNKNOWN_LENGTH)
+		fprintf(stderr, "%s, %.2f Gb/s" ERASE_LINE "\r", size_text(bytes).text, rate);
+	else
 		fprintf(stderr, "%3" PRIu64 "%% of %s, %.2f Gb/s" ERASE_LINE "\r",
-			bytes * 100 / length, size_text(length).text,
-			(double)(bytes - progress->first_bytes) * 8e-9 / (now - progress->began));
+			bytes * 100 / length, size_text(length).text, rate);
 }
 
 void progress_wait(const struct progress *progress, double seconds)

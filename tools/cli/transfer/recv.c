@@ -111,7 +111,7 @@ static int note_match(struct receiver *receiver, const struct spinet_event *even
 	if (receiver->matched || event->peer == SPINET_ANY_PEER)
 		return CLI_SUCCESS;
 	receiver->matched = true;
-	if (event->kind == SPINET_EVENT_PROGRESS &&
+	if (event->kind == SPINET_EVENT_PROGRESS && event->length != SPINET_UNKNOWN_LENGTH &&
 	    output_reserve(&receiver->output, event->length) != CLI_SUCCESS)
 		return CLI_FAILURE;
 	if (spinet_peer_name(receiver->transfer.endpoint, event->peer, receiver->peer,
