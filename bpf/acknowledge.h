@@ -81,6 +81,19 @@ INLINE void hurry_turn(struct connection *connection)
 	send_schedule(connection, send, index);
 }
 
+/* The function that the message at the turn was turned away for is resident now. */
+INLINE void take_readiness(struct connection *connection, const struct wire_header *in)
+{
+	const uint32_t turn = in->report.turn;
+
+	if (turn != connection->peer_turn || turn == connection->next_sequence ||
+	    !(connection->taken & place_bit(turn)))
+		return;
+	send_at(*ELEMENT(connection->send_places, turn))->held = 0;
+	connection->stuck |= STUCK_FOR_TURN;
+	connection->hurried = false;
+}
+
 /* Returns false for a report that is older than what the send knows. */
 INLINE bool take_handle(struct connection *connection, struct send *send,
 			const struct wire_header *in)
@@ -314,7 +327,10 @@ GLOBAL int acknowledge(void)
 
 	connection->heard = true;
 	obey_grant(connection, &in->report);
-	take_turn(connection, in);
+	if (in->report.state == WIRE_READY)
+		take_readiness(connection, in);
+	else
+		take_turn(connection, in);
 	if (send->connection == in->connection && send->sequence == in->sequence &&
 	    send->state != SEND_WAITING && in->send < NODE_SENDS) {
 		run->job.heap = send->plan.heap;
@@ -322,7 +338,8 @@ GLOBAL int acknowledge(void)
 		sequel = take_report(run, connection, send);
 	}
 	OPAQUE(sequel);
-	if (connection->stuck && !connection->hurried && in->report.state == WIRE_EARLY &&
+	if (connection->stuck && !connection->hurried &&
+	    (in->report.state == WIRE_EARLY || in->report.state == WIRE_READY) &&
 	    (connection->taken & place_bit(connection->peer_turn)))
 		hurry_turn(connection);
 

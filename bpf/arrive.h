@@ -43,7 +43,7 @@ INLINE bool is_well_formed(const struct run *run)
 	if (in->segment_size < WIRE_MIN_SEGMENT || in->segment_size > WIRE_MAX_SEGMENT)
 		return false;
 	if (in->kind == WIRE_REPORT)
-		return in->report.state >= WIRE_EARLY && in->report.state <= WIRE_ENDED &&
+		return in->report.state >= WIRE_EARLY && in->report.state <= WIRE_READY &&
 		       (in->report.state != WIRE_EARLY || in->report.unit <= SPIN_MAX_UNIT);
 	return in->kind >= WIRE_SEGMENT && in->kind <= WIRE_ABORT &&
 	       in->envelope.length <= WIRE_MAX_LENGTH &&

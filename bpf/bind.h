@@ -55,23 +55,12 @@ INLINE void take_function(struct message *message, uint32_t slot)
 	const struct function_traits *traits = &slot_at(slot)->traits;
 
 	/* It was cut before anybody knew the function; and what is emitted comes in no segments. */
-	if (message->emitter ||
-	    (message->segments > 1 && traits->unit > 1 && message->segment_size % traits->unit))
+	if (message->emitter || is_miscut_for(message, slot))
 		message_fail(message, SPINET_INVALID);
 	message->stages[STAGE_RECEIVE].slot = (uint16_t)slot;
 	message->stages[STAGE_RECEIVE].active = true;
 	message->greeting = has_handler(traits, HANDLER_HEADER) ? GREETING_DUE : GREETING_NONE;
 	message->in_order |= traits->in_order;
-}
-
-/* A function that the message will not meet after all runs none of its handlers. */
-INLINE void plan_greeting(struct message *message)
-{
-	struct stage *stage = &message->stages[STAGE_RECEIVE];
-	const bool has_header = has_handler(traits_of(stage), HANDLER_HEADER);
-
-	message->greeting = has_header && !message->status ? GREETING_DUE : GREETING_NONE;
-	stage->active = stage->slot && !has_header && !message->status;
 }
 
 INLINE bool claim_greeting(struct job *job, struct message *message)
@@ -95,7 +84,8 @@ GLOBAL int message_bind(uint32_t index, uint32_t receive_index)
 	struct run *run = this_run();
 	struct message *message = message_at(index);
 	const struct receive *receive = receive_at(receive_index);
-	const uint32_t slot = receive->function ? named_slot(receive->function) : 0;
+	const uint32_t slot =
+		receive->function ? named_slot(receive->function, message->endpoint) : 0;
 
 	if (receive->plan.buffer.mask != NO_RING) {
 		describe_receive(run, EVENT_PROGRESS, receive, message);
@@ -118,7 +108,12 @@ GLOBAL int message_bind(uint32_t index, uint32_t receive_index)
 		count_sender(connection_at(message->connection), 0);
 	message->waiting = false;
 	message->holds--;
+
+	const bool has_faulted = message->greeting == GREETING_FAULTED;
+
 	lock_release(lock);
+	if (has_faulted)
+		tell_of_fault(run, true);
 	return 0;
 }
 

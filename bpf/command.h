@@ -71,8 +71,6 @@ INLINE uint8_t check_send(const struct command *command, uint32_t heap)
 	    command->send.data_length > SPIN_MAX_HEADER_DATA ||
 	    command->send.operation == WIRE_RECYCLE || command->send.operation > WIRE_ATOMIC)
 		return SPINET_INVALID;
-	if (command->send.filler && !resident_slot(command->send.filler))
-		return SPINET_NO_FUNCTION;
 	if (status)
 		return status;
 	if (connection_at(command->connection)->endpoint != heap_at(heap)->endpoint)
@@ -90,13 +88,39 @@ INLINE bool may_wait(struct heap *heap)
 	return now - heap->waits_since < LONGEST_WAIT;
 }
 
+/* Returns the slot of the command's filler, or a negated status; or 0 while it is not resident. */
+GLOBAL int summon_filler(uint32_t heap_index)
+{
+	struct run *run = this_run();
+	struct heap *heap = heap_at(heap_index);
+	const uint32_t slot = library_slot(run->command.send.filler, heap->endpoint);
+	const bool is_new = !heap->faulted_at;
+	const int status =
+		slot ? summon(slot, heap->endpoint, &heap->faulted_at) : SPINET_NO_FUNCTION;
+
+	if (status == NOT_NOW) {
+		if (is_new)
+			tell_of_fault(run, true);
+		return 0;
+	}
+	heap->faulted_at = 0;
+	return status ? -status : (int)slot;
+}
+
 /* Returns true if the command must wait. */
 GLOBAL int command_send(uint32_t heap)
 {
 	struct run *run = this_run();
 	const struct command *command = &run->command;
 	const struct send_command *send = &command->send;
-	const uint8_t status = check_send(command, heap);
+	uint8_t status = check_send(command, heap);
+	const int filler = send->filler && !status ? summon_filler(heap) : 0;
+
+	if (filler < 0)
+		status = (uint8_t)-filler;
+	else if (send->filler && !status && !filler)
+		return true;
+
 	const uint32_t index = status ? 0 : pool_take(POOL_SENDS, 0, SENDS_FOR_HANDLERS);
 	struct send_plan *plan = &run->plan;
 
@@ -110,13 +134,13 @@ GLOBAL int command_send(uint32_t heap)
 	CLEAR(*plan);
 	plan->envelope.length = send->length;
 	plan->envelope.tag = send->tag;
-	plan->envelope.function = command->function;
+	envelope_name_function(&plan->envelope, command->function);
 	plan->envelope.data_length = send->data_length;
 	plan->envelope.operation = send->operation;
 	plan->envelope.region = send->region;
 	plan->source = send->source;
 	plan->size = send->size;
-	plan->filler = send->filler ? resident_slot(send->filler) : 0;
+	plan->filler = (uint16_t)filler;
 	plan->argument = send->argument;
 	plan->argument_size = send->argument_size;
 	plan->tally = command->tally;
@@ -204,7 +228,7 @@ INLINE uint8_t check_receive(const struct command *command, uint32_t heap)
 {
 	if (command->is_cancelled)
 		return SPINET_CANCELLED;
-	if (command->function && !named_slot(command->function))
+	if (command->function && !named_slot(command->function, heap_at(heap)->endpoint))
 		return SPINET_NO_FUNCTION;
 
 	const uint8_t status = check_source(command->connection, heap);
@@ -298,7 +322,7 @@ INLINE void change_send(const struct command *command, uint32_t heap)
 
 enum obedience {
 	STEP_DONE,
-	STEP_WAITS, /* for a descriptor: the command is to be obeyed again */
+	STEP_WAITS, /* for a descriptor or a filler: the command is to be obeyed again */
 	STEP_NEW_SEEKER,
 };
 

@@ -53,6 +53,25 @@ GLOBAL int message_resume(struct xdp_md *frame, uint32_t index)
 	return admit();
 }
 
+/* Tells a peer whose next message has met a function fault to send it again. */
+GLOBAL int wake_peer(uint32_t index)
+{
+	struct run *run = this_run();
+	const struct connection *connection = connection_at(index);
+	struct lock *lock = lock_connection(index);
+
+	if (READ_ONCE(connection->state) == CONNECTION_OPEN && connection->faulted_at) {
+		begin_packet(&run->out, connection, WIRE_REPORT);
+		describe_connection(&run->out.report, connection);
+		run->out.sequence = connection->turn;
+		run->out.report.state = WIRE_READY;
+		run->job.connection = index % NODE_CONNECTIONS;
+		run->job.replying = true;
+	}
+	lock_release(lock);
+	return 0;
+}
+
 /* There is no room for what the handlers may do. The tick tries again. */
 INLINE bool postpone_completion(struct job *job, struct message *message)
 {

@@ -3,7 +3,7 @@
 #ifndef SPINET_BPF_HEAP_H
 #define SPINET_BPF_HEAP_H
 
-#include "tables.h"
+#include "library.h"
 
 enum direction {
 	INTO_HEAP,
@@ -148,7 +148,7 @@ GLOBAL int region_status(uint32_t number, uint32_t rights)
 
 INLINE bool reach_region(uint32_t number, uint32_t rights)
 {
-	return region_status(number, rights) == SPINET_OK;
+	return !is_guest(this_run()) && region_status(number, rights) == SPINET_OK;
 }
 
 #endif

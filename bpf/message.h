@@ -18,7 +18,34 @@ INLINE void message_fail(struct message *message, uint8_t status)
 		message->broken = true;
 }
 
-/* It takes no segment yet: it has no receive, or that one's header handler is yet to run. */
+INLINE bool is_miscut_for(const struct message *message, uint32_t slot)
+{
+	const uint32_t unit = slot_at(slot)->traits.unit;
+
+	return message->segments > 1 && unit > 1 && message->segment_size % unit;
+}
+
+/* A function that the message will not meet after all runs none of its handlers. */
+INLINE void plan_greeting(struct message *message)
+{
+	struct stage *stage = &message->stages[STAGE_RECEIVE];
+	const int status = stage->slot && !message->status ?
+				   summon(stage->slot, message->endpoint, &message->faulted_at) :
+				   SPINET_OK;
+
+	stage->active = false;
+	message->greeting = status == NOT_NOW ? GREETING_FAULTED : GREETING_NONE;
+	if (status > 0)
+		message_fail(message, (uint8_t)status);
+	if (status || message->status || !stage->slot)
+		return;
+	if (has_handler(traits_of(stage), HANDLER_HEADER))
+		message->greeting = GREETING_DUE;
+	else
+		stage->active = true;
+}
+
+/* It takes no segment yet: it has no receive, or that one's function is yet to be met. */
 INLINE bool message_is_held(const struct message *message)
 {
 	return message->waiting || message->greeting;
@@ -42,7 +69,7 @@ INLINE bool message_is_ripe(const struct message *message)
 /* It has been matched, and could go on with no packet from its sender. */
 INLINE bool message_can_replay(const struct message *message)
 {
-	if (message->broken || message->waiting || message->greeting == GREETING_RUNNING)
+	if (message->broken || message->waiting || message->greeting > GREETING_DUE)
 		return false;
 	return message->greeting ||
 	       (message->buffer && !message->base && !message->words[0].claimed);
@@ -289,6 +316,10 @@ GLOBAL uint32_t message_examine(uint32_t index, uint32_t report)
 		return 0;
 	}
 	message_catch_up(connection, message);
+	if (message->greeting == GREETING_FAULTED) {
+		plan_greeting(message);
+		report |= !message->greeting && !message->is_buffered;
+	}
 	needs = release_receive(run, message) << NEEDS_SHIFT;
 	if (message_update_limit(message) && !message_is_held(message))
 		report = true;

@@ -133,6 +133,8 @@ PROGRAM int spinet_blank(struct xdp_md *frame)
 		run->job.turn = ticket.subject;
 	else if (ticket.kind == TICKET_RESUME)
 		message_resume(frame, ticket.subject);
+	else if (ticket.kind == TICKET_WAKE)
+		wake_peer(ticket.subject);
 	else if (ticket.kind == TICKET_COMMANDS)
 		return ring_bell(frame, ticket.subject);
 	else if (ticket.kind == TICKET_ANSWER)

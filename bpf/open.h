@@ -8,7 +8,18 @@
 
 #include "remote.h"
 
-/* Chooses the message's functions. Returns a status. */
+/* Both are asked for at once, so that they load together. */
+INLINE int summon_stages(const struct message *message)
+{
+	const uint32_t named = message->stages[STAGE_NAMED].slot;
+	const uint32_t attached = message->stages[STAGE_ATTACHED].slot;
+	const int first = slot_at(named)->residence ? summon_for_turn(named) : SPINET_OK;
+	const int second = slot_at(attached)->residence ? summon_for_turn(attached) : SPINET_OK;
+
+	return first ? first : second;
+}
+
+/* Chooses the message's functions. Returns a status, or NOT_NOW. */
 INLINE int choose_stages(struct run *run, struct message *message)
 {
 	const struct wire_envelope *envelope = &message->envelope;
@@ -24,17 +35,24 @@ INLINE int choose_stages(struct run *run, struct message *message)
 	if (!is_matched(envelope->operation)) {
 		message->stages[STAGE_ATTACHED].slot = slot;
 		run->job.stage = STAGE_ATTACHED;
-		return envelope->function && !slot ? SPINET_NO_FUNCTION : SPINET_OK;
+		return envelope->function && !slot ? SPINET_NO_FUNCTION : summon_stages(message);
 	}
 	if (envelope->operation == WIRE_SEND && envelope->function) {
-		message->stages[STAGE_NAMED].slot = resident_slot(envelope->function);
-		if (!message->stages[STAGE_NAMED].slot)
+		const uint32_t named = library_slot(envelope_function(envelope), run->job.endpoint);
+
+		if (!named)
 			return SPINET_NO_FUNCTION;
+		if (is_miscut_for(message, named))
+			return SPINET_INVALID;
+		message->stages[STAGE_NAMED].slot = (uint16_t)named;
 	}
 	if (!slot)
 		return SPINET_NO_FUNCTION;
 	message->stages[STAGE_ATTACHED].slot = slot;
-	return slot_at(slot)->directed ? consult_directory(slot) : SPINET_OK;
+
+	const int status = summon_stages(message);
+
+	return !status && slot_at(slot)->directed ? consult_directory(slot) : status;
 }
 
 /* A full list must not hold back the messages that would never join it: those are what drain it. */
@@ -281,6 +299,7 @@ GLOBAL int publish(struct xdp_md *frame)
 	*ELEMENT(connection->message_places, connection->turn++) = job->message;
 	message->flow_controlled |= connection->refused_turn;
 	connection->opening = connection->refused_turn = false;
+	connection->faulted_at = 0;
 	connection->messages_received++;
 	if (job->broken)
 		message->missed =

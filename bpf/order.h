@@ -140,7 +140,7 @@ INLINE int order_branch(struct xdp_md *frame, struct run *run, const struct spin
 	if (!status && branch->data_length)
 		status = plan_header_data(branch->data_offset, branch->data_length);
 	if (run->job.stage == STAGE_NAMED)
-		run->plan.envelope.function = envelope->function;
+		envelope_name_function(&run->plan.envelope, envelope_function(envelope));
 	return status ? status : launch_plan(connection, branch->first, branch->hosts);
 }
 

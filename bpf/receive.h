@@ -3,19 +3,9 @@
 #ifndef SPINET_BPF_RECEIVE_H
 #define SPINET_BPF_RECEIVE_H
 
+#include "library.h"
 #include "match.h"
 #include "pool.h"
-
-INLINE uint16_t resident_slot(uint32_t name_id)
-{
-	uint32_t slot = 0;
-
-#pragma unroll
-	for (uint32_t i = 0; i < NODE_RESIDENTS; i++)
-		slot |= spinet_node.residents[i].slot &
-			(uint32_t)mask_if_less(spinet_node.residents[i].name_id ^ name_id, 1);
-	return (uint16_t)slot;
-}
 
 /* A swap may be giving the attachment to a flow, whose function would never hand a message back. */
 INLINE uint32_t slot_for_messages(uint32_t slot)
@@ -23,17 +13,20 @@ INLINE uint32_t slot_for_messages(uint32_t slot)
 	return slot_at(slot)->traits.on_flow ? 0 : slot;
 }
 
-/* The slot of a function that a receive names: a resident one, or an attachment for receives. */
-GLOBAL uint32_t named_slot(uint32_t name_id)
+/* The slot of a function that a receive names: one of the library, or an attachment for receives.
+ */
+GLOBAL uint32_t named_slot(uint64_t name, uint32_t endpoint)
 {
-	const uint32_t resident = resident_slot(name_id);
+	uint32_t listed = library_slot(name, endpoint);
+
+	OPAQUE(listed);
 
 #pragma nounroll
-	for (uint32_t i = 1; i < NODE_ATTACHMENTS && !resident; i++) {
-		if (READ_ONCE(spinet_node.attachment_names[i]) == name_id)
+	for (uint32_t i = 1; i < NODE_ATTACHMENTS && !listed; i++) {
+		if (READ_ONCE(spinet_node.attachment_names[i]) == name)
 			return slot_for_messages(READ_ONCE(spinet_node.attachments[i]));
 	}
-	return resident;
+	return listed;
 }
 
 /* Prepares run->event for the application that posted a receive. */

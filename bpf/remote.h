@@ -11,10 +11,6 @@
 #include "segment.h"
 #include "word.h"
 
-enum {
-	NOT_NOW = -1
-};
-
 /* Sets run->reach to begin at the bytes that the envelope names. */
 INLINE int check_access(struct run *run, uint32_t rights, uint64_t length)
 {

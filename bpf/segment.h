@@ -44,8 +44,20 @@ INLINE uint32_t slot_for(const struct connection *connection, const struct wire_
 	if (envelope->operation == WIRE_RECYCLE)
 		return *ELEMENT(spinet_node.attachments, envelope->function);
 	return envelope->operation == WIRE_PUT && envelope->function ?
-		       resident_slot(envelope->function) :
+		       library_slot(envelope_function(envelope), connection->endpoint) :
 		       0;
+}
+
+/* What its segments must be multiples of, for the sake of that or the named function. */
+INLINE uint32_t unit_for(const struct connection *connection, const struct wire_envelope *envelope,
+			 uint32_t slot)
+{
+	const uint32_t unit = slot_at(slot)->traits.unit;
+
+	if (unit > 1 || envelope->operation != WIRE_SEND || !envelope->function)
+		return unit;
+	return slot_at(library_slot(envelope_function(envelope), connection->endpoint))
+		->traits.unit;
 }
 
 /* Takes the turn to open a message, if it is this one's, and if it is cut at the function's unit.
@@ -56,7 +68,7 @@ INLINE void claim_turn(struct run *run, struct connection *connection)
 
 	run->job.slot = (uint16_t)slot_for(connection, &in->envelope);
 
-	const uint32_t unit = slot_at(run->job.slot)->traits.unit;
+	const uint32_t unit = unit_for(connection, &in->envelope, run->job.slot);
 	const bool is_miscut =
 		unit > 1 && in->envelope.length > in->segment_size && in->segment_size % unit;
 

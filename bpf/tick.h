@@ -248,6 +248,18 @@ static long receive_step(uint32_t turn, void *frame SPIN_UNUSED)
 	return LOOP_CONTINUE;
 }
 
+static long faulted_step(uint32_t turn, void *frame SPIN_UNUSED)
+{
+	uint16_t *place = ELEMENT(spinet_node.faulted, turn);
+	const uint32_t connection = READ_ONCE(*place);
+
+	if (connection) {
+		WRITE_ONCE(*place, 0);
+		ticket_add(TICKET_WAKE, connection, 1);
+	}
+	return LOOP_CONTINUE;
+}
+
 INLINE void tick(struct xdp_md *frame)
 {
 	struct run *run = this_run();
@@ -256,7 +268,8 @@ INLINE void tick(struct xdp_md *frame)
 
 	/* Any application can ask for a tick, so there is one at most for each step of the clock.
 	 */
-	if (now == READ_ONCE(spinet_node.ticked_at) || atomic_swap(own->reading, 1)) {
+	if ((now == READ_ONCE(spinet_node.ticked_at) && !READ_ONCE(spinet_node.has_loaded)) ||
+	    atomic_swap(own->reading, 1)) {
 		run->job.ticketed = READ_ONCE(spinet_node.tickets.owed) > 0;
 		return;
 	}
@@ -264,6 +277,8 @@ INLINE void tick(struct xdp_md *frame)
 	run->next_tick = NO_DEADLINE;
 	tickets_review(run);
 	take_census();
+	if (READ_ONCE(spinet_node.has_loaded) && atomic_swap(spinet_node.has_loaded, 0))
+		repeat(frame, FAULTED_CONNECTIONS, faulted_step);
 	repeat(frame, READ_ONCE(spinet_node.pools[POOL_SENDS].highest), send_step);
 	repeat(frame, READ_ONCE(spinet_node.pools[POOL_MESSAGES].highest), message_step);
 	if (READ_ONCE(spinet_node.closing))

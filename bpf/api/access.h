@@ -100,6 +100,9 @@ INLINE bool reach(struct run *run, uint32_t region, uint32_t rights)
 		return reach_vector(region, rights);
 	if (!job->receive)
 		return job->is_filling && reach_send(run, region, rights);
+	/* A guest may do no more to a buffer than its sender could without it. */
+	if (is_guest(run) && ((rights & RIGHT_READ) || job->stage == STAGE_NAMED))
+		return false;
 	reach_receive(run);
 	if (region == SPIN_RECEIVE)
 		return !spinet_traits.emits && job->sink != SINK_ONWARD && !is_streaming(job);

@@ -329,7 +329,10 @@ GLOBAL int begin_combining(uint32_t region, uint64_t offset, uint32_t from, uint
 		return violation(run, VIOLATION_ACCUMULATE);
 	if (!length || (region == SPIN_RECEIVE && run->job.sink == SINK_DISCARD))
 		return SPIN_SUCCESS;
-	if (!reach_range(run, region, RIGHT_READ | RIGHT_WRITE, offset, length))
+	/* The handler never sees the old bytes, so a guest too may combine with a receive's. */
+	if (!reach_range(run, region,
+			 region == SPIN_RECEIVE ? RIGHT_WRITE : RIGHT_READ | RIGHT_WRITE, offset,
+			 length))
 		return violation(run, VIOLATION_ACCUMULATE);
 	combiner->address = run->reach.span.address + offset;
 	if (combiner->address % size) {

@@ -88,6 +88,8 @@ API int spin_call_count(struct xdp_md *frame SPIN_UNUSED, uint32_t counter, uint
 
 	if (run->job.failure || !counter || counter >= QUEUE_COUNTERS)
 		return violation(run, VIOLATION_COUNTER);
+	if (is_guest(run))
+		return violation(run, VIOLATION_GUEST);
 	return counter_add(READ_ONCE(endpoint_at(run->job.endpoint)->heap), counter, amount);
 }
 
@@ -98,6 +100,8 @@ API int spin_call_event(struct xdp_md *frame SPIN_UNUSED, uint64_t tag, uint64_t
 
 	if (job->failure || !job->events_left)
 		return violation(run, VIOLATION_EVENTS);
+	if (is_guest(run))
+		return violation(run, VIOLATION_GUEST);
 	job->events_left--;
 	*ELEMENT(run->events, job->event_count++) = (struct handler_event){ tag, value };
 	return SPIN_SUCCESS;

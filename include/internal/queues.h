@@ -82,13 +82,13 @@ struct send_command {
 	uint64_t size;	/* of `source`, where it is not the message itself */
 	uint64_t ready; /* of a stream that was advanced while it was deferred */
 	uint64_t argument;
+	uint64_t filler; /* a name_id(), or 0 */
 	uint32_t argument_size;
-	uint32_t filler;
 	uint16_t data_length;
 	uint16_t siblings; /* sends of one broadcast share a window */
 	uint16_t region;
 	uint8_t operation; /* an enum wire_operation */
-	uint8_t zero;
+	uint8_t zero[5];
 };
 
 /* Appended messages begin at multiples of this, and their offsets are counted in it. */
@@ -117,7 +117,8 @@ struct command {
 	uint16_t is_cancelled; /* while it was deferred */
 	uint32_t operation;    /* never 0; its low bits index `handles` and `deferred` */
 	uint32_t connection;
-	uint32_t function;
+	uint32_t zero;
+	uint64_t function; /* a name_id(), or 0 */
 	uint16_t counter;
 	uint16_t tally;
 	uint32_t trigger;   /* it is deferred until this counter */

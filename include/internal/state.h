@@ -22,9 +22,9 @@
 #define NODE_CONNECTIONS  16384
 #define NODE_SENDS	  4096
 #define NODE_RECEIVES	  16384
-#define NODE_SLOTS	  512 /* the attachments', and those that messages keep across a swap */
+#define NODE_SLOTS	  512 /* the library's, the attachments', and those kept across a swap */
 #define NODE_ATTACHMENTS  256
-#define NODE_RESIDENTS	  8
+#define NODE_JOBS	  128
 #define NODE_ADDRESSES	  4096
 #define DIRECTORY_ENTRIES 256
 #define NODE_TICKETS	  8192
@@ -40,6 +40,13 @@
 #define BUFFERS_ADDRESS ((uint64_t)CHUNK_SIZE)
 #define RINGS_ADDRESS	(BUFFERS_ADDRESS + (uint64_t)NODE_BUFFERS * BUFFER_SIZE)
 #define NODE_HEAP_SIZE	(RINGS_ADDRESS + (uint64_t)NODE_RINGS * RING_SIZE)
+
+/* Where functions are found by name: in one of so many words from listing_home() on. */
+#define NODE_LISTINGS 2048
+#define LISTING_WAYS  8
+
+/* Connections whose next message waits for a function, by their index modulo this. A hint. */
+#define FAULTED_CONNECTIONS 256
 
 /* Where posted receives are found; see bpf/posted.h. */
 #define MATCH_STRIPES  8
@@ -87,6 +94,7 @@ struct crowd {
 struct endpoint {
 	char name[32];
 	uint32_t heap; /* its application's, or 0; the service writes it */
+	uint32_t job;  /* the same for that application's job */
 	/* Under the lock of its matching. */
 	uint32_t pending_count;
 	struct list pending;
@@ -122,10 +130,19 @@ struct heap {
 	uint32_t command_head;
 	uint32_t is_waiting;  /* its last send found the node's table full, */
 	uint32_t waits_since; /* and so has every one since this time */
+	uint32_t faulted_at;  /* for the filler of its next send; see summon() */
 	uint32_t seeker;      /* a persistent receive that is taking the pending messages */
 
 	struct pattern patterns[MATCH_PATTERNS] CACHE_ALIGNED; /* under the lock of matching */
 } CACHE_ALIGNED;
+
+enum residence {
+	SLOT_PINNED, /* outside the count of the node's slots, and never evicted */
+	SLOT_RESIDENT,
+	SLOT_EVICTED,
+	SLOT_UNLOADED, /* it has no program yet */
+	SLOT_FAILED,   /* nor could it get one just now */
+};
 
 /* The service fills a slot before anything names it, and reuses it once nothing does. */
 struct slot {
@@ -133,8 +150,15 @@ struct slot {
 	uint16_t directed; /* its output goes where the directory says */
 	uint16_t entry;
 	uint32_t attachment;
-	uint32_t endpoint; /* whose regions and counters a flow's handlers have, or 0 */
-	char name[32];	   /* the attachment's, or a resident function's */
+	uint32_t endpoint;  /* whose regions and counters a flow's handlers have, or 0 */
+	char name[32];	    /* the attachment's, or in the library */
+	uint16_t heap;	    /* of the application that bound it, or 0 */
+	uint16_t is_shared; /* it is the library's one instance for all endpoints */
+	uint32_t residence;
+	uint32_t loaded_at; /* the node's `next_load` when it last became resident */
+	/* The runtime writes these. */
+	uint32_t used_at;   /* the node's `uses` */
+	uint32_t wanted_by; /* 1 + the job that has faulted on it, until the service takes that */
 };
 
 /* What is counted for an attachment, by atomics. */
@@ -143,10 +167,16 @@ struct meter {
 	uint64_t over_budget; /* packets */
 } CACHE_ALIGNED;
 
-struct resident {
-	uint32_t name_id;
-	uint32_t slot;
-};
+/* A listing is this key times NODE_SLOTS, plus a slot. With job 0 it holds for all endpoints. */
+static inline uint64_t listing_key(uint64_t name, uint32_t job)
+{
+	return name % (1ULL << NAME_ID_BITS) * NODE_JOBS + job % NODE_JOBS;
+}
+
+static inline uint32_t listing_home(uint64_t key)
+{
+	return (uint32_t)(key * 0x9e3779b97f4a7c15ULL >> 32) % NODE_LISTINGS;
+}
 
 enum pool_kind {
 	POOL_SENDS,
@@ -171,6 +201,7 @@ enum ticket_kind {
 	TICKET_RESUME = 2,   /* for a message */
 	TICKET_COMMANDS = 3, /* for a heap */
 	TICKET_ANSWER = 4,   /* for a buffer, with an answer that its datagram had no room for */
+	TICKET_WAKE = 5,     /* for a connection, whose peer waits for a function */
 };
 
 /* Work that waits for frames. It is only a hint: the tick finds what is lost here. */
@@ -241,13 +272,15 @@ struct node_state {
 	uint32_t default_slot;
 	uint32_t scratchpad; /* its heap, or 0 until a message has needed it */
 	uint32_t scratchpad_size;
+	uint32_t next_load;	       /* counts the functions that have become resident; never 0 */
+	uint32_t is_all_reserved;      /* only jobs have slots */
 	uint32_t address_changes;      /* counted after each, in `own_addresses` */
 	uint32_t tracing;	       /* the enum trace_kind that any tracer wants, */
 	uint8_t tracers[NODE_TRACERS]; /* and that each does */
 	struct link links[NODE_LINKS];
-	struct resident residents[NODE_RESIDENTS];
+	uint64_t listings[NODE_LISTINGS];
 	uint32_t attachments[NODE_ATTACHMENTS];	     /* the slot of each */
-	uint32_t attachment_names[NODE_ATTACHMENTS]; /* of those that receives may name; else 0 */
+	uint64_t attachment_names[NODE_ATTACHMENTS]; /* of those that receives may name; else 0 */
 	struct slot slots[NODE_SLOTS];
 	uint16_t flows[65536];
 	uint32_t clock CACHE_ALIGNED;
@@ -267,6 +300,10 @@ struct node_state {
 	uint32_t trouble;	       /* packets are being lost or refused: tick faster */
 	uint32_t backlog;	       /* a heap has commands that are left to the tick */
 	uint32_t news;		       /* a connection needs the service */
+	uint32_t has_faulted;	       /* and so does a slot */
+	uint32_t has_loaded; /* the service sets it, and the next tick moves on what has waited */
+	uint32_t uses CACHE_ALIGNED;
+	uint16_t faulted[FAULTED_CONNECTIONS];
 	uint64_t trace_count CACHE_ALIGNED;
 	struct trace_record trace[NODE_TRACE_LINES];
 	uint64_t trace_losses[NODE_TRACERS];

@@ -128,6 +128,7 @@ struct connection {
 
 	/* What it receives. */
 	uint32_t turn;
+	uint32_t faulted_at; /* the `since` of that message; see summon() */
 	uint8_t marks;
 	uint8_t opening;      /* a CPU is running the header handlers of `turn` */
 	uint8_t refused_turn; /* that one has been told "not now" for want of room */
@@ -246,9 +247,9 @@ struct send {
 
 /* A message meets up to three functions, in this order. */
 enum stage_kind {
-	STAGE_NAMED,	/* the resident one that its sender named */
+	STAGE_NAMED,	/* the library's that its sender named */
 	STAGE_ATTACHED, /* its connection's */
-	STAGE_RECEIVE,	/* the resident one that its receive named */
+	STAGE_RECEIVE,	/* the one that its receive named */
 	STAGES,
 };
 
@@ -272,6 +273,7 @@ enum greeting {
 	GREETING_NONE,
 	GREETING_DUE,
 	GREETING_RUNNING,
+	GREETING_FAULTED, /* the receive's function is not resident */
 };
 
 /* Forwards free the ring that they read in steps of this size. */
@@ -341,8 +343,9 @@ struct message {
 	uint8_t is_buffered;
 	uint8_t greeting;
 	uint8_t has_answer;
-	uint8_t debt;	 /* for packets over a budget, with no lock; see bpf/timing.h */
-	uint32_t offset; /* in the buffer of a receive that appends, in APPEND_UNITs */
+	uint8_t debt;	     /* for packets over a budget, with no lock; see bpf/timing.h */
+	uint32_t offset;     /* in the buffer of a receive that appends, in APPEND_UNITs */
+	uint32_t faulted_at; /* for its receive's function; see summon() */
 
 	uint8_t emitter; /* the stage whose function emits its output, or 0 */
 
@@ -375,9 +378,9 @@ struct receive {
 	/* Bytes that the application has taken out of a stream's ring, or that have been appended.
 	 */
 	uint64_t consumed;
+	uint64_t function;
 	uint32_t operation;
 	uint32_t from;
-	uint32_t function;
 	uint32_t way;  /* that it is posted in, or NO_WAY */
 	uint16_t heap; /* 0 while it is free */
 	uint16_t message;

@@ -26,7 +26,8 @@
 	X(EMIT, "spin_emit() in a header handler, beyond its source or what SPIN_EMITS declares, or in a function that a sender named, a filler or a flow's") \
 	X(EMITTER, "spin_deposit() or spin_forward() in a function that declares SPIN_EMITS") \
 	X(PARAMETERS, "spin_call_parameters() outside a header handler") \
-	X(VERDICT, "it returned a verdict that is not its to give, such as SPIN_DEPOSIT")
+	X(VERDICT, "it returned a verdict that is not its to give, such as SPIN_DEPOSIT") \
+	X(GUEST, "a counter or an event of an application that has not asked for this function")
 /* clang-format on */
 
 #define VIOLATION_NUMBER(name, text) VIOLATION_##name,

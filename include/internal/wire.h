@@ -47,6 +47,7 @@ enum wire_state {
 	WIRE_PENDING = 3,   /* opened, and waiting for a receive */
 	WIRE_RECEIVING = 4, /* opened; see `index`, `done` and `limit` */
 	WIRE_ENDED = 5,	    /* completed, with all that it was forwarded to; see `status` */
+	WIRE_READY = 6,	    /* about no message: the one at `turn` may come again at once */
 };
 
 enum wire_flag {
@@ -59,14 +60,14 @@ enum wire_flag {
 struct wire_envelope {
 	uint64_t length;
 	uint64_t tag;
-	uint32_t function;    /* the name_id() of a resident function, or 0 */
+	uint32_t function;    /* the low bits of a name_id(), or 0 */
 	uint16_t data_length; /* bytes of header data between this header and the payload */
 	uint16_t region;
 	uint8_t operation;
 	uint8_t hops;
 	uint8_t flags;
 	uint8_t queue; /* by how much its round trips exceed their least; see queue_us() */
-	uint8_t zero[2];
+	uint16_t function_high;
 	uint16_t unread; /* any value: a sender may use it to steer the UDP checksum */
 };
 
@@ -152,14 +153,30 @@ static inline uint64_t wire_culprit(uint8_t distance, uint64_t branch)
 	return (uint64_t)distance << 32 | (branch < UINT32_MAX ? branch : UINT32_MAX);
 }
 
-/* How a function's name travels: FNV-1a, never 0. */
-static inline uint32_t name_id(const char *name)
-{
-	uint32_t hash = 2166136261U;
+#define NAME_ID_BITS 48
 
-	for (; *name; name++)
-		hash = (hash ^ (uint8_t)*name) * 16777619U;
-	return hash ? hash : 1;
+/* How a function's name travels: its 32-bit FNV-1a, never 0, below the top of its 64-bit one. */
+static inline uint64_t name_id(const char *name)
+{
+	uint32_t low = 2166136261U;
+	uint64_t high = 14695981039346656037ULL;
+
+	for (; *name; name++) {
+		low = (low ^ (uint8_t)*name) * 16777619U;
+		high = (high ^ (uint8_t)*name) * 1099511628211ULL;
+	}
+	return high >> NAME_ID_BITS << 32 | (low ? low : 1);
+}
+
+static inline uint64_t envelope_function(const struct wire_envelope *envelope)
+{
+	return (uint64_t)envelope->function_high << 32 | envelope->function;
+}
+
+static inline void envelope_name_function(struct wire_envelope *envelope, uint64_t name)
+{
+	envelope->function = (uint32_t)name;
+	envelope->function_high = (uint16_t)(name >> 32);
 }
 
 #endif

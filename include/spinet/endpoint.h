@@ -81,6 +81,23 @@ int spinet_region_count(struct spinet_endpoint *endpoint, uint32_t region, uint3
 /* Later accesses fail. A put or get that has begun goes on to its end. */
 int spinet_region_close(struct spinet_endpoint *endpoint, uint32_t region);
 
+struct spinet_bind_options {
+	size_t size;
+	const char *const *parameters; /* "KEY=VALUE"; the list ends with NULL */
+};
+
+/*
+ * Runs a function of the node's library on every message that comes to the endpoint from now on,
+ * until the endpoint closes. It has parameters and state of its own, and reaches the endpoint's
+ * regions, counters and events. It replaces the one that was bound before, which stays after a
+ * failure. -ENOENT: no such function. -EEXIST: an administrator's attachment takes that traffic.
+ */
+int spinet_bind(struct spinet_endpoint *endpoint, const char *function,
+		const struct spinet_bind_options *options);
+
+/* Messages under way keep the function. It is no error if none is bound. */
+int spinet_unbind(struct spinet_endpoint *endpoint);
+
 /* ---- Connections ---- */
 
 /*
@@ -111,7 +128,8 @@ struct spinet_send_options {
 	 * the message at N % ring. Nothing is sent until spinet_advance() says that it is there.
 	 */
 	uint64_t ring;
-	const char *function; /* a resident function that sees it first, such as "broadcast" */
+	/* One of the receiver's library that sees it first, and cannot reach the application. */
+	const char *function;
 	/* For the first header handler that sees it. Up to 32 bytes are copied; more are in the
 	 * heap. */
 	const void *header_data;
@@ -123,7 +141,7 @@ struct spinet_send_options {
 	uint32_t trigger;
 	uint64_t threshold;
 	/*
-	 * A resident function, such as "pack", whose payload handler makes each segment from
+	 * A library function, such as "pack", whose payload handler makes each segment from
 	 * SPIN_SEND, the `source_size` bytes at `data`, and SPIN_ARGUMENT. It runs again for a
 	 * repeat.
 	 */
@@ -164,7 +182,7 @@ struct spinet_receive_options {
 	uint32_t counter;  /* gains 1 when it has a whole message */
 	uint64_t shortest; /* a shorter message fails, and so does a longer one than */
 	uint64_t longest;  /* this, by default the buffer's size */
-	/* Handles the message: "unpack", or the name of an attachment that is for receives. */
+	/* Handles the message: one of the library, or an attachment that is for receives. */
 	const char *function;
 	const void *argument; /* in the heap: that function's SPIN_ARGUMENT */
 	uint64_t argument_length;

@@ -15,6 +15,8 @@ extern "C" {
 #endif
 
 #define SPINET_DEFAULT_PORT	 7746
+#define SPINET_DEFAULT_SLOTS	 128
+#define SPINET_MAX_SLOTS	 384
 #define SPINET_DIRECTORY_ENTRIES 256
 
 struct spinet_load_options {
@@ -30,9 +32,7 @@ struct spinet_load_options {
 	uint64_t quota; /* bytes of heap for each user but the owner; default: half of the memory */
 	uint16_t port;	/* default: SPINET_DEFAULT_PORT */
 	uint8_t padding[6];
-	/* The functions to load at once, as "broadcast,unpack". Default: all that can be resident.
-	 */
-	const char *residents;
+	uint64_t slots; /* for the library's functions; default: SPINET_DEFAULT_SLOTS */
 };
 
 /*
@@ -97,6 +97,19 @@ int spinet_detach(const char *name);
 
 /* An attachment's state by field name: {"state": {...}, "connections": {"PEER": {...}}}. */
 int spinet_attachment_state(const char *name, char **report);
+
+/*
+ * Puts a function, with the parameters set on it, into the node's library, once it has been
+ * verified. One that was added under that name is replaced, and its state is lost. -EEXIST: the
+ * name is a shipped function's or an attachment's, or cannot be told from another on the wire.
+ */
+int spinet_library_add(const char *name, const struct spinet_function *function);
+
+/* Removes one that was added. Messages under way, and endpoints that have bound it, keep it. */
+int spinet_library_remove(const char *name);
+
+/* {"slots", "resident", "functions": [{"name", "origin", "state", "loads", "evictions", ...}]} */
+int spinet_library_show(char **report);
 
 /* Each sets an entry of the directory, from the next message on. */
 int spinet_directory_store(uint32_t entry);

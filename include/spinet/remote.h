@@ -18,7 +18,7 @@ extern "C" {
 #endif
 
 /*
- * Needs SPINET_REMOTE_WRITE. It has a SENT event too. If the options name a resident `function`,
+ * Needs SPINET_REMOTE_WRITE. It has a SENT event too. If the options name a library `function`,
  * that one's handlers place the bytes, with these `length` bytes of the region as SPIN_RECEIVE.
  */
 spinet_operation spinet_put(struct spinet_endpoint *endpoint, spinet_peer peer, const void *data,

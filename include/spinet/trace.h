@@ -37,7 +37,7 @@ enum spinet_trace_kind {
 struct spinet_trace_record {
 	uint32_t kind;
 	uint64_t time_ns;	/* on CLOCK_MONOTONIC; of a run's end */
-	const char *attachment; /* of a line or a run; or the name of a resident function */
+	const char *attachment; /* of a line or a run; or the name of a library function */
 
 	/* A line. */
 	const char *text;

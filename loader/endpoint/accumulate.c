@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* An accumulate is a put that names the resident function of handlers/accumulate.c. */
+/* An accumulate is a put that names the library function of handlers/accumulate.c. */
 #include <inttypes.h>
 
 #include <internal/cleanup.h>

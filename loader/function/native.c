@@ -7,6 +7,7 @@
 
 #include <spinet/handler/abi.h>
 
+#include "base/channel.h"
 #include "base/error.h"
 #include "embed/embed.h"
 #include "function/compiler.h"
@@ -206,6 +207,16 @@ int function_build_flavour(const struct spinet_function *function, uint32_t flav
 	return file < 0 ? spinet_fail(file, "%s: cannot build it for user space: %s",
 				      function->object.name, spinet_error()) :
 			  file;
+}
+
+int function_adapt_native(const struct spinet_function *function, int file)
+{
+	struct image image = {};
+	AUTO_FREE char *bytes = image.bytes = bytes_of_file(file, &image.size);
+	const int error = bytes ? patch_parameters(function, &image) :
+				  spinet_fail(EIO, "cannot read the function");
+
+	return error ? error : seal(&image);
 }
 
 int function_build_native(const struct spinet_function *function)

@@ -11,6 +11,9 @@
  */
 int function_build_native(const struct spinet_function *function);
 
+/* The same from a file that an earlier call gave, for other parameters and with no compiler. */
+int function_adapt_native(const struct spinet_function *function, int file);
+
 enum native_flavour {
 	NATIVE_DEBUG = 1,    /* not optimised */
 	NATIVE_SANITIZE = 2, /* with ASan and UBSan, whose runtime the process must have */

@@ -120,35 +120,63 @@ static int add_code(int channel, const struct spinet_function *function, struct 
 	return code < 0 ? code : 0;
 }
 
-int spinet_attach(const char *name, const struct spinet_function *function,
-		  const struct spinet_attach_options *options)
+int node_request_with(int channel, const char *op, const char *name,
+		      const struct spinet_function *function, json_t *details)
 {
-	struct spinet_attach_options how;
 	size_t size = 0;
 	const void *object = function_object(function, &size);
 	AUTO_LETTER struct letter request = {
-		.body = json_pack("{ss so so so}", "op", "attach", "name", json_any_text(name),
+		.body = json_pack("{ss so so so}", "op", op, "name", json_any_text(name),
 				  "function", json_any_text(function_name(function)), "set",
 				  json_deep_copy(function_assignments(function))),
 		.fds = { file_of_bytes(object, size) },
 		.fd_count = 1,
 	};
+
+	if (request.fds[0] < 0)
+		return spinet_fail(request.fds[0], "cannot pass the function on: %s",
+				   strerror(-request.fds[0]));
+	json_object_update(request.body, details);
+
+	AUTO_CLOSE int own = channel < 0 ? channel_connect() : -1;
+
+	channel = channel < 0 ? own : channel;
+
+	const int error = channel < 0 ? channel : add_code(channel, function, &request);
+
+	return error ? error : node_request_on(channel, &request, NULL);
+}
+
+int spinet_attach(const char *name, const struct spinet_function *function,
+		  const struct spinet_attach_options *options)
+{
+	AUTO_JSON json_t *rule = json_object();
+	struct spinet_attach_options how;
 	int error = options_copy(&how, options);
 
-	if (!error && request.fds[0] < 0)
-		error = spinet_fail(request.fds[0], "cannot pass the function on: %s",
-				    strerror(-request.fds[0]));
 	if (!error)
-		error = describe_rule(&how, request.body);
-	if (error)
-		return error;
+		error = describe_rule(&how, rule);
 
 	/* The service knows an application by its channel. */
-	AUTO_CLOSE int own = how.application ? -1 : channel_connect();
-	const int channel = how.application ? how.application->channel : own;
+	const int channel = !error && how.application ? how.application->channel : -1;
 
-	error = channel < 0 ? channel : add_code(channel, function, &request);
-	return error ? error : node_request_on(channel, &request, NULL);
+	return error ? error : node_request_with(channel, "attach", name, function, rule);
+}
+
+int spinet_library_add(const char *name, const struct spinet_function *function)
+{
+	return node_request_with(-1, "add-function", name, function, NULL);
+}
+
+int spinet_library_remove(const char *name)
+{
+	return node_request(
+		json_pack("{ss so}", "op", "remove-function", "name", json_any_text(name)), NULL);
+}
+
+int spinet_library_show(char **report)
+{
+	return node_request(json_pack("{ss}", "op", "library"), report);
 }
 
 int spinet_detach(const char *name)

@@ -3,6 +3,8 @@
 #ifndef SPINET_NODE_REQUEST_H
 #define SPINET_NODE_REQUEST_H
 
+#include <spinet/function.h>
+
 #include "base/channel.h"
 
 /* The kernel may take long to verify a function, and the service does one thing at a time. */
@@ -11,5 +13,12 @@
 /* Each takes the request. `report`, unless it is NULL, gets the result as text. */
 int node_request_on(int channel, struct letter *request, char **report);
 int node_request(json_t *request, char **report);
+
+/*
+ * Sends a function with a request, on a new channel if `channel` is negative. `details`, which may
+ * be NULL, has more members for the request.
+ */
+int node_request_with(int channel, const char *op, const char *name,
+		      const struct spinet_function *function, json_t *details);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include <internal/cleanup.h>
 #include <internal/clock.h>
+#include <internal/setup.h>
 
 #include "base/error.h"
 #include "run/node.h"
@@ -40,7 +41,7 @@ int run_process_load(struct run_node *node, enum run_slot slot,
 {
 	node->state->slots[slot] = (struct slot){ .traits = function->traits };
 	if (slot == SLOT_UNPACK)
-		node->state->residents[0] = (struct resident){ name_id("unpack"), slot };
+		node_list_function(node->state, "unpack", 0, slot);
 	return runtime_load_function(node->runtime, slot, function, (struct inheritance){}) ?
 		       spinet_fail(ENOMEM, "out of memory") :
 		       0;

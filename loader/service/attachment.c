@@ -18,35 +18,13 @@ uint32_t attachment_named(const struct service *service, const char *name)
 	return 0;
 }
 
-void attachments_forget_peer(struct service *service, uint32_t handle)
-{
-	const struct peer_key key = { .connection = handle };
-
-	for (uint32_t i = 1; i < NODE_ATTACHMENTS; i++) {
-		const struct attachment *attachment = &service->attachments[i];
-
-		if (attachment->slot && !attachment->rule.udp_port &&
-		    service->state->slots[attachment->slot].traits.state_size[STATE_CONNECTION])
-			service->engine->forget_peer(service, attachment->slot, &key);
-	}
-}
-
-static int function_in_file(const char *name, int file, struct spinet_function **function)
-{
-	size_t size = 0;
-	AUTO_FREE char *object = bytes_of_file(file, &size);
-
-	return object ? function_from_object(name, object, size, function) :
-			spinet_fail(EINVAL, "%s: cannot read the function", name);
-}
-
 int attachment_function(const struct attachment *attachment, struct spinet_function **function)
 {
 	return function_in_file(attachment->name, attachment->object, function);
 }
 
 /* Puts `next`, which may be empty, in an attachment's place. A failure is a NIC's to follow. */
-static int replace(struct service *service, uint32_t number, const struct attachment *next)
+int attachment_replace(struct service *service, uint32_t number, const struct attachment *next)
 {
 	struct attachment old = service->attachments[number];
 
@@ -65,10 +43,7 @@ static int replace(struct service *service, uint32_t number, const struct attach
 	publish(service->state->attachments[number], next->slot);
 	unpin(service, &old.object);
 	unpin(service, &old.description);
-	if (old.slot) {
-		service->slots[old.slot].tenure = UNPUBLISHED;
-		reclaim_soon(service);
-	}
+	slot_release(service, old.slot);
 	return old.offloaded ? offload_follow(service) : 0;
 }
 
@@ -76,7 +51,7 @@ void attachments_end_with(struct service *service, uint32_t heap)
 {
 	for (uint32_t i = 1; i < NODE_ATTACHMENTS; i++) {
 		if (service->attachments[i].heap == heap)
-			replace(service, i, &(struct attachment){ 0 });
+			attachment_replace(service, i, &(struct attachment){ 0 });
 	}
 }
 
@@ -106,21 +81,6 @@ static int check_alone(const struct service *service, uint32_t number, const str
 	return 0;
 }
 
-static int read_function(const struct letter *request, struct spinet_function **function)
-{
-	const json_t *assignments = json_object_get(request->body, "set");
-	const char *name = json_text_of(request->body, "function");
-	int error = request->fd_count && name ? function_in_file(name, request->fds[0], function) :
-						spinet_fail(EINVAL, "the request has no function");
-
-	for (size_t i = 0; i < json_array_size(assignments) && !error; i++) {
-		const char *assignment = json_string_value(json_array_get(assignments, i));
-
-		error = spinet_function_set(*function, assignment ? assignment : "");
-	}
-	return error;
-}
-
 /* Gives a file of what `status` shows of it. */
 static int describe(const json_t *request, const struct spinet_function *function)
 {
@@ -137,25 +97,48 @@ static int describe(const json_t *request, const struct spinet_function *functio
 	return text ? file_of_bytes(text, strlen(text)) : -ENOMEM;
 }
 
-/* Gives the number of the attachment of that name, or of a free one. */
+/* Gives it its two files. After a failure it has neither. */
+int attachment_keep(struct service *service, const json_t *request,
+		    const struct spinet_function *function, struct attachment *attachment)
+{
+	size_t size = 0;
+	const void *bytes = function_object(function, &size);
+	AUTO_CLOSE int object = file_of_bytes(bytes, size);
+	const int description = object < 0 ? object : describe(request, function);
+
+	if (description < 0)
+		return spinet_fail(description, "cannot keep the function: %s",
+				   strerror(-description));
+	attachment->object = pin(service, take_fd(&object));
+	attachment->description = pin(service, description);
+	return 0;
+}
+
+/* Gives `known`, the number of the attachment that is to be replaced, or else a free one. */
+int attachment_choose(const struct service *service, uint32_t known, const struct rule *rule)
+{
+	const uint32_t number = known ? known : attachment_named(service, "");
+
+	if (!number)
+		return spinet_fail(ENOSPC, "the node has its limit of %d attachments",
+				   NODE_ATTACHMENTS - 1);
+
+	const int error = check_alone(service, number, rule);
+
+	return error ? error : (int)number;
+}
+
 static int choose_attachment(const struct service *service, const json_t *request,
 			     struct rule *rule)
 {
 	const char *name = json_text_of(request, "name");
-	const uint32_t known = attachment_named(service, name);
-	const uint32_t number = known ? known : attachment_named(service, "");
 	int error = name_check("an attachment", name);
 
-	if (!error && !number)
-		error = spinet_fail(ENOSPC, "the node has its limit of %d attachments",
-				    NODE_ATTACHMENTS - 1);
 	if (!error)
 		error = directory_check_entry(json_number_of(request, "forward"));
 	if (!error)
 		error = rule_read(service, request, rule);
-	if (!error)
-		error = check_alone(service, number, rule);
-	return error ? error : (int)number;
+	return error ? error : attachment_choose(service, attachment_named(service, name), rule);
 }
 
 static struct inheritance inheritance_from(const struct attachment *previous,
@@ -217,8 +200,7 @@ int handle_attach(struct service *service, struct client *client, const struct l
 	const bool is_tied = json_is_true(json_object_get(request->body, "application"));
 	struct attachment next = { .heap = is_tied ? client->heap : 0 };
 	const int number = choose_attachment(service, request->body, &next.rule);
-	const int error = number < 0 ? number : read_function(request, &function);
-	size_t size = 0;
+	int error = number < 0 ? number : function_of_request(request, &function);
 
 	(void)reply;
 	if (error)
@@ -229,32 +211,27 @@ int handle_attach(struct service *service, struct client *client, const struct l
 	if (next.rule.udp_port == service->settings.port && client->privilege < OWNER)
 		return spinet_fail(EPERM, "a function on the node's own port sees the keys of all "
 					  "connections, so attaching it needs root");
-
-	const void *bytes = function_object(function, &size);
-	AUTO_CLOSE int object = file_of_bytes(bytes, size);
-	AUTO_CLOSE int description = object < 0 ? object : describe(request->body, function);
-
-	if (description < 0)
-		return spinet_fail(description, "cannot keep the function: %s",
-				   strerror(-description));
-
 	if (next.rule.is_offloaded && json_object_get(request->body, "budget_ns"))
 		return spinet_fail(ENOTSUP,
 				   "a NIC has no clock to keep a budget by; use --engine native");
+	error = attachment_keep(service, request->body, function, &next);
+	if (error)
+		return error;
 
 	const int place = next.rule.is_offloaded ?
 				  offload_add(service, (uint32_t)number, &next.rule, function,
 					      request->fd_count > 1 ? request->fds[1] : -1) :
 				  load(service, (uint32_t)number, request, function, &next);
 
-	if (place < 0)
+	if (place < 0) {
+		unpin(service, &next.object);
+		unpin(service, &next.description);
 		return place;
+	}
 	snprintf(next.name, sizeof(next.name), "%s", json_text_of(request->body, "name"));
 	*(next.rule.is_offloaded ? &next.offloaded : &next.slot) = (uint32_t)place;
-	next.object = pin(service, take_fd(&object));
-	next.description = pin(service, take_fd(&description));
 
-	const int left_over = replace(service, (uint32_t)number, &next);
+	const int left_over = attachment_replace(service, (uint32_t)number, &next);
 
 	malloc_trim(0);
 	return left_over;
@@ -278,5 +255,5 @@ int handle_detach(struct service *service, struct client *client, const struct l
 	(void)client, (void)reply;
 	if (number < 0)
 		return number;
-	return replace(service, (uint32_t)number, &(struct attachment){ 0 });
+	return attachment_replace(service, (uint32_t)number, &(struct attachment){ 0 });
 }

@@ -41,6 +41,14 @@ void client_reply(struct service *service, struct client *client, int error, str
 	if (channel_send(client->channel, reply) < 0)
 		shutdown(client->channel, SHUT_RDWR);
 	channel_discard(client->channel);
+	slot_release(service, client->prepared); /* unless the request has taken it */
+	client->prepared = 0;
+	set_events(service, client, EPOLL_CTL_MOD, EPOLLIN);
+}
+
+/* For a request that was left for later, and can be finished now. */
+void client_serve_again(struct service *service, struct client *client)
+{
 	set_events(service, client, EPOLL_CTL_MOD, EPOLLIN);
 }
 
@@ -55,6 +63,7 @@ void client_drop(struct service *service, struct client *client)
 	if (client->heap)
 		application_end(service, client->heap);
 	tracer_end(service, client);
+	slot_release(service, client->prepared);
 	set_events(service, client, EPOLL_CTL_DEL, 0);
 	unpin(service, &client->channel);
 	json_decref(take_pointer(&client->awaited));
@@ -170,6 +179,7 @@ void clients_resume(struct service *service)
 		struct client *client = &service->clients[i];
 
 		client->awaited = NULL;
+		client->prepared = 0;
 		if (client->tenure != IN_USE)
 			unpin(service, &client->channel);
 		else if (set_events(service, client, EPOLL_CTL_ADD, EPOLLIN) < 0)

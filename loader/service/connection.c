@@ -117,7 +117,7 @@ static void remember_peer(struct service *service, const struct connection *conn
 	struct closed_peer *oldest = &service->closed[service->closed_count++ % CLOSED_PEERS];
 
 	if (oldest->handle)
-		attachments_forget_peer(service, oldest->handle);
+		slots_forget_peer(service, oldest->handle);
 	*oldest = (struct closed_peer){ connection->handle, connection->peer };
 }
 

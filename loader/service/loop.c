@@ -85,6 +85,8 @@ static void do_chores(struct service *service)
 		peers_watch(service);
 	if (now_ms() >= service->tends_at)
 		connections_tend(service);
+	if (now_ms() >= service->retries_at)
+		faults_resolve(service);
 	if (now_ms() >= service->reclaims_at)
 		reclaim(service);
 }
@@ -93,7 +95,7 @@ static void serve_once(struct service *service, uint64_t gives_up)
 {
 	const uint64_t due = MIN(MIN(MIN(service->tends_at, service->reclaims_at),
 				     MIN(service->follows_at, service->watches_at)),
-				 gives_up);
+				 MIN(service->retries_at, gives_up));
 	const uint64_t now = now_ms();
 	struct epoll_event event;
 
@@ -111,9 +113,10 @@ static void serve_once(struct service *service, uint64_t gives_up)
 
 static int begin(struct service *service)
 {
-	service->tends_at = service->reclaims_at = NEVER;
+	service->tends_at = service->reclaims_at = service->retries_at = NEVER;
 	service->follows_at = service->watches_at = NEVER;
 	service->state = NULL;
+	service->loaders = 0;
 	service->ticker.running = service->ticker.stopping = false;
 	service->epoll = epoll_create1(EPOLL_CLOEXEC);
 

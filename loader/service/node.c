@@ -123,6 +123,8 @@ static int begin_serving(struct service *service)
 	if (!error)
 		error = ticker_start(service);
 	if (!error)
+		error = loaders_resume(service);
+	if (!error)
 		error = applications_resume(service);
 	service->engine->follow_addresses(service);
 	service->tends_at = 0;
@@ -149,7 +151,7 @@ static int begin_node(struct service *service, const json_t *request, json_t *re
 	strcpy(service->state->endpoints[0].name, DEFAULT_ENDPOINT); /* NOLINT: it fits */
 	error = add_own_heap(service);
 	if (!error)
-		error = residents_load(service);
+		error = library_begin(service);
 	if (!error)
 		error = begin_serving(service);
 	service->is_running = !error;
@@ -170,10 +172,11 @@ int node_resume(struct service *service)
 	connections_resume(service);
 	attachments_resume(service);
 	slots_resume(service);
+	library_resume(service);
 	tracers_resume(service);
 	directory_follow_attachments(service);
 	service->routes_changed = true;
-	service->follows_at = service->watches_at = service->reclaims_at = 0;
+	service->follows_at = service->watches_at = service->reclaims_at = service->retries_at = 0;
 	return 0;
 }
 
@@ -289,5 +292,6 @@ void node_end(struct service *service)
 		tell_applications(service);
 	}
 	ticker_stop(service);
+	loaders_await(service);
 	stop_engine(service);
 }

@@ -8,6 +8,7 @@
 #define USER_CHANNELS	 (NODE_CLIENTS / 4)
 #define USER_HEAPS	 (NODE_HEAPS / 4 * 3)
 #define USER_CONNECTIONS (NODE_CONNECTIONS / 4 * 3)
+#define USER_FUNCTIONS	 (NODE_ATTACHMENTS / 4 * 3)
 
 /* The kernel takes a moment to free a heap that nobody holds. */
 #define FREEING_MS 1000
@@ -71,6 +72,20 @@ int quota_check_heap(struct service *service, const struct client *client, uint6
 				   " MiB; `spinet load --quota` sets it",
 				   size >> 20, client->user, service->settings.quota >> 20);
 	return 0;
+}
+
+/* What messages still keep counts too. */
+int quota_check_slot(const struct service *service, const struct client *client)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 1; i < NODE_SLOTS; i++)
+		count += service->slots[i].tenure != UNUSED &&
+			 service->slots[i].user == client->user;
+	if (client->privilege == OWNER || count < USER_FUNCTIONS)
+		return 0;
+	return spinet_fail(EDQUOT, "user %u has its limit of %d functions of its own", client->user,
+			   USER_FUNCTIONS);
 }
 
 uint32_t quota_connections_left(const struct service *service, const struct client *client)

@@ -40,8 +40,10 @@ static void find_references(const struct node_state *state, struct references *f
 		const uint32_t handle = observe(state->sends[i].connection);
 
 		found->connections[handle % NODE_CONNECTIONS] = true;
-		if (handle)
-			found->heaps[observe(state->sends[i].plan.heap) % NODE_HEAPS] = true;
+		if (!handle)
+			continue;
+		found->heaps[observe(state->sends[i].plan.heap) % NODE_HEAPS] = true;
+		found->slots[observe(state->sends[i].plan.filler) % NODE_SLOTS] = true;
 	}
 }
 
@@ -202,10 +204,9 @@ static void free_heaps(struct service *service, struct references *found)
 static void free_slots(struct service *service, const struct references *found)
 {
 	for (uint32_t i = 1; i < NODE_SLOTS; i++) {
-		if (is_ripe(service, service->slots[i].tenure, found->slots[i])) {
-			service->engine->unload_function(service, i);
-			service->slots[i].tenure = UNUSED;
-		}
+		if (is_ripe(service, service->slots[i].tenure,
+			    found->slots[i] || service->slots[i].is_loading))
+			slot_free(service, i);
 	}
 }
 

@@ -146,8 +146,7 @@ int handle_status(struct service *service, struct client *client, const struct l
 		in_use(&pools[POOL_MESSAGES]), "receives", in_use(&pools[POOL_RECEIVES]), "buffers",
 		in_use(&pools[POOL_BUFFERS]), "counters", counters, "drops", drops);
 	json_object_set_new(reply->body, "tracers", json_integer(tracer_count(service)));
-	json_object_set_new(reply->body, "residents",
-			    residents_describe(service->settings.residents));
+	json_object_set_new(reply->body, "slots", json_integer(service->settings.slots));
 	return error;
 }
 
@@ -202,24 +201,35 @@ static int read_scope(struct service *service, const struct attachment *attachme
 					    &reading);
 }
 
+/* An attachment's, or else that of a function of the library. */
+static int open_subject(const struct service *service, const json_t *request,
+			struct attachment *subject, struct spinet_function **function)
+{
+	const char *name = json_text_of(request, "name");
+	const int number = attachment_requested(service, request);
+
+	if (number > 0) {
+		*subject = service->attachments[number];
+		return attachment_function(subject, function);
+	}
+	subject->slot = name ? library_find(service, name, 0) : 0;
+	return subject->slot ? slot_function(service, subject->slot, function) : number;
+}
+
 int handle_state(struct service *service, struct client *client, const struct letter *request,
 		 struct letter *reply)
 {
 	AUTO(spinet_function_close) struct spinet_function *function = NULL;
-	const int number = attachment_requested(service, request->body);
+	struct attachment subject = { 0 };
+	int error = open_subject(service, request->body, &subject, &function);
 
 	(void)client;
-	if (number < 0)
-		return number;
-
-	const struct attachment *attachment = &service->attachments[number];
-	int error = attachment_function(attachment, &function);
-
 	reply->body = json_pack("{s{} s{}}", "state", "connections");
-	if (!error)
-		error = read_scope(service, attachment, function, STATE_ATTACHMENT,
-				   json_object_get(reply->body, "state"));
+	if (error || (subject.slot && !observe(service->slots[subject.slot].has_program)))
+		return error;
+	error = read_scope(service, &subject, function, STATE_ATTACHMENT,
+			   json_object_get(reply->body, "state"));
 	return error ? error :
-		       read_scope(service, attachment, function, STATE_CONNECTION,
+		       read_scope(service, &subject, function, STATE_CONNECTION,
 				  json_object_get(reply->body, "connections"));
 }

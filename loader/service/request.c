@@ -35,6 +35,8 @@ static const struct request_kind {
 	{ "engine", handle_engine, ADMIN, "attaching a function" },
 	{ "attach", handle_attach, ADMIN, "attaching a function" },
 	{ "detach", handle_detach, ADMIN, "detaching a function" },
+	{ "add-function", handle_add_function, ADMIN, "changing the library" },
+	{ "remove-function", handle_remove_function, ADMIN, "changing the library" },
 	{ "set-entry", handle_set_entry, ADMIN, "changing the directory" },
 	{ "state", handle_state, ADMIN, "reading a function's state" },
 	{ "trace", handle_trace, ADMIN, "reading the trace" },
@@ -44,6 +46,9 @@ static const struct request_kind {
 	{ "status", handle_status, ANY_USER, NULL },
 	{ "open", handle_open, ANY_USER, NULL },
 	{ "connect", handle_connect, ANY_USER, NULL },
+	{ "library", handle_library, ANY_USER, NULL },
+	{ "bind", handle_bind, ANY_USER, NULL },
+	{ "unbind", handle_unbind, ANY_USER, NULL },
 	{ "peer", handle_peer, ANY_USER, NULL },
 };
 

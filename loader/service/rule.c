@@ -11,12 +11,10 @@ static int read_name(const struct service *service, const json_t *request, struc
 	*rule = (struct rule){ .name_id = name_id(name) };
 	if (json_object_get(request, "from") || json_object_get(request, "forward"))
 		return spinet_fail(EINVAL, "an attachment for receives has no sender and no entry");
-	for (size_t i = 0; i < NODE_RESIDENTS; i++) {
-		if (service->state->residents[i].name_id == rule->name_id)
-			return spinet_fail(
-				EEXIST, "%s names a resident function; choose another name", name);
-	}
-	return 0;
+	if (library_find(service, name, 0))
+		return spinet_fail(EEXIST,
+				   "%s names a function of the library; choose another name", name);
+	return library_check_name(service, name, 0);
 }
 
 int rule_read(const struct service *service, const json_t *request, struct rule *rule)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * What the parts of the node service share. One thread does everything but the ticking and the
- * making and removing of heaps.
+ * What the parts of the node service share. One thread does everything but the ticking, the
+ * making and removing of heaps, and the verifying of the library's functions.
  *
  * The service writes the runtime's tables through its mapping, and takes none of their locks. So
  * whatever it removes goes in steps: it is unpublished; a grace period lets running programs end;
@@ -75,8 +75,9 @@ struct client {
 	uint32_t heap;	   /* its endpoint's, or 0 */
 	uint32_t attempts; /* at its request, by services that died over it */
 	/* Own. */
-	int64_t request; /* the id of the one at hand */
-	json_t *awaited; /* the handles that its "connect" waits for, or negated statuses */
+	int64_t request;   /* the id of the one at hand */
+	uint32_t prepared; /* the slot that is being loaded for it, or has been */
+	json_t *awaited;   /* the handles that its "connect" waits for, or negated statuses */
 };
 
 struct endpoint_record {
@@ -122,8 +123,26 @@ struct closed_peer {
 	struct spin_address address;
 };
 
+/* An administrator's attachment has only the first two. */
 struct slot_record {
 	enum tenure tenure;
+	bool has_program;
+	bool is_listed;		  /* it is the library's, under `function` */
+	char function[NAME_SIZE]; /* the name in the library */
+	int object;	 /* a file of the function with its parameters, or 0 for one as shipped */
+	int native;	 /* a file of a shared object for it, or 0 if the engine needs none or it is
+			    shipped */
+	uid_t user;	 /* who bound it */
+	uint32_t job;	 /* that brought or bound it, or 0 */
+	uint32_t holder; /* the job in one of whose slots it is resident, or 0 */
+	uint32_t loads;
+	uint32_t evictions;
+	uint64_t verify_ns;
+	uint64_t retries_at; /* after a failure */
+	char failure[160];
+	/* Own. */
+	bool is_queued; /* for the verifier */
+	bool is_loading;
 };
 
 /* Which traffic an attachment takes. */
@@ -133,14 +152,15 @@ struct rule {
 	uint16_t udp_port;
 	uint8_t has_from;
 	uint8_t is_offloaded;
-	uint32_t name_id; /* by which receives ask for it, or 0. Rules have no padding, and compare
-			     as bytes. */
+	uint32_t zero;	  /* rules have no padding, and compare as bytes */
+	uint64_t name_id; /* by which receives ask for it, or 0 */
 };
 
 struct attachment {
 	char name[NAME_SIZE]; /* empty while unused */
 	struct rule rule;
 	uint32_t slot;
+	bool is_binding;    /* that application has made it, from the library */
 	uint32_t offloaded; /* in place of a slot: its function among the NICs' */
 	uint32_t heap;	    /* of the application that it ends with, or 0 */
 	int object;	    /* a file of its function's */
@@ -158,8 +178,8 @@ struct settings {
 	bool has_secret;
 	bool has_admins;
 	gid_t admins;
-	uint64_t quota;	    /* of heap, for each user but the owner */
-	uint32_t residents; /* a set, from residents_parse() */
+	uint64_t quota; /* of heap, for each user but the owner */
+	uint32_t slots; /* for resident functions */
 	uint8_t secret[32];
 };
 
@@ -209,7 +229,9 @@ struct service {
 
 	/* Own. */
 	int epoll;
-	int made_heaps[2]; /* a pipe, by which threads hand in their work */
+	int made_heaps[2];   /* a pipe, by which threads hand in their work */
+	int loaded_slots[2]; /* and another */
+	uint32_t loaders;    /* threads that write to that */
 	struct node_state *state;
 	struct mnl_socket *netlink;
 	struct mnl_socket *monitor;
@@ -220,6 +242,7 @@ struct service {
 	uint64_t reclaims_at;
 	uint64_t follows_at;
 	uint64_t watches_at;
+	uint64_t retries_at;
 };
 
 #define each_client(client, service)                                              \
@@ -239,7 +262,8 @@ typedef int request_handler(struct service *service, struct client *client,
 
 request_handler handle_load, handle_unload, handle_open, handle_connect, handle_peer, handle_attach,
 	handle_detach, handle_state, handle_set_entry, handle_directory, handle_status,
-	handle_trace, handle_start_tracer, handle_stop_tracer;
+	handle_trace, handle_start_tracer, handle_stop_tracer, handle_bind, handle_unbind,
+	handle_add_function, handle_remove_function, handle_library;
 
 /* The next free element of a table of records that begin with their tenure, from 1; or 0. */
 #define next_unused(table, last) \
@@ -262,6 +286,7 @@ void *service_map(int fd, size_t size);
 void client_accept(struct service *service);
 void client_serve(struct service *service, struct client *client, uint32_t events);
 void client_reply(struct service *service, struct client *client, int error, struct letter *reply);
+void client_serve_again(struct service *service, struct client *client);
 bool client_has_left(const struct client *client);
 void client_drop(struct service *service, struct client *client);
 void clients_resume(struct service *service);
@@ -278,6 +303,7 @@ json_t *settings_describe(const struct settings *settings);
 /* quota.c: what one user may hold. Each fails with the limit's name. */
 int quota_check_channel(const struct service *service, uid_t user);
 int quota_check_heap(struct service *service, const struct client *client, uint64_t size);
+int quota_check_slot(const struct service *service, const struct client *client);
 uint32_t quota_connections_left(const struct service *service, const struct client *client);
 
 /* ticker.c */
@@ -350,22 +376,59 @@ void paths_follow(struct service *service);
 void peers_watch(struct service *service);
 void peers_watch_soon(struct service *service);
 
-/* slot.c */
+/* A function that is to get a slot number now, and a program when it is needed. */
+struct slot_order {
+	const char *name; /* in the library */
+	const struct spinet_function *function;
+	bool is_as_shipped;
+	int native; /* a file of its shared object, which is copied; or 0 */
+	uid_t user;
+	uint32_t job;
+	struct slot view;
+};
+
+/* slot.c. Filling and preparing give the slot, which nothing names yet. */
 int slot_fill(struct service *service, const struct function_order *order, const char *name,
 	      struct slot view);
+int slot_prepare(struct service *service, const struct slot_order *order);
+int slot_function(const struct service *service, uint32_t slot, struct spinet_function **function);
+void slot_release(struct service *service, uint32_t slot);
+void slot_free(struct service *service, uint32_t slot);
+void slots_forget_peer(struct service *service, uint32_t handle);
 void slots_resume(struct service *service);
+int function_in_file(const char *name, int file, struct spinet_function **function);
+int function_assign(struct spinet_function *function, const json_t *assignments);
+int function_of_request(const struct letter *request, struct spinet_function **function);
 
-/* resident.c */
-int residents_parse(const char *list, uint32_t *set);
-int residents_load(struct service *service);
-json_t *residents_describe(uint32_t set);
+/* loader.c. After load_for_client(), the request is served again if the function has loaded. */
+int load_now(struct service *service, uint32_t slot);
+void load_soon(struct service *service, uint32_t slot);
+int load_for_client(struct service *service, struct client *client, const struct slot_order *order);
+void loaders_await(const struct service *service);
+int loaders_resume(struct service *service);
+
+/* residence.c */
+void faults_resolve(struct service *service);
+void residence_grant(struct service *service, uint32_t slot, uint32_t job);
+void residence_refuse(struct service *service, uint32_t slot);
+uint32_t residents_of(const struct service *service, uint32_t job);
+
+/* library.c */
+int library_begin(struct service *service);
+uint32_t library_find(const struct service *service, const char *name, uint32_t job);
+int library_requested(const struct service *service, const char *name, uint32_t job);
+int library_check_name(const struct service *service, const char *name, uint32_t job);
+void library_resume(struct service *service);
 
 /* attachment.c */
 uint32_t attachment_named(const struct service *service, const char *name);
 int attachment_requested(const struct service *service, const json_t *request);
 int attachment_function(const struct attachment *attachment, struct spinet_function **function);
-void attachments_forget_peer(struct service *service, uint32_t handle);
 void attachments_end_with(struct service *service, uint32_t heap);
+int attachment_replace(struct service *service, uint32_t number, const struct attachment *next);
+int attachment_choose(const struct service *service, uint32_t known, const struct rule *rule);
+int attachment_keep(struct service *service, const json_t *request,
+		    const struct spinet_function *function, struct attachment *attachment);
 void attachments_resume(struct service *service);
 
 /* rule.c */

@@ -13,12 +13,14 @@ int settings_read(const json_t *request, struct settings *settings)
 	const char *secret = json_text_of(request, "secret");
 	const json_t *admins = json_object_get(request, "admins");
 	const int64_t quota = json_number_of(request, "quota");
+	const int64_t slots = json_number_of(request, "slots");
 	const uint16_t port = (uint16_t)json_number_of(request, "port");
 	struct sysinfo machine = { 0 };
 
 	sysinfo(&machine);
 	*settings = (struct settings){
 		.port = port ? port : SPINET_DEFAULT_PORT,
+		.slots = slots ? (uint32_t)slots : SPINET_DEFAULT_SLOTS,
 		.has_secret = secret != NULL,
 		.has_admins = admins != NULL,
 		.admins = (gid_t)json_integer_value(admins),
@@ -28,7 +30,9 @@ int settings_read(const json_t *request, struct settings *settings)
 	if (secret && sodium_hex2bin(settings->secret, sizeof(settings->secret), secret,
 				     strlen(secret), NULL, NULL, NULL) != 0)
 		return spinet_fail(EINVAL, "the request's secret makes no sense");
-	return residents_parse(json_text_of(request, "residents"), &settings->residents);
+	if (slots < 0 || slots > SPINET_MAX_SLOTS)
+		return spinet_fail(EINVAL, "a node has 1 to %d slots", SPINET_MAX_SLOTS);
+	return 0;
 }
 
 static int refuse_change(const char *what)
@@ -55,8 +59,8 @@ int settings_check_same(const json_t *request, const struct settings *running)
 		return refuse_change("admin group");
 	if (json_number_of(request, "quota") && asked.quota != running->quota)
 		return refuse_change("quota");
-	if (json_text_of(request, "residents") && asked.residents != running->residents)
-		return refuse_change("list of resident functions");
+	if (json_number_of(request, "slots") && asked.slots != running->slots)
+		return refuse_change("number of slots");
 	return 0;
 }
 

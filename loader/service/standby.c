@@ -37,10 +37,12 @@ static bool is_pinned(const struct service *service, int fd)
 	return isset(service->pins, (unsigned int)fd);
 }
 
+/* The threads that load functions pin too. */
 int pin(struct service *service, int fd)
 {
 	if (fd >= 0)
-		setbit(service->pins, (unsigned int)fd);
+		__atomic_fetch_or(&service->pins[fd / 8], (uint8_t)(1U << fd % 8),
+				  __ATOMIC_RELAXED);
 	return fd;
 }
 
@@ -51,7 +53,8 @@ void unpin(struct service *service, int *fd)
 	publish(*fd, 0);
 	if (pinned <= 0)
 		return;
-	clrbit(service->pins, (unsigned int)pinned);
+	__atomic_fetch_and(&service->pins[pinned / 8], (uint8_t) ~(1U << pinned % 8),
+			   __ATOMIC_RELAXED);
 	close(pinned);
 }
 
@@ -97,6 +100,7 @@ static void replace_standby(struct service *service)
 	epoll_ctl(service->epoll, EPOLL_CTL_DEL, service->standby, NULL);
 	standby_stop(service);
 	pause_ns(GRACE_NS);
+	loaders_await(service); /* or the new one could inherit a lock that one of them holds */
 	standby_start(service);
 }
 

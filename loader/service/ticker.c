@@ -80,7 +80,7 @@ static void *run_ticker(void *argument)
 
 	while (!observe(ticker->stopping)) {
 		alarm_silence(&alarm_pages);
-		if (observe(service->state->news))
+		if (observe(service->state->news) || observe(service->state->has_faulted))
 			eventfd_write(ticker->news, 1);
 		if (poll(wakers, ARRAY_SIZE(wakers), tick(service, &pace)) > 0 && wakers[1].revents)
 			eventfd_read(ticker->kick, &kicks);
@@ -93,8 +93,10 @@ static void take_news(struct service *service)
 	eventfd_t count;
 
 	eventfd_read(service->ticker.news, &count);
-	publish(service->state->news, 0);
-	connections_tend_all_soon(service);
+	if (observe(service->state->has_faulted))
+		faults_resolve(service);
+	if (__atomic_exchange_n(&service->state->news, 0, __ATOMIC_SEQ_CST))
+		connections_tend_all_soon(service);
 }
 
 int ticker_start(struct service *service)

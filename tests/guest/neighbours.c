@@ -20,9 +20,6 @@
 #define SEGMENTS 100
 #define LENGTH	 (SEGMENTS * SEGMENT)
 
-/* For the load that starts a node, which then has less to verify. */
-#define LEAN "--resident", "rendezvous"
-
 #define ip(host, ...) run_ok(host, "ip", __VA_ARGS__)
 
 /* Each passes everything, and counts it. spinet's priority is 50. */
@@ -172,7 +169,7 @@ static void load_a_bond_and_fail_over(void)
 		run_ok(1, "ethtool", "-K", word("far%d", port), "gro", "on", "tx", "off");
 	spinet_ok(1, "load", "br0");
 
-	assert_contains(spinet_ok(0, "load", "bond0", LEAN), "engine native");
+	assert_contains(spinet_ok(0, "load", "bond0"), "engine native");
 	spinet_fails(0, "load on bond0", "load", "port1");
 	assert_bond_carries_files();
 	ip(1, "link", "set", has_active_port("port0") ? "far0" : "far1", "down");
@@ -254,7 +251,7 @@ static void be_killed_and_cleared_away(void)
 	assert_sees_its_traffic(&later);
 	assert_contains(doctor(LAB_INTERFACE), "a killed node has left its stub");
 
-	spinet_ok(0, "load", LAB_INTERFACE, LEAN);
+	spinet_ok(0, "load", LAB_INTERFACE);
 	assert_int_equal(status_list_length(0, "interfaces 0 neighbours"), 1);
 	spinet_fails(0, "bond0", "unload", LAB_INTERFACE, "bond0");
 	assert_file_travels(1, 0, "n0", LENGTH);
@@ -285,8 +282,7 @@ TEST(test_a_generic_neighbour_decides_the_engine)
 
 	begin();
 	command_expect(start_arrival(&later, "skb"), 0);
-	assert_contains(spinet_ok(0, "load", LAB_INTERFACE, LEAN),
-			"other programs run as generic XDP");
+	assert_contains(spinet_ok(0, "load", LAB_INTERFACE), "other programs run as generic XDP");
 	assert_file_travels(1, 0, "n0", LENGTH);
 	holdings = holdings_of(0);
 	spinet_ok(0, "unload");

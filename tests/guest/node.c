@@ -26,7 +26,6 @@ static void assert_offloads_combine(void)
 
 TEST(test_offloads_on_a_rough_switch)
 {
-	bed_keep_resident("broadcast,unpack");
 	bed_rough_switch(4);
 	assert_verifier_costs("node", "spinet_entry");
 	assert_offloads_combine();

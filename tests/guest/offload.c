@@ -322,8 +322,7 @@ TEST(test_loading)
 
 	assert_int_equal(mount("debugfs", "/sys/kernel/debug", "debugfs", 0, NULL), 0);
 	ip("address", "add", "10.9.0.1/24", "dev", "eth0");
-	assert_contains(spinet("load", "eth0", "--engine", "offload", "--resident", "rendezvous",
-			       "--admin-group", "4242"),
+	assert_contains(spinet("load", "eth0", "--engine", "offload", "--admin-group", "4242"),
 			"engine offload");
 	assert_int_not_equal(hooks_of("eth0").drv_prog_id, 0);
 	assert_int_not_equal(program_in("eth0"), 0);

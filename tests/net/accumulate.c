@@ -445,6 +445,5 @@ int main(int count, char **arguments)
 	};
 
 	bed_begin("accumulate", count > 1 ? arguments[1] : NULL);
-	bed_keep_resident("accumulate");
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -78,7 +78,6 @@ TEST(test_each_receiver_counts_and_unpacks_under_faults)
 {
 	struct command *receivers[HOSTS];
 
-	bed_keep_resident("broadcast,unpack");
 	bed_rough_switch(HOSTS);
 	for (uint32_t host = 1; host < HOSTS; host++) {
 		const uint64_t block = 6ULL << host;

@@ -227,7 +227,7 @@ TEST(test_the_dissector_takes_handshakes_and_damaged_packets)
 		statuses += *at == ',';
 	assert_string_equal(spinet_status_text(statuses), spinet_status_text(UINT32_MAX));
 	assert_string_not_equal(spinet_status_text(statuses - 1), spinet_status_text(UINT32_MAX));
-	assert_contains(names, word("[0x%08x] = \"broadcast\"", name_id("broadcast")));
+	assert_contains(names, word("[0x%08x] = \"broadcast\"", (uint32_t)name_id("broadcast")));
 }
 
 int main(int count, char **arguments)

@@ -272,6 +272,5 @@ int main(int count, char **arguments)
 	};
 
 	bed_begin("datatypes", count > 1 ? arguments[1] : NULL);
-	bed_keep_resident("broadcast,unpack,pack");
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -93,7 +93,6 @@ static void assert_wrong_size_fails(uint64_t size, uint32_t status)
 
 TEST(test_a_message_that_does_not_fit_its_type)
 {
-	bed_keep_resident("unpack");
 	bed_pair();
 	assert_wrong_size_fails(397, SPINET_TOO_LONG);
 	assert_wrong_size_fails(MIB, SPINET_TOO_LONG);

@@ -164,7 +164,6 @@ TEST(test_unpacking_under_faults)
 {
 	struct command *receiver;
 
-	bed_keep_resident("unpack");
 	bed_rough_pair();
 	receiver = start_spinet(1, "recv", "out", "--type", "hvector(20000, 100, 131, byte)");
 	spinet_ok(0, "send", "n1", make_file(20000 * 100));

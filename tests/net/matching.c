@@ -179,7 +179,7 @@ TEST(test_a_discarding_receive_takes_any_length)
 	assert_int_equal(await_received(channel.receiver, posted, SPINET_OK).length, MIB);
 }
 
-TEST(test_a_function_that_is_not_resident)
+TEST(test_a_function_that_is_not_in_the_library)
 {
 	struct channel channel;
 
@@ -230,7 +230,6 @@ TEST(test_a_typed_receive_leaves_the_gaps)
 	struct channel channel;
 	struct posted posted;
 
-	bed_keep_resident("unpack");
 	bed_pair();
 	channel = channel_open();
 	assert_succeeds(spinet_datatype_parse("vector(5000, 3, -5, int)", &type));
@@ -261,7 +260,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_message_waits_for_its_application),
 		BED_TEST(test_too_long_and_too_short),
 		BED_TEST(test_a_discarding_receive_takes_any_length),
-		BED_TEST(test_a_function_that_is_not_resident),
+		BED_TEST(test_a_function_that_is_not_in_the_library),
 		BED_TEST(test_several_endpoints_talk_to_one_another),
 		BED_TEST(test_a_typed_receive_leaves_the_gaps),
 	};

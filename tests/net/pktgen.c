@@ -60,7 +60,7 @@ static void bed_peer(struct lab_faults faults)
 {
 	bed_up((struct lab_config){
 		.topology = { LAB_PAIR, 2 }, .faults = faults, .no_load = true });
-	spinet_ok(1, "load", LAB_INTERFACE, "--engine", "native", "--resident", "rendezvous");
+	spinet_ok(1, "load", LAB_INTERFACE, "--engine", "native");
 	spinet_ok(1, "attach", "zeros", "histogram", "--endpoint", "sink", "--set", "consume=true");
 }
 

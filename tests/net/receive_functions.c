@@ -168,7 +168,7 @@ TEST(test_a_receive_gets_the_function_that_is_there_when_it_matches)
 	const struct channel channel = channel_open();
 	struct app *sink = channel.receiver;
 
-	spinet_fails(1, "resident", "attach", "unpack", fixture("mask"), "--receives");
+	spinet_fails(1, "library", "attach", "unpack", fixture("mask"), "--receives");
 	spinet_fails(1, "must divide 64", "attach", "f", fixture("digest"), "--receives");
 	attach_mask("f", "key=1");
 

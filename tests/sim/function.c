@@ -394,7 +394,7 @@ static void load_resident(struct node *node, const char *name, enum handler_kind
 
 	const uint32_t slot = load(node, &function, (struct slot){ 0 });
 
-	node->state->residents[slot - 1] = (struct resident){ name_id(name), slot };
+	node_list_function(node->state, name, 0, slot);
 }
 
 void residents_load(struct node *node)

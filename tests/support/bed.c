@@ -31,8 +31,6 @@ static struct {
 static size_t deferred_count;
 static int home = -1;
 static struct lab_text engines;
-static const char *residents = "broadcast";
-static const char *program_residents;
 
 static void require(bool done, const char *what)
 {
@@ -117,7 +115,6 @@ int bed_setup(void **state)
 {
 	(void)state;
 	note_engines(default_engines());
-	program_residents = residents;
 	alarm(TEST_LIMIT_SECONDS);
 	return mount("tmpfs", FOLDER, "tmpfs", 0, "mode=1777") | chdir(FOLDER);
 }
@@ -125,7 +122,6 @@ int bed_setup(void **state)
 int bed_teardown(void **state)
 {
 	(void)state;
-	residents = program_residents;
 	while (deferred_count > 0) {
 		deferred_count--;
 		deferred[deferred_count].undo(deferred[deferred_count].subject);
@@ -142,14 +138,8 @@ void bed_defer(void (*undo)(void *), void *subject)
 	deferred[deferred_count++].subject = subject;
 }
 
-void bed_keep_resident(const char *names)
-{
-	residents = names;
-}
-
 void bed_up(struct lab_config config)
 {
-	config.residents = residents;
 	if (!config.engine)
 		config.engine = default_engines();
 	note_engines(config.engine);

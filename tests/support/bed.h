@@ -59,12 +59,6 @@ int bed_teardown(void **state);
 /* Has the teardown call `undo`, newest first. A failed assertion skips `cleanup` attributes. */
 void bed_defer(void (*undo)(void *), void *subject);
 
-/*
- * Verifying the residents that few tests use would double the cost of every lab, so nodes have only
- * `broadcast` unless this names others; NULL is all. It holds for the test, or from main() for all.
- */
-void bed_keep_resident(const char *names);
-
 /* A config that names no engine gets $SPINET_TEST_ENGINE, a list as for `lab up --engine`. */
 void bed_up(struct lab_config config);
 void bed_pair(void);

@@ -14,6 +14,7 @@
 	X(attach) \
 	X(state) \
 	X(detach) \
+	X(library) \
 	X(trace) \
 	X(directory) \
 	X(send) \

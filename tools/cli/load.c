@@ -11,7 +11,7 @@ struct settings {
 	const char *secret;
 	const char *admin_group;
 	uint64_t quota;
-	const char *residents;
+	uint64_t slots;
 	bool json;
 };
 
@@ -26,8 +26,8 @@ static const struct cli_option options[] = {
 		   "let its members attach functions"),
 	CLI_OPTION(struct settings, quota, size, "quota", "SIZE",
 		   "heap for each other user (default: half of the memory)"),
-	CLI_OPTION(struct settings, residents, text, "resident", "NAME,...",
-		   "load only these of broadcast, unpack, pack and accumulate"),
+	CLI_OPTION(struct settings, slots, count, "slots", "N",
+		   "how many library functions are resident at once (default: 128)"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
 	{},
 };
@@ -55,7 +55,7 @@ static int load(const void *parsed, const struct cli_list *operands)
 	const struct settings *settings = parsed;
 	SPINET_OPTIONS(spinet_load_options, how, .engine = settings->engine, .port = settings->port,
 		       .secret_file = settings->secret, .admin_group = settings->admin_group,
-		       .quota = settings->quota, .residents = settings->residents);
+		       .quota = settings->quota, .slots = settings->slots);
 	AUTO_FREE char *report = NULL;
 
 	if (spinet_node_load(operands->items, operands->count, &how, &report) < 0)

@@ -41,7 +41,7 @@ static const struct cli_option options[] = {
 		 "print the lines that the node has kept, and end"),
 	CLI_FLAG(struct settings, lines, "lines", "only the handlers' lines, not their runs"),
 	CLI_OPTION(struct settings, attachment, endpoint, "attachment", "NAME",
-		   "only this attachment's, or resident function's"),
+		   "only this attachment's, or library function's"),
 	CLI_OPTION(struct settings, pcap, text, "pcap", "FILE",
 		   "capture the packets instead; - is standard output"),
 	CLI_OPTION(struct settings, count, count, "count", "N", "end after N new records"),

@@ -36,8 +36,7 @@ static const struct cli_option up_options[] = {
 	NAME_OPTION,
 	OPTION(config.engine, text, "engine", "E[,E...]",
 	       "the nodes' engines, dealt in turn (default: the best)"),
-	OPTION(config.residents, text, "resident", "NAME,...",
-	       "the nodes' resident functions (default: all)"),
+	OPTION(config.slots, count, "slots", "N", "the nodes' slots for functions"),
 	CLI_FLAG(struct settings, config.no_load, "no-load", "load no nodes"),
 	OPTION(config.mtu, u32, "mtu", "N", "the MTU of every link (default: 1500)"),
 	OPTION(config.queues, u32, "queues", "N", "the queues of every link (default: 1)"),
@@ -80,9 +79,9 @@ static int run_up(const void *parsed, const struct cli_list *operands)
 		return cli_wrong_call("topology '%s': expected pair, switch:N, bridge:N or "
 				      "router:N, with N from 1 to %d",
 				      operands->items[0], LAB_MAX_HOSTS);
-	if ((config.engine || config.residents) && config.no_load)
+	if ((config.engine || config.slots) && config.no_load)
 		return cli_wrong_call("--%s has no meaning with --no-load; drop one of them",
-				      config.engine ? "engine" : "resident");
+				      config.engine ? "engine" : "slots");
 	error = lab_up(&lab, &config);
 	if (error)
 		return error == -EINVAL ? CLI_WRONG_CALL : CLI_FAILURE;

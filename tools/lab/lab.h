@@ -54,10 +54,10 @@ struct lab_config {
 	struct lab_topology topology;
 	struct lab_faults faults;
 	struct lab_link link;
-	const char *engine;    /* NULL for the best; a comma list is dealt to the hosts in turn */
-	const char *residents; /* for `load --resident`; NULL for all */
-	uint32_t mtu;	       /* 0 for 1500 */
-	uint32_t queues;       /* 0 for 1 */
+	const char *engine; /* NULL for the best; a comma list is dealt to the hosts in turn */
+	uint64_t slots;	    /* for `load --slots`; 0 for the default */
+	uint32_t mtu;	    /* 0 for 1500 */
+	uint32_t queues;    /* 0 for 1 */
 	bool no_load;
 };
 

@@ -28,8 +28,8 @@ struct child {
 /* A command for each host. */
 struct job {
 	const char *words[2];
-	const char *engines;   /* for --engine, or NULL */
-	const char *residents; /* for --resident, or NULL */
+	const char *engines; /* for --engine, or NULL */
+	uint64_t slots;	     /* for --slots, or 0 */
 	uint32_t hosts;
 	uint32_t at_once; /* at most MOST_AT_ONCE */
 	int timeout_ms;
@@ -114,14 +114,16 @@ static int start_on_host(const struct lab *lab, const struct job *job, uint32_t 
 	const char *words[14] = { lab->binary, "lab",	    "exec",	   "--lab",	 lab->name,
 				  name.text,   lab->binary, job->words[0], job->words[1] };
 	const char **next = &words[9];
+	char slots[24];
 
+	snprintf(slots, sizeof(slots), "%llu", (unsigned long long)job->slots);
 	if (job->engines) {
 		*next++ = "--engine";
 		*next++ = engine.text;
 	}
-	if (job->residents) {
-		*next++ = "--resident";
-		*next = job->residents;
+	if (job->slots) {
+		*next++ = "--slots";
+		*next = slots;
 	}
 	return start(words, host, child);
 }
@@ -151,7 +153,7 @@ int spawn_load(const struct lab *lab, const struct lab_config *config)
 	const struct job job = {
 		.words = { "load", LAB_INTERFACE },
 		.engines = config->engine,
-		.residents = config->residents,
+		.slots = config->slots,
 		.hosts = config->topology.hosts,
 		/* The verifier needs a CPU. More at once would only risk timeouts. */
 		.at_once = (uint32_t)MIN(get_nprocs(), MOST_AT_ONCE),

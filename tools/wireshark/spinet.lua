@@ -26,7 +26,7 @@ local KINDS = {
 local OPERATIONS = { [0] = "send", "recycle", "put", "get", "atomic", "reply" }
 
 ---@type Names
-local STATES = { "early", "busy", "pending", "receiving", "ended" }
+local STATES = { "early", "busy", "pending", "receiving", "ended", "ready" }
 
 ---@type Names
 local STATUSES = {
@@ -38,7 +38,7 @@ local STATUSES = {
 	"not_granted", "no_origin",
 }
 
----Resident functions, by the hashes of their names.
+---Some shipped functions, by the hashes of their names.
 ---@type Names
 local FUNCTIONS = {
 	[0] = "none",

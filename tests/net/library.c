@@ -1,0 +1,294 @@
+/* The node's library: function faults, eviction, names, and what an application binds. */
+#include <signal.h>
+#include <string.h>
+
+#include <internal/wire.h>
+
+#include "handlers/prowler.h"
+#include "support/app.h"
+#include "support/command.h"
+#include "support/files.h"
+#include "support/library.h"
+#include "support/pattern.h"
+
+#define FUNCTIONS 12
+#define SLOTS	  8
+
+/* Two names with one id. */
+#define TWIN	   "tbdpyrzcya"
+#define OTHER_TWIN "rfiptt5h3a"
+
+#define BIND_OPTIONS(...)                                                         \
+	(&(const struct spinet_bind_options){ sizeof(struct spinet_bind_options), \
+					      WORDS(__VA_ARGS__) })
+
+static void pair_with(uint64_t slots, struct lab_faults faults)
+{
+	bed_up((struct lab_config){
+		.topology = { LAB_PAIR, 2 }, .slots = slots, .faults = faults });
+}
+
+static void kill_service(uint32_t host)
+{
+	const pid_t service = service_pid(host);
+
+	assert_int_equal(kill(service, SIGKILL), 0);
+	assert_eventually(process_has_ended(service));
+}
+
+/* Either end may name a function. */
+static struct posted pass(const struct channel *channel, uint64_t length, uint64_t tag,
+			  const char *by_sender, const char *by_receiver, uint32_t status)
+{
+	const struct posted posted = post_with(
+		channel->receiver, length, RECEIVE_OPTIONS(.tag = tag, .function = by_receiver));
+
+	await_delivered(channel->sender,
+			send_with(channel, length, SEND_OPTIONS(.tag = tag, .function = by_sender)),
+			status);
+	await_received(channel->receiver, posted, status);
+	return posted;
+}
+
+static void assert_masked(const struct channel *channel, struct posted posted, uint64_t length,
+			  uint64_t tag, uint8_t key)
+{
+	uint8_t *expected = app_pattern(channel->sender, length, tag);
+
+	for (uint64_t i = 0; i < length; i++)
+		expected[i] ^= key;
+	assert_memory_equal(posted.bytes, expected, length);
+}
+
+static void assert_unknown(const struct channel *channel, const char *function)
+{
+	await_delivered(channel->sender, send_with(channel, 8, SEND_OPTIONS(.function = function)),
+			SPINET_NO_FUNCTION);
+}
+
+TEST(test_twelve_functions_take_turns_in_eight_slots)
+{
+	const uint64_t lengths[] = { 100, 3 * SEGMENT, 40 * SEGMENT };
+
+	pair_with(SLOTS, rough_link);
+	spinet_ok(NO_HOST, "build", fixture("mask"), "-o", "mask.o");
+	for (uint32_t i = 1; i <= FUNCTIONS; i++)
+		spinet_ok(1, "library", "add", word("f%u", i), "mask.o", "--set",
+			  word("key=%u", i));
+	assert_int_equal(resident_count(1), 0);
+
+	const struct channel channel = channel_open();
+
+	for (uint32_t round = 0; round < ARRAY_SIZE(lengths); round++) {
+		for (uint32_t i = 1; i <= FUNCTIONS; i++) {
+			const char *name = word("f%u", i);
+			const bool is_sent = (round + i) % 2;
+			const struct posted posted =
+				pass(&channel, lengths[round], i, is_sent ? name : NULL,
+				     is_sent ? NULL : name, SPINET_OK);
+
+			assert_masked(&channel, posted, lengths[round], i, (uint8_t)i);
+			assert_in_range(resident_count(1), 1, SLOTS);
+		}
+		if (round == 0)
+			kill_service(1);
+	}
+	for (uint32_t i = 1; i <= FUNCTIONS; i++) {
+		assert_int_equal(state_number(1, word("f%u", i), "segments"), 1 + 3 + 40);
+		assert_string_equal(library_fact(1, word("f%u", i), "loads"), "3");
+		assert_residence(1, word("f%u", i),
+				 i > FUNCTIONS - SLOTS ? "resident" : "verified");
+	}
+	assert_int_equal(status_number(1, "counters function_faults"), 3 * FUNCTIONS);
+
+	/* The oldest has just been used again, so the one after it goes. */
+	pass(&channel, 8, 0, "f5", NULL, SPINET_OK);
+	pass(&channel, 8, 0, "f1", NULL, SPINET_OK);
+	assert_residence(1, "f5", "resident");
+	assert_residence(1, "f6", "verified");
+}
+
+TEST(test_a_fault_holds_only_its_own_message)
+{
+	pair_with(1, (struct lab_faults){ 0 });
+
+	const struct channel channel = channel_open();
+	const struct channel other = channel_between(app_open(0, "other"), channel.receiver);
+	const struct posted posted = post_tagged(channel.receiver, MIB, 1);
+	const pid_t service = service_pid(1);
+
+	assert_residence(1, "count", "unloaded");
+	stop_process(service);
+
+	const spinet_operation send =
+		send_with(&channel, MIB, SEND_OPTIONS(.tag = 1, .function = "count"));
+
+	assert_message_travels(&other, MIB, 2);
+	assert_no_event(channel.sender, SPINET_EVENT_DELIVERED);
+	assert_int_equal(kill(service, SIGKILL), 0);
+	await_delivered(channel.sender, send, SPINET_OK);
+	await_message(channel.receiver, posted, MIB, 1);
+	assert_int_equal(state_number(1, "count", "bytes"), MIB);
+
+	/* Three functions meet one message through the one slot. */
+	assert_succeeds(spinet_bind(channel.receiver->endpoint, "count", NULL));
+	pass(&channel, MIB, 3, "count", "deposit", SPINET_OK);
+	pass(&channel, 0, 3, "count", "deposit", SPINET_OK);
+	assert_int_equal(state_number(1, "count", "messages"), 3);
+	assert_int_equal(state_number(1, "count~1", "messages"), 2);
+	assert_int_equal(resident_count(1), 1);
+
+	/* A message under way keeps a function that is evicted. */
+	const struct held held = hold_message(&other);
+
+	pass(&channel, 8, 3, NULL, "count", SPINET_OK);
+	assert_residence(1, "count~1", "verified");
+	release_held(&held);
+	await_message(channel.receiver, held.posted, HELD_LENGTH, HELD_TAG);
+	assert_int_equal(state_number(1, "count~1", "bytes"), MIB + 8 + HELD_LENGTH);
+}
+
+static void check_names(const struct channel *channel)
+{
+	assert_unknown(channel, "absent");
+	await_delivered(channel->sender, send_with(channel, 8, SEND_OPTIONS(.filler = "absent")),
+			SPINET_NO_FUNCTION);
+
+	/* These two share the 32 bits that FNV-1a gives. */
+	assert_int_equal((uint32_t)name_id("liquid"), (uint32_t)name_id("costarring"));
+	spinet_ok(1, "library", "add", "liquid", "count");
+	assert_unknown(channel, "costarring");
+	pass(channel, 8, 0, "liquid", NULL, SPINET_OK);
+	spinet_ok(1, "library", "remove", "liquid");
+	assert_unknown(channel, "liquid");
+	spinet_fails(1, "no function liquid", "library", "remove", "liquid");
+
+	assert_int_equal(name_id(TWIN), name_id(OTHER_TWIN));
+	spinet_ok(1, "library", "add", TWIN, "deposit");
+	spinet_fails(1, "same hash", "library", "add", OTHER_TWIN, "count");
+	spinet_fails(1, "same hash", "attach", OTHER_TWIN, "count", "--receives");
+	assert_int_equal(spinet_bind(channel->receiver->endpoint, OTHER_TWIN, NULL), -ENOENT);
+
+	spinet_fails(1, "shipped", "library", "add", "count", "deposit");
+	spinet_fails(1, "shipped", "library", "remove", "count");
+	spinet_fails(1, "no name", "library", "add", "a b", "deposit");
+	command_fails(command_start(1, WORDS(UNPRIVILEGED, public_binary(), "library", "add",
+					     "mine", "count")),
+		      "root");
+	spinet_fails(1, "number of slots", "load", LAB_INTERFACE, "--slots", "3");
+	spinet_fails(1, "1 to 384", "load", LAB_INTERFACE, "--slots", "385");
+	assert_contains(spinet_ok(1, "library", "show"), TWIN);
+}
+
+static void check_guests(const struct channel *channel)
+{
+	struct app *app = channel->receiver;
+	const uint64_t *mine = (void *)app_region(app, 0, 8, SPINET_READ | SPINET_WRITE);
+	const uint64_t *theirs = (void *)app_region(channel->sender, 0, 8, SPINET_REMOTE_WRITE);
+	const uint64_t untouched = *mine;
+
+	spinet_ok(1, "library", "add", "prowler", fixture("prowler"));
+	app_region(app, 1, 8, SPINET_REMOTE_WRITE);
+	for (uint64_t prowl = 0; prowl < PROWLS; prowl++)
+		pass(channel, 8, prowl, "prowler", NULL, SPINET_VIOLATION);
+	app_region(app, 2, 8 + PROWLS, SPINET_REMOTE_WRITE);
+	for (uint64_t prowl = 0; prowl < PROWLS; prowl++)
+		await_delivered(channel->sender,
+				spinet_put(channel->sender->endpoint, channel->peer, theirs, 8, 2,
+					   prowl, SEND_OPTIONS(.function = "prowler")),
+				SPINET_VIOLATION);
+	assert_int_equal(*mine, untouched);
+	assert_int_equal(*theirs, untouched);
+	assert_int_equal(spinet_counter(app->endpoint, 1), 0);
+
+	/* The application asks for it, by a receive and then by a binding. */
+	for (uint64_t prowl = 0; prowl < PROWLS; prowl++)
+		pass(channel, 8, prowl, NULL, "prowler", SPINET_OK);
+	assert_int_equal(*mine, 1);
+	assert_eventually(__atomic_load_n(theirs, __ATOMIC_ACQUIRE) == 1);
+	assert_int_equal(spinet_counter(app->endpoint, 1), 1);
+	assert_succeeds(spinet_bind(app->endpoint, "prowler", BIND_OPTIONS("mark=7")));
+	assert_int_equal(spinet_bind(app->endpoint, "prowler", BIND_OPTIONS("absent=7")), -EINVAL);
+	pass(channel, 8, PROWL_WRITE, NULL, NULL, SPINET_OK);
+	assert_int_equal(*mine, 7);
+}
+
+/* A message that met the binding waits, and the next application with that name takes it. */
+static void check_succession(struct channel *channel)
+{
+	const spinet_operation send = send_tagged(channel, MIB, PROWL_WRITE);
+
+	await_pending(1, "sink", 1);
+	app_close(channel->receiver);
+	channel->receiver = app_open(1, "sink");
+	assert_int_equal(status_list_length(1, "attachments"), 0);
+
+	const uint8_t *region = app_region(channel->receiver, 0, 8, SPINET_READ | SPINET_WRITE);
+
+	post_tagged(channel->receiver, MIB, PROWL_WRITE);
+	await_delivered(channel->sender, send, SPINET_VIOLATION);
+	assert_int_equal(region[0], UNTOUCHED);
+	assert_message_travels(channel, 8, PROWL_WRITE);
+}
+
+static struct spinet_endpoint *open_here(const char *name)
+{
+	SPINET_OPTIONS(spinet_endpoint_options, options, .name = name, .heap_size = MIB);
+	struct spinet_endpoint *endpoint = NULL;
+
+	assert_succeeds(spinet_endpoint_open(&options, &endpoint));
+	return endpoint;
+}
+
+static bool is_attached(const char *part)
+{
+	AUTO_FREE char *status = NULL;
+
+	assert_succeeds(spinet_node_status(&status));
+	return strstr(status, part);
+}
+
+static void bind_as_nobody(void)
+{
+	assert_int_equal(setuid(65534), 0);
+
+	struct spinet_endpoint *own = open_here("own");
+
+	assert_int_equal(spinet_bind(open_here("guarded"), "count", NULL), -EEXIST);
+	assert_succeeds(spinet_bind(own, "count", NULL));
+	assert_true(is_attached("count~"));
+	assert_succeeds(spinet_unbind(own));
+	assert_false(is_attached("count~"));
+}
+
+TEST(test_names_guests_and_bindings)
+{
+	bed_pair();
+
+	struct channel channel = channel_open();
+
+	check_names(&channel);
+	check_guests(&channel);
+	kill_service(1);
+	pass(&channel, 8, PROWL_COUNT, NULL, NULL, SPINET_OK);
+	assert_int_equal(spinet_counter(channel.receiver->endpoint, 1), 2);
+	check_succession(&channel);
+	spinet_ok(1, "attach", "guard", "filter", "--endpoint", "guarded");
+	command_expect(command_fork(1, bind_as_nobody), 0);
+	if (bed_has_xdp(1)) {
+		command_expect(start_spinet(1, "library", "add", "wild", fixture("unbounded")), 1);
+		assert_null(library_fact(1, "wild", "state"));
+	}
+}
+
+int main(int count, char **arguments)
+{
+	const struct CMUnitTest tests[] = {
+		BED_TEST(test_twelve_functions_take_turns_in_eight_slots),
+		BED_TEST(test_a_fault_holds_only_its_own_message),
+		BED_TEST(test_names_guests_and_bindings),
+	};
+
+	bed_begin("library", count > 1 ? arguments[1] : NULL);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

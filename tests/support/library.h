@@ -1,0 +1,15 @@
+/* Reading a node's library. */
+#ifndef SPINET_TESTS_LIBRARY_H
+#define SPINET_TESTS_LIBRARY_H
+
+#include "support/report.h"
+
+/* A member of a function's row, as text; NULL if there is no such row. */
+const char *library_fact(uint32_t host, const char *function, const char *key);
+
+#define assert_residence(host, function, expected) \
+	assert_string_equal(library_fact(host, function, "state"), expected)
+
+uint64_t resident_count(uint32_t host);
+
+#endif
