@@ -193,12 +193,17 @@ TEST(test_peers_that_cannot_be_measured)
 	assert_refused(start_spinet(0, TO("n1"), "--endpoint", "default"), "cluster secret");
 }
 
-static void interrupt_a_flood(int number)
+static struct command *start_a_flood(void)
 {
 	const uint64_t before = status_number(1, "counters messages_completed");
 	struct command *bench = start_spinet(0, TO("n1"), ENDLESS, "--endpoint", "sink");
 
 	assert_eventually(status_number(1, "counters messages_completed") > before);
+	return bench;
+}
+
+static void interrupt(struct command *bench, int number)
+{
 	command_kill(bench, number);
 	assert_eventually(status_list_length(1, "connections") == 0);
 }
@@ -206,16 +211,19 @@ static void interrupt_a_flood(int number)
 TEST(test_a_signal_leaves_the_interface_as_it_was)
 {
 	bed_peer((struct lab_faults){});
-	interrupt_a_flood(SIGINT);
+	interrupt(start_a_flood(), SIGINT);
 	assert_left_alone();
 
-	run_ok(0, "tc", "qdisc", "add", "dev", LAB_INTERFACE, "clsact");
+	struct command *bench = start_a_flood();
+
 	run_ok(0, "tc", "filter", "add", "dev", LAB_INTERFACE, "egress", "bpf", "bytecode",
 	       "1,6 0 0 0");
+	interrupt(bench, SIGINT);
 
 	const char *filters = run_ok(0, "tc", "filter", "show", "dev", LAB_INTERFACE, "egress");
 
-	interrupt_a_flood(SIGTERM);
+	assert_contains(filters, "1,6 0 0 0");
+	interrupt(start_a_flood(), SIGTERM);
 	assert_string_equal(run_ok(0, "tc", "filter", "show", "dev", LAB_INTERFACE, "egress"),
 			    filters);
 	assert_string_equal(run_ok(0, "tc", "filter", "show", "dev", LAB_INTERFACE, "ingress"), "");

@@ -1,10 +1,12 @@
 #include "bench/pktgen/stamper.h"
 
+#include <linux/pkt_sched.h>
 #include <net/if.h>
 
 #include "bench/pktgen/options.h"
 #include "internal/clock.h"
 #include "internal/incbin.h"
+#include "internal/netlink.h"
 
 #define QUIET_NS   (10 * MILLISECOND_NS)
 #define MOST_WAITS 100
@@ -67,6 +69,26 @@ int stamper_attach(struct stamper *stamper, const char *interface)
 	return 0;
 }
 
+static int note_filter(const struct nlmsghdr *message, void *found)
+{
+	(void)message;
+	*(bool *)found = true;
+	return MNL_CB_OK;
+}
+
+/* In doubt, it has. */
+static bool has_filters(const struct stamper *stamper, uint32_t direction)
+{
+	AUTO_NETLINK struct mnl_socket *netlink = netlink_open(0);
+	union netlink_request request;
+	struct tcmsg *where = netlink_begin(&request, RTM_GETTFILTER, NLM_F_DUMP, sizeof(*where));
+	bool found = false;
+
+	where->tcm_ifindex = stamper->ifindex;
+	where->tcm_parent = TC_H_MAKE(TC_H_CLSACT, direction);
+	return !netlink || netlink_exchange(netlink, &request, note_filter, &found) || found;
+}
+
 void stamper_detach(struct stamper *stamper)
 {
 	struct bpf_tc_hook hook;
@@ -78,7 +100,9 @@ void stamper_detach(struct stamper *stamper)
 			bpf_tc_detach(&hook, &stamper->filters[i]);
 	}
 	hook = hook_of(stamper, BPF_TC_INGRESS | BPF_TC_EGRESS);
-	if (stamper->owns_qdisc)
+	/* The qdisc would take with it the filters that others have added since. */
+	if (stamper->owns_qdisc && !has_filters(stamper, TC_H_MIN_INGRESS) &&
+	    !has_filters(stamper, TC_H_MIN_EGRESS))
 		bpf_tc_hook_destroy(&hook);
 	bpf_object__close(stamper->object);
 }
