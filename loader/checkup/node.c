@@ -68,13 +68,14 @@ static void check_service(struct checkup *checkup, const json_t *status)
 	const json_t *first = json_array_get(json_object_get(status, "interfaces"), 0);
 	const char *engine = json_text_of(first, "engine");
 
+	/* Behind an offloading NIC, the native engine is the one to check. */
 	for (size_t i = 0; i < ARRAY_SIZE(engines) && engine; i++) {
 		if (strcmp(engine, engines[i]) == 0)
 			checkup->engine = engines[i];
 	}
 	if (json_number_of(service, "standby_pid"))
 		checkup_add(checkup, "node", FINDING_OK, NULL,
-			    "it answers: engine %s, UDP port %lld", checkup->engine,
+			    "it answers: engine %s, UDP port %lld", engine ? engine : "none",
 			    (long long)json_number_of(status, "port"));
 	else
 		checkup_add(checkup, "node", FINDING_WARNING,
