@@ -195,9 +195,32 @@ static void print_drops(json_t *drops)
 	}
 }
 
+/* The keys of a NIC's report that are no counters tell of its program. */
+static void print_offloaded(const json_t *interfaces)
+{
+	print_family(&(struct metric){ .name = "offloaded_datagrams_total",
+				       .help = "Datagrams that functions in a NIC handled." });
+	for (size_t i = 0; i < json_array_size(interfaces); i++) {
+		const json_t *interface = json_array_get(interfaces, i);
+		const char *fate;
+		json_t *count;
+
+		json_object_foreach(json_object_get(interface, "offload"), fate, count) {
+			if (!json_is_integer(count) || strcmp(fate, "program") == 0)
+				continue;
+			print_label("spinet_offloaded_datagrams_total{", "interface",
+				    json_string_value(json_object_get(interface, "name")));
+			print_label(",", "fate", fate);
+			putchar('}');
+			print_value(count, 0);
+		}
+	}
+}
+
 void prometheus_print(json_t *status)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(groups); i++)
 		print_group(&groups[i], json_object_get(status, groups[i].key));
 	print_drops(json_object_get(status, "drops"));
+	print_offloaded(json_object_get(status, "interfaces"));
 }
