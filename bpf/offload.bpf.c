@@ -15,6 +15,7 @@
 #include <spinet/handler/abi.h>
 
 #include "headers.h"
+#include "offload/blur.h"
 
 #define SUM_STEP 32U
 
@@ -66,12 +67,10 @@ SPIN_INLINE uint64_t sum_quads(const void *bytes, const uint32_t size)
 	return sum;
 }
 
-/* The unfolded sum of `length` bytes, fewer than `limit`, that are known to be in the frame. */
-SPIN_INLINE uint64_t sum_range(const struct xdp_md *frame, uint32_t at, uint32_t length,
-			       const uint32_t limit)
+/* Adds `length` bytes, fewer than `limit`, that are known to be in the frame. Does not fold. */
+SPIN_INLINE uint64_t sum_range(const struct xdp_md *frame, uint64_t sum, uint32_t at,
+			       uint32_t length, const uint32_t limit)
 {
-	uint64_t sum = 0;
-
 #pragma nounroll
 	for (uint32_t done = 0; done + SUM_STEP < limit; done += SUM_STEP) {
 		uint32_t whole = length;
@@ -141,7 +140,8 @@ SPIN_INLINE uint32_t read_ipv4(const struct xdp_md *frame, struct layers *layers
 	datagram->destination[1] = join(IPV4_MAPPED, ip->to);
 	layers->udp_at = layers->ip_at + size;
 	if (size > IPV4_SIZE)
-		sum += sum_range(frame, layers->ip_at + IPV4_SIZE, size - IPV4_SIZE, 2 * SUM_STEP);
+		sum = sum_range(frame, sum, layers->ip_at + IPV4_SIZE, size - IPV4_SIZE,
+				2 * SUM_STEP);
 	return fold(sum) == UINT16_MAX && length > size ? length - size : 0;
 }
 
@@ -313,6 +313,30 @@ SPIN_INLINE bool answer(struct xdp_md *frame, const struct layers *layers,
 }
 
 /*
+ * Linux 6.1 verifies the loop over the request again for each different thing that it knows of the
+ * reply, and what follows it again for each bound on the sum. So it is told nothing of either.
+ */
+SPIN_INLINE bool request_is_sound(const struct xdp_md *frame, struct spin_nic_datagram *datagram,
+				  uint16_t checksum)
+{
+	const uint64_t *any_word = bytes_at(frame, 0, sizeof(*any_word));
+
+	if (!any_word)
+		return false;
+
+	const uint64_t unknown = *any_word;
+	const uint64_t sum =
+		spin_nic_blur(sum_headers(datagram, datagram->length) + checksum, unknown);
+
+#pragma unroll
+	for (uint32_t i = 0; i < SPIN_NIC_MAX_REPLY / sizeof(uint64_t); i++)
+		datagram->reply[i] = spin_nic_blur(datagram->reply[i], unknown);
+	datagram->reply_length = spin_nic_blur(datagram->reply_length, unknown);
+	return !checksum || fold(sum_range(frame, sum, datagram->payload_at, datagram->length,
+					   SPIN_MAX_SEGMENT)) == UINT16_MAX;
+}
+
+/*
  * A datagram that goes back keeps its checksum, so its sender finds any damage. A reply gets a new
  * one, which would vouch for what a damaged request caused; so here the request is checked.
  */
@@ -320,9 +344,7 @@ SPIN_INLINE uint32_t send_back(struct xdp_md *frame, const struct layers *layers
 			       struct spin_nic_datagram *datagram, bool replies, uint16_t checksum)
 {
 	if (replies) {
-		if (checksum && fold(sum_headers(datagram, datagram->length) + checksum +
-				     sum_range(frame, datagram->payload_at, datagram->length,
-					       SPIN_MAX_SEGMENT)) != UINT16_MAX)
+		if (!request_is_sound(frame, datagram, checksum))
 			return SPIN_NIC_DAMAGED;
 		datagram->length = (uint16_t)datagram->reply_length;
 		checksum = checksum_of(sum_headers(datagram, datagram->length) +

@@ -10,6 +10,7 @@
 #include <spinet/handler.h>
 
 #include "../../include/internal/offload.h"
+#include "blur.h"
 
 enum spin_nic_phase {
 	SPIN_NIC_HEADER,
@@ -23,6 +24,7 @@ struct spin_nic_run {
 	struct spin_arguments *arguments;
 	uint8_t *payload;
 	const uint8_t *frame_end;
+	uint64_t unknown; /* to the verifier */
 	uint64_t change;
 	uint32_t length;
 	uint32_t phase;
@@ -219,6 +221,13 @@ SPIN_INLINE uint64_t spin_nic_load(const struct spin_nic_run *run, uint64_t offs
 	return word;
 }
 
+/* Each way to load gives other bounds, so a loop that sums would be verified along all of them. */
+SPIN_INLINE uint64_t spin_nic_load_blurred(const struct spin_nic_run *run, uint64_t offset,
+					   const uint32_t size)
+{
+	return spin_nic_blur(spin_nic_load(run, offset, size), run->unknown);
+}
+
 SPIN_INLINE void spin_nic_store(struct spin_nic_run *run, uint64_t offset, const uint32_t size,
 				uint64_t word)
 {
@@ -243,7 +252,7 @@ SPIN_INLINE void spin_nic_store(struct spin_nic_run *run, uint64_t offset, const
 
 #undef SPIN_LOAD
 #define SPIN_LOAD(type, ctx, offset) \
-	((type)spin_nic_load(spin_nic_run_of((ctx)->frame), (offset), sizeof(type)))
+	((type)spin_nic_load_blurred(spin_nic_run_of((ctx)->frame), (offset), sizeof(type)))
 
 #undef SPIN_STORE
 #define SPIN_STORE(type, ctx, offset, value) \

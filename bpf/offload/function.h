@@ -100,6 +100,11 @@ int spin_nic_function(const struct spin_nic_frame *frame, struct spin_nic_datagr
 					.header = &header,
 					.message_state = message_state };
 
+	const uint64_t *any_word = (const uint64_t *)(uintptr_t)frame->start;
+
+	if ((const uint8_t *)(any_word + 1) > run.frame_end)
+		return SPIN_NIC_NO_ROOM;
+	run.unknown = *any_word;
 	__builtin_memcpy(header.source.host, datagram->source, sizeof(header.source.host));
 	if (SPIN_NIC_ATTACHMENT_STATE) {
 		context.attachment_state =

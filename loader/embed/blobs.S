@@ -33,7 +33,7 @@
 	table spinet_native_table, "handlers/", ".so", FUNCTIONS
 	table spinet_source_table, "handlers/", ".c", FUNCTIONS
 	table spinet_header_table, "include/", "", HEADERS
-	table spinet_offload_table, "", "", "bpf/offload/api.h", "bpf/offload/function.h", \
-		"include/internal/offload.h"
+	table spinet_offload_table, "", "", "bpf/offload/api.h", "bpf/offload/blur.h", \
+		"bpf/offload/function.h", "include/internal/offload.h"
 
 	.section .note.GNU-stack, "", %progbits

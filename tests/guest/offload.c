@@ -167,20 +167,18 @@ static void assert_card_takes(const char *what, const char *const *names, size_t
 	print_message("%s: %u of the card's instructions\n", what, info.jited_prog_len / 8);
 }
 
-static void skip_on_oldest_kernel(void)
+/* As docs/offload.md says, Linux 6.1's driver neither multiplies nor divides a whole word. */
+static bool is_beyond_this_kernel(const struct offload_case *c)
 {
 	struct utsname system;
 
-	if (uname(&system) != 0 || strncmp(system.release, "6.1.", 4) != 0)
-		return;
-	print_message(
-		"skipped: under emulation, this verifier takes minutes over these programs\n");
-	skip();
+	return uname(&system) == 0 && strncmp(system.release, "6.1.", 4) == 0 &&
+	       (strstr(c->body, "spin_load32(ctx, 0) *") ||
+		strstr(c->body, "spin_load32(ctx, 0) /"));
 }
 
 TEST(test_the_driver_translates_what_spinet_accepts)
 {
-	skip_on_oldest_kernel();
 	insert_module("nfpsim");
 	ip("link", "add", "card", "type", "nfpsim");
 	for (size_t i = 0; i < ARRAY_SIZE(samples); i++)
@@ -190,14 +188,21 @@ TEST(test_the_driver_translates_what_spinet_accepts)
 		WORDS("echo", "count", "filter", "count", "filter", "echo", "filter", "count"),
 		OFFLOAD_HOSTS);
 	for (size_t i = 0; i < offload_case_count; i++) {
-		if (!offload_cases[i].refusal)
-			assert_card_takes(word("case %zu", i), WORDS(word("case-%zu", i)), 1);
+		const char *const *names = WORDS(word("case-%zu", i));
+
+		if (offload_cases[i].refusal)
+			continue;
+		if (is_beyond_this_kernel(&offload_cases[i])) {
+			assert_true(load_on("card", names, 1) < 0);
+			assert_contains(spinet_error(), "not within u32");
+		} else {
+			assert_card_takes(word("case %zu", i), names, 1);
+		}
 	}
 }
 
 TEST(test_the_driver_refuses_what_spinet_refuses)
 {
-	skip_on_oldest_kernel();
 	for (size_t i = 0; i < offload_case_count; i++) {
 		const struct offload_case *c = &offload_cases[i];
 
@@ -358,6 +363,8 @@ TEST(test_a_filter_before_the_native_runtime)
 	assert_int_equal(number_at(status, "interfaces 0 offload program"), program_in("eth0"));
 	write_map("eth0", 0, (const uint64_t[SPIN_NIC_COUNTERS]){ [SPIN_NIC_DROPPED] = 5 });
 	assert_contains(spinet("status"), ", dropped 5");
+	assert_contains(spinet("status", "--prometheus"),
+			"offloaded_datagrams_total{interface=\"eth0\",fate=\"dropped\"} 5\n");
 	assert_succeeds(spinet_detach("behind"));
 }
 

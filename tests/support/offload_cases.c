@@ -38,7 +38,8 @@ const struct offload_case offload_cases[] = {
 	  "by less than 4 bytes", "stack access changed location" },
 	{ STATE, ADD("spin_load64(ctx, 0) * 1000"), "multiplies only", "not within u32" },
 	{ STATE, ADD("spin_load64(ctx, 0) / 1000"), "divides only values", "not within u32" },
-	{ STATE, ADD(WORD " / " BYTE), "only by a constant", "divisor is not constant" },
+	{ STATE, ADD("spin_load8(ctx, 0) / " BYTE), "only by a constant",
+	  "divisor is not constant" },
 	{ STATE,
 	  "uint64_t v = 3, *p = " BYTE " ? &v : &" S
 	  "b; SPIN_OPAQUE(p); " ADD("*(volatile uint64_t *)p"),

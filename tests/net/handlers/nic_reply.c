@@ -21,7 +21,7 @@ SPIN_PAYLOAD_HANDLER(ctx, payload)
 {
 	uint32_t sum = 0;
 
-	spin_loop(ctx, payload->length < 24 ? payload->length : 24, add_byte, &sum);
+	spin_loop(ctx, (uint32_t)spin_index(payload->length, 25), add_byte, &sum);
 
 	const uint8_t three[3] = { (uint8_t)sum, (uint8_t)(sum >> 8), 0xff };
 	const uint64_t most[8] = { sum, 1, 2, 3, 4, 5, 6, UINT64_MAX };
