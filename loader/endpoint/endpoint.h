@@ -107,6 +107,9 @@ int heap_address(const struct spinet_endpoint *endpoint, const char *what, const
 /* peer.c: NULL, with an error, for a handle that is not known. */
 const struct spin_address *peer_address(struct spinet_endpoint *endpoint, spinet_peer peer);
 
+/* Does not wait for the handshake: sends do, and fail if it does. Returns 0 if it fails itself. */
+spinet_peer connect_soon(struct spinet_endpoint *endpoint, const struct spin_address *address);
+
 /* event.c. A deadline is in now_ns(); a wait for one fails with -ETIMEDOUT and no text. */
 bool endpoint_is_gone(const struct spinet_endpoint *endpoint);
 uint64_t deadline_after(int64_t timeout_ns);

@@ -43,6 +43,18 @@ static int connect_some(struct spinet_endpoint *endpoint, const struct spin_addr
 	return failed;
 }
 
+spinet_peer connect_soon(struct spinet_endpoint *endpoint, const struct spin_address *address)
+{
+	AUTO_LETTER struct letter request = { .body = json_pack("{ss s[o] sb}", "op", "connect",
+								"peers", address_to_json(address),
+								"soon", true) };
+	AUTO_LETTER struct letter reply = { 0 };
+
+	if (channel_call(endpoint->channel, &request, SERVICE_TIMEOUT_MS, &reply))
+		return 0;
+	return (spinet_peer)json_integer_value(json_array_get(reply.body, 0));
+}
+
 int spinet_connect_all(struct spinet_endpoint *endpoint, const char *const *addresses, size_t count,
 		       spinet_peer *peers, uint32_t *statuses)
 {

@@ -80,7 +80,6 @@ int handle_connect(struct service *service, struct client *client, const struct 
 	const json_t *peers = json_object_get(request->body, "peers");
 	AUTO_JSON json_t *handles = json_array();
 
-	(void)reply;
 	if (!client->heap)
 		return spinet_fail(EINVAL, "only an endpoint can connect");
 
@@ -96,8 +95,12 @@ int handle_connect(struct service *service, struct client *client, const struct 
 		json_array_append_new(
 			handles, json_integer(connect_within(service, endpoint, &peer, &left)));
 	}
-	client->awaited = take_pointer(&handles);
 	service->tends_at = 0;
+	if (json_is_true(json_object_get(request->body, "soon"))) {
+		reply->body = take_pointer(&handles);
+		return 0;
+	}
+	client->awaited = take_pointer(&handles);
 	return REPLY_LATER;
 }
 

@@ -59,6 +59,10 @@ __attribute__((format(printf, 1, 2))) void trace_line(const char *format, ...);
 #define demand(promise, ...) ((promise) ? (void)0 : broken(__VA_ARGS__))
 __attribute__((format(printf, 1, 2))) _Noreturn void broken(const char *format, ...);
 
+/* Each simulator's own: one schedule, and a check that it has left nothing behind. */
+void schedule_run(uint64_t seed);
+void schedule_check_wiped(void);
+
 /* The program's own: it says how to replay the failure, and ends the process. */
 _Noreturn void give_up(void);
 

@@ -1,11 +1,13 @@
-/* The simulator's command line. README.md has its use. */
+/* A simulator's command line. README.md has its use. */
 #include <getopt.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "sim/world.h"
+#include <internal/cleanup.h>
+
+#include "sim/agenda.h"
 
 #define MOST_JOBS 1024
 
@@ -49,8 +51,7 @@ static void replay_seed(uint64_t number)
 {
 	const uint64_t first = run_seed(number);
 
-	for (uint32_t i = 0; i < world.node_count; i++)
-		demand(state_is_blank(world.nodes[i].state), "state_wipe() has missed something");
+	schedule_check_wiped();
 	demand(run_seed(number + 1) != first, "the next seed has the same digest");
 	demand(run_seed(number) == first, "a second run of the seed differs from the first");
 }

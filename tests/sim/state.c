@@ -79,9 +79,15 @@ void state_wipe(struct node_state *state)
 	memset(bytes + done, 0, sizeof(*state) - done);
 }
 
-bool state_is_blank(const struct node_state *state)
+static bool state_is_blank(const struct node_state *state)
 {
 	return is_zero(state, sizeof(*state));
+}
+
+void schedule_check_wiped(void)
+{
+	for (uint32_t i = 0; i < world.node_count; i++)
+		demand(state_is_blank(world.nodes[i].state), "state_wipe() has missed something");
 }
 
 /* Each pool keeps what the runtime sets aside for handlers and later hops, and little more. */

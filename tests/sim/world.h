@@ -161,7 +161,6 @@ const struct connection *machine_connection(void);
 /* ---- state.c ---- */
 
 void state_wipe(struct node_state *state);
-bool state_is_blank(const struct node_state *state);
 void state_shrink(struct node_state *state);
 void state_crowd(struct node *node, bool is_crowded);
 void state_set_sequence(struct connection *connection, uint32_t sequence);
@@ -265,6 +264,5 @@ void function_attach_any(struct party *party);
 void world_begin(uint64_t seed, uint32_t node_count);
 void world_boot(void);
 void world_end(void);
-void schedule_run(uint64_t seed);
 
 #endif
