@@ -26,6 +26,11 @@
 #include <spinet/handler/float.h>
 #include <spinet/handler/types.h>
 
+/* Older clangs move a table of 4 to 32 bytes out of the section that their BTF lists it in. */
+#if defined(__bpf__) && __clang_major__ < 16
+#pragma clang section rodata = ".rodata"
+#endif
+
 #ifndef __cplusplus
 /* Every function records the API that it was built against. */
 const uint32_t spin_declared_api __attribute__((weak)) = SPIN_API_VERSION;
