@@ -17,6 +17,18 @@
 /* In virtual time, and longer than any limit of the runtime's, which would name the cause. */
 #define LONGEST_STANDSTILL_NS (60 * SECOND_NS)
 
+/* The most that can reach the receive. */
+static uint64_t longest_of(const struct passage *passage)
+{
+	const struct function_traits *traits = passage->traits;
+	const uint64_t runs = passage->length / WIRE_MIN_SEGMENT + 2;
+
+	if (!traits->emits)
+		return passage->length;
+	return MIN(passage->length * traits->emits_per_byte + runs * traits->emits_extra,
+		   SPINET_MAX_MESSAGE);
+}
+
 static uint64_t output_size_of(const struct spinet_run_options *options, uint64_t length)
 {
 	uint64_t end;
@@ -62,8 +74,11 @@ static int check_memory(const struct spinet_run_options *options, uint64_t lengt
 	return 0;
 }
 
-int passage_check(const struct spinet_run_options *options, uint64_t length)
+int passage_check(const struct passage *passage)
 {
+	const struct spinet_run_options *options = passage->options;
+	const uint64_t length = passage->length;
+
 	if (length > SPINET_MAX_MESSAGE)
 		return spinet_fail(EMSGSIZE, "a message has at most 1 TiB, not %" PRIu64 " bytes",
 				   length);
@@ -72,7 +87,7 @@ int passage_check(const struct spinet_run_options *options, uint64_t length)
 
 	const int error = options->type ? check_type(options->type, length) : 0;
 
-	return error ? error : check_memory(options, length);
+	return error ? error : check_memory(options, longest_of(passage));
 }
 
 /* The bytes of a span from `offset`, as far as `end` or the end of its ring. */
@@ -194,7 +209,8 @@ static int make_receiving_heap(struct passage *passage)
 static int post_receive(struct passage *passage)
 {
 	const struct spinet_run_options *options = passage->options;
-	const uint64_t size = receive_size_of(options, passage->length);
+	const uint64_t longest = longest_of(passage);
+	const uint64_t size = receive_size_of(options, longest);
 	struct command command = { .kind = COMMAND_RECEIVE,
 				   .operation = OPERATION,
 				   .function = options->type ? name_id("unpack") : 0 };
@@ -206,9 +222,9 @@ static int post_receive(struct passage *passage)
 	passage->output_size = output_size_of(options, passage->length);
 	command.receive = passage->receive = (struct receive_command){
 		.buffer = { CHUNK_SIZE + roundup(MAX(layout.size, 1), CHUNK_SIZE),
-			    is_streamed(options, passage->length) ? size - 1 : NO_RING },
+			    is_streamed(options, longest) ? size - 1 : NO_RING },
 		.size = size,
-		.longest = passage->length,
+		.longest = longest,
 		.ignore = UINT64_MAX,
 		.argument = CHUNK_SIZE,
 		.argument_size = layout.size,
@@ -321,5 +337,7 @@ int passage_run(struct passage *passage)
 		error = carry(passage);
 	if (error || passage->delivered.status || !passage->received.kind)
 		return error;
+	if (passage->traits->emits)
+		passage->output_size = output_size_of(passage->options, passage->received.length);
 	return write_output(passage, passage->output_size);
 }

@@ -17,6 +17,7 @@ struct passage {
 	int input;
 	int output;
 	uint64_t length;
+	const struct function_traits *traits;
 
 	struct send_command send;
 	struct receive_command receive;
@@ -34,7 +35,7 @@ struct passage {
 };
 
 /* Refuses sizes that cannot work, before anything is built. */
-int passage_check(const struct spinet_run_options *options, uint64_t length);
+int passage_check(const struct passage *passage);
 
 /* Returns 0 once the message, and all that its handlers sent, has ended, however it ended. */
 int passage_run(struct passage *passage);

@@ -81,14 +81,14 @@ static int choose_segment(struct spinet_run_options *options, uint32_t unit)
 	return 0;
 }
 
-static int check_options(struct spinet_run_options *options, uint32_t unit, uint64_t length)
+static int check_options(struct spinet_run_options *options, const struct passage *passage)
 {
-	const int error = choose_segment(options, unit);
+	const int error = choose_segment(options, passage->traits->unit);
 
 	if (!error && options->sanitize && !sanitizer_is_present())
 		return spinet_fail(ENOTSUP, "this process lacks the sanitizers' runtime; preload "
 					    "what spinet_sanitizer_runtime() names");
-	return error ? error : passage_check(options, length);
+	return error ? error : passage_check(passage);
 }
 
 static int give_up_privileges(const struct spinet_run_options *options)
@@ -151,12 +151,16 @@ int spinet_run(const struct spinet_function *function, int input, uint64_t lengt
 	AUTO_BUILT struct built_function unpack = { .file = -1 };
 	struct spinet_run_options how;
 	const struct passage passage = {
-		.options = &how, .input = input, .output = output, .length = length
+		.options = &how,
+		.input = input,
+		.output = output,
+		.length = length,
+		.traits = &function->traits,
 	};
 	int error = options_copy(&how, options);
 
 	if (!error)
-		error = check_options(&how, function->traits.unit, length);
+		error = check_options(&how, &passage);
 	if (!error)
 		error = build(function,
 			      (how.debug ? NATIVE_DEBUG : 0U) |
