@@ -100,6 +100,54 @@ static void test_short_lists_leave_only_choices(void **state)
 	expect_parameter(function, (const char *[]){ "b=C", "['C', 'B']" });
 }
 
+static void test_call_parameters_and_secrets(void **state)
+{
+	static const char declarations[] =
+		"struct c { SPIN_SECRET(4) key; SPIN_BYTES(3) salt; uint16_t rounds; }; "
+		"SPIN_CALL_PARAMETERS(struct c, { .rounds = 20 }); SPIN_PARAMETER(int, fixed, 0);";
+	static const uint8_t expected[20] = { 2, 0, 0, 0,    0xc0, 0xde, 0, 0, 1,
+					      0, 0, 0, 0xff, 0,	   0,	 0, 7 };
+	size_t size;
+
+	(void)state;
+	for (const char *const *compiler = tested_compilers; *compiler; compiler++) {
+		AUTO_OPENED struct spinet_function *function = NULL;
+
+		assert_int_equal(open_handler(*compiler, declarations, "return 0;", &function), 0);
+		expect_json(function_parameters(function),
+			    "{'key': '', 'salt': '', 'rounds': 20, 'fixed': 0}");
+		expect_function_error(spinet_function_set(function, "key=c0dec0dec0"),
+				      "f.c: ", "up to 4 bytes");
+		assert_null(strstr(spinet_error(), "c0de"));
+		expect_parameter(function, (const char *[]){ "key=11223344", "'(secret)'" });
+		expect_parameter(function, (const char *[]){ "key=c0de", "'(secret)'" });
+		expect_parameter(function, (const char *[]){ "salt=ff", "'ff'" });
+		expect_parameter(function, (const char *[]){ "rounds=7", "7" });
+		assert_memory_equal(function_call_parameters(function, &size), expected,
+				    sizeof(expected));
+		assert_false(function_sets_constants(function));
+		expect_parameter(function, (const char *[]){ "fixed=1", "1" });
+		assert_true(function_sets_constants(function));
+	}
+}
+
+static void test_call_parameters_that_cannot_be_set(void **state)
+{
+	static const char *const rows[][2] = {
+		{ "SPIN_CALL_PARAMETERS(int, 0);", "takes a struct" },
+		{ "struct c { int a : 3; }; SPIN_CALL_PARAMETERS(struct c, {});",
+		  "parameter a has a type" },
+		{ "struct c { int a; }; SPIN_CALL_PARAMETERS(struct c, {}); SPIN_PARAMETER(int, a, 0);",
+		  "two parameters are named a" },
+	};
+	struct spinet_function *function;
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		expect_function_error(open_handler(NULL, rows[i][0], "return 0;", &function),
+				      "f.c:2", rows[i][1]);
+}
+
 static void test_description(void **state)
 {
 	AUTO_OPENED struct spinet_function *function = must_open_handler(
@@ -183,6 +231,15 @@ static bool is_same_layout(const char *first, const char *second)
 	return shape_equal(one, other);
 }
 
+static void test_state_hides_secrets(void **state)
+{
+	static const uint32_t words[] = { 4, 0xc0dec0de, 5 };
+	AUTO(shape_free) struct shape *shape = shape_of(NULL, "SPIN_SECRET(4) key; int uses;");
+
+	(void)state;
+	expect_json(shape_value(shape, words), "{'key': '(secret)', 'uses': 5}");
+}
+
 static void test_layouts(void **state)
 {
 	(void)state;
@@ -201,8 +258,11 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_parameters),
 		cmocka_unit_test(test_short_lists_leave_only_choices),
+		cmocka_unit_test(test_call_parameters_and_secrets),
+		cmocka_unit_test(test_call_parameters_that_cannot_be_set),
 		cmocka_unit_test(test_description),
 		cmocka_unit_test(test_state_as_json),
+		cmocka_unit_test(test_state_hides_secrets),
 		cmocka_unit_test(test_layouts),
 	};
 
