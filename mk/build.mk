@@ -45,10 +45,14 @@ $(BPF_OBJECTS): $(BUILD)/%.o: %.c $(COMPILERS) mk/sources.mk
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) $(CARRY) -fdebug-prefix-map=$(CURDIR)=. \
 		-MMD -MP -c $< -o $@
 
+# What shipped functions include from beside them.
+HANDLER_PARTS := $(sort $(wildcard handlers/*.h))
+
 # A shipped function carries its source as any other does, and comes ready for the host as well.
 $(HANDLER_OBJECTS): CARRY = -DSPIN_SOURCE='"$(@:.o=.i)"'
 $(foreach object,$(HANDLER_OBJECTS),$(eval $(object): $(object:.o=.i)))
-$(HANDLER_OBJECTS:.o=.i): $(BUILD)/%.i: %.c $(HANDLER_HEADERS) $(COMPILERS) mk/sources.mk
+$(HANDLER_OBJECTS:.o=.i): $(BUILD)/%.i: %.c $(HANDLER_HEADERS) $(HANDLER_PARTS) $(COMPILERS) \
+		mk/sources.mk
 	$(call step,CPP) $(CLANG) $(SOURCE_FLAGS) -E $< -o $@
 $(HANDLER_OBJECTS:.o=.so): %.so: %.i
 	$(call step,NATIVE) $(CLANG) $(NATIVE_FLAGS) -fdebug-prefix-map=$(CURDIR)=. $< -o $@
@@ -72,6 +76,7 @@ $(BLOBS_OBJECT): loader/embed/blobs.S $(call objects,$(RUNTIME_SOURCES)) $(HANDL
 	$(call step,EMBED) $(CC) -I$(BUILD) -I. \
 		-DRUNTIMES='$(call commas,$(RUNTIME_SOURCES:bpf/%.bpf.c=%))' \
 		-DFUNCTIONS='$(call commas,$(HANDLER_SOURCES:handlers/%.c=%))' \
+		-DPARTS='$(call commas,$(HANDLER_PARTS))' \
 		-DHEADERS='$(call commas,$(HANDLER_HEADERS:include/%=%))' -c $< -o $@
 comma := ,
 commas = $(subst $() ,$(comma),$(patsubst %,"%",$1))

@@ -1,4 +1,4 @@
-/* The tables of embed.c. The Makefile defines RUNTIMES, FUNCTIONS and HEADERS as lists of names. */
+/* The tables of embed.c. The Makefile defines the lists of names that are in capitals. */
 
 /* One struct spinet_blob. */
 .macro blob name, prefix, suffix
@@ -34,6 +34,6 @@
 	table spinet_source_table, "handlers/", ".c", FUNCTIONS
 	table spinet_header_table, "include/", "", HEADERS
 	table spinet_offload_table, "", "", "bpf/offload/api.h", "bpf/offload/blur.h", \
-		"bpf/offload/function.h", "include/internal/offload.h"
+		"bpf/offload/function.h", "include/internal/offload.h", PARTS
 
 	.section .note.GNU-stack, "", %progbits

@@ -17,16 +17,20 @@ static const char *example(const char *name)
 	return path;
 }
 
+/* Those that leave a message as it is. */
 static void test_shipped_functions(void **state)
 {
+	static const char *const names[] = { "accumulate", "broadcast", "count",     "deposit",
+					     "echo",	   "filter",	"histogram", "pack",
+					     "rendezvous", "unpack" };
 	static const size_t lengths[] = { 0, 1, 1408, 1409, LENGTH };
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
 		AUTO_FREE uint8_t *input = write_input(lengths[i]);
 
-		for (size_t number = 0; spinet_shipped_function(number); number++) {
-			const char *name = spinet_shipped_function(number);
+		for (size_t number = 0; number < ARRAY_SIZE(names); number++) {
+			const char *name = names[number];
 			AUTO_JSON json_t *report = run_report(0, name, "in", "-o", "out", "--seed",
 							      "1", "--compiler", "/no/compiler");
 
