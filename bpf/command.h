@@ -179,7 +179,7 @@ GLOBAL int receive_change(uint32_t index, uint32_t heap_index, uint32_t operatio
 		return receive_end(index);
 	}
 
-	const uint32_t message = receive->message;
+	const uint32_t message = consumed == UNLESS_MATCHED ? 0 : receive->message;
 
 	if (message) {
 		receive->cancelled |= status == SPINET_CANCELLED;

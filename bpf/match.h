@@ -188,6 +188,7 @@ GLOBAL int match_probe(uint32_t heap_index, uint32_t status)
 	queues->probed.connection = message->connection;
 	queues->probed.tag = message->envelope.tag;
 	queues->probed.length = shown_length(&message->envelope);
+	queues->probed.value = endpoint_at(heap->endpoint)->pending_count;
 	heap->is_probed = !found;
 	heap->probed_from = status ? 0 : command->connection;
 	lock_release(lock);

@@ -61,6 +61,9 @@ struct span {
 	uint64_t mask;
 };
 
+/* As the `bytes` of COMMAND_CANCEL_RECEIVE: a receive that has a message goes on. */
+#define UNLESS_MATCHED UINT64_MAX
+
 enum command_kind {
 	COMMAND_SEND = 1,
 	COMMAND_RECEIVE = 2,

@@ -219,6 +219,7 @@ spinet_operation spinet_receive(struct spinet_endpoint *endpoint, void *buffer, 
  * Says which message a receive with the `tag`, `ignore` and `from` of these options would take, and
  * leaves it waiting. Returns 1 with its `tag`, `length` and `peer` in *found, or 0 if none has come
  * by the timeout. -ECONNRESET: the connection of `from` has closed. Or fails as spinet_wait().
+ * The `value` in *found is the number of all the messages that wait for the endpoint.
  */
 int spinet_probe(struct spinet_endpoint *endpoint, const struct spinet_receive_options *options,
 		 struct spinet_event *found, int64_t timeout_ns);
@@ -231,6 +232,9 @@ int spinet_advance(struct spinet_endpoint *endpoint, spinet_operation operation,
  * receive first finishes the messages that it has taken.
  */
 int spinet_cancel(struct spinet_endpoint *endpoint, spinet_operation operation);
+
+/* Cancels a receive only if no message has matched it yet, and so never loses one. */
+int spinet_withdraw(struct spinet_endpoint *endpoint, spinet_operation receive);
 
 /* ---- Events and counters ---- */
 

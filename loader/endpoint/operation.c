@@ -148,3 +148,14 @@ int spinet_cancel(struct spinet_endpoint *endpoint, spinet_operation operation)
 		    found->kind == OPERATION_RECEIVE ? COMMAND_CANCEL_RECEIVE : COMMAND_CANCEL_SEND,
 		    0);
 }
+
+int spinet_withdraw(struct spinet_endpoint *endpoint, spinet_operation receive)
+{
+	const struct operation *found = unfinished(endpoint, receive);
+
+	if (!found)
+		return -ENOENT;
+	if (found->kind != OPERATION_RECEIVE)
+		return spinet_fail(EINVAL, "only a receive can be withdrawn");
+	return tell(endpoint, found, COMMAND_CANCEL_RECEIVE, UNLESS_MATCHED);
+}

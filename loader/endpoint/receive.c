@@ -155,6 +155,7 @@ int spinet_probe(struct spinet_endpoint *endpoint, const struct spinet_receive_o
 	if (result > 0)
 		*found = (struct spinet_event){ .tag = answer->tag,
 						.length = answer->length,
+						.value = answer->value,
 						.peer = answer->connection };
 	return result;
 }

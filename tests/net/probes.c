@@ -41,6 +41,9 @@ TEST(test_a_probe_shows_what_a_receive_would_take)
 			found.peer);
 	}
 	assert_int_equal(probe_tag(sink, 7, &found, QUIET_NS), 0);
+	send_tagged(&channel, 1, 8);
+	assert_int_equal(probe_tag(sink, 8, &found, PATIENCE_NS), 1);
+	assert_int_equal(found.value, 2);
 
 	/* A receive that has not been announced yet still comes first. */
 	post_with(sink, 1, RECEIVE_OPTIONS(.tag = 6, .more = true));
@@ -103,12 +106,30 @@ TEST(test_a_peer_of_another_endpoint_and_a_node_that_has_gone)
 	assert_int_equal(probe_peer(sink, SPINET_ANY_PEER, PATIENCE_NS), -ENOTCONN);
 }
 
+TEST(test_withdrawing_loses_no_message)
+{
+	bed_pair();
+
+	const struct channel channel = channel_open();
+	struct app *sink = channel.receiver;
+	const struct posted unmatched = post_tagged(sink, 8, 1);
+	const struct held held = hold_message(&channel);
+
+	assert_int_equal(spinet_withdraw(channel.sender->endpoint, held.send), -EINVAL);
+	assert_succeeds(spinet_withdraw(sink->endpoint, held.posted.operation));
+	assert_succeeds(spinet_withdraw(sink->endpoint, unmatched.operation));
+	await_received(sink, unmatched, SPINET_CANCELLED);
+	release_held(&held);
+	assert_int_equal(spinet_withdraw(sink->endpoint, unmatched.operation), -ENOENT);
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
 		BED_TEST(test_a_probe_shows_what_a_receive_would_take),
 		BED_TEST(test_a_probe_waits_through_other_messages_and_keeps_events),
 		BED_TEST(test_a_probe_ends_with_its_peer),
+		BED_TEST(test_withdrawing_loses_no_message),
 		BED_TEST(test_a_peer_of_another_endpoint_and_a_node_that_has_gone),
 	};
 
