@@ -11,6 +11,7 @@
 
 #include "bench/cases.h"
 #include "lab/residents.h"
+#include "mpi/program.h"
 
 #define TURN_LIMIT_S 60
 #define LOOK_MS	     100
@@ -22,22 +23,6 @@ struct launch {
 	char cores[2][12];
 };
 
-/* In the build folder, or where `make install` puts it. */
-static bool find_program(enum lab_mpi mpi, char path[PATH_MAX])
-{
-	static const char *const folders[] = { "libexec", "../libexec" };
-	const char *binary = lab_own_binary();
-
-	for (size_t i = 0; binary && i < ARRAY_SIZE(folders); i++) {
-		snprintf(path, PATH_MAX, "%.*s/%s/spinet/bench-%s",
-			 (int)(strrchr(binary, '/') - binary), binary, folders[i],
-			 lab_mpi_name(mpi));
-		if (access(path, X_OK) == 0)
-			return true;
-	}
-	return false;
-}
-
 bool ranks_can_run(enum lab_mpi mpi)
 {
 	const char *name = lab_mpi_name(mpi);
@@ -45,7 +30,7 @@ bool ranks_can_run(enum lab_mpi mpi)
 
 	if (!lab_mpi_is_installed(mpi))
 		cli_note("%s is left out: there is no mpirun.%s on the PATH", name, name);
-	else if (!find_program(mpi, path))
+	else if (!program_find_part("bench", name, path))
 		cli_note(
 			"%s is left out: spinet was built without mpicc.%s; install it and run make",
 			name, name);
@@ -152,9 +137,9 @@ int ranks_run(const struct bench *bench, struct contender *contender, enum lab_m
 		launch.samples,
 		NULL,
 	};
-	const struct lab_mpi_job job = { mpi, bench->folder, words, variables };
+	const struct lab_mpi_job job = { mpi, bench->folder, words, variables, 1 };
 
-	if (!find_program(mpi, launch.program))
+	if (!program_find_part("bench", lab_mpi_name(mpi), launch.program))
 		return bench_fail("%s has gone", launch.program);
 	snprintf(launch.samples, sizeof(launch.samples), "%s/samples", bench->folder);
 	for (uint32_t party = 0; party < ARRAY_SIZE(launch.cores); party++)

@@ -11,7 +11,7 @@ struct settings {
 	bool json;
 };
 
-static const char *cli_parse_lab_name(const char *text, void *field)
+const char *cli_parse_lab_name(const char *text, void *field)
 {
 	if (!lab_is_name(text))
 		return "a letter or digit, then up to 47 letters, digits, '-', '_' and '.'";
@@ -253,7 +253,8 @@ static const struct cli_command delay_line_command = {
 };
 
 static const struct cli_command *const subcommands[] = {
-	&up_command, &exec_command, &status_command, &down_command, &delay_line_command, NULL,
+	&up_command,	     &exec_command, &lab_mpirun_command, &status_command, &down_command,
+	&delay_line_command, NULL,
 };
 
 const struct cli_command lab_command = {

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <paths.h>
 
 #include "internal/cleanup.h"
 #include "lab/support.h"
@@ -46,7 +46,7 @@ static const struct {
 
 struct launch {
 	char agent[PATH_MAX];
-	char hosts[LAB_MAX_HOSTS * sizeof("n63,")];
+	char hosts[LAB_MAX_HOSTS * sizeof("n63:4294967295,")];
 	char ranks[12];
 };
 
@@ -55,18 +55,29 @@ const char *lab_mpi_name(enum lab_mpi mpi)
 	return mpis[mpi].name;
 }
 
-bool lab_mpi_is_installed(enum lab_mpi mpi)
+bool lab_find_program(const char *name, char path[PATH_MAX])
 {
-	for (const char *next = getenv("PATH"); next && *next; next += *next == ':') {
-		const size_t length = strcspn(next, ":");
-		char path[PATH_MAX];
+	const char *folders = getenv("PATH");
 
-		snprintf(path, sizeof(path), "%.*s/%s", (int)length, next, mpis[mpi].launcher);
+	if (strchr(name, '/'))
+		return snprintf(path, PATH_MAX, "%s", name) < PATH_MAX && access(path, X_OK) == 0;
+	for (const char *next = folders ? folders : _PATH_DEFPATH;; next++) {
+		const size_t length = strcspn(next, ":");
+
+		snprintf(path, PATH_MAX, "%.*s%s%s", (int)length, next, length ? "/" : "", name);
 		if (access(path, X_OK) == 0)
 			return true;
 		next += length;
+		if (!*next)
+			return false;
 	}
-	return false;
+}
+
+bool lab_mpi_is_installed(enum lab_mpi mpi)
+{
+	char path[PATH_MAX];
+
+	return lab_find_program(mpis[mpi].launcher, path);
 }
 
 static int check_job(const struct lab_mpi_job *job)
@@ -96,13 +107,14 @@ static int prepare(const struct lab *lab, const struct lab_mpi_job *job, struct 
 {
 	struct lab_topology topology;
 	const int error = lab_read_topology(lab, &topology);
+	const uint32_t each = job->ranks_per_host ? job->ranks_per_host : 1;
 	char *end = launch->hosts;
 
 	if (error)
 		return error;
 	for (uint32_t host = 0; host < topology.hosts; host++)
-		end = stpcpy(stpcpy(end, host ? "," : ""), lab_place_name(host).text);
-	snprintf(launch->ranks, sizeof(launch->ranks), "%u", topology.hosts);
+		end += sprintf(end, "%sn%u:%u", host ? "," : "", host, each);
+	snprintf(launch->ranks, sizeof(launch->ranks), "%u", topology.hosts * each);
 	snprintf(launch->agent, sizeof(launch->agent), "%s/agent", job->folder);
 	return write_agent(launch->agent);
 }

@@ -2,6 +2,8 @@
 #ifndef SPINET_LAB_MPI_H
 #define SPINET_LAB_MPI_H
 
+#include <limits.h>
+
 #include "lab/lab.h"
 
 enum lab_mpi {
@@ -21,10 +23,14 @@ struct lab_mpi_job {
 	const char *const *words;
 	/* "NAME=VALUE" for every rank, then NULL; or NULL. They may override what selects TCP. */
 	const char *const *variables;
+	uint32_t ranks_per_host; /* 0 for 1 */
 };
 
 /* "openmpi" or "mpich". */
 const char *lab_mpi_name(enum lab_mpi mpi);
+
+/* Finds the file that execvp() would run, or sets errno. */
+bool lab_find_program(const char *name, char path[PATH_MAX]);
 
 /* Whether its launcher is on the PATH, under Debian's name. Prints nothing. */
 bool lab_mpi_is_installed(enum lab_mpi mpi);

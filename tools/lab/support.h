@@ -40,6 +40,9 @@ struct lab_text lab_topology_text(const struct lab_topology *topology);
 /* The engine that a list such as "native,socket", dealt out in turn, gives a host. */
 struct lab_text lab_host_engine(const char *engines, uint32_t host);
 
+cli_parser cli_parse_lab_name;
+extern const struct cli_command lab_mpirun_command;
+
 int lab_check_name(const struct lab *lab);
 /* Fails, with advice, unless the network of the lab is whole. */
 int lab_read_topology(const struct lab *lab, struct lab_topology *topology);
