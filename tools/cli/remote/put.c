@@ -12,8 +12,7 @@ static const struct cli_option options[] = { ACCESS_TIMEOUT_OPTION, ACCESS_JSON_
 
 struct source {
 	struct input input;
-	uint64_t filled; /* bytes of the file that have been read */
-	uint64_t left;	 /* those of them that no longer need their place in the ring */
+	uint64_t left; /* bytes that no longer need their place in the ring */
 };
 
 static void cleanup_source(const struct source *source)
@@ -21,28 +20,13 @@ static void cleanup_source(const struct source *source)
 	cleanup_input(&source->input);
 }
 
-static int fill(const struct transfer *transfer, struct source *source)
-{
-	const uint64_t end = MIN(source->left + transfer->size, source->input.length);
-
-	while (source->filled < end) {
-		const uint64_t length = transfer_piece(transfer, source->filled, end);
-
-		if (input_read(&source->input, transfer->buffer + source->filled % transfer->size,
-			       length) != CLI_SUCCESS)
-			return CLI_FAILURE;
-		source->filled += length;
-	}
-	return CLI_SUCCESS;
-}
-
 static int stream(struct transfer *transfer, struct source *source, struct spinet_event *last)
 {
+	if (spinet_advance(transfer->endpoint, transfer->operation, transfer->position) < 0)
+		return cli_fail("%s", spinet_error());
 	while (transfer->operation) {
-		if (fill(transfer, source) != CLI_SUCCESS)
+		if (transfer_fill(transfer, &source->input, source->left) != CLI_SUCCESS)
 			return CLI_FAILURE;
-		if (spinet_advance(transfer->endpoint, transfer->operation, source->filled) < 0)
-			return cli_fail("%s", spinet_error());
 		if (transfer_wait(transfer, last) != CLI_SUCCESS)
 			return CLI_FAILURE;
 		if (last->kind == SPINET_EVENT_PROGRESS) {
@@ -54,13 +38,14 @@ static int stream(struct transfer *transfer, struct source *source, struct spine
 }
 
 /* A put that is refused has taken nothing out of the buffer, so the next begins with the same. */
-static int attempt(struct access *access, void *source, struct spinet_event *last)
+static int attempt(struct access *access, void *argument, struct spinet_event *last)
 {
+	struct source *source = argument;
 	struct transfer *transfer = &access->transfer;
 	SPINET_OPTIONS(spinet_send_options, how,
 		       .ring = access->length > transfer->size ? transfer->size : 0);
 
-	if (fill(transfer, source) != CLI_SUCCESS ||
+	if (transfer_fill(transfer, &source->input, source->left) != CLI_SUCCESS ||
 	    transfer_begin(transfer, spinet_put(transfer->endpoint, access->peer, transfer->buffer,
 						access->length, EXPOSED_REGION, access->offset,
 						&how)) != CLI_SUCCESS)

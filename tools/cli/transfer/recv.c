@@ -36,7 +36,6 @@ struct receiver {
 	struct spinet_datatype *type; /* NULL for a plain receive, which is a stream */
 	bool matched;
 	char peer[TRANSFER_PEER_NAME]; /* empty if unknown */
-	uint64_t written;
 };
 
 static void cleanup_receiver(struct receiver *receiver)
@@ -82,29 +81,6 @@ static int begin(struct receiver *receiver, const struct settings *settings)
 				begin_plain(receiver, settings->endpoint, &how);
 }
 
-/* Writes the buffer's bytes up to `end`, and frees their room if the message is still coming. */
-static int drain(struct receiver *receiver, uint64_t end)
-{
-	const struct transfer *transfer = &receiver->transfer;
-
-	while (receiver->written < end) {
-		const uint64_t length = transfer_piece(transfer, receiver->written, end);
-
-		if (output_write(&receiver->output,
-				 transfer->buffer + receiver->written % transfer->size,
-				 length) != CLI_SUCCESS)
-			return CLI_FAILURE;
-		/* A handler may leave bytes out, which must not show the ring's last turn. */
-		if (transfer->operation)
-			memset(transfer->buffer + receiver->written % transfer->size, 0, length);
-		receiver->written += length;
-		if (transfer->operation &&
-		    spinet_advance(transfer->endpoint, transfer->operation, receiver->written) < 0)
-			return cli_fail("%s", spinet_error());
-	}
-	return CLI_SUCCESS;
-}
-
 /* The name is asked for at once, as the connection ends with its sender. */
 static int note_match(struct receiver *receiver, const struct spinet_event *event)
 {
@@ -136,7 +112,8 @@ static int follow(struct receiver *receiver, struct spinet_event *event)
 		progress_update(&transfer->progress, event->value, event->length);
 		/* Handlers may place a message that fits anywhere, so it is read only at its end.
 		 */
-		if (event->length > transfer->size && drain(receiver, event->value) != CLI_SUCCESS)
+		if (event->length > transfer->size &&
+		    transfer_drain(transfer, &receiver->output, event->value) != CLI_SUCCESS)
 			return CLI_FAILURE;
 	}
 	return CLI_SUCCESS;
@@ -190,7 +167,8 @@ static int run(const void *parsed, const struct cli_list *operands)
 	if (output_open(&receiver.output, operands->items[0]) != CLI_SUCCESS ||
 	    begin(&receiver, settings) != CLI_SUCCESS || follow(&receiver, &last) != CLI_SUCCESS ||
 	    check_whole(&receiver, &last) != CLI_SUCCESS ||
-	    drain(&receiver, receiver.type ? receiver.transfer.size : last.length) != CLI_SUCCESS ||
+	    transfer_drain(&receiver.transfer, &receiver.output,
+			   receiver.type ? receiver.transfer.size : last.length) != CLI_SUCCESS ||
 	    output_publish(&receiver.output) != CLI_SUCCESS)
 		return CLI_FAILURE;
 	return transfer_report(&receiver.transfer, &last,

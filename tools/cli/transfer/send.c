@@ -35,8 +35,7 @@ struct sender {
 	struct targets targets;
 	struct transfer transfer;
 	struct spinet_datatype *type; /* NULL if the whole file is the message */
-	uint64_t filled;	      /* bytes of the file that have been read */
-	uint64_t left; /* those of them that no longer need their place in the ring */
+	uint64_t left;		      /* bytes that no longer need their place in the ring */
 };
 
 static void cleanup_sender(struct sender *sender)
@@ -63,25 +62,6 @@ static spinet_operation discard_next_answer(const struct sender *sender)
 	SPINET_OPTIONS(spinet_receive_options, any, .ignore = SPINET_ANY_TAG, .discard = true);
 
 	return spinet_receive(sender->transfer.endpoint, NULL, 0, &any);
-}
-
-static int fill_ring(struct sender *sender)
-{
-	const struct transfer *transfer = &sender->transfer;
-	const uint64_t room = sender->left + transfer->size;
-	const uint64_t end = room < sender->input.length ? room : sender->input.length;
-
-	while (sender->filled < end) {
-		const uint64_t length = transfer_piece(transfer, sender->filled, end);
-
-		if (input_read(&sender->input, transfer->buffer + sender->filled % transfer->size,
-			       length) != CLI_SUCCESS)
-			return CLI_FAILURE;
-		sender->filled += length;
-		if (spinet_advance(transfer->endpoint, transfer->operation, sender->filled) < 0)
-			return cli_fail("%s", spinet_error());
-	}
-	return CLI_SUCCESS;
 }
 
 static spinet_operation send_plain(struct sender *sender, const struct spinet_send_options *how)
@@ -131,7 +111,8 @@ static int follow(struct sender *sender, struct spinet_event *event)
 	struct transfer *transfer = &sender->transfer;
 
 	while (transfer->operation) {
-		if (is_stream(sender) && fill_ring(sender) != CLI_SUCCESS)
+		if (is_stream(sender) &&
+		    transfer_fill(transfer, &sender->input, sender->left) != CLI_SUCCESS)
 			return CLI_FAILURE;
 		if (transfer_wait(transfer, event) != CLI_SUCCESS)
 			return CLI_FAILURE;

@@ -1,5 +1,8 @@
 #include "cli/transfer/transfer.h"
 
+#include <string.h>
+#include <sys/param.h>
+
 #include "cli/transfer/deadline.h"
 
 /* Room in the heap beside the buffer: for a broadcast's lists of hosts. */
@@ -10,11 +13,12 @@
 
 #define SIGN_OF_LIFE_NS 1000000000
 
-static int open_with_spare(struct transfer *transfer, const char *name, uint64_t size,
-			   uint64_t spare)
+int transfer_open_with_spare(struct transfer *transfer, const char *name, uint64_t size,
+			     uint64_t spare)
 {
+	const uint64_t more = HEAP_SPARE + spare;
 	SPINET_OPTIONS(spinet_endpoint_options, options, .name = name,
-		       .heap_size = size <= SPINET_MAX_HEAP - spare ? size + spare : size);
+		       .heap_size = size <= SPINET_MAX_HEAP - more ? size + more : size);
 
 	if (spinet_endpoint_open(&options, &transfer->endpoint) < 0)
 		return cli_fail("%s", spinet_error());
@@ -26,7 +30,7 @@ static int open_with_spare(struct transfer *transfer, const char *name, uint64_t
 
 int transfer_open(struct transfer *transfer, const char *name, uint64_t size)
 {
-	return open_with_spare(transfer, name, size, HEAP_SPARE);
+	return transfer_open_with_spare(transfer, name, size, 0);
 }
 
 int transfer_open_typed(struct transfer *transfer, const char *name, uint64_t size,
@@ -36,7 +40,7 @@ int transfer_open_typed(struct transfer *transfer, const char *name, uint64_t si
 
 	if (layout < 0)
 		return cli_fail("%s", spinet_error());
-	if (open_with_spare(transfer, name, size, HEAP_SPARE + (uint64_t)layout) != CLI_SUCCESS)
+	if (transfer_open_with_spare(transfer, name, size, (uint64_t)layout) != CLI_SUCCESS)
 		return CLI_FAILURE;
 	if (spinet_datatype_commit(transfer->endpoint, type, 0, &transfer->committed) < 0)
 		return cli_fail("%s", spinet_error());
@@ -125,12 +129,54 @@ const char *transfer_reason(const struct transfer *transfer, uint32_t status)
 	return spinet_status_text(status);
 }
 
-uint64_t transfer_piece(const struct transfer *transfer, uint64_t position, uint64_t end)
+/* The bytes from the position up to `end` that lie in one piece in the ring, a chunk at most. */
+static uint64_t next_piece(const struct transfer *transfer, uint64_t end, uint8_t **bytes)
 {
-	const uint64_t to_wrap = transfer->size - position % transfer->size;
-	const uint64_t most = to_wrap < TRANSFER_CHUNK ? to_wrap : TRANSFER_CHUNK;
+	const uint64_t within = transfer->position % transfer->size;
 
-	return end - position < most ? end - position : most;
+	*bytes = transfer->buffer + within;
+	return MIN(end - transfer->position, MIN(transfer->size - within, TRANSFER_CHUNK));
+}
+
+static int advance(struct transfer *transfer, uint64_t length)
+{
+	transfer->position += length;
+	if (transfer->operation &&
+	    spinet_advance(transfer->endpoint, transfer->operation, transfer->position) < 0)
+		return cli_fail("%s", spinet_error());
+	return CLI_SUCCESS;
+}
+
+int transfer_fill(struct transfer *transfer, const struct input *input, uint64_t left)
+{
+	const uint64_t end = MIN(left + transfer->size, input->length);
+
+	while (transfer->position < end) {
+		uint8_t *bytes;
+		const uint64_t length = next_piece(transfer, end, &bytes);
+
+		if (input_read(input, bytes, length) != CLI_SUCCESS ||
+		    advance(transfer, length) != CLI_SUCCESS)
+			return CLI_FAILURE;
+	}
+	return CLI_SUCCESS;
+}
+
+int transfer_drain(struct transfer *transfer, const struct output *output, uint64_t end)
+{
+	while (transfer->position < end) {
+		uint8_t *bytes;
+		const uint64_t length = next_piece(transfer, end, &bytes);
+
+		if (output_write(output, bytes, length) != CLI_SUCCESS)
+			return CLI_FAILURE;
+		/* A handler may leave bytes out, which must not show the ring's last turn. */
+		if (transfer->operation)
+			memset(bytes, 0, length);
+		if (advance(transfer, length) != CLI_SUCCESS)
+			return CLI_FAILURE;
+	}
+	return CLI_SUCCESS;
 }
 
 /* Cancels an unfinished operation, and gives the peer a moment to hear of it. */

@@ -1,10 +1,12 @@
-/* What `send` and `recv` share: one endpoint with one buffer, for one operation. */
+/* What `send`, `recv` and `call` share: one endpoint with one buffer, for one operation. */
 #ifndef SPINET_CLI_TRANSFER_TRANSFER_H
 #define SPINET_CLI_TRANSFER_TRANSFER_H
 
 #include <spinet/datatype.h>
 
 #include "cli/json.h"
+#include "cli/transfer/input.h"
+#include "cli/transfer/output.h"
 #include "cli/transfer/progress.h"
 
 /* A stream is read or written this much at a time, so that the file and the wire work at once. */
@@ -16,6 +18,7 @@ struct transfer {
 	struct spinet_endpoint *endpoint;
 	uint8_t *buffer;
 	uint64_t size;
+	uint64_t position; /* in the file, of transfer_fill() or transfer_drain() */
 	struct spinet_committed_type *committed; /* or NULL */
 	spinet_operation operation;		 /* 0 before it begins, and after its last event */
 	double began;
@@ -29,7 +32,11 @@ struct transfer {
 /* `name` is NULL for an anonymous endpoint. */
 int transfer_open(struct transfer *transfer, const char *name, uint64_t size);
 
-/* The same, and commits the type. */
+/* The same, with room in the heap for `spare` bytes more. */
+int transfer_open_with_spare(struct transfer *transfer, const char *name, uint64_t size,
+			     uint64_t spare);
+
+/* As transfer_open(), and commits the type. */
 int transfer_open_typed(struct transfer *transfer, const char *name, uint64_t size,
 			const struct spinet_datatype *type);
 
@@ -46,8 +53,11 @@ int transfer_report(const struct transfer *transfer, const struct spinet_event *
 /* Why an operation ended with this status. */
 const char *transfer_reason(const struct transfer *transfer, uint32_t status);
 
-/* The bytes from `position` up to `end` that lie in one piece in the ring, a chunk at most. */
-uint64_t transfer_piece(const struct transfer *transfer, uint64_t position, uint64_t end);
+/* Reads the file into a stream's ring, as far as there is room once `left` bytes have left. */
+int transfer_fill(struct transfer *transfer, const struct input *input, uint64_t left);
+
+/* Writes the buffer's bytes up to `end`, and frees their room if the message is still coming. */
+int transfer_drain(struct transfer *transfer, const struct output *output, uint64_t end);
 
 /* Cancels an unfinished operation, and closes the endpoint. */
 void cleanup_transfer(struct transfer *transfer);
