@@ -143,7 +143,7 @@ enum event_kind {
 	EVENT_HANDLER = 5,
 	EVENT_ARRIVED = 6,
 	EVENT_COUNTED = 7,
-	EVENT_PROBED = 8,
+	EVENT_PROBED = 255,
 };
 
 struct event {

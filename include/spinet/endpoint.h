@@ -53,7 +53,7 @@ struct spinet_endpoint_options {
 int spinet_endpoint_open(const struct spinet_endpoint_options *options,
 			 struct spinet_endpoint **endpoint);
 
-/* Aborts its unfinished operations and frees its heap. */
+/* Closes its groups, aborts its unfinished operations and frees its heap. */
 void spinet_endpoint_close(struct spinet_endpoint *endpoint);
 
 /* The name that it was given, or that the node made. */
@@ -246,6 +246,7 @@ enum spinet_event_kind {
 	SPINET_EVENT_HANDLER = 5,   /* spin_post_event()'s `tag` and `value` */
 	SPINET_EVENT_ARRIVED = 6,   /* as RECEIVED, for one message of a persistent receive */
 	SPINET_EVENT_COUNTED = 7,   /* the end of a change of a counter */
+	SPINET_EVENT_COLLECTED = 8, /* the end of a collective: see group.h */
 };
 
 /*
@@ -262,7 +263,7 @@ struct spinet_event {
 			  */
 	/*
 	 * RECEIVED, ARRIVED: the bytes that were dropped or cut off. DELIVERED: an atomic's old
-	 * value, or the first cause of SPINET_MISSED.
+	 * value, or the first cause of SPINET_MISSED. COLLECTED: the rank at fault.
 	 */
 	uint64_t value;
 	spinet_peer peer;

@@ -19,6 +19,7 @@
 #include <spinet/datatype.h>
 #include <spinet/endpoint.h>
 #include <spinet/function.h>
+#include <spinet/group.h>
 #include <spinet/hosts.h>
 #include <spinet/node.h>
 #include <spinet/remote.h>

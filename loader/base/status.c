@@ -45,6 +45,7 @@ static const char *const texts[] = {
 	[SPINET_NOT_GRANTED] = "the node has not granted that to this host; see `spinet grant`",
 	[SPINET_NO_ORIGIN] =
 		"a later stage replies, and only an active message tells it who the origin is",
+	[SPINET_DISAGREED] = "the members of the group disagree",
 };
 
 const char *spinet_status_text(uint32_t status)

@@ -6,6 +6,7 @@
 #include <spinet/accumulate.h>
 
 #include "base/options.h"
+#include "endpoint/endpoint.h"
 
 static const char *const element_names[] = {
 	[SPINET_UINT8] = "uint8_t",
@@ -32,7 +33,18 @@ static const char *const operator_names[] = {
 	[SPINET_XOR] = "bitwise exclusive or",
 };
 
-static int check_combination(struct spinet_combination how, uint64_t length)
+const char *element_name(uint32_t element)
+{
+	return element < ARRAY_SIZE(element_names) ? element_names[element] : "an unknown element";
+}
+
+const char *operator_name(uint32_t operation)
+{
+	return operation < ARRAY_SIZE(operator_names) ? operator_names[operation] :
+							"an unknown operator";
+}
+
+int check_combination(struct spinet_combination how, uint64_t length)
 {
 	const uint32_t size = spinet_element_size(how.element);
 

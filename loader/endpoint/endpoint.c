@@ -8,6 +8,7 @@
 
 #include "base/channel.h"
 #include "base/options.h"
+#include "endpoint/own.h"
 
 #define DEFAULT_HEAP_SIZE (16U << 20)
 #define HEAP_MS_PER_MIB	  4 /* the kernel zeroes it */
@@ -107,6 +108,7 @@ void spinet_endpoint_close(struct spinet_endpoint *endpoint)
 {
 	if (!endpoint)
 		return;
+	tenants_close(endpoint);
 	for (size_t i = 0; i < QUEUE_SENDS; i++) {
 		const struct operation *operation = &endpoint->operations[i];
 

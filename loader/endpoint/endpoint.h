@@ -6,6 +6,7 @@
 #include <internal/clock.h>
 #include <internal/queues.h>
 #include <internal/state.h>
+#include <spinet/element.h>
 #include <spinet/endpoint.h>
 
 #include "base/address.h"
@@ -19,12 +20,18 @@
 /* A broadcast is one operation for its caller, and a send for each branch of its tree. */
 struct broadcast;
 
+/* See own.h. */
+struct compound;
+struct tenant;
+
 enum operation_kind {
 	OPERATION_RECEIVE,
 	OPERATION_SEND, /* or a put; the others count as sends too */
 	OPERATION_GET,
 	OPERATION_ATOMIC,
 	OPERATION_COUNT,
+	OPERATION_TRIGGERED_RECEIVE, /* the node has room for a deferred command for each send */
+	OPERATION_COMPOUND,
 };
 
 struct operation {
@@ -35,6 +42,7 @@ struct operation {
 	uint16_t tally;	   /* that it is counted in or waits for, or 0 */
 	bool is_broadcast; /* as against one of its branches */
 	bool is_sent;	   /* its caller has had the SENT event */
+	bool is_own;	   /* `context` is its listener */
 	void *context;
 	uint64_t ring;	   /* 0 unless it is a stream */
 	uint64_t length;   /* of a send */
@@ -51,7 +59,7 @@ struct operation_pool {
 
 /* Fences and flushes wait on a counter of the accesses to a peer that have ended. */
 struct tally {
-	spinet_peer peer;
+	spinet_peer peer;    /* none if it is borrowed, or was last */
 	uint32_t operations; /* that refer to it; with none, another peer may have it */
 	uint64_t issued;
 	uint64_t fence; /* what later operations wait for, or 0 */
@@ -84,10 +92,14 @@ struct spinet_endpoint {
 	uint32_t unannounced; /* commands */
 	uint64_t probes;
 	uint32_t event_head;
-	uint32_t next_orphan; /* once the node has gone */
-	time_t quiet_since;   /* 0 until a poll has found nothing */
-	bool has_next;	      /* `next` is the DELIVERED behind a SENT that was made up */
+	uint32_t events_passed; /* from there on, which a wait has found to be the application's */
+	uint32_t next_orphan;	/* once the node has gone */
+	time_t quiet_since;	/* 0 until a poll has found nothing */
+	bool has_next;		/* `next` is the DELIVERED behind a SENT that was made up */
 	struct spinet_event next;
+	struct compound *ended; /* whose events are unread, oldest first */
+	struct tenant *tenants;
+	bool tenant_needs_room;
 	uint32_t streams;
 	uint32_t tallies_used; /* ever, from FIRST_TALLY on */
 
@@ -109,6 +121,15 @@ const struct spin_address *peer_address(struct spinet_endpoint *endpoint, spinet
 
 /* Does not wait for the handshake: sends do, and fail if it does. Returns 0 if it fails itself. */
 spinet_peer connect_soon(struct spinet_endpoint *endpoint, const struct spin_address *address);
+
+/* As spinet_connect_all(), for addresses that have their ports. */
+int peers_connect(struct spinet_endpoint *endpoint, const struct spin_address *addresses,
+		  size_t count, spinet_peer *peers, uint32_t *statuses);
+
+/* accumulate.c */
+const char *element_name(uint32_t element);
+const char *operator_name(uint32_t operation);
+int check_combination(struct spinet_combination how, uint64_t length);
 
 /* event.c. A deadline is in now_ns(); a wait for one fails with -ETIMEDOUT and no text. */
 bool endpoint_is_gone(const struct spinet_endpoint *endpoint);

@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/param.h>
 
-#include "endpoint/endpoint.h"
+#include "endpoint/own.h"
 
 /* How long commands may stay unread before the doorbell is taken to have been lost. */
 #define RING_AGAIN_NS (2 * MILLISECOND_NS)
@@ -16,11 +16,29 @@ bool endpoint_is_gone(const struct spinet_endpoint *endpoint)
 	return endpoint->is_gone || __atomic_load_n(&endpoint->queues->closed, __ATOMIC_ACQUIRE);
 }
 
+static uint32_t events_in_ring(const struct spinet_endpoint *endpoint)
+{
+	return __atomic_load_n(&endpoint->queues->event_tail, __ATOMIC_SEQ_CST) -
+	       endpoint->event_head;
+}
+
+static struct event *event_at(const struct spinet_endpoint *endpoint, uint32_t distance)
+{
+	return &endpoint->queues->events[(endpoint->event_head + distance) % QUEUE_EVENTS];
+}
+
+static struct event next_in_ring(struct spinet_endpoint *endpoint)
+{
+	const struct event event = *event_at(endpoint, 0);
+
+	endpoint->event_head++;
+	endpoint->events_passed -= endpoint->events_passed != 0;
+	return event;
+}
+
 static bool has_events(const struct spinet_endpoint *endpoint)
 {
-	return endpoint->has_next ||
-	       endpoint->event_head !=
-		       __atomic_load_n(&endpoint->queues->event_tail, __ATOMIC_SEQ_CST);
+	return endpoint->has_next || endpoint->ended || events_in_ring(endpoint);
 }
 
 static uint64_t shown_value(const struct event *event, const struct operation *operation)
@@ -79,6 +97,18 @@ static bool take_operation_event(struct spinet_endpoint *endpoint, struct operat
 	return true;
 }
 
+static void take_own_event(struct spinet_endpoint *endpoint, struct operation *operation,
+			   const struct event *event)
+{
+	const struct spinet_event end = translate(event, operation);
+	struct listener *listener = operation->context;
+
+	if (event->kind == EVENT_SENT)
+		return;
+	operation_end(endpoint, operation);
+	listener->hear(listener, &end);
+}
+
 /* The last event of an operation that the node has left unfinished; of operation 0 if none is. */
 static struct event orphan_event(struct spinet_endpoint *endpoint)
 {
@@ -88,8 +118,9 @@ static struct event orphan_event(struct spinet_endpoint *endpoint)
 				     operation->kind == OPERATION_COUNT	  ? EVENT_COUNTED :
 									    EVENT_DELIVERED;
 
-		/* A broadcast ends with its last branch. */
-		if (operation->id && !operation->is_broadcast)
+		/* A broadcast ends with its last branch, and a compound with its last part. */
+		if (operation->id && !operation->is_broadcast &&
+		    operation->kind != OPERATION_COMPOUND)
 			return (struct event){
 				.operation = operation->id,
 				.length = operation->length,
@@ -112,10 +143,13 @@ static bool take_event(struct spinet_endpoint *endpoint, struct spinet_event *sh
 		operation_end(endpoint, operation_find(endpoint, (uint32_t)shown->operation));
 		return true;
 	}
+	if (endpoint->ended) {
+		*shown = compound_take(endpoint, endpoint->ended);
+		return true;
+	}
 
-	struct event event = has_events(endpoint) ?
-				     queues->events[endpoint->event_head++ % QUEUE_EVENTS] :
-				     orphan_event(endpoint);
+	struct event event =
+		events_in_ring(endpoint) ? next_in_ring(endpoint) : orphan_event(endpoint);
 	struct operation *operation = operation_find(endpoint, event.operation);
 
 	if (event.kind == EVENT_HANDLER) {
@@ -127,6 +161,10 @@ static bool take_event(struct spinet_endpoint *endpoint, struct spinet_event *sh
 	if (event.kind == EVENT_ARRIVED)
 		__atomic_store_n(&queues->arrivals_read, queues->arrivals_read + 1,
 				 __ATOMIC_RELEASE);
+	if (operation && operation->is_own) {
+		take_own_event(endpoint, operation, &event);
+		return false;
+	}
 	if (operation && operation->broadcast)
 		operation = broadcast_absorb(endpoint, operation, &event);
 	return operation && take_operation_event(endpoint, operation, &event, shown);
@@ -158,6 +196,7 @@ int spinet_poll(struct spinet_endpoint *endpoint, struct spinet_event *events, s
 	       (has_events(endpoint) ||
 		(is_gone && endpoint->sends.count + endpoint->receives.count > 0)))
 		count += take_event(endpoint, &events[count]);
+	tenants_retry(endpoint);
 	if (count == 0 && most && is_gone)
 		return spinet_fail(ENOTCONN, "the node has been unloaded");
 	if (count)
@@ -242,4 +281,65 @@ int counter_await(struct spinet_endpoint *endpoint, uint32_t counter, uint64_t t
 			error = sleep_until(endpoint, deadline);
 	}
 	return error;
+}
+
+/* Takes the library's own events, and those that are overtaken, out from among the application's.
+ */
+static void sift_events(struct spinet_endpoint *endpoint)
+{
+	while (endpoint->events_passed < events_in_ring(endpoint)) {
+		const struct event event = *event_at(endpoint, endpoint->events_passed);
+		struct operation *operation = operation_find(endpoint, event.operation);
+
+		if (operation ? !operation->is_own :
+				event.kind == EVENT_HANDLER || event.kind == EVENT_ARRIVED) {
+			endpoint->events_passed++;
+			continue;
+		}
+		for (uint32_t i = endpoint->events_passed; i > 0; i--)
+			*event_at(endpoint, i) = *event_at(endpoint, i - 1);
+		endpoint->event_head++;
+		if (operation)
+			take_own_event(endpoint, operation, &event);
+	}
+	tenants_retry(endpoint);
+}
+
+static void end_own_orphans(struct spinet_endpoint *endpoint)
+{
+	const struct event event = { .kind = EVENT_DELIVERED, .status = SPINET_UNLOADED };
+
+	for (size_t i = 0; i < ARRAY_SIZE(endpoint->operations); i++) {
+		if (endpoint->operations[i].id && endpoint->operations[i].is_own)
+			take_own_event(endpoint, &endpoint->operations[i], &event);
+	}
+}
+
+int own_await(struct spinet_endpoint *endpoint, bool (*is_over)(const void *subject),
+	      const void *subject, uint64_t deadline)
+{
+	commands_submit(endpoint, false);
+	for (;;) {
+		const bool is_gone = endpoint_is_gone(endpoint);
+
+		sift_events(endpoint);
+		if (is_gone)
+			end_own_orphans(endpoint);
+		if (is_over(subject))
+			return 0;
+		if (is_gone)
+			return spinet_fail(ENOTCONN, "the node has been unloaded");
+		if (deadline == 0) {
+			look_into_quiet(endpoint);
+			return -ETIMEDOUT;
+		}
+		arm(endpoint);
+
+		const int error = endpoint->events_passed < events_in_ring(endpoint) ?
+					  0 :
+					  sleep_until(endpoint, deadline);
+
+		if (error)
+			return error;
+	}
 }

@@ -6,7 +6,7 @@
 #include <internal/wire.h>
 #include <spinet/remote.h>
 
-#include "endpoint/endpoint.h"
+#include "endpoint/own.h"
 
 static uint32_t tallies_end(const struct spinet_endpoint *endpoint)
 {
@@ -42,14 +42,40 @@ static uint32_t idle_tally(const struct spinet_endpoint *endpoint)
 	return choice;
 }
 
+static uint32_t unused_tally(struct spinet_endpoint *endpoint)
+{
+	return tallies_end(endpoint) < ALL_COUNTERS ? FIRST_TALLY + endpoint->tallies_used++ :
+						      idle_tally(endpoint);
+}
+
+uint16_t counter_borrow(struct spinet_endpoint *endpoint)
+{
+	uint32_t number = FIRST_TALLY;
+
+	while (number < tallies_end(endpoint) &&
+	       (endpoint->tallies[number].operations || endpoint->tallies[number].peer))
+		number++;
+	if (number == tallies_end(endpoint))
+		number = unused_tally(endpoint);
+	if (number) {
+		endpoint->tallies[number].peer = SPINET_ANY_PEER;
+		endpoint->tallies[number].operations = 1;
+	}
+	return (uint16_t)number;
+}
+
+void counter_return(struct spinet_endpoint *endpoint, uint16_t counter)
+{
+	endpoint->tallies[counter].operations = 0;
+	endpoint->tallies[counter].fence = 0;
+}
+
 int tally_provide(struct spinet_endpoint *endpoint, spinet_peer peer)
 {
 	if (tally_for(endpoint, peer))
 		return 0;
 
-	const uint32_t number = tallies_end(endpoint) < ALL_COUNTERS ?
-					FIRST_TALLY + endpoint->tallies_used++ :
-					idle_tally(endpoint);
+	const uint32_t number = unused_tally(endpoint);
 
 	if (!number)
 		return spinet_fail(EAGAIN,
@@ -129,7 +155,7 @@ int spinet_flush(struct spinet_endpoint *endpoint, spinet_peer peer, int64_t tim
 	if (error == -ETIMEDOUT)
 		return spinet_fail(ETIMEDOUT, "the remote accesses have not ended in time");
 	for (uint32_t i = range.first; i < range.end && !error; i++) {
-		status = status ? status : failures[i];
+		status = status || !endpoint->tallies[i].peer ? status : failures[i];
 		failures[i] = SPINET_OK;
 	}
 	return status ? spinet_fail(EIO, "a remote access failed: %s", spinet_status_text(status)) :

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "endpoint/endpoint.h"
+#include "endpoint/own.h"
 
 static int check_limit(uint32_t count, uint32_t limit, const char *what)
 {
@@ -144,6 +144,13 @@ int spinet_cancel(struct spinet_endpoint *endpoint, spinet_operation operation)
 
 	if (!found)
 		return -ENOENT;
+	if (found->kind == OPERATION_COMPOUND) {
+		struct compound *compound = found->context;
+
+		if (!compound->event.kind)
+			compound->cancel(compound);
+		return 0;
+	}
 	return tell(endpoint, found,
 		    found->kind == OPERATION_RECEIVE ? COMMAND_CANCEL_RECEIVE : COMMAND_CANCEL_SEND,
 		    0);

@@ -55,11 +55,27 @@ spinet_peer connect_soon(struct spinet_endpoint *endpoint, const struct spin_add
 	return (spinet_peer)json_integer_value(json_array_get(reply.body, 0));
 }
 
+int peers_connect(struct spinet_endpoint *endpoint, const struct spin_address *addresses,
+		  size_t count, spinet_peer *peers, uint32_t *statuses)
+{
+	int failed = 0;
+
+	for (size_t done = 0; done < count; done += PEERS_AT_ONCE) {
+		const int result =
+			connect_some(endpoint, addresses + done, MIN(count - done, PEERS_AT_ONCE),
+				     peers + done, statuses + done);
+
+		if (result < 0)
+			return result;
+		failed += result;
+	}
+	return failed;
+}
+
 int spinet_connect_all(struct spinet_endpoint *endpoint, const char *const *addresses, size_t count,
 		       spinet_peer *peers, uint32_t *statuses)
 {
 	AUTO_FREE struct spin_address *parsed = calloc(count + 1, sizeof(*parsed));
-	int failed = 0;
 
 	if (!parsed)
 		return spinet_fail(ENOMEM, "out of memory");
@@ -71,16 +87,7 @@ int spinet_connect_all(struct spinet_endpoint *endpoint, const char *const *addr
 		if (!parsed[i].port)
 			parsed[i].port = endpoint->port;
 	}
-	for (size_t done = 0; done < count; done += PEERS_AT_ONCE) {
-		const int result =
-			connect_some(endpoint, parsed + done, MIN(count - done, PEERS_AT_ONCE),
-				     peers + done, statuses + done);
-
-		if (result < 0)
-			return result;
-		failed += result;
-	}
-	return failed;
+	return peers_connect(endpoint, parsed, count, peers, statuses);
 }
 
 int spinet_connect(struct spinet_endpoint *endpoint, const char *address, spinet_peer *peer)

@@ -1,0 +1,57 @@
+/* Collectives beside Open MPI's, with a host for each member, on a network with every fault. */
+#include "support/team.h"
+
+static void check_on_hosts(uint32_t hosts, uint64_t longest)
+{
+	bed_rough_switch(hosts);
+
+	struct team *team = team_open(hosts, hosts, longest + 64 * KIB);
+
+	assert_team_equals_mpi(team, longest);
+	assert_sums_round_in_order(team, longest);
+	assert_faults_happened();
+}
+
+TEST(test_2_hosts)
+{
+	check_on_hosts(2, 9 * MIB + 8);
+}
+
+TEST(test_3_hosts)
+{
+	check_on_hosts(3, 4 * MIB + 8);
+}
+
+TEST(test_8_hosts)
+{
+	check_on_hosts(8, MIB + 8);
+}
+
+TEST(test_13_hosts)
+{
+	check_on_hosts(13, 1664 * KIB + 8);
+}
+
+TEST(test_64_hosts)
+{
+	check_on_hosts(64, 264 * KIB);
+}
+
+/* Beyond 64, members connect as they need to; and beyond 73 the roll call has three levels. */
+TEST(test_80_members_on_4_hosts)
+{
+	bed_rough_switch(4);
+	assert_sums_round_in_order(team_open(TEAM_MOST, 4, 264 * KIB), 264 * KIB);
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		BED_TEST(test_2_hosts),	 BED_TEST(test_3_hosts),
+		BED_TEST(test_8_hosts),	 BED_TEST(test_13_hosts),
+		BED_TEST(test_64_hosts), BED_TEST(test_80_members_on_4_hosts),
+	};
+
+	bed_begin("collectives-long", argc > 1 ? argv[1] : NULL);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
