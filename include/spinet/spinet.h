@@ -22,6 +22,7 @@
 #include <spinet/group.h>
 #include <spinet/hosts.h>
 #include <spinet/node.h>
+#include <spinet/ordered.h>
 #include <spinet/remote.h>
 #include <spinet/run.h>
 #include <spinet/trace.h>

@@ -24,6 +24,7 @@
 	X(put) \
 	X(get) \
 	X(fetch_add) \
+	X(order) \
 	X(lab) \
 	X(bench) \
 	X(demo) \

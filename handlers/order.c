@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The normal path of a totally ordered broadcast, by the BB method. A sender gives a batch to all.
+ * The sequencer numbers it, each holder acknowledges once it has both, and the fetch-and-add that
+ * counts the last of them has the sequencer accept it. Each of these messages comes exactly once.
+ */
+#include <spinet/handler.h>
+
+#include "order.h"
+
+SPIN_MOST_SENDS(.header = ORDER_MEMBERS - 1, .completion = ORDER_MEMBERS - 1);
+
+struct place {
+	uint64_t offset; /* in the region; 0 if the batch is not wanted */
+};
+SPIN_MESSAGE_STATE(struct place);
+
+#define AT(field)	offsetof(struct order_region, field)
+#define NUMBER_AT(note) (AT(numbers) + ORDER_NUMBER_OF(note) * sizeof(uint64_t))
+#define BATCH_AT(note) \
+	(AT(batches) + \
+	 (ORDER_SENDER_OF(note) * ORDER_SLOTS + ORDER_BATCH_OF(note)) * sizeof(uint64_t))
+
+/* One run of a handler, and what it has to tell whom. */
+struct turn {
+	struct order_roles roles;
+	uint64_t entry; /* sender, batch and number */
+	uint32_t kind;
+	uint32_t to;
+};
+
+SPIN_INLINE void leave(const struct spin_context *ctx)
+{
+	spin_region_add(ctx, ORDER_REGION, AT(gate), (uint64_t)-1);
+}
+
+/* A message of any other view, or of one that has been stopped, must change nothing. */
+SPIN_INLINE bool enter(const struct spin_context *ctx)
+{
+	const uint64_t gate = spin_region_add(ctx, ORDER_REGION, AT(gate), 1);
+
+	if ((gate ^ spin_header(ctx)->tag) <= ORDER_NOTE)
+		return true;
+	leave(ctx);
+	return false;
+}
+
+SPIN_INLINE uint64_t mark(const struct spin_context *ctx, uint64_t offset, uint64_t bits)
+{
+	const struct spin_atomic set = { .operation = SPIN_ATOMIC_OR, .bytes = 8, .value = bits };
+
+	return spin_region_atomic(ctx, ORDER_REGION, offset, &set);
+}
+
+SPIN_INLINE bool is_holder(const struct order_roles *roles)
+{
+	return roles->holders >> roles->self & 1;
+}
+
+SPIN_INLINE void tell(struct turn *turn, uint32_t kind, uint32_t ranks)
+{
+	turn->kind = kind;
+	turn->to = ranks & ~(1U << turn->roles.self);
+}
+
+SPIN_INLINE void accept(const struct spin_context *ctx, const struct turn *turn)
+{
+	mark(ctx, NUMBER_AT(turn->entry), ORDER_IS_ACCEPTED);
+	spin_count(ctx, ORDER_COUNTER, 1);
+}
+
+SPIN_INLINE void count_acknowledgement(const struct spin_context *ctx, struct turn *turn)
+{
+	const uint64_t before = spin_region_add(ctx, ORDER_REGION, NUMBER_AT(turn->entry),
+						1ULL << ORDER_COUNT_SHIFT);
+
+	if ((before >> ORDER_COUNT_SHIFT) + 1 == turn->roles.holder_count) {
+		accept(ctx, turn);
+		tell(turn, ORDER_ACCEPT, turn->roles.members);
+	}
+}
+
+/* For the handler that brings the second of a batch and its number. */
+SPIN_INLINE void have_both(const struct spin_context *ctx, struct turn *turn)
+{
+	if (turn->roles.self == turn->roles.sequencer)
+		count_acknowledgement(ctx, turn);
+	else if (is_holder(&turn->roles))
+		tell(turn, ORDER_ACKNOWLEDGE, 1U << turn->roles.sequencer);
+	else
+		spin_count(ctx, ORDER_COUNTER, 1);
+}
+
+/* A member that is no holder learns of a number only when it has been accepted. */
+SPIN_INLINE void take_number(const struct spin_context *ctx, struct turn *turn)
+{
+	const uint64_t numbered = turn->entry | ORDER_HAS_NUMBER;
+
+	mark(ctx, NUMBER_AT(numbered),
+	     numbered | (is_holder(&turn->roles) ? 0 : ORDER_IS_ACCEPTED));
+	if (mark(ctx, BATCH_AT(numbered), numbered) & ORDER_HAS_DATA)
+		have_both(ctx, turn);
+}
+
+/* A sender's header handlers run one at a time and in order, so its batches are numbered so. */
+SPIN_INLINE void begin_batch(const struct spin_context *ctx, struct turn *turn, bool is_numbered)
+{
+	const struct order_roles *roles = &turn->roles;
+	const uint32_t sender = ORDER_SENDER_OF(turn->entry);
+	const uint64_t cursor_at = AT(cursors) + sender * sizeof(struct order_cursor);
+	const uint64_t length = spin_header(ctx)->length;
+	struct order_cursor cursor;
+
+	spin_read(ctx, ORDER_REGION, cursor_at, &cursor);
+	if (cursor.batch != ORDER_BATCH_OF(turn->entry) || length > roles->longest ||
+	    !(roles->members >> sender & 1))
+		return;
+	spin_message_state(ctx)->offset = ORDER_STAGE_AT(roles, sender) + cursor.offset;
+	cursor.batch = (cursor.batch + 1) % ORDER_SLOTS;
+	cursor.offset = (cursor.offset + (uint32_t)length) % roles->window;
+	spin_write(ctx, ORDER_REGION, cursor_at, &cursor);
+
+	if (roles->self == roles->sequencer) {
+		turn->entry |= spin_region_add(ctx, ORDER_REGION, AT(next_number), 1) % ORDER_SLOTS;
+		tell(turn, ORDER_NUMBER, roles->holders);
+	} else if (!is_numbered || (!is_holder(roles) && roles->holder_count > 1)) {
+		return;
+	}
+	take_number(ctx, turn);
+}
+
+SPIN_INLINE bool begin_turn(const struct spin_context *ctx, struct turn *turn)
+{
+	if (!enter(ctx))
+		return false;
+	spin_read(ctx, ORDER_REGION, AT(roles), &turn->roles);
+	turn->entry = spin_header(ctx)->tag & ORDER_ENTRY;
+	turn->kind = turn->to = 0;
+	return true;
+}
+
+/* A note is all in its tag. */
+SPIN_LOOP_BODY(send_note, ctx, rank, const struct turn *, turn)
+{
+	const uint64_t view = spin_header(ctx)->tag & ~ORDER_NOTE;
+	const struct {
+	} nothing = {};
+	struct spin_address to;
+
+	if (turn->to >> rank & 1) {
+		spin_read(ctx, ORDER_REGION, AT(addresses) + rank * sizeof(to), &to);
+		spin_send(ctx, &to, view | ORDER_MAKE_NOTE(turn->kind, 0, 0, 0) | turn->entry,
+			  &nothing);
+	}
+	return turn->to >> rank > 1 ? SPIN_CONTINUE : SPIN_BREAK;
+}
+
+SPIN_INLINE void end_turn(const struct spin_context *ctx, struct turn *turn)
+{
+	leave(ctx);
+	if (turn->to)
+		spin_loop(ctx, ORDER_MEMBERS, send_note, turn);
+}
+
+SPIN_HEADER_HANDLER(ctx, header)
+{
+	const uint32_t kind = ORDER_KIND_OF(header->tag);
+	struct turn turn;
+
+	if (!(header->tag & ORDER_OPEN))
+		return SPIN_DEPOSIT;
+	if (!begin_turn(ctx, &turn))
+		return SPIN_CONSUME;
+	if (kind == ORDER_DATA || kind == ORDER_NUMBERED_DATA)
+		begin_batch(ctx, &turn, kind == ORDER_NUMBERED_DATA);
+	else if (kind == ORDER_ACKNOWLEDGE)
+		count_acknowledgement(ctx, &turn);
+	else if (kind == ORDER_ACCEPT && is_holder(&turn.roles))
+		accept(ctx, &turn);
+	else
+		take_number(ctx, &turn);
+	end_turn(ctx, &turn);
+	return SPIN_CONSUME;
+}
+
+SPIN_PAYLOAD_HANDLER(ctx, payload)
+{
+	const uint64_t offset = spin_message_state(ctx)->offset;
+
+	if (offset && enter(ctx)) {
+		spin_copy_out(ctx, ORDER_REGION, offset + payload->offset, 0, payload->length);
+		leave(ctx);
+	}
+	return SPIN_SUCCESS;
+}
+
+/* A gate never opens twice to one view, so a batch that gets in here has lost no segment to it. */
+SPIN_COMPLETION_HANDLER(ctx, completion)
+{
+	struct turn turn;
+
+	if (!spin_message_state(ctx)->offset || completion->status != SPINET_OK ||
+	    !begin_turn(ctx, &turn))
+		return SPIN_SUCCESS;
+
+	const uint64_t before =
+		mark(ctx, BATCH_AT(turn.entry),
+		     spin_header(ctx)->length << ORDER_COUNT_SHIFT | ORDER_HAS_DATA);
+
+	if (before & ORDER_HAS_NUMBER) {
+		turn.entry = before & ORDER_ENTRY;
+		have_both(ctx, &turn);
+	}
+	end_turn(ctx, &turn);
+	return SPIN_SUCCESS;
+}
