@@ -44,11 +44,13 @@ struct spinet_endpoint_options {
 	size_t size;
 	const char *name; /* letters, digits, '.', '_' and '-'; default: one that the node makes */
 	uint64_t heap_size; /* default: 16 MiB */
+	const char *job;    /* whose reservation it uses; default: $SPINET_JOB. "" is none. */
 };
 
 /*
  * Opens an endpoint on the node of the calling thread's network namespace. Messages that were sent
- * to its name earlier are waiting for it. -EADDRINUSE: another application has that name.
+ * to its name earlier are waiting for it. -EADDRINUSE: another application, or another
+ * job, has that name.
  */
 int spinet_endpoint_open(const struct spinet_endpoint_options *options,
 			 struct spinet_endpoint **endpoint);

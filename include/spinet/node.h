@@ -98,12 +98,19 @@ int spinet_detach(const char *name);
 /* An attachment's state by field name: {"state": {...}, "connections": {"PEER": {...}}}. */
 int spinet_attachment_state(const char *name, char **report);
 
+struct spinet_library_options {
+	size_t size;
+	bool for_jobs; /* nobody can name it, but jobs may stage in that function */
+	uint8_t padding[7];
+};
+
 /*
  * Puts a function, with the parameters set on it, into the node's library, once it has been
  * verified. One that was added under that name is replaced, and its state is lost. -EEXIST: the
  * name is a shipped function's or an attachment's, or cannot be told from another on the wire.
  */
-int spinet_library_add(const char *name, const struct spinet_function *function);
+int spinet_library_add(const char *name, const struct spinet_function *function,
+		       const struct spinet_library_options *options);
 
 /* Removes one that was added. Messages under way, and endpoints that have bound it, keep it. */
 int spinet_library_remove(const char *name);

@@ -21,6 +21,7 @@
 #include <spinet/function.h>
 #include <spinet/group.h>
 #include <spinet/hosts.h>
+#include <spinet/job.h>
 #include <spinet/node.h>
 #include <spinet/ordered.h>
 #include <spinet/remote.h>

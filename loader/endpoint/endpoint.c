@@ -9,6 +9,7 @@
 #include "base/channel.h"
 #include "base/options.h"
 #include "endpoint/own.h"
+#include "node/request.h"
 
 #define DEFAULT_HEAP_SIZE (16U << 20)
 #define HEAP_MS_PER_MIB	  4 /* the kernel zeroes it */
@@ -89,9 +90,10 @@ int spinet_endpoint_open(const struct spinet_endpoint_options *options,
 		return opened->channel;
 
 	const uint64_t size = how.heap_size ? how.heap_size : DEFAULT_HEAP_SIZE;
-	AUTO_LETTER struct letter request = { .body = json_pack("{ss ss? sI}", "op", "open", "name",
-								how.name, "heap",
-								(json_int_t)size) };
+	AUTO_LETTER struct letter request = {
+		.body = json_pack("{ss ss? sI so}", "op", "open", "name", how.name, "heap",
+				  (json_int_t)size, "job", json_any_text(job_or_own(how.job)))
+	};
 	AUTO_LETTER struct letter reply = { 0 };
 
 	error = channel_call(opened->channel, &request,

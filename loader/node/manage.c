@@ -163,9 +163,14 @@ int spinet_attach(const char *name, const struct spinet_function *function,
 	return error ? error : node_request_with(channel, "attach", name, function, rule);
 }
 
-int spinet_library_add(const char *name, const struct spinet_function *function)
+int spinet_library_add(const char *name, const struct spinet_function *function,
+		       const struct spinet_library_options *options)
 {
-	return node_request_with(-1, "add-function", name, function, NULL);
+	struct spinet_library_options how;
+	const int error = options_copy(&how, options);
+	AUTO_JSON json_t *details = json_pack("{sb}", "for_jobs", !error && how.for_jobs);
+
+	return error ? error : node_request_with(-1, "add-function", name, function, details);
 }
 
 int spinet_library_remove(const char *name)

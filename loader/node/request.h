@@ -21,4 +21,7 @@ int node_request(json_t *request, char **report);
 int node_request_with(int channel, const char *op, const char *name,
 		      const struct spinet_function *function, json_t *details);
 
+/* The job that a call is for, given the one that it names or NULL. Returns NULL for none. */
+const char *job_or_own(const char *job);
+
 #endif

@@ -61,9 +61,16 @@ int handle_open(struct service *service, struct client *client, const struct let
 	if (!wanted || wanted > SPINET_MAX_HEAP)
 		return spinet_fail(EINVAL, "a heap has at most %llu GiB", SPINET_MAX_HEAP >> 30);
 
-	const int endpoint = endpoint_for_application(service, json_text_of(request->body, "name"));
-	const int error = endpoint < 0 ? endpoint : quota_check_heap(service, client, size);
+	const char *job_name = json_text_of(request->body, "job");
+	const int job = job_name ? job_requested(service, client, job_name) : 0;
+	const int endpoint =
+		job < 0 ? job :
+			  endpoint_for_application(service, json_text_of(request->body, "name"));
+	int error =
+		endpoint < 0 ? endpoint : quota_check_heap(service, client, (uint32_t)job, size);
 
+	if (!error)
+		error = job_claim_endpoint(service, (uint32_t)job, (uint32_t)endpoint);
 	if (error)
 		return error;
 
@@ -81,6 +88,7 @@ int handle_open(struct service *service, struct client *client, const struct let
 	service->state->heaps[heap] = (struct heap){ .endpoint = (uint32_t)endpoint };
 	service->heaps[heap] = (struct heap_record){ .pid = client->pid,
 						     .user = client->user,
+						     .job = (uint32_t)job,
 						     .size = size + CHUNK_SIZE,
 						     .is_making = true };
 	publish(service->heaps[heap].tenure, IN_USE);

@@ -37,6 +37,7 @@ static int begin_binding(struct service *service, struct client *client, const j
 					  .native = service->slots[model].native,
 					  .user = client->user,
 					  .job = job,
+					  .budget_ns = service->slots[model].budget_ns,
 					  .view.heap = (uint16_t)client->heap };
 
 	return load_for_client(service, client, &order);

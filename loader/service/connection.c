@@ -147,6 +147,7 @@ static void unpublish(struct service *service, const struct connection *connecti
 	if (record->tenure != IN_USE)
 		return;
 	remove_from_index(service, connection);
+	job_account(service, connection);
 	if (connection->messages_received)
 		remember_peer(service, connection);
 	service->spares -= record->is_spare;

@@ -9,7 +9,7 @@
 /* It serves where no other function does, so it is loaded with the node, and stays. */
 #define DEFAULT_FUNCTION "rendezvous"
 
-#define MOST_FUNCTIONS 127 /* that all may name */
+#define MOST_FUNCTIONS 127 /* beside those that jobs stage in */
 
 #define each_listed(slot, service)                             \
 	for (uint32_t slot = 1; (slot) < NODE_SLOTS; (slot)++) \
@@ -146,23 +146,56 @@ static int check_changeable(const struct service *service, uint32_t slot)
 	return 0;
 }
 
-static int check_addition(const struct service *service, const char *name)
+/* Among the shipped and the added ones, whether for all or for jobs. */
+static uint32_t find_common(const struct service *service, const char *name)
+{
+	return name ? library_find(service, name, JOB_OF_SHELF) : 0;
+}
+
+static bool is_common(const struct slot_record *record)
+{
+	return !record->job || record->job == JOB_OF_SHELF;
+}
+
+/* A function that the administrator has let in, with the source that has this digest; or 0. */
+uint32_t library_find_alike(const struct service *service, const uint8_t *digest)
+{
+	each_listed(slot, service) {
+		if (is_common(&service->slots[slot]) &&
+		    memcmp(service->slots[slot].digest, digest, FUNCTION_DIGEST_SIZE) == 0)
+			return slot;
+	}
+	return 0;
+}
+
+void library_drop_job(struct service *service, uint32_t job)
+{
+	each_listed(slot, service) {
+		if (service->slots[slot].job == job)
+			unlist(service, slot);
+	}
+}
+
+static int check_addition(const struct service *service, const char *name, uint32_t job)
 {
 	uint32_t count = 0;
 
 	if (name_check("a function", name))
 		return -EINVAL;
 
-	const uint32_t known = find_in(service, name, 0);
+	const uint32_t known = find_common(service, name);
 	const int error = check_changeable(service, known);
 
 	if (error)
 		return error;
+	if (known && service->slots[known].job != job)
+		return spinet_fail(EEXIST, "%s is in the library for %s; remove it first", name,
+				   job ? "everybody" : "jobs only");
 	if (service->attachments[attachment_named(service, name)].rule.name_id)
 		return spinet_fail(
 			EEXIST, "%s names an attachment for receives; choose another name", name);
 	each_listed(slot, service)
-		count += !service->slots[slot].job;
+		count += is_common(&service->slots[slot]);
 	if (!known && count >= MOST_FUNCTIONS)
 		return spinet_fail(ENOSPC, "the library has its limit of %d functions",
 				   MOST_FUNCTIONS);
@@ -170,7 +203,7 @@ static int check_addition(const struct service *service, const char *name)
 }
 
 /* Lists the function that has been loaded for a client, in place of any other of its name. */
-static int finish_addition(struct service *service, struct client *client)
+int library_list_prepared(struct service *service, struct client *client)
 {
 	const uint32_t slot = client->prepared;
 	const struct slot_record *record = &service->slots[slot];
@@ -193,11 +226,13 @@ int handle_add_function(struct service *service, struct client *client,
 {
 	AUTO(spinet_function_close) struct spinet_function *function = NULL;
 	const char *name = json_text_of(request->body, "name");
-	int error = check_addition(service, name);
+	const uint32_t job =
+		json_is_true(json_object_get(request->body, "for_jobs")) ? JOB_OF_SHELF : 0;
+	int error = check_addition(service, name, job);
 
 	(void)reply;
 	if (!error && client->prepared)
-		return finish_addition(service, client);
+		return library_list_prepared(service, client);
 	if (!error && !service->engine->is_xdp && request->fd_count < 2)
 		error = spinet_fail(EINVAL, "the request has no function for the socket engine");
 	if (!error)
@@ -206,6 +241,7 @@ int handle_add_function(struct service *service, struct client *client,
 	const struct slot_order order = { .name = name,
 					  .function = function,
 					  .native = service->engine->is_xdp ? 0 : request->fds[1],
+					  .job = job,
 					  .view.is_shared = true };
 
 	return error ? error : load_for_client(service, client, &order);
@@ -214,7 +250,8 @@ int handle_add_function(struct service *service, struct client *client,
 int handle_remove_function(struct service *service, struct client *client,
 			   const struct letter *request, struct letter *reply)
 {
-	const int slot = library_requested(service, json_text_of(request->body, "name"), 0);
+	const int slot =
+		library_requested(service, json_text_of(request->body, "name"), JOB_OF_SHELF);
 	const int error = slot < 0 ? slot : check_changeable(service, (uint32_t)slot);
 
 	(void)client, (void)reply;
@@ -237,12 +274,23 @@ static const char *state_name(const struct service *service, uint32_t slot)
 	return names[observe(service->state->slots[slot].residence) % ARRAY_SIZE(names)];
 }
 
+static const char *origin_of(const struct slot_record *record)
+{
+	if (!record->is_listed)
+		return "bound";
+	if (record->job)
+		return record->job == JOB_OF_SHELF ? "for-jobs" : "staged";
+	return record->object ? "added" : "shipped";
+}
+
 static json_t *describe(const struct service *service, uint32_t slot, const char *name)
 {
 	const struct slot_record *record = &service->slots[slot];
-	const char *origin = !record->is_listed ? "bound" : record->object ? "added" : "shipped";
+	const bool is_held = observe(service->state->slots[slot].residence) == SLOT_RESIDENT;
+	const uint32_t job = is_held ? record->holder : record->job % JOB_OF_SHELF;
 
-	return json_pack("{ss ss ss sI sI sI so}", "name", name, "origin", origin, "state",
+	return json_pack("{ss ss ss? ss sI sI sI so}", "name", name, "origin", origin_of(record),
+			 "job", job ? service->jobs[job].name : NULL, "state",
 			 state_name(service, slot), "loads", (json_int_t)record->loads, "evictions",
 			 (json_int_t)record->evictions, "verify_us",
 			 (json_int_t)(record->has_program ? record->verify_ns / 1000 : 0),

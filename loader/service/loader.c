@@ -34,12 +34,13 @@ static int give_program(struct service *service, uint32_t slot)
 	AUTO_CLOSE int native = service->engine->is_xdp ? -1 :
 				base			? function_adapt_native(function, base) :
 							  function_build_native(function);
-	const struct function_order order = { .function = function,
-					      .native = native,
-					      .traits = *function_traits(function) };
+	struct function_order order = { .function = function,
+					.native = native,
+					.traits = *function_traits(function) };
 
 	if (!service->engine->is_xdp && native < 0)
 		return native;
+	order.traits.budget_ns = service->slots[slot].budget_ns;
 	return service->engine->load_function(service, slot, &order);
 }
 

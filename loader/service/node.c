@@ -173,6 +173,7 @@ int node_resume(struct service *service)
 	attachments_resume(service);
 	slots_resume(service);
 	library_resume(service);
+	jobs_resume(service);
 	tracers_resume(service);
 	directory_follow_attachments(service);
 	service->routes_changed = true;

@@ -36,36 +36,82 @@ static bool takes_memory(struct service *service, uint32_t number)
 	       service->engine->heap_lingers(service, number);
 }
 
-int quota_check_heap(struct service *service, const struct client *client, uint64_t size)
+/* Heaps cannot be swapped, so more would call the OOM killer. */
+uint64_t quota_node_memory(void)
 {
 	struct sysinfo machine = { 0 };
-	uint64_t total = size;
-	uint64_t own = size;
-	uint32_t count = 0;
+
+	sysinfo(&machine);
+	return (uint64_t)machine.totalram * machine.mem_unit / 4 * 3;
+}
+
+uint64_t quota_memory_of_job(struct service *service, uint32_t job)
+{
+	uint64_t bytes = 0;
 
 	for (uint32_t i = 1; i < NODE_HEAPS; i++) {
-		const struct heap_record *heap = &service->heaps[i];
-
-		if (!takes_memory(service, i))
-			continue;
-		total += heap->size - CHUNK_SIZE;
-		own += heap->user == client->user ? heap->size - CHUNK_SIZE : 0;
-		count += heap->user == client->user;
+		if (service->heaps[i].job == job && takes_memory(service, i))
+			bytes += service->heaps[i].size - CHUNK_SIZE;
 	}
-	sysinfo(&machine);
-	/* Heaps cannot be swapped, so too many would call the OOM killer. */
-	if (total > (uint64_t)machine.totalram * machine.mem_unit / 4 * 3)
+	return bytes;
+}
+
+/* By reservations, and by the heaps outside them. */
+uint64_t quota_memory_taken(struct service *service)
+{
+	uint64_t bytes = 0;
+
+	for (uint32_t i = 1; i < NODE_HEAPS; i++) {
+		if (!service->jobs[service->heaps[i].job].memory && takes_memory(service, i))
+			bytes += service->heaps[i].size - CHUNK_SIZE;
+	}
+	for (uint32_t job = 1; job < JOB_OF_SHELF; job++)
+		bytes += service->jobs[job].tenure == IN_USE ? service->jobs[job].memory : 0;
+	return bytes;
+}
+
+static int check_memory(struct service *service, uint32_t number, uint64_t size)
+{
+	const struct job_record *job = &service->jobs[number];
+
+	if (job->memory && quota_memory_of_job(service, number) + size > job->memory)
+		return spinet_fail(EDQUOT,
+				   "a heap of %" PRIu64 " MiB would take job %s over the %" PRIu64
+				   " MiB that it has reserved",
+				   size >> 20, job->name, job->memory >> 20);
+	if (!job->memory && quota_memory_taken(service) + size > quota_node_memory())
 		return spinet_fail(
 			ENOMEM,
 			"a heap of %" PRIu64
 			" MiB would take the node's heaps over three quarters of this machine's memory",
 			size >> 20);
+	return 0;
+}
+
+/* What a job has reserved is outside its user's quota. */
+int quota_check_heap(struct service *service, const struct client *client, uint32_t job,
+		     uint64_t size)
+{
+	const int error = check_memory(service, job, size);
+	uint64_t own = size;
+	uint32_t count = 0;
+
+	if (error)
+		return error;
+	for (uint32_t i = 1; i < NODE_HEAPS; i++) {
+		const struct heap_record *heap = &service->heaps[i];
+
+		if (heap->user != client->user || !takes_memory(service, i))
+			continue;
+		own += service->jobs[heap->job].memory ? 0 : heap->size - CHUNK_SIZE;
+		count++;
+	}
 	if (client->privilege == OWNER)
 		return 0;
 	if (count >= USER_HEAPS)
 		return spinet_fail(EDQUOT, "user %u has its limit of %d endpoints", client->user,
 				   USER_HEAPS);
-	if (own > service->settings.quota)
+	if (own > service->settings.quota && !service->jobs[job].memory)
 		return spinet_fail(EDQUOT,
 				   "a heap of %" PRIu64
 				   " MiB would take user %u over the node's quota of %" PRIu64

@@ -27,11 +27,6 @@ uint32_t residents_of(const struct service *service, uint32_t job)
 	return count;
 }
 
-static uint32_t slots_of(const struct service *service, uint32_t job)
-{
-	return job ? 0 : service->settings.slots;
-}
-
 static void evict_one(struct service *service, uint32_t job)
 {
 	struct node_state *state = service->state;
@@ -65,12 +60,22 @@ static void tell_runtime(struct service *service)
 	ticker_kick(service);
 }
 
+/* Evicts what no longer fits, after a reservation has begun or ended. */
+void residence_follow_jobs(struct service *service)
+{
+	for (uint32_t job = 0; job < JOB_OF_SHELF; job++) {
+		if (!job || service->jobs[job].tenure != UNUSED)
+			evict_down_to(service, job, job_slots(service, job));
+	}
+	publish(service->state->is_all_reserved, job_slots(service, 0) == 0);
+}
+
 /* Makes a function that has its program resident, if the job has any slot. */
 void residence_grant(struct service *service, uint32_t slot, uint32_t job)
 {
 	struct node_state *state = service->state;
 	struct slot *view = &state->slots[slot];
-	const uint32_t room = slots_of(service, job);
+	const uint32_t room = job_slots(service, job);
 	const uint32_t load = state->next_load;
 
 	if (observe(view->residence) == SLOT_RESIDENT)
@@ -130,7 +135,7 @@ void faults_resolve(struct service *service)
 
 		const uint32_t job = __atomic_exchange_n(&view->wanted_by, 0, __ATOMIC_SEQ_CST) - 1;
 
-		residence_grant(service, slot, job % NODE_JOBS);
+		residence_grant(service, slot, job % JOB_OF_SHELF);
 		is_news = true;
 	}
 	if (is_news)

@@ -20,6 +20,7 @@
 
 #include "base/channel.h"
 #include "base/error.h"
+#include "function/identity.h"
 #include "service/engine.h"
 #include "service/offload.h"
 #include "service/socket_engine.h"
@@ -82,6 +83,7 @@ struct client {
 
 struct endpoint_record {
 	enum tenure tenure;
+	uint32_t job; /* whose it is until the release, or 0 */
 	char name[NAME_SIZE];
 };
 
@@ -89,6 +91,7 @@ struct heap_record {
 	enum tenure tenure;
 	pid_t pid;
 	uid_t user;
+	uint32_t job; /* until that is released */
 	int memory;
 	uint64_t size;
 	uint64_t ended_at;     /* 0 while it has an application */
@@ -135,6 +138,8 @@ struct slot_record {
 	uid_t user;	 /* who bound it */
 	uint32_t job;	 /* that brought or bound it, or 0 */
 	uint32_t holder; /* the job in one of whose slots it is resident, or 0 */
+	uint32_t budget_ns;
+	uint8_t digest[FUNCTION_DIGEST_SIZE];
 	uint32_t loads;
 	uint32_t evictions;
 	uint64_t verify_ns;
@@ -170,6 +175,25 @@ struct attachment {
 struct directory_record {
 	struct directory_entry entry; /* its action is 0 while it is empty */
 	char recycles_into[NAME_SIZE];
+};
+
+/* The `job` of the library's functions that run only where a job stages them in. */
+#define JOB_OF_SHELF (NODE_JOBS - 1)
+
+struct usage {
+	uint64_t packets;
+	uint64_t bytes;
+};
+
+struct job_record {
+	enum tenure tenure; /* UNPUBLISHED while it is being released */
+	char name[NAME_SIZE];
+	uid_t user;
+	uint32_t slots;
+	uint32_t budget_ns;
+	uint64_t memory; /* 0 if none is reserved */
+	uint64_t reserved_at;
+	struct usage usage; /* less that of its connections that are still there */
 };
 
 /* What `load` sets once, for the life of the node. */
@@ -212,6 +236,7 @@ struct service {
 	struct heap_record heaps[NODE_HEAPS];
 	struct connection_record connections[NODE_CONNECTIONS];
 	struct slot_record slots[NODE_SLOTS];
+	struct job_record jobs[JOB_OF_SHELF];
 	struct attachment attachments[NODE_ATTACHMENTS];
 	struct rule changing[2]; /* those of the last attach or detach, which may be half applied */
 	struct directory_record directory[DIRECTORY_ENTRIES];
@@ -226,6 +251,7 @@ struct service {
 	uint32_t last_heap;
 	uint32_t last_connection;
 	uint32_t last_slot;
+	uint32_t last_job;
 
 	/* Own. */
 	int epoll;
@@ -263,7 +289,8 @@ typedef int request_handler(struct service *service, struct client *client,
 request_handler handle_load, handle_unload, handle_open, handle_connect, handle_peer, handle_attach,
 	handle_detach, handle_state, handle_set_entry, handle_directory, handle_status,
 	handle_trace, handle_start_tracer, handle_stop_tracer, handle_bind, handle_unbind,
-	handle_add_function, handle_remove_function, handle_library;
+	handle_add_function, handle_remove_function, handle_library, handle_reserve, handle_release,
+	handle_jobs, handle_stage_in;
 
 /* The next free element of a table of records that begin with their tenure, from 1; or 0. */
 #define next_unused(table, last) \
@@ -302,7 +329,11 @@ json_t *settings_describe(const struct settings *settings);
 
 /* quota.c: what one user may hold. Each fails with the limit's name. */
 int quota_check_channel(const struct service *service, uid_t user);
-int quota_check_heap(struct service *service, const struct client *client, uint64_t size);
+int quota_check_heap(struct service *service, const struct client *client, uint32_t job,
+		     uint64_t size);
+uint64_t quota_node_memory(void);
+uint64_t quota_memory_taken(struct service *service);
+uint64_t quota_memory_of_job(struct service *service, uint32_t job);
 int quota_check_slot(const struct service *service, const struct client *client);
 uint32_t quota_connections_left(const struct service *service, const struct client *client);
 
@@ -384,6 +415,7 @@ struct slot_order {
 	int native; /* a file of its shared object, which is copied; or 0 */
 	uid_t user;
 	uint32_t job;
+	uint32_t budget_ns;
 	struct slot view;
 };
 
@@ -411,6 +443,7 @@ int loaders_resume(struct service *service);
 void faults_resolve(struct service *service);
 void residence_grant(struct service *service, uint32_t slot, uint32_t job);
 void residence_refuse(struct service *service, uint32_t slot);
+void residence_follow_jobs(struct service *service);
 uint32_t residents_of(const struct service *service, uint32_t job);
 
 /* library.c */
@@ -418,7 +451,17 @@ int library_begin(struct service *service);
 uint32_t library_find(const struct service *service, const char *name, uint32_t job);
 int library_requested(const struct service *service, const char *name, uint32_t job);
 int library_check_name(const struct service *service, const char *name, uint32_t job);
+int library_list_prepared(struct service *service, struct client *client);
+uint32_t library_find_alike(const struct service *service, const uint8_t *digest);
+void library_drop_job(struct service *service, uint32_t job);
 void library_resume(struct service *service);
+
+/* job.c */
+int job_requested(const struct service *service, const struct client *client, const char *name);
+uint32_t job_slots(const struct service *service, uint32_t job);
+int job_claim_endpoint(struct service *service, uint32_t job, uint32_t endpoint);
+void job_account(struct service *service, const struct connection *connection);
+void jobs_resume(struct service *service);
 
 /* attachment.c */
 uint32_t attachment_named(const struct service *service, const char *name);

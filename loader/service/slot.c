@@ -105,7 +105,10 @@ int slot_prepare(struct service *service, const struct slot_order *order)
 	snprintf(record->function, sizeof(record->function), "%s", order->name);
 	record->user = order->user;
 	record->job = order->job;
+	record->budget_ns = order->budget_ns;
+	function_digest(order->function, record->digest);
 	view.traits = *function_traits(order->function);
+	view.traits.budget_ns = order->budget_ns;
 	view.residence = SLOT_UNLOADED;
 	memcpy(view.name, record->function, sizeof(view.name));
 	service->state->slots[slot] = view;

@@ -8,13 +8,13 @@ ENGINES_mixed   := native,socket,generic
 
 # The others name their engines themselves, or load no node.
 ENGINE_TESTS := $(filter-out bench bench_mpi check check_timing doctor field_cases interfaces \
-	lab offload_program paths pktgen socket,$(notdir $(call runs,net)))
+	lab offload_program paths pktgen schedulers socket,$(notdir $(call runs,net)))
 
 # What most depends on the engine: how frames grow and are cloned in `generic`; all that `socket`
 # does in the kernel's stead; and, between engines, the wire.
 CHOSEN_generic := bad_packets streams
 CHOSEN_socket  := bad_packets budget capture datatypes endpoints flows handler_memory handler_sends \
-	matching moves remote_ends restarts stopped streams triggers trust
+	jobs library matching moves remote_ends restarts stopped streams triggers trust
 CHOSEN_mixed   := handler_sends streams
 
 # `make test-long` adds these.

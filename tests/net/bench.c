@@ -14,12 +14,19 @@ static const struct {
 	const char *peer; /* of its first row */
 	const char *reference;
 } expected[] = {
-	{ "latency", 2, 4, "udp-blocking", NULL }, { "bulk", 2, 2, "tcp", "tcp-tso" },
-	{ "unpack", 3, 3, "tcp", "tcp-tso" },	   { "overlap", 4, 2, NULL, "tcp-queued" },
-	{ "broadcast", 2, 2, "tcp", "tcp-tso" },   { "node", 4, 4, NULL, NULL },
-	{ "loss", 1, 1, "tcp", "tcp-cubic" },	   { "delay", 1, 1, "tcp", "tcp-cubic" },
-	{ "incast", 3, 2, "tcp", "tcp-cubic" },	   { "share", 2, 1, "tcp", NULL },
-	{ "scale", 6, 6, NULL, "usual" },	   { "overhead", 8, 4, NULL, "xdp-parse" },
+	{ "latency", 2, 4, "udp-blocking", NULL },
+	{ "bulk", 2, 2, "tcp", "tcp-tso" },
+	{ "unpack", 3, 3, "tcp", "tcp-tso" },
+	{ "overlap", 4, 2, NULL, "tcp-queued" },
+	{ "broadcast", 2, 2, "tcp", "tcp-tso" },
+	{ "node", 4, 4, NULL, NULL },
+	{ "loss", 1, 1, "tcp", "tcp-cubic" },
+	{ "delay", 1, 1, "tcp", "tcp-cubic" },
+	{ "incast", 3, 2, "tcp", "tcp-cubic" },
+	{ "share", 2, 1, "tcp", NULL },
+	{ "faults", 5, 2, NULL, NULL },
+	{ "scale", 6, 6, NULL, "usual" },
+	{ "overhead", 8, 4, NULL, "xdp-parse" },
 };
 
 static void assert_details(json_t *row, const char *name, const json_t *median)

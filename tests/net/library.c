@@ -28,28 +28,6 @@ static void pair_with(uint64_t slots, struct lab_faults faults)
 		.topology = { LAB_PAIR, 2 }, .slots = slots, .faults = faults });
 }
 
-static void kill_service(uint32_t host)
-{
-	const pid_t service = service_pid(host);
-
-	assert_int_equal(kill(service, SIGKILL), 0);
-	assert_eventually(process_has_ended(service));
-}
-
-/* Either end may name a function. */
-static struct posted pass(const struct channel *channel, uint64_t length, uint64_t tag,
-			  const char *by_sender, const char *by_receiver, uint32_t status)
-{
-	const struct posted posted = post_with(
-		channel->receiver, length, RECEIVE_OPTIONS(.tag = tag, .function = by_receiver));
-
-	await_delivered(channel->sender,
-			send_with(channel, length, SEND_OPTIONS(.tag = tag, .function = by_sender)),
-			status);
-	await_received(channel->receiver, posted, status);
-	return posted;
-}
-
 static void assert_masked(const struct channel *channel, struct posted posted, uint64_t length,
 			  uint64_t tag, uint8_t key)
 {
@@ -84,8 +62,8 @@ TEST(test_twelve_functions_take_turns_in_eight_slots)
 			const char *name = word("f%u", i);
 			const bool is_sent = (round + i) % 2;
 			const struct posted posted =
-				pass(&channel, lengths[round], i, is_sent ? name : NULL,
-				     is_sent ? NULL : name, SPINET_OK);
+				pass_through(&channel, lengths[round], i, is_sent ? name : NULL,
+					     is_sent ? NULL : name, SPINET_OK);
 
 			assert_masked(&channel, posted, lengths[round], i, (uint8_t)i);
 			assert_in_range(resident_count(1), 1, SLOTS);
@@ -102,8 +80,8 @@ TEST(test_twelve_functions_take_turns_in_eight_slots)
 	assert_int_equal(status_number(1, "counters function_faults"), 3 * FUNCTIONS);
 
 	/* The oldest has just been used again, so the one after it goes. */
-	pass(&channel, 8, 0, "f5", NULL, SPINET_OK);
-	pass(&channel, 8, 0, "f1", NULL, SPINET_OK);
+	pass_through(&channel, 8, 0, "f5", NULL, SPINET_OK);
+	pass_through(&channel, 8, 0, "f1", NULL, SPINET_OK);
 	assert_residence(1, "f5", "resident");
 	assert_residence(1, "f6", "verified");
 }
@@ -132,8 +110,8 @@ TEST(test_a_fault_holds_only_its_own_message)
 
 	/* Three functions meet one message through the one slot. */
 	assert_succeeds(spinet_bind(channel.receiver->endpoint, "count", NULL));
-	pass(&channel, MIB, 3, "count", "deposit", SPINET_OK);
-	pass(&channel, 0, 3, "count", "deposit", SPINET_OK);
+	pass_through(&channel, MIB, 3, "count", "deposit", SPINET_OK);
+	pass_through(&channel, 0, 3, "count", "deposit", SPINET_OK);
 	assert_int_equal(state_number(1, "count", "messages"), 3);
 	assert_int_equal(state_number(1, "count~1", "messages"), 2);
 	assert_int_equal(resident_count(1), 1);
@@ -141,7 +119,7 @@ TEST(test_a_fault_holds_only_its_own_message)
 	/* A message under way keeps a function that is evicted. */
 	const struct held held = hold_message(&other);
 
-	pass(&channel, 8, 3, NULL, "count", SPINET_OK);
+	pass_through(&channel, 8, 3, NULL, "count", SPINET_OK);
 	assert_residence(1, "count~1", "verified");
 	release_held(&held);
 	await_message(channel.receiver, held.posted, HELD_LENGTH, HELD_TAG);
@@ -158,7 +136,7 @@ static void check_names(const struct channel *channel)
 	assert_int_equal((uint32_t)name_id("liquid"), (uint32_t)name_id("costarring"));
 	spinet_ok(1, "library", "add", "liquid", "count");
 	assert_unknown(channel, "costarring");
-	pass(channel, 8, 0, "liquid", NULL, SPINET_OK);
+	pass_through(channel, 8, 0, "liquid", NULL, SPINET_OK);
 	spinet_ok(1, "library", "remove", "liquid");
 	assert_unknown(channel, "liquid");
 	spinet_fails(1, "no function liquid", "library", "remove", "liquid");
@@ -190,7 +168,7 @@ static void check_guests(const struct channel *channel)
 	spinet_ok(1, "library", "add", "prowler", fixture("prowler"));
 	app_region(app, 1, 8, SPINET_REMOTE_WRITE);
 	for (uint64_t prowl = 0; prowl < PROWLS; prowl++)
-		pass(channel, 8, prowl, "prowler", NULL, SPINET_VIOLATION);
+		pass_through(channel, 8, prowl, "prowler", NULL, SPINET_VIOLATION);
 	app_region(app, 2, 8 + PROWLS, SPINET_REMOTE_WRITE);
 	for (uint64_t prowl = 0; prowl < PROWLS; prowl++)
 		await_delivered(channel->sender,
@@ -203,13 +181,13 @@ static void check_guests(const struct channel *channel)
 
 	/* The application asks for it, by a receive and then by a binding. */
 	for (uint64_t prowl = 0; prowl < PROWLS; prowl++)
-		pass(channel, 8, prowl, NULL, "prowler", SPINET_OK);
+		pass_through(channel, 8, prowl, NULL, "prowler", SPINET_OK);
 	assert_int_equal(*mine, 1);
 	assert_eventually(__atomic_load_n(theirs, __ATOMIC_ACQUIRE) == 1);
 	assert_int_equal(spinet_counter(app->endpoint, 1), 1);
 	assert_succeeds(spinet_bind(app->endpoint, "prowler", BIND_OPTIONS("mark=7")));
 	assert_int_equal(spinet_bind(app->endpoint, "prowler", BIND_OPTIONS("absent=7")), -EINVAL);
-	pass(channel, 8, PROWL_WRITE, NULL, NULL, SPINET_OK);
+	pass_through(channel, 8, PROWL_WRITE, NULL, NULL, SPINET_OK);
 	assert_int_equal(*mine, 7);
 }
 
@@ -270,7 +248,7 @@ TEST(test_names_guests_and_bindings)
 	check_names(&channel);
 	check_guests(&channel);
 	kill_service(1);
-	pass(&channel, 8, PROWL_COUNT, NULL, NULL, SPINET_OK);
+	pass_through(&channel, 8, PROWL_COUNT, NULL, NULL, SPINET_OK);
 	assert_int_equal(spinet_counter(channel.receiver->endpoint, 1), 2);
 	check_succession(&channel);
 	spinet_ok(1, "attach", "guard", "filter", "--endpoint", "guarded");

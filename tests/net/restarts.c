@@ -9,14 +9,6 @@
 
 #define KILLS 12
 
-static void kill_service(uint32_t host)
-{
-	const pid_t service = service_pid(host);
-
-	assert_int_equal(kill(service, SIGKILL), 0);
-	assert_eventually(process_has_ended(service));
-}
-
 TEST(test_a_killed_service_carries_on)
 {
 	bed_rough_pair();

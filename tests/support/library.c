@@ -20,7 +20,7 @@ const char *library_fact(uint32_t host, const char *function, const char *key)
 	size_t i;
 
 	json_array_foreach(member_at(library, "functions"), i, row) {
-		const json_t *fact = member_at(row, key);
+		const json_t *fact = json_object_get(row, key);
 
 		if (strcmp(text_at(row, "name"), function) != 0)
 			continue;
@@ -35,4 +35,17 @@ uint64_t resident_count(uint32_t host)
 	AUTO_JSON json_t *library = read_library(host);
 
 	return number_at(library, "resident");
+}
+
+struct posted pass_through(const struct channel *channel, uint64_t length, uint64_t tag,
+			   const char *by_sender, const char *by_receiver, uint32_t status)
+{
+	const struct posted posted = post_with(
+		channel->receiver, length, RECEIVE_OPTIONS(.tag = tag, .function = by_receiver));
+
+	await_delivered(channel->sender,
+			send_with(channel, length, SEND_OPTIONS(.tag = tag, .function = by_sender)),
+			status);
+	await_received(channel->receiver, posted, status);
+	return posted;
 }

@@ -108,6 +108,14 @@ pid_t service_pid(uint32_t host)
 	return pid;
 }
 
+void kill_service(uint32_t host)
+{
+	const pid_t service = service_pid(host);
+
+	assert_int_equal(kill(service, SIGKILL), 0);
+	assert_eventually(process_has_ended(service));
+}
+
 void kill_node(uint32_t host)
 {
 	const pid_t pids[] = { service_pid(host),

@@ -28,6 +28,9 @@ uint64_t endpoint_number(uint32_t host, const char *endpoint, const char *key);
 
 pid_t service_pid(uint32_t host);
 
+/* SIGKILL for the service alone, whose standby takes over. */
+void kill_service(uint32_t host);
+
 /* SIGKILL for the service and its standby: to its peers, a host that has lost power. */
 void kill_node(uint32_t host);
 

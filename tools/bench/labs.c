@@ -59,6 +59,7 @@ const struct lab *labs_make_path(const struct bench *bench, enum network network
 		.topology = { hosts == 2 ? LAB_PAIR : fabric, hosts },
 		.faults = path->faults,
 		.link = path->link,
+		.slots = path->slots,
 		.engine = has_nodes ? "native" : NULL,
 		.no_load = !has_nodes,
 	};

@@ -46,6 +46,7 @@ enum cli_status {
 	CLI_SUCCESS = 0,
 	CLI_FAILURE = 1,
 	CLI_WRONG_CALL = 2,
+	CLI_TRY_LATER = 75, /* sysexits.h's EX_TEMPFAIL */
 };
 
 /* Words of the command line. items[count] is NULL, so that they can be handed to exec. */

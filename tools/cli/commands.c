@@ -15,6 +15,11 @@
 	X(state) \
 	X(detach) \
 	X(library) \
+	X(reserve) \
+	X(release) \
+	X(jobs) \
+	X(stage_in) \
+	X(sensor) \
 	X(trace) \
 	X(directory) \
 	X(send) \

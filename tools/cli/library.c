@@ -6,18 +6,26 @@
 
 struct settings {
 	struct function_settings function;
+	bool for_jobs;
 };
 
 static const struct cli_option add_options[] = {
 	FUNCTION_OPTIONS(struct settings, function),
+	CLI_FLAG(struct settings, for_jobs, "for-jobs",
+		 "only let jobs stage it in; nobody can name this copy"),
 	{},
 };
 
 static void print_library(json_t *report)
 {
 	static const struct cli_column columns[] = {
-		{ "FUNCTION", "name" }, { "ORIGIN", "origin" },	      { "STATE", "state" },
-		{ "LOADS", "loads" },	{ "EVICTIONS", "evictions" }, {},
+		{ "FUNCTION", "name" },
+		{ "ORIGIN", "origin" },
+		{ "JOB", "job" },
+		{ "STATE", "state" },
+		{ "LOADS", "loads" },
+		{ "EVICTIONS", "evictions" },
+		{},
 	};
 	json_t *functions = json_object_get(report, "functions");
 	json_t *function;
@@ -47,12 +55,13 @@ static int show(const void *parsed, const struct cli_list *operands)
 static int add(const void *parsed, const struct cli_list *operands)
 {
 	const struct settings *settings = parsed;
+	SPINET_OPTIONS(spinet_library_options, how, .for_jobs = settings->for_jobs);
 	AUTO_FUNCTION struct spinet_function *function = NULL;
 	const int status = cli_open_function(operands->items[1], &settings->function, &function);
 
 	if (status != CLI_SUCCESS)
 		return status;
-	if (spinet_library_add(operands->items[0], function) < 0)
+	if (spinet_library_add(operands->items[0], function, &how) < 0)
 		return cli_function_failure(&settings->function);
 	return CLI_SUCCESS;
 }
