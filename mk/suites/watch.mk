@@ -2,6 +2,7 @@
 
 TOOL_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/spinet/tools
 export PATH := $(PATH):$(TOOL_CACHE)/bin
+export SPINET_SCHEDULERS := $(TOOL_CACHE)/schedulers
 
 .PHONY: lint-lua
 lint: lint-lua

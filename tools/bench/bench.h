@@ -30,6 +30,7 @@ struct bench {
 	const char *name; /* of the benchmark */
 	uint32_t rounds;
 	bool quick;
+	const char *timeline; /* the path of an SVG file, or NULL */
 	const struct pktgen_options *pktgen;
 
 	/* The supervisor sets these. */

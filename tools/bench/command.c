@@ -15,6 +15,8 @@
 	X(overlap) \
 	X(broadcast) \
 	X(node) \
+	X(faults) \
+	X(jobs) \
 	X(loss) \
 	X(delay) \
 	X(incast) \
@@ -42,6 +44,7 @@ struct settings {
 	uint32_t rounds; /* 0 if not given */
 	bool quick;
 	bool json;
+	const char *timeline;
 	struct pktgen_options pktgen;
 };
 
@@ -59,6 +62,8 @@ static const struct cli_option options[] = {
 		   "give each contender N turns (default 7, or 2 with --quick)"),
 	CLI_FLAG(struct settings, quick, "quick", "take shorter turns, and fewer cases"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
+	CLI_OPTION(struct settings, timeline, text, "timeline", "FILE",
+		   "draw the timeline of jobs there, as SVG"),
 	PKTGEN_OPTIONS(struct settings, pktgen),
 	{},
 };
@@ -89,6 +94,7 @@ static int run_one(const struct benchmark *benchmark, const struct settings *set
 	const uint32_t usual_rounds = settings->quick ? QUICK_ROUNDS : DEFAULT_ROUNDS;
 	const struct bench outline = { .rounds = settings->rounds ? settings->rounds : usual_rounds,
 				       .quick = settings->quick,
+				       .timeline = settings->timeline,
 				       .pktgen = &settings->pktgen };
 	AUTO_JSON json_t *own_rows = json_array();
 	const int error = bench_supervise(benchmark, &outline, own_rows);
