@@ -153,9 +153,14 @@ INLINE void describe_send(struct run *run, uint8_t kind, const struct send *send
 /* Under the lock: notes why and where the first of a message's outputs has failed. */
 INLINE void blame_output(struct message *message, uint32_t output, const struct event *end)
 {
+	/* The message that brings vector A is no stage of its own, to the origin. */
+	const bool stands_in = is_fed_from_scratchpad(message);
+
+	if (stands_in && end->status != SPINET_MISSED && !message->status)
+		message->status = end->status;
 	message->cause = end->status == SPINET_MISSED ? end->cause : end->status;
-	message->answer =
-		wire_culprit(end->stage, (uint64_t)end->offset * message->output_count + output);
+	message->answer = wire_culprit(end->stage - stands_in,
+				       (uint64_t)end->offset * message->output_count + output);
 }
 
 /* Tells a message how one of its outputs has ended. */
@@ -230,7 +235,8 @@ INLINE void send_conclude(const struct wire_header *in)
 	if (wants_answer(plan) && !status && report->has_answer) {
 		value = report->answer;
 		word_write(plan->heap, plan->source.address, (uint32_t)plan->size, value);
-	} else if (plan->envelope.operation >= WIRE_GET && plan->envelope.operation != WIRE_REPLY) {
+	} else if (plan->envelope.operation == WIRE_GET ||
+		   plan->envelope.operation == WIRE_ATOMIC) {
 		/* To its target, a get's reply is a forward. */
 		status = status == SPINET_MISSED ? report->cause : status;
 		status = status ? status : SPINET_INVALID;

@@ -69,7 +69,8 @@ INLINE uint8_t check_send(const struct command *command, uint32_t heap)
 		return SPINET_CANCELLED;
 	if (command->send.length > WIRE_MAX_LENGTH ||
 	    command->send.data_length > SPIN_MAX_HEADER_DATA ||
-	    command->send.operation == WIRE_RECYCLE || command->send.operation > WIRE_ATOMIC)
+	    command->send.operation == WIRE_RECYCLE || command->send.operation == WIRE_REPLY ||
+	    command->send.operation > WIRE_ACTIVE)
 		return SPINET_INVALID;
 	if (status)
 		return status;

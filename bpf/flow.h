@@ -95,7 +95,7 @@ GLOBAL uint32_t flow_send(struct xdp_md *frame)
 			job->fate = FLOW_IS_CONSUMED;
 	}
 	if (slot_at(job->slot)->directed && job->verdict != SPIN_CONSUME) {
-		const int status = consult_directory(job->slot);
+		const int status = consult_directory(slot_at(job->slot)->entry);
 
 		if (status)
 			run->counters.drops.no_entry++;

@@ -19,8 +19,13 @@ INLINE int summon_stages(const struct message *message)
 	return first ? first : second;
 }
 
-/* Chooses the message's functions. Returns a status, or NOT_NOW. */
-INLINE int choose_stages(struct run *run, struct message *message)
+/* In place of a status: its sender must cut it anew, for the function of the job's slot. */
+enum {
+	MISCUT = NOT_NOW - 1
+};
+
+/* Chooses the message's functions. Returns a status, NOT_NOW or MISCUT. */
+INLINE int choose_stages(struct xdp_md *frame, struct run *run, struct message *message)
 {
 	const struct wire_envelope *envelope = &message->envelope;
 	const uint16_t slot = run->job.slot;
@@ -29,7 +34,7 @@ INLINE int choose_stages(struct run *run, struct message *message)
 		return SPINET_ABORTED;
 	if (envelope->hops > WIRE_MAX_HOPS)
 		return SPINET_LOOP;
-	if (envelope->operation > WIRE_REPLY ||
+	if (envelope->operation > WIRE_ACTIVE ||
 	    (envelope->operation == WIRE_RECYCLE && run->job.link))
 		return SPINET_INVALID;
 	if (!is_matched(envelope->operation)) {
@@ -48,11 +53,15 @@ INLINE int choose_stages(struct run *run, struct message *message)
 	}
 	if (!slot)
 		return SPINET_NO_FUNCTION;
-	message->stages[STAGE_ATTACHED].slot = slot;
 
-	const int status = summon_stages(message);
+	const int status = find_route(frame, run);
 
-	return !status && slot_at(slot)->directed ? consult_directory(slot) : status;
+	if (status)
+		return status;
+	if (is_miscut_for(message, run->job.slot))
+		return MISCUT;
+	message->stages[STAGE_ATTACHED].slot = run->job.slot;
+	return summon_stages(message);
 }
 
 /* A full list must not hold back the messages that would never join it: those are what drain it. */
@@ -61,7 +70,8 @@ INLINE bool has_room_to_match(const struct job *job, const struct message *messa
 	const struct endpoint *endpoint = endpoint_at(job->endpoint);
 	const uint32_t heap = READ_ONCE(endpoint->heap);
 
-	if (!is_matched(message->envelope.operation) || job->target_count)
+	if (!is_matched(message->envelope.operation) || job->target_count ||
+	    message->call.vectors[VECTOR_C].length)
 		return true;
 	return !arrivals_are_full(heap) && !seeker_is_behind(heap) &&
 	       (READ_ONCE(endpoint->pending_count) < MAX_PENDING ||
@@ -83,7 +93,7 @@ INLINE bool reserve_for_header(const struct job *job, const struct message *mess
 }
 
 /* Gives the turn back, with nothing done. */
-INLINE void refuse_for_now(struct run *run)
+INLINE void refuse_for_now(struct run *run, bool is_miscut)
 {
 	struct connection *connection = connection_at(run->job.connection);
 	struct lock *lock = lock_connection(run->job.connection);
@@ -92,18 +102,20 @@ INLINE void refuse_for_now(struct run *run)
 	if (run->job.message)
 		message_at(run->job.message)->connection = 0;
 	connection->opening = false;
-	connection->refused_turn = true;
-	reply_without_message(run, connection, WIRE_BUSY);
+	connection->refused_turn |= !is_miscut;
+	reply_without_message(run, connection, is_miscut ? WIRE_EARLY : WIRE_BUSY);
+	if (is_miscut)
+		run->out.report.unit = slot_at(run->job.slot)->traits.unit;
 	lock_release(lock);
 	run->job.phase = PHASE_DONE;
 }
 
-/* Returns a status, or NOT_NOW. An access is made last, as it cannot be taken back. */
+/* Returns a status, NOT_NOW or MISCUT. An access is made last, as it cannot be taken back. */
 GLOBAL int accept_message(struct xdp_md *frame)
 {
 	struct run *run = this_run();
 	struct message *message = message_at(run->job.message);
-	const int status = choose_stages(run, message);
+	const int status = choose_stages(frame, run, message);
 
 	if (status)
 		return status;
@@ -114,7 +126,11 @@ GLOBAL int accept_message(struct xdp_md *frame)
 		message->most = MAX(message->most, longest_output(traits, message));
 	if (!has_room_to_match(&run->job, message) || !reserve_for_header(&run->job, message))
 		return NOT_NOW;
-	return is_matched(message->envelope.operation) ? SPINET_OK : accept_access(frame);
+	if (!is_matched(message->envelope.operation))
+		return accept_access(frame);
+	return message->call.vectors[VECTOR_C].length && !run->job.target_count ?
+		       accept_into_scratchpad() :
+		       SPINET_OK;
 }
 
 /* An abort has to open its message. It must get through to a full node, to end a cycle of them. */
@@ -131,7 +147,7 @@ GLOBAL int begin_message(struct xdp_md *frame)
 	struct message *message = message_at(index);
 
 	if (!index) {
-		refuse_for_now(run);
+		refuse_for_now(run, false);
 		return false;
 	}
 	clear_words(message, offsetof(struct message, outputs));
@@ -155,9 +171,9 @@ GLOBAL int begin_message(struct xdp_md *frame)
 
 	const int status = accept_message(frame);
 
-	if (status == NOT_NOW) {
+	if (status < 0) {
 		release_reserved(job);
-		refuse_for_now(run);
+		refuse_for_now(run, status == MISCUT);
 		pool_put(POOL_MESSAGES, index);
 		return false;
 	}
@@ -179,6 +195,8 @@ GLOBAL int route_message(struct xdp_md *frame)
 	if (!is_matched(message->envelope.operation) || job->verdict == SPIN_CONSUME ||
 	    job->receive)
 		return SPINET_OK;
+	if (is_fed_from_scratchpad(message))
+		return feed_from_scratchpad();
 	if (job->target_count) {
 		message->sink = SINK_ONWARD;
 		return forward_to_targets(frame, message->envelope.tag);

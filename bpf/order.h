@@ -4,7 +4,7 @@
 #define SPINET_BPF_ORDER_H
 
 #include "message.h"
-#include "peer.h"
+#include "route.h"
 #include "stage.h"
 #include "work.h"
 
@@ -243,6 +243,46 @@ INLINE void plan_output(struct send_plan *plan, const struct message *message)
 	}
 }
 
+/* Makes the plan an active message, with the origin or with all that the job's message has. */
+GLOBAL int plan_active(uint32_t has_all)
+{
+	struct run *run = this_run();
+	const word_t *parameters = (const word_t *)this_workspace()->parameters;
+	struct wire_active *active = (struct wire_active *)plan_buffer(run);
+
+	if (!active)
+		return SPINET_NO_RESOURCES;
+	run->plan.envelope.operation = WIRE_ACTIVE;
+	run->plan.envelope.data_length = sizeof(*active);
+	if (!has_all) {
+		CLEAR(*active);
+		COPY(active->origin, run->active.origin);
+		return SPINET_OK;
+	}
+	COPY(*active, run->active);
+	copy_words(active + 1, parameters, SPIN_MAX_CALL_PARAMETERS);
+	run->plan.envelope.data_length += (uint16_t)run->active.call.parameters_size;
+	return SPINET_OK;
+}
+
+/* Sends vector A to the job's own endpoint, to be dealt with as the job's message asks. */
+GLOBAL int feed_from_scratchpad(void)
+{
+	struct run *run = this_run();
+	const struct message *message = message_at(run->job.message);
+	const struct wire_vector *input = &message->call.vectors[VECTOR_A];
+
+	begin_plan(run, input->length, message->envelope.tag);
+	envelope_name_function(&run->plan.envelope, envelope_function(&message->envelope));
+	run->plan.source.address = SCRATCHPAD_ADDRESS + input->offset;
+	run->plan.heap = (uint16_t)READ_ONCE(spinet_node.scratchpad);
+	run->plan.parent = run->job.message;
+
+	const int status = plan_active(true);
+
+	return status ? status : launch_plan(run->targets[0], 0, 1);
+}
+
 /* Sends the message, or the datagram, to each of run->targets. */
 GLOBAL int forward_to_targets(struct xdp_md *frame, uint64_t tag)
 {
@@ -256,9 +296,14 @@ GLOBAL int forward_to_targets(struct xdp_md *frame, uint64_t tag)
 			return status;
 		if (run->job.message)
 			plan_output(&run->plan, message_at(run->job.message));
-		run->plan.envelope.operation = run->recycle_into ? WIRE_RECYCLE : WIRE_SEND;
-		run->plan.envelope.function = run->recycle_into;
-		status = launch_plan(run->targets[i], 0, 1);
+		if (run->job.is_active)
+			status = plan_active(false);
+		if (run->job.recycle_into) {
+			run->plan.envelope.operation = WIRE_RECYCLE;
+			run->plan.envelope.function = run->job.recycle_into;
+		}
+		if (!status)
+			status = launch_plan(run->targets[i], 0, 1);
 		if (status)
 			return status;
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* From an address, or an entry of the directory, to connections. */
+/* From an address to a connection. */
 #ifndef SPINET_BPF_PEER_H
 #define SPINET_BPF_PEER_H
 
@@ -9,8 +9,6 @@
 DEFINE_MAP(connection_index, HASH, NODE_CONNECTIONS, sizeof(struct connection_key), 4,
 	   BPF_F_NO_PREALLOC);
 DEFINE_MAP(spare_connections, QUEUE, NODE_SPARES, 0, 4, 0);
-DEFINE_MAP(directory, HASH, DIRECTORY_ENTRIES, 4, sizeof(struct directory_entry),
-	   BPF_F_NO_PREALLOC);
 
 /* A handler cannot wait for a handshake, so its sends wait, on a connection that is not yet open.
  */
@@ -59,28 +57,6 @@ GLOBAL uint32_t connect_to(const struct spin_address *address)
 		known = map_find(connection_index, key); /* another CPU was first */
 	}
 	return known ? *known : 0;
-}
-
-/* Sets run->targets to where a slot's output goes; none if it is stored. Returns a status. */
-GLOBAL int consult_directory(uint32_t slot_index)
-{
-	struct run *run = this_run();
-	const uint32_t number = slot_at(slot_index)->entry;
-	const struct directory_entry *entry = map_find(directory, &number);
-
-	if (!entry)
-		return SPINET_NO_ENTRY;
-	if (entry->action == DIRECTORY_RECYCLE && !entry->attachment)
-		return SPINET_NO_FUNCTION;
-	run->recycle_into = entry->attachment;
-#pragma nounroll
-	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < entry->count; i++) {
-		run->targets[i] = connect_to(&entry->targets[i]);
-		if (!run->targets[i])
-			return SPINET_NO_RESOURCES;
-	}
-	run->job.target_count = (uint8_t)entry->count;
-	return SPINET_OK;
 }
 
 #endif

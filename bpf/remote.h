@@ -34,13 +34,13 @@ INLINE bool load_operands(struct xdp_md *frame, const struct run *run, void *to,
 }
 
 /* Bytes that need no matching go to a receive that is made for them, and that has no events. */
-INLINE void receive_into_reach(struct run *run, uint32_t index)
+INLINE void receive_into_reach(struct run *run, uint32_t index, uint64_t size)
 {
 	struct receive *receive = receive_at(index);
 
 	CLEAR(*receive);
 	receive->plan.buffer = run->reach.span;
-	receive->plan.size = receive->plan.longest = run->in.envelope.length;
+	receive->plan.size = receive->plan.longest = size;
 	receive->counter = (uint8_t)run->reach.counter;
 	receive->users = 1;
 	receive->heap = (uint16_t)run->reach.heap;
@@ -54,7 +54,22 @@ INLINE int accept_put(struct run *run)
 
 	if (!receive)
 		return status ? status : NOT_NOW;
-	receive_into_reach(run, receive);
+	receive_into_reach(run, receive, run->in.envelope.length);
+	return SPINET_OK;
+}
+
+/* An output vector is filled as a put is. */
+GLOBAL int accept_into_scratchpad(void)
+{
+	struct run *run = this_run();
+	const struct wire_vector *output = &message_at(run->job.message)->call.vectors[VECTOR_C];
+	const uint32_t index = pool_take(POOL_RECEIVES, 0, 0);
+
+	if (!index)
+		return NOT_NOW;
+	run->reach = (struct reach){ .span = { SCRATCHPAD_ADDRESS + output->offset, NO_RING },
+				     .heap = READ_ONCE(spinet_node.scratchpad) };
+	receive_into_reach(run, index, output->length);
 	return SPINET_OK;
 }
 
@@ -143,7 +158,7 @@ GLOBAL int accept_reply(void)
 	lock_release(lock);
 	message_at(run->job.message)->get = (uint16_t)index;
 	run->reach = (struct reach){ .span = get->plan.source, .heap = get->plan.heap };
-	receive_into_reach(run, receive);
+	receive_into_reach(run, receive, run->in.envelope.length);
 	return SPINET_OK;
 }
 

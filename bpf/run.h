@@ -53,6 +53,9 @@ struct job {
 	uint8_t order_count;
 	uint8_t event_count;
 	uint8_t target_count;
+	uint8_t recycle_into; /* the attachment at the one target, or 0 */
+	uint8_t is_active; /* run->active is the message's, and its forwards are to have the origin
+			    */
 
 	/* What is reserved for them. */
 	uint8_t sends;
@@ -193,8 +196,8 @@ struct run {
 	uint32_t next_tick;
 	uint32_t heaps_left; /* whose commands are to be read, from the job's on */
 
-	uint32_t targets[SPIN_MAX_SENDS]; /* the connections that the directory names, */
-	uint32_t recycle_into;		  /* and the attachment there, if it recycles */
+	struct wire_active active;
+	uint32_t targets[SPIN_MAX_SENDS]; /* the connections that the output leaves by */
 	struct handler_event events[SPIN_MAX_EVENTS];
 	struct placed_order orders[SPIN_MAX_SENDS];
 };

@@ -26,7 +26,7 @@ INLINE bool send_must_ask(const struct send *send)
 	const struct wire_envelope *envelope = &send->plan.envelope;
 
 	return send->status || !send->ready_segments || send->segments > WIRE_EAGER ||
-	       (envelope->data_length &&
+	       (envelope->data_length && !send->data_fits &&
 		envelope->data_length + envelope->length > send->segment_size);
 }
 
@@ -152,16 +152,37 @@ INLINE void send_cut(struct send *send, uint32_t segment_size)
 	send_rewind(send);
 }
 
+/*
+ * A message whose header data and payload do not fit one packet asks first. A short active one
+ * would lose a round trip at every stage, so it leaves room in each segment instead.
+ */
+#define ROOM_FOR_ORIGIN 128U
+
+_Static_assert(sizeof(struct wire_active) <= ROOM_FOR_ORIGIN, "a forward's header data must fit");
+
+INLINE uint32_t room_for_origin(const struct wire_envelope *envelope, uint32_t largest)
+{
+	return envelope->data_length == sizeof(struct wire_active) &&
+			       envelope->operation == WIRE_ACTIVE &&
+			       envelope->length + sizeof(struct wire_active) > largest &&
+			       envelope->length <= WIRE_EAGER / 2 * (uint64_t)largest &&
+			       largest >= SPIN_MAX_UNIT + ROOM_FOR_ORIGIN ?
+		       ROOM_FOR_ORIGIN :
+		       0;
+}
+
 /* Cuts a send that is not open to what the path carries now, at the unit that the peer wants. */
 INLINE void send_fit(struct connection *connection, struct send *send)
 {
-	const uint32_t largest = READ_ONCE(connection->largest_segment);
+	const uint32_t whole = READ_ONCE(connection->largest_segment);
+	const uint32_t largest = whole - room_for_origin(&send->plan.envelope, whole);
 	const uint32_t unit = is_matched(send->plan.envelope.operation) ? connection->unit : 0;
 	const uint32_t size = unit && unit <= largest ? largest - largest % unit : largest;
 
+	send->data_fits = largest < whole;
+	connection->largest_cut = (uint16_t)MAX(connection->largest_cut, whole);
 	if (size == send->segment_size)
 		return;
-	connection->largest_cut = (uint16_t)MAX(connection->largest_cut, size);
 	send_cut(send, size);
 }
 

@@ -39,7 +39,7 @@ INLINE uint32_t slot_for(const struct connection *connection, const struct wire_
 {
 	const uint32_t attached = READ_ONCE(connection->slot);
 
-	if (envelope->operation == WIRE_SEND)
+	if (envelope->operation == WIRE_SEND || envelope->operation == WIRE_ACTIVE)
 		return attached && !envelope->region ? attached : spinet_node.default_slot;
 	if (envelope->operation == WIRE_RECYCLE)
 		return *ELEMENT(spinet_node.attachments, envelope->function);
@@ -54,6 +54,8 @@ INLINE uint32_t unit_for(const struct connection *connection, const struct wire_
 {
 	const uint32_t unit = slot_at(slot)->traits.unit;
 
+	if (envelope->operation == WIRE_ACTIVE)
+		return 1; /* its function is known only as it opens */
 	if (unit > 1 || envelope->operation != WIRE_SEND || !envelope->function)
 		return unit;
 	return slot_at(library_slot(envelope_function(envelope), connection->endpoint))

@@ -27,6 +27,12 @@ INLINE bool handles_payload(const struct stage *stage)
 	return stage->active && has_handler(traits_of(stage), HANDLER_PAYLOAD);
 }
 
+/* A message whose input is vector A only starts another, within the node, that has those bytes. */
+INLINE bool is_fed_from_scratchpad(const struct message *message)
+{
+	return message->call.vectors[VECTOR_A].length && !message->envelope.length;
+}
+
 INLINE bool stage_emits(const struct stage *stage)
 {
 	return stage->active && traits_of(stage)->emits;

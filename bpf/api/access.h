@@ -82,7 +82,7 @@ GLOBAL int reach_vector(uint32_t region, uint32_t rights)
 
 	const struct wire_vector *vector = &call->vectors[name];
 
-	run->reach.span = (struct span){ vector->offset, NO_RING };
+	run->reach.span = (struct span){ SCRATCHPAD_ADDRESS + vector->offset, NO_RING };
 	run->reach.size = vector->length;
 	run->reach.heap = READ_ONCE(spinet_node.scratchpad);
 	return vector->length && (region == SPIN_VECTOR_C || !(rights & RIGHT_WRITE));

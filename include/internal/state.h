@@ -48,6 +48,9 @@
 /* Connections whose next message waits for a function, by their index modulo this. A hint. */
 #define FAULTED_CONNECTIONS 256
 
+/* The scratchpad is a heap, whose queues nobody writes. */
+#define SCRATCHPAD_ADDRESS ((uint64_t)CHUNK_SIZE)
+
 /* Where posted receives are found; see bpf/posted.h. */
 #define MATCH_STRIPES  8
 #define MATCH_BUCKETS  4096
@@ -93,8 +96,9 @@ struct crowd {
 
 struct endpoint {
 	char name[32];
-	uint32_t heap; /* its application's, or 0; the service writes it */
-	uint32_t job;  /* the same for that application's job */
+	uint32_t heap;	/* its application's, or 0; the service writes it */
+	uint32_t job;	/* the same for that application's job */
+	uint16_t stage; /* 1 + the entry of the directory that has its name, or 0; the service's */
 	/* Under the lock of its matching. */
 	uint32_t pending_count;
 	struct list pending;
@@ -254,13 +258,17 @@ enum directory_action {
 	DIRECTORY_STORE = 1,
 	DIRECTORY_RECYCLE = 2,
 	DIRECTORY_FORWARD = 3,
+	DIRECTORY_REPLY = 4,
 };
 
 struct directory_entry {
 	uint16_t action;
-	uint16_t count;
-	uint32_t attachment; /* to recycle into; 0 while none has the name */
+	uint16_t count;	     /* of targets; 0 while nothing has the name to recycle into */
+	uint32_t attachment; /* to recycle into; 0 for a stage */
+	uint64_t function;   /* its name_id(), or 0 */
+	struct wire_call call;
 	struct spin_address targets[SPIN_MAX_SENDS];
+	uint64_t parameters[SPIN_MAX_CALL_PARAMETERS / 8];
 };
 
 struct node_state {
@@ -272,6 +280,7 @@ struct node_state {
 	uint32_t default_slot;
 	uint32_t scratchpad; /* its heap, or 0 until a message has needed it */
 	uint32_t scratchpad_size;
+	uint32_t directory_edition;    /* odd while entries change */
 	uint32_t next_load;	       /* counts the functions that have become resident; never 0 */
 	uint32_t is_all_reserved;      /* only jobs have slots */
 	uint32_t address_changes;      /* counted after each, in `own_addresses` */
@@ -300,8 +309,9 @@ struct node_state {
 	uint32_t trouble;	       /* packets are being lost or refused: tick faster */
 	uint32_t backlog;	       /* a heap has commands that are left to the tick */
 	uint32_t news;		       /* a connection needs the service */
-	uint32_t has_faulted;	       /* and so does a slot */
-	uint32_t has_loaded; /* the service sets it, and the next tick moves on what has waited */
+	uint32_t wants_scratchpad;
+	uint32_t has_faulted; /* and so does a slot */
+	uint32_t has_loaded;  /* the service sets it, and the next tick moves on what has waited */
 	uint32_t uses CACHE_ALIGNED;
 	uint16_t faulted[FAULTED_CONNECTIONS];
 	uint64_t trace_count CACHE_ALIGNED;

@@ -50,6 +50,12 @@ enum connection_state {
 	CONNECTION_CLOSED, /* the tick fails all that it carries */
 };
 
+/* What a peer's host may do beyond sending. */
+enum grant {
+	GRANT_CALL = 1,
+	GRANT_DIRECTORY = 2,
+};
+
 enum send_state {
 	SEND_WAITING, /* for a place; it has no sequence number yet */
 	SEND_OPENING, /* it holds a place, by which the receiver finds the message */
@@ -90,6 +96,7 @@ struct connection {
 	uint16_t largest_segment;
 	uint8_t link;
 	uint8_t close_status;
+	uint8_t grants; /* change at any time */
 
 	/* The rest is under the connection's lock. First, what it sends. */
 	uint32_t next_sequence;
@@ -241,6 +248,7 @@ struct send {
 	uint8_t started; /* the receiver has taken segments, or would */
 	uint8_t status;	 /* why it is being aborted */
 	uint8_t was_turned_away;
+	uint8_t data_fits; /* its segments are cut short, to leave room for its header data */
 
 	uint64_t acknowledged[SPAN_WORDS];
 } CACHE_ALIGNED;

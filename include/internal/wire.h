@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include <spinet/handler/types.h>
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire's fields are read in place");
 
 #define WIRE_VERSION 1
@@ -39,6 +41,7 @@ enum wire_operation {
 	WIRE_GET = 3,	  /* the same, with the length as header data */
 	WIRE_ATOMIC = 4,  /* the same, with a struct spin_atomic */
 	WIRE_REPLY = 5,	  /* to the get whose handle is `region`, and whose sequence is `tag` */
+	WIRE_ACTIVE = 6, /* a send whose header data is a struct wire_active, and then parameters */
 };
 
 enum wire_state {
@@ -91,6 +94,21 @@ struct wire_call {
 	uint32_t parameters_size;
 };
 
+enum active_flag {
+	ACTIVE_HAS_ENTRY = 1,
+	ACTIVE_REPLIES = 2, /* where no entry applies, the output goes to the origin */
+};
+
+/* A forward of an active message has only the origin. So may one that recycles. */
+struct wire_active {
+	struct spin_address origin; /* the first stage ignores it, and takes the sender */
+	struct wire_call call;
+	uint32_t onward; /* from an endpoint to itself: its connection that the output leaves by */
+	uint8_t entry;
+	uint8_t flags;
+	uint8_t zero[2];
+};
+
 /* A report is a snapshot, so it does no harm to lose, repeat or delay one. */
 struct wire_report {
 	union {
@@ -141,7 +159,7 @@ _Static_assert(sizeof(struct wire_header) == 64, "1,408 bytes of payload must fi
 /* Whether an operation finds its receive by matching. The others say where their bytes go. */
 static inline bool is_matched(uint32_t operation)
 {
-	return operation <= WIRE_RECYCLE;
+	return operation <= WIRE_RECYCLE || operation == WIRE_ACTIVE;
 }
 
 /*

@@ -14,10 +14,12 @@
 extern "C" {
 #endif
 
-#define SPINET_DEFAULT_PORT	 7746
-#define SPINET_DEFAULT_SLOTS	 128
-#define SPINET_MAX_SLOTS	 384
-#define SPINET_DIRECTORY_ENTRIES 256
+#define SPINET_DEFAULT_PORT	  7746
+#define SPINET_DEFAULT_SLOTS	  128
+#define SPINET_MAX_SLOTS	  384
+#define SPINET_DIRECTORY_ENTRIES  256
+#define SPINET_DEFAULT_SCRATCHPAD (4U << 20)
+#define SPINET_MAX_SCRATCHPAD	  (256U << 20)
 
 struct spinet_load_options {
 	size_t size;
@@ -32,7 +34,8 @@ struct spinet_load_options {
 	uint64_t quota; /* bytes of heap for each user but the owner; default: half of the memory */
 	uint16_t port;	/* default: SPINET_DEFAULT_PORT */
 	uint8_t padding[6];
-	uint64_t slots; /* for the library's functions; default: SPINET_DEFAULT_SLOTS */
+	uint64_t slots;	     /* for the library's functions; default: SPINET_DEFAULT_SLOTS */
+	uint64_t scratchpad; /* bytes, for active messages; default: SPINET_DEFAULT_SCRATCHPAD */
 };
 
 /*
@@ -118,13 +121,13 @@ int spinet_library_remove(const char *name);
 /* {"slots", "resident", "functions": [{"name", "origin", "state", "loads", "evictions", ...}]} */
 int spinet_library_show(char **report);
 
-/* Each sets an entry of the directory, from the next message on. */
+/* Each sets an entry of the directory, from the next message on. directory.h has the rest. */
 int spinet_directory_store(uint32_t entry);
 int spinet_directory_recycle(uint32_t entry, const char *attachment);
 int spinet_directory_forward(uint32_t entry, const char *const *peers, size_t count);
 int spinet_directory_clear(uint32_t entry);
 
-/* [{"entry", "action": "store" | "recycle" | "forward", "targets": [TEXT]}] */
+/* [{"entry", "action": "store" | "recycle" | "forward" | "reply", "targets": [TEXT], ...}] */
 int spinet_directory_show(char **report);
 
 #ifdef __cplusplus

@@ -15,8 +15,10 @@
 #define SPINET_SPINET_H
 
 #include <spinet/accumulate.h>
+#include <spinet/active.h>
 #include <spinet/base.h>
 #include <spinet/datatype.h>
+#include <spinet/directory.h>
 #include <spinet/endpoint.h>
 #include <spinet/function.h>
 #include <spinet/group.h>

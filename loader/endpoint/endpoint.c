@@ -65,8 +65,8 @@ static int adopt(struct spinet_endpoint *endpoint, struct letter *reply)
 	return 0;
 }
 
-int spinet_endpoint_open(const struct spinet_endpoint_options *options,
-			 struct spinet_endpoint **endpoint)
+int endpoint_open_as(const char *role, const struct spinet_endpoint_options *options,
+		     struct spinet_endpoint **endpoint)
 {
 	struct spinet_endpoint_options how;
 	int error = options_copy(&how, options);
@@ -91,8 +91,9 @@ int spinet_endpoint_open(const struct spinet_endpoint_options *options,
 
 	const uint64_t size = how.heap_size ? how.heap_size : DEFAULT_HEAP_SIZE;
 	AUTO_LETTER struct letter request = {
-		.body = json_pack("{ss ss? sI so}", "op", "open", "name", how.name, "heap",
-				  (json_int_t)size, "job", json_any_text(job_or_own(how.job)))
+		.body = json_pack("{ss ss* ss? sI so}", "op", "open", "role", role, "name",
+				  how.name, "heap", (json_int_t)size, "job",
+				  json_any_text(role ? NULL : job_or_own(how.job)))
 	};
 	AUTO_LETTER struct letter reply = { 0 };
 
@@ -103,6 +104,12 @@ int spinet_endpoint_open(const struct spinet_endpoint_options *options,
 	if (!error)
 		*endpoint = take_pointer(&opened);
 	return error;
+}
+
+int spinet_endpoint_open(const struct spinet_endpoint_options *options,
+			 struct spinet_endpoint **endpoint)
+{
+	return endpoint_open_as(NULL, options, endpoint);
 }
 
 /* The service does the rest when the channel closes. */
@@ -127,6 +134,7 @@ void spinet_endpoint_close(struct spinet_endpoint *endpoint)
 	alarm_unmap(&endpoint->alarm);
 	if (endpoint->memory)
 		munmap(endpoint->memory, endpoint->size);
+	sending_bindings_release(endpoint);
 	arena_release(&endpoint->arena);
 	arena_release(&endpoint->own_arena);
 	free(endpoint);

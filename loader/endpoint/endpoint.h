@@ -48,6 +48,8 @@ struct operation {
 	uint64_t length;   /* of a send */
 	uint64_t progress; /* the most that an event has said */
 	struct broadcast *broadcast;
+	uint32_t activation;   /* the address of an active message's header data, or 0 */
+	spinet_peer bound_for; /* if it is sent through a function of this node's */
 };
 
 /* The indices of the sends' or the receives' operations. */
@@ -101,6 +103,7 @@ struct spinet_endpoint {
 	struct tenant *tenants;
 	bool tenant_needs_room;
 	uint32_t streams;
+	struct sending_binding *sending_bindings;
 	uint32_t tallies_used; /* ever, from FIRST_TALLY on */
 
 	/* Few pages of the rest are ever touched. */
@@ -116,8 +119,14 @@ struct spinet_endpoint {
 int heap_address(const struct spinet_endpoint *endpoint, const char *what, const void *memory,
 		 uint64_t size, uint64_t *address);
 
+/* The service gives an endpoint with a role, "admin" or "steward", a name that proves it. */
+int endpoint_open_as(const char *role, const struct spinet_endpoint_options *options,
+		     struct spinet_endpoint **endpoint);
+
 /* peer.c: NULL, with an error, for a handle that is not known. */
 const struct spin_address *peer_address(struct spinet_endpoint *endpoint, spinet_peer peer);
+int write_address(const struct spinet_endpoint *endpoint, const struct spin_address *address,
+		  char *name, size_t size);
 
 /* Does not wait for the handshake: sends do, and fail if it does. Returns 0 if it fails itself. */
 spinet_peer connect_soon(struct spinet_endpoint *endpoint, const struct spin_address *address);
@@ -174,6 +183,13 @@ struct operation *send_queue(struct spinet_endpoint *endpoint, const struct comm
 			     void *context, const void *header_data);
 spinet_operation send_post(struct spinet_endpoint *endpoint, spinet_peer peer,
 			   struct command *command, const struct spinet_send_options *options);
+
+/* active.c. The first is send_post(), if the peer has no binding. */
+spinet_operation send_through_binding(struct spinet_endpoint *endpoint, spinet_peer peer,
+				      struct command *command,
+				      const struct spinet_send_options *options);
+void binding_translate(const struct operation *operation, struct spinet_event *event);
+void sending_bindings_release(struct spinet_endpoint *endpoint);
 
 /* fence.c. An access needs a tally; then every send is put behind its peer's fence, if any. */
 int tally_provide(struct spinet_endpoint *endpoint, spinet_peer peer);

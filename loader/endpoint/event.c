@@ -76,6 +76,8 @@ static bool take_operation_event(struct spinet_endpoint *endpoint, struct operat
 				 const struct event *event, struct spinet_event *shown)
 {
 	*shown = translate(event, operation);
+	if (operation->bound_for)
+		binding_translate(operation, shown);
 	if (event->kind == EVENT_PROGRESS) {
 		if (operation->is_sent || event->value < operation->progress)
 			return false;

@@ -80,6 +80,8 @@ void operation_end(struct spinet_endpoint *endpoint, struct operation *operation
 
 	if (operation->is_broadcast)
 		broadcast_release(endpoint, operation->broadcast);
+	if (operation->activation)
+		arena_give(&endpoint->own_arena, operation->activation);
 	tally_leave(endpoint, operation);
 	endpoint->streams -= operation->ring != 0;
 	pool->count--;

@@ -122,13 +122,9 @@ const struct spin_address *peer_address(struct spinet_endpoint *endpoint, spinet
 	return &known->address;
 }
 
-int spinet_peer_name(struct spinet_endpoint *endpoint, spinet_peer peer, char *name, size_t size)
+int write_address(const struct spinet_endpoint *endpoint, const struct spin_address *address,
+		  char *name, size_t size)
 {
-	const struct spin_address *address = peer_address(endpoint, peer);
-
-	if (!address)
-		return -ENOENT;
-
 	const struct address_text text = address_format(address, endpoint->port);
 
 	if (strlen(text.text) >= size)
@@ -136,4 +132,11 @@ int spinet_peer_name(struct spinet_endpoint *endpoint, spinet_peer peer, char *n
 				   size);
 	memcpy(name, text.text, strlen(text.text) + 1);
 	return 0;
+}
+
+int spinet_peer_name(struct spinet_endpoint *endpoint, spinet_peer peer, char *name, size_t size)
+{
+	const struct spin_address *address = peer_address(endpoint, peer);
+
+	return address ? write_address(endpoint, address, name, size) : -ENOENT;
 }

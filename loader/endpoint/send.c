@@ -133,5 +133,5 @@ spinet_operation spinet_send(struct spinet_endpoint *endpoint, spinet_peer peer,
 
 	if (!error)
 		error = send_prepare(endpoint, data, length, &how, &command);
-	return error ? error : send_post(endpoint, peer, &command, &how);
+	return error ? error : send_through_binding(endpoint, peer, &command, &how);
 }

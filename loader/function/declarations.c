@@ -148,6 +148,16 @@ const void *function_call_parameters(const struct spinet_function *function, siz
 	return has_bytes ? symbol->section->data + symbol->offset : NULL;
 }
 
+bool function_take_call_parameters(struct spinet_function *function, const void *bytes, size_t size)
+{
+	size_t own_size;
+	void *own = (void *)function_call_parameters(function, &own_size);
+
+	if (own && own_size == size)
+		memcpy(own, bytes, size);
+	return own_size == size;
+}
+
 static int read_parameters_size(struct spinet_function *function)
 {
 	size_t size;

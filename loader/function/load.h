@@ -27,6 +27,10 @@ bool function_sets_constants(const struct spinet_function *function);
 /* Its SPIN_CALL_PARAMETERS as they are set now; NULL, with a size of 0, if it has none. */
 const void *function_call_parameters(const struct spinet_function *function, size_t *size);
 
+/* Replaces them, if they have that size, and says whether it has. */
+bool function_take_call_parameters(struct spinet_function *function, const void *bytes,
+				   size_t size);
+
 const struct function_traits *function_traits(const struct spinet_function *function);
 
 /* A map of the node's. A list of them ends with an empty name. */

@@ -202,6 +202,8 @@ int spinet_node_load(const char *const *interfaces, size_t count,
 	if (error)
 		return error;
 	json_object_set_new(request, "engine", json_any_text(how.engine));
+	json_object_set_new(request, "scratchpad",
+			    json_integer((json_int_t)MIN(how.scratchpad, UINT32_MAX)));
 	json_object_set_new(request, "slots", json_integer((json_int_t)MIN(how.slots, UINT32_MAX)));
 	json_object_set_new(request, "port", json_integer(how.port));
 	for (int attempt = 0; attempt < LOAD_ATTEMPTS && (attempt == 0 || deserves_retry(error));

@@ -61,10 +61,12 @@ int handle_open(struct service *service, struct client *client, const struct let
 	if (!wanted || wanted > SPINET_MAX_HEAP)
 		return spinet_fail(EINVAL, "a heap has at most %llu GiB", SPINET_MAX_HEAP >> 30);
 
+	const char *role = json_text_of(request->body, "role");
 	const char *job_name = json_text_of(request->body, "job");
 	const int job = job_name ? job_requested(service, client, job_name) : 0;
 	const int endpoint =
 		job < 0 ? job :
+		role	? endpoint_for_role(service, client, role) :
 			  endpoint_for_application(service, json_text_of(request->body, "name"));
 	int error =
 		endpoint < 0 ? endpoint : quota_check_heap(service, client, (uint32_t)job, size);
@@ -220,7 +222,7 @@ int applications_resume(struct service *service)
 			    service_watch(service, service->made_heaps[0], take_made_heap);
 
 	for (uint32_t i = 1; i < NODE_HEAPS && !error; i++) {
-		if (service->heaps[i].tenure == IN_USE)
+		if (service->heaps[i].tenure == IN_USE && i != service->state->scratchpad)
 			error = resume_heap(service, i);
 	}
 	return error;

@@ -244,6 +244,7 @@ struct connection *connection_ensure(struct service *service, uint32_t endpoint,
 void connection_open(struct service *service, struct connection *connection)
 {
 	connection->slot = rule_slot_for(service, connection);
+	connection->grants = grants_of(service, &connection->peer);
 	publish(connection->state, CONNECTION_OPEN);
 	service->tends_at = 0;
 	peers_watch_soon(service);
@@ -263,6 +264,7 @@ void connection_move(struct service *service, struct connection *connection,
 	connection->path.to_port = htons(peer->port);
 	add_to_index(service, connection); /* unless a newer one is there */
 	publish(connection->slot, rule_slot_for(service, connection));
+	publish(connection->grants, grants_of(service, &connection->peer));
 }
 
 /* Returns whether it will need another look. */

@@ -8,6 +8,7 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "node/remote.h"
 #include "service/service.h"
 
 /* Peers cannot take all the names. */
@@ -40,6 +41,7 @@ static uint32_t ensure_below(struct service *service, const char *name, uint32_t
 	memset(record->name, 0, sizeof(record->name));
 	snprintf(record->name, sizeof(record->name), "%s", name);
 	memcpy(service->state->endpoints[index].name, record->name, sizeof(record->name));
+	service->state->endpoints[index].stage = directory_stage(service, name);
 	publish(record->tenure, IN_USE);
 	reclaim_soon(service); /* in case nothing comes of it */
 	return index;
@@ -48,6 +50,8 @@ static uint32_t ensure_below(struct service *service, const char *name, uint32_t
 /* A name that the node made never comes back, so no message waits for one. */
 uint32_t endpoint_for_peer(struct service *service, const char *name)
 {
+	if (strcmp(name, STEWARD_ENDPOINT) == 0)
+		return ensure_below(service, name, NODE_ENDPOINTS);
 	if (name[0] != MADE_NAME_MARK)
 		return ensure_below(service, name, MOST_ENDPOINTS_FOR_PEERS);
 
@@ -70,17 +74,10 @@ static const struct client *living_user_of(struct service *service, uint32_t end
 	return NULL;
 }
 
-/* Gives the number of an endpoint that has no application. With no name, it makes one. */
-int endpoint_for_application(struct service *service, const char *name)
+/* Gives the number of the endpoint with that name, if it has no application. */
+static int vacant_endpoint(struct service *service, const char *name)
 {
-	char made[NAME_SIZE];
-
-	if (name && name_check("an endpoint", name))
-		return -EINVAL;
-	snprintf(made, sizeof(made), "%c%08" PRIx32 "%04" PRIx32, MADE_NAME_MARK,
-		 randombytes_random(), randombytes_uniform(1U << 16));
-
-	const uint32_t index = ensure_below(service, name ? name : made, NODE_ENDPOINTS);
+	const uint32_t index = ensure_below(service, name, NODE_ENDPOINTS);
 
 	if (!index)
 		return spinet_fail(ENOSPC, "the node has its limit of %d endpoints",
@@ -93,4 +90,32 @@ int endpoint_for_application(struct service *service, const char *name)
 				   "endpoint %s is in use by process %d; choose another name", name,
 				   user->pid);
 	return (int)index;
+}
+
+static int made_endpoint(struct service *service, const char *prefix)
+{
+	char name[NAME_SIZE];
+
+	snprintf(name, sizeof(name), "%s%08" PRIx32 "%04" PRIx32, prefix, randombytes_random(),
+		 randombytes_uniform(1U << 16));
+	return vacant_endpoint(service, name);
+}
+
+/* Gives the number of an endpoint that has no application. With no name, it makes one. */
+int endpoint_for_application(struct service *service, const char *name)
+{
+	if (!name)
+		return made_endpoint(service, (const char[]){ MADE_NAME_MARK, '\0' });
+	return name_check("an endpoint", name) ? -EINVAL : vacant_endpoint(service, name);
+}
+
+/* The same for the names by which another node knows whom it is talking to. */
+int endpoint_for_role(struct service *service, const struct client *client, const char *role)
+{
+	if (strcmp(role, "steward") == 0 && client->pid == getpid())
+		return vacant_endpoint(service, STEWARD_ENDPOINT);
+	if (strcmp(role, "admin") == 0 && client->privilege >= ADMIN)
+		return made_endpoint(service, ADMIN_ENDPOINT_PREFIX);
+	return spinet_fail(EPERM, "managing another node needs root or this node's admin group; "
+				  "run it with sudo");
 }

@@ -79,13 +79,15 @@ static void open_local_end(struct service *service, struct connection *connectio
 /* Within a node the two ends are simply made to face each other. Returns a status. */
 static uint8_t join_locally(struct service *service, struct connection *connection)
 {
-	const uint32_t endpoint = endpoint_for_peer(service, connection->peer.endpoint);
+	const uint8_t refusal = steward_admit(service, connection->peer.endpoint, NULL);
+	const uint32_t endpoint =
+		refusal ? 0 : endpoint_for_peer(service, connection->peer.endpoint);
 	struct spin_address back = connection->peer;
 
 	if (connection->peer.port != service->settings.port)
 		return SPINET_NO_ROUTE;
 	if (!endpoint)
-		return SPINET_NO_ENDPOINT;
+		return refusal ? refusal : SPINET_NO_ENDPOINT;
 	memcpy(back.endpoint, service->endpoints[connection->endpoint].name, NAME_SIZE);
 
 	struct connection *other = connection_ensure(service, endpoint, &back);
@@ -230,10 +232,11 @@ void take_hello(struct service *service, struct packet *packet)
 	if (route_find(service, packet->peer.host, &route) || route.is_local)
 		return packet_refuse(service, packet, SPINET_NO_ROUTE);
 
-	const uint32_t endpoint = endpoint_for_peer(service, hello->endpoint);
+	const uint8_t refusal = steward_admit(service, hello->endpoint, &packet->peer);
+	const uint32_t endpoint = refusal ? 0 : endpoint_for_peer(service, hello->endpoint);
 
 	if (!endpoint)
-		return packet_refuse(service, packet, SPINET_NO_ENDPOINT);
+		return packet_refuse(service, packet, refusal ? refusal : SPINET_NO_ENDPOINT);
 	if (!make_way(service, endpoint, packet))
 		return packet_refuse(service, packet, SPINET_OTHER_ADDRESS);
 

@@ -149,6 +149,7 @@ static int begin_node(struct service *service, const json_t *request, json_t *re
 	 */
 	service->endpoints[0] = (struct endpoint_record){ .tenure = IN_USE, .name = "~node" };
 	strcpy(service->state->endpoints[0].name, DEFAULT_ENDPOINT); /* NOLINT: it fits */
+	service->state->scratchpad_size = service->settings.scratchpad;
 	error = add_own_heap(service);
 	if (!error)
 		error = library_begin(service);
@@ -175,7 +176,9 @@ int node_resume(struct service *service)
 	library_resume(service);
 	jobs_resume(service);
 	tracers_resume(service);
-	directory_follow_attachments(service);
+	directory_resume(service);
+	grants_apply(service);
+	service->has_steward = false;
 	service->routes_changed = true;
 	service->follows_at = service->watches_at = service->reclaims_at = service->retries_at = 0;
 	return 0;

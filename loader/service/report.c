@@ -146,6 +146,8 @@ int handle_status(struct service *service, struct client *client, const struct l
 		in_use(&pools[POOL_MESSAGES]), "receives", in_use(&pools[POOL_RECEIVES]), "buffers",
 		in_use(&pools[POOL_BUFFERS]), "counters", counters, "drops", drops);
 	json_object_set_new(reply->body, "tracers", json_integer(tracer_count(service)));
+	json_object_set_new(reply->body, "grants", grants_describe(service));
+	json_object_set_new(reply->body, "scratchpad", json_integer(service->settings.scratchpad));
 	json_object_set_new(reply->body, "slots", json_integer(service->settings.slots));
 	return error;
 }

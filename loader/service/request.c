@@ -23,6 +23,37 @@ static int handle_engine(struct service *service, struct client *client,
 	return 0;
 }
 
+/* What the administrators of another host may ask, through the steward, with any of these grants.
+ */
+static const struct remote_kind {
+	const char *op;
+	request_handler *handle;
+	uint8_t grants;
+} remote_kinds[] = {
+	{ "directory", handle_directory, GRANT_DIRECTORY | GRANT_CALL },
+	{ "change-directory", handle_change_directory, GRANT_DIRECTORY },
+	{ "undo-directory", handle_undo_directory, GRANT_DIRECTORY },
+};
+
+static int handle_remote(struct service *service, struct client *client,
+			 const struct letter *request, struct letter *reply)
+{
+	const struct letter inner = { .body = json_object_get(request->body, "request") };
+	const char *op = json_text_of(inner.body, "op");
+	const struct connection *connection =
+		connection_by_handle(service, (uint32_t)json_number_of(request->body, "peer"));
+	const uint8_t grants = connection ? steward_grants_of(service, &connection->peer) : 0;
+
+	for (size_t i = 0; op && i < ARRAY_SIZE(remote_kinds); i++) {
+		if (strcmp(op, remote_kinds[i].op) != 0)
+			continue;
+		if (!(grants & remote_kinds[i].grants))
+			return spinet_fail(EACCES, "%s", spinet_status_text(SPINET_NOT_GRANTED));
+		return remote_kinds[i].handle(service, client, &inner, reply);
+	}
+	return spinet_fail(EPROTO, "the node service does not take this request from another");
+}
+
 static const struct request_kind {
 	const char *op;
 	request_handler *handle;
@@ -39,7 +70,11 @@ static const struct request_kind {
 	{ "remove-function", handle_remove_function, ADMIN, "changing the library" },
 	{ "reserve", handle_reserve, ADMIN, "reserving slots" },
 	{ "release", handle_release, ADMIN, "releasing a job" },
-	{ "set-entry", handle_set_entry, ADMIN, "changing the directory" },
+	{ "change-directory", handle_change_directory, ADMIN, "changing the directory" },
+	{ "undo-directory", handle_undo_directory, ADMIN, "changing the directory" },
+	{ "grant", handle_grant, OWNER, "granting a right" },
+	{ "revoke", handle_revoke, OWNER, "revoking a right" },
+	{ "remote", handle_remote, OWNER, "speaking for another node" },
 	{ "state", handle_state, ADMIN, "reading a function's state" },
 	{ "trace", handle_trace, ADMIN, "reading the trace" },
 	{ "start-tracer", handle_start_tracer, ADMIN, "tracing" },

@@ -34,6 +34,7 @@ DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 #define NAME_SIZE	 32
 #define CLOSED_PEERS	 1024 /* whose names and connection state are kept */
 #define NODE_CLIENTS	 4096
+#define NODE_GRANTS	 1024
 #define MOST_DESCRIPTORS 65536
 #define NEVER		 UINT64_MAX
 
@@ -174,6 +175,9 @@ struct attachment {
 
 struct directory_record {
 	struct directory_entry entry; /* its action is 0 while it is empty */
+	char name[NAME_SIZE];
+	char pipeline[NAME_SIZE];
+	char function[NAME_SIZE];
 	char recycles_into[NAME_SIZE];
 };
 
@@ -196,14 +200,28 @@ struct job_record {
 	struct usage usage; /* less that of its connections that are still there */
 };
 
+/* What the last change of the directory has replaced. */
+struct directory_journal {
+	uint64_t revision; /* that the change makes; 0 while this is not to be trusted */
+	bool has[DIRECTORY_ENTRIES];
+	struct directory_record before[DIRECTORY_ENTRIES];
+};
+
+struct grant_record {
+	uint8_t host[16];
+	uint8_t bits;	/* of its network, as an IPv6 prefix */
+	uint8_t rights; /* 0 while unused */
+};
+
 /* What `load` sets once, for the life of the node. */
 struct settings {
 	uint16_t port;
 	bool has_secret;
 	bool has_admins;
 	gid_t admins;
-	uint64_t quota; /* of heap, for each user but the owner */
-	uint32_t slots; /* for resident functions */
+	uint64_t quota;	     /* of heap, for each user but the owner */
+	uint32_t slots;	     /* for resident functions */
+	uint32_t scratchpad; /* bytes */
 	uint8_t secret[32];
 };
 
@@ -240,6 +258,10 @@ struct service {
 	struct attachment attachments[NODE_ATTACHMENTS];
 	struct rule changing[2]; /* those of the last attach or detach, which may be half applied */
 	struct directory_record directory[DIRECTORY_ENTRIES];
+	struct directory_journal journal;
+	uint64_t directory_changes;
+	struct grant_record grants[NODE_GRANTS];
+	uint32_t grant_bound;		/* none is at or above it */
 	uint32_t tracers[NODE_TRACERS]; /* the number of each one's client, or 0 */
 	struct closed_peer closed[CLOSED_PEERS];
 	uint32_t closed_count;
@@ -255,6 +277,7 @@ struct service {
 
 	/* Own. */
 	int epoll;
+	bool has_steward;
 	int made_heaps[2];   /* a pipe, by which threads hand in their work */
 	int loaded_slots[2]; /* and another */
 	uint32_t loaders;    /* threads that write to that */
@@ -287,10 +310,10 @@ typedef int request_handler(struct service *service, struct client *client,
 			    const struct letter *request, struct letter *reply);
 
 request_handler handle_load, handle_unload, handle_open, handle_connect, handle_peer, handle_attach,
-	handle_detach, handle_state, handle_set_entry, handle_directory, handle_status,
-	handle_trace, handle_start_tracer, handle_stop_tracer, handle_bind, handle_unbind,
-	handle_add_function, handle_remove_function, handle_library, handle_reserve, handle_release,
-	handle_jobs, handle_stage_in;
+	handle_detach, handle_state, handle_change_directory, handle_undo_directory, handle_grant,
+	handle_revoke, handle_directory, handle_status, handle_trace, handle_start_tracer,
+	handle_stop_tracer, handle_bind, handle_unbind, handle_add_function, handle_remove_function,
+	handle_library, handle_reserve, handle_release, handle_jobs, handle_stage_in;
 
 /* The next free element of a table of records that begin with their tenure, from 1; or 0. */
 #define next_unused(table, last) \
@@ -360,6 +383,7 @@ const char *engine_name(const struct service *service);
 uint32_t endpoint_find(const struct service *service, const char *name);
 uint32_t endpoint_for_peer(struct service *service, const char *name);
 int endpoint_for_application(struct service *service, const char *name);
+int endpoint_for_role(struct service *service, const struct client *client, const char *role);
 
 /* application.c */
 void application_end(struct service *service, uint32_t number);
@@ -481,7 +505,25 @@ void rule_apply(struct service *service, const struct rule *changed);
 
 /* directory.c */
 int directory_check_entry(int64_t entry);
+uint16_t directory_stage(const struct service *service, const char *name);
 void directory_follow_attachments(struct service *service);
+void directory_resume(struct service *service);
+
+/* entry.c */
+int entry_read(const struct service *service, json_t *entry, struct directory_record *record);
+json_t *entry_describe(const struct service *service, uint32_t number);
+
+/* grant.c */
+uint8_t grants_of(const struct service *service, const struct spin_address *peer);
+void grants_apply(struct service *service);
+json_t *grants_describe(const struct service *service);
+
+/* steward.c. The second gives a status for a peer, NULL on this node, that calls that endpoint. */
+uint8_t steward_grants_of(const struct service *service, const struct spin_address *peer);
+uint8_t steward_admit(struct service *service, const char *name, const struct spin_address *peer);
+
+/* scratchpad.c */
+void scratchpad_provide(struct service *service);
 
 /* trace.c: the lines that are kept, up to the one of this number. */
 json_t *trace_lines(const struct service *service, uint64_t last);

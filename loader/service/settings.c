@@ -14,6 +14,7 @@ int settings_read(const json_t *request, struct settings *settings)
 	const json_t *admins = json_object_get(request, "admins");
 	const int64_t quota = json_number_of(request, "quota");
 	const int64_t slots = json_number_of(request, "slots");
+	const int64_t scratchpad = json_number_of(request, "scratchpad");
 	const uint16_t port = (uint16_t)json_number_of(request, "port");
 	struct sysinfo machine = { 0 };
 
@@ -21,6 +22,7 @@ int settings_read(const json_t *request, struct settings *settings)
 	*settings = (struct settings){
 		.port = port ? port : SPINET_DEFAULT_PORT,
 		.slots = slots ? (uint32_t)slots : SPINET_DEFAULT_SLOTS,
+		.scratchpad = scratchpad ? (uint32_t)scratchpad : SPINET_DEFAULT_SCRATCHPAD,
 		.has_secret = secret != NULL,
 		.has_admins = admins != NULL,
 		.admins = (gid_t)json_integer_value(admins),
@@ -32,6 +34,9 @@ int settings_read(const json_t *request, struct settings *settings)
 		return spinet_fail(EINVAL, "the request's secret makes no sense");
 	if (slots < 0 || slots > SPINET_MAX_SLOTS)
 		return spinet_fail(EINVAL, "a node has 1 to %d slots", SPINET_MAX_SLOTS);
+	if (scratchpad < 0 || scratchpad > SPINET_MAX_SCRATCHPAD)
+		return spinet_fail(EINVAL, "a scratchpad has at most %u MiB",
+				   SPINET_MAX_SCRATCHPAD >> 20);
 	return 0;
 }
 
@@ -61,6 +66,8 @@ int settings_check_same(const json_t *request, const struct settings *running)
 		return refuse_change("quota");
 	if (json_number_of(request, "slots") && asked.slots != running->slots)
 		return refuse_change("number of slots");
+	if (json_number_of(request, "scratchpad") && asked.scratchpad != running->scratchpad)
+		return refuse_change("scratchpad");
 	return 0;
 }
 

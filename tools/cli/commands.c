@@ -22,6 +22,8 @@
 	X(sensor) \
 	X(trace) \
 	X(directory) \
+	X(grant) \
+	X(revoke) \
 	X(send) \
 	X(recv) \
 	X(type) \

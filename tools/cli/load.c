@@ -12,6 +12,7 @@ struct settings {
 	const char *admin_group;
 	uint64_t quota;
 	uint64_t slots;
+	uint64_t scratchpad;
 	bool json;
 };
 
@@ -28,6 +29,8 @@ static const struct cli_option options[] = {
 		   "heap for each other user (default: half of the memory)"),
 	CLI_OPTION(struct settings, slots, count, "slots", "N",
 		   "how many library functions are resident at once (default: 128)"),
+	CLI_OPTION(struct settings, scratchpad, size, "scratchpad", "SIZE",
+		   "for the vectors of active messages (default: 4M)"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
 	{},
 };
@@ -55,7 +58,8 @@ static int load(const void *parsed, const struct cli_list *operands)
 	const struct settings *settings = parsed;
 	SPINET_OPTIONS(spinet_load_options, how, .engine = settings->engine, .port = settings->port,
 		       .secret_file = settings->secret, .admin_group = settings->admin_group,
-		       .quota = settings->quota, .slots = settings->slots);
+		       .quota = settings->quota, .slots = settings->slots,
+		       .scratchpad = settings->scratchpad);
 	AUTO_FREE char *report = NULL;
 
 	if (spinet_node_load(operands->items, operands->count, &how, &report) < 0)

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "internal/cleanup.h"
+
 static const char *parse_optional(cli_parser *parse, const char *text, struct cli_optional *field)
 {
 	const char *expected = parse(text, &field->value);
@@ -31,6 +33,21 @@ const char *cli_parse_tag(const char *text, void *field)
 const char *cli_parse_timeout(const char *text, void *field)
 {
 	return parse_optional(cli_parse_time, text, field);
+}
+
+const char *cli_parse_vector(const char *text, void *field)
+{
+	const char *colon = strchr(text, ':');
+	AUTO_FREE char *first = colon ? strndup(text, (size_t)(colon - text)) : NULL;
+	uint64_t offset = 0;
+	uint64_t length = 0;
+
+	if (!first || cli_parse_size(first, &offset) || cli_parse_size(colon + 1, &length) ||
+	    !length || offset > UINT32_MAX || length > UINT32_MAX)
+		return "OFFSET:LENGTH in the scratchpad, such as 0:4K";
+	*(struct spinet_vector *)field =
+		(struct spinet_vector){ (uint32_t)offset, (uint32_t)length };
+	return NULL;
 }
 
 const char *cli_parse_endpoint(const char *text, void *field)

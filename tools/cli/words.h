@@ -2,6 +2,8 @@
 #ifndef SPINET_CLI_WORDS_H
 #define SPINET_CLI_WORDS_H
 
+#include <spinet/active.h>
+
 #include "cli/cli.h"
 
 /* A number whose absence differs from every value. */
@@ -13,6 +15,7 @@ struct cli_optional {
 cli_parser cli_parse_entry;    /* struct cli_optional: an entry of the directory */
 cli_parser cli_parse_tag;      /* struct cli_optional */
 cli_parser cli_parse_timeout;  /* struct cli_optional, in nanoseconds */
+cli_parser cli_parse_vector;   /* struct spinet_vector: OFFSET:LENGTH, as sizes */
 cli_parser cli_parse_endpoint; /* const char *: the name of an endpoint */
 
 /*

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <spinet/directory.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/pidfd.h>
@@ -148,6 +149,24 @@ static int run_on_hosts(const struct lab *lab, const struct job *job)
 	return error;
 }
 
+/* The hosts of a lab are one user's, so they may call and manage one another. */
+static int grant_lab(const struct lab *lab, uint32_t host)
+{
+	static const char *const rights[] = { "call", "directory" };
+	static const char *const networks[] = { "10.77.0.0/24", "fd77::/64" };
+	IN_PLACE const int previous = place_enter(lab, host);
+
+	if (previous < 0)
+		return previous;
+	for (size_t i = 0; i < ARRAY_SIZE(rights); i++) {
+		const int error = spinet_grant(rights[i], networks, ARRAY_SIZE(networks));
+
+		if (error)
+			return lab_fail(error, "n%u: %s", host, spinet_error());
+	}
+	return 0;
+}
+
 int spawn_load(const struct lab *lab, const struct lab_config *config)
 {
 	const struct job job = {
@@ -159,8 +178,11 @@ int spawn_load(const struct lab *lab, const struct lab_config *config)
 		.at_once = (uint32_t)MIN(get_nprocs(), MOST_AT_ONCE),
 		.timeout_ms = START_TIMEOUT_MS,
 	};
+	int error = run_on_hosts(lab, &job);
 
-	return run_on_hosts(lab, &job);
+	for (uint32_t host = 0; host < job.hosts && !error; host++)
+		error = grant_lab(lab, host);
+	return error;
 }
 
 void spawn_unload(const struct lab *lab)

@@ -13,7 +13,7 @@ local CONTROL_SIZE = 128
 local SEGMENT, ABORT, REPORT = 1, 3, 5
 local HELLO, RETRY, CLOSE, RESET = 16, 17, 19, 20
 local EARLY, RECEIVING, ENDED = 1, 4, 5
-local PUT = 2 -- this operation and those after it name a region
+local PUT, REPLY = 2, 5 -- these operations and those between them name a region
 
 ---@type Names
 local KINDS = {
@@ -23,7 +23,7 @@ local KINDS = {
 }
 
 ---@type Names
-local OPERATIONS = { [0] = "send", "recycle", "put", "get", "atomic", "reply" }
+local OPERATIONS = { [0] = "send", "recycle", "put", "get", "atomic", "reply", "active" }
 
 ---@type Names
 local STATES = { "early", "busy", "pending", "receiving", "ended", "ready" }
@@ -176,7 +176,7 @@ local function dissect_envelope(item, packet, kind)
 	local data_length = number(packet, 52, 2)
 	local payload_length = packet:reported_len() - HEADER_SIZE - data_length
 	local summary = string.format(" %s length=%s %s=%s", name_of(OPERATIONS, operation),
-		packet:range(32, 8):le_uint64(), operation < PUT and "tag" or "at",
+		packet:range(32, 8):le_uint64(), (operation < PUT or operation > REPLY) and "tag" or "at",
 		packet:range(40, 8):le_uint64())
 
 	show(item, packet, {

@@ -1,5 +1,7 @@
 /* spinet send */
 #include <inttypes.h>
+#include <spinet/active.h>
+#include <spinet/directory.h>
 
 #include "cli/transfer/deadline.h"
 #include "cli/transfer/input.h"
@@ -13,6 +15,8 @@
 struct settings {
 	const char *endpoint;
 	const char *type;
+	const char *through;
+	struct cli_list assignments;
 	uint64_t tag;
 	struct cli_optional timeout;
 	bool json;
@@ -24,6 +28,10 @@ static const struct cli_option options[] = {
 	CLI_OPTION(struct settings, tag, u64, "tag", "N", "the message's tag (default: 0)"),
 	CLI_OPTION(struct settings, type, text, "type", "DATATYPE",
 		   "gather it with this type, or with the one in @FILE"),
+	CLI_OPTION(struct settings, through, text, "through", "FUNCTION",
+		   "send the output of this function of this node's library"),
+	CLI_OPTION(struct settings, assignments, list, "set", "KEY=VALUE",
+		   "a call parameter of that function; may be repeated"),
 	CLI_OPTION(struct settings, timeout, timeout, "timeout", "T",
 		   "give up after T (default: wait as long as the hosts answer)"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
@@ -157,6 +165,51 @@ static int open_buffer(struct sender *sender)
 	return transfer_open_typed(&sender->transfer, NULL, end, sender->type);
 }
 
+DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
+
+static int bind_function(const struct sender *sender, const struct settings *settings)
+{
+	const struct cli_list *assignments = &settings->assignments;
+	AUTO(spinet_function_close) struct spinet_function *function = NULL;
+
+	if (assignments->count && spinet_function_open(settings->through, NULL, &function) < 0)
+		return cli_fail("%s", spinet_error());
+	for (size_t i = 0; i < assignments->count; i++) {
+		if (spinet_function_set(function, assignments->items[i]) < 0)
+			return cli_wrong_call("%s", spinet_error());
+	}
+
+	SPINET_OPTIONS(spinet_active_options, how, .function = settings->through,
+		       .parameters = function);
+
+	return spinet_bind_sending(sender->transfer.endpoint, sender->targets.peers[0], &how) < 0 ?
+		       cli_fail("%s", spinet_error()) :
+		       CLI_SUCCESS;
+}
+
+/* A message to one host may fail before that, or at a later stage of a pipeline. */
+static int check_outcome(const struct sender *sender, const struct settings *settings,
+			 const struct spinet_event *last)
+{
+	const struct transfer *transfer = &sender->transfer;
+	const char *host = sender->targets.reached_hosts[0];
+	char stage[TRANSFER_PEER_NAME];
+
+	if (settings->through && last->status != SPINET_OK && !last->stage)
+		return cli_fail("%s: not delivered: %s, on this node: %s", host, settings->through,
+				transfer_reason(transfer, last->status));
+	if (sender->targets.reached > 1 || last->status != SPINET_MISSED || last->stage < 2 ||
+	    deadline_passed())
+		return targets_outcome(&sender->targets, transfer, last->status);
+
+	const bool is_named =
+		spinet_stage_name(transfer->endpoint, last, stage, sizeof(stage)) == 0;
+
+	return cli_fail("%s: not delivered: lost on the way, at stage %u%s%s: %s", host,
+			last->stage, is_named ? ", " : "", is_named ? stage : "",
+			spinet_status_text((uint32_t)last->value));
+}
+
 static int prepare(struct sender *sender, const struct settings *settings, const char *hosts,
 		   const char *path)
 {
@@ -164,13 +217,19 @@ static int prepare(struct sender *sender, const struct settings *settings, const
 
 	if (status != CLI_SUCCESS)
 		return status;
+	if (settings->assignments.count && !settings->through)
+		return cli_wrong_call("--set needs the function of --through");
+	if (settings->through && (sender->targets.hosts.count > 1 || settings->type))
+		return cli_wrong_call("--through is for one host, and no --type");
 	deadline_start(&settings->timeout);
 	status = read_type(sender, settings->type);
 	if (status != CLI_SUCCESS)
 		return status;
 	if (input_open(&sender->input, path) != CLI_SUCCESS || open_buffer(sender) != CLI_SUCCESS)
 		return CLI_FAILURE;
-	return targets_connect(&sender->targets, sender->transfer.endpoint);
+	status = targets_connect(&sender->targets, sender->transfer.endpoint);
+	return status == CLI_SUCCESS && settings->through ? bind_function(sender, settings) :
+							    status;
 }
 
 static int run(const void *parsed, const struct cli_list *operands)
@@ -183,7 +242,7 @@ static int run(const void *parsed, const struct cli_list *operands)
 	if (status != CLI_SUCCESS)
 		return status;
 	if (begin(&sender, settings->tag) != CLI_SUCCESS || follow(&sender, &last) != CLI_SUCCESS ||
-	    targets_outcome(&sender.targets, &sender.transfer, last.status) != CLI_SUCCESS)
+	    check_outcome(&sender, settings, &last) != CLI_SUCCESS)
 		return CLI_FAILURE;
 	last.length = message_length(&sender);
 	last.tag = settings->tag;
