@@ -98,7 +98,8 @@ API int spin_call_fail(struct xdp_md *frame SPIN_UNUSED, uint32_t status)
 	struct job *job = &this_run()->job;
 
 	if (!job->failure)
-		job->failure = status >= SPINET_BAD_PARAMETER && status <= SPINET_BAD_DATA ?
+		job->failure = (status >= SPINET_BAD_PARAMETER && status <= SPINET_BAD_DATA) ||
+					       status == SPINET_REPEATED ?
 				       (uint8_t)status :
 				       SPINET_HANDLER_FAILED;
 	return SPIN_FAIL;

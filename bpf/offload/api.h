@@ -106,7 +106,8 @@ SPIN_NIC_CALL int spin_call_fail(struct xdp_md *frame, uint32_t status)
 	struct spin_nic_run *run = spin_nic_run_of(frame);
 
 	if (run->status == SPINET_OK)
-		run->status = status >= SPINET_BAD_PARAMETER && status <= SPINET_BAD_DATA ?
+		run->status = (status >= SPINET_BAD_PARAMETER && status <= SPINET_BAD_DATA) ||
+					      status == SPINET_REPEATED ?
 				      status :
 				      SPINET_HANDLER_FAILED;
 	return SPIN_FAIL;

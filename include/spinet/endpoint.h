@@ -169,7 +169,8 @@ spinet_operation spinet_send(struct spinet_endpoint *endpoint, spinet_peer peer,
  * Sends to many, down a tree of their nodes. The peers have one port and one endpoint name, and
  * the options no function or header data. `statuses`, if not NULL, has room for `count`, and gets
  * each peer's outcome before DELIVERED is read; that event's status is SPINET_MISSED if any failed.
- * The counter gains its 1 as that event is read.
+ * The counter gains its 1 as that event is read. The hosts below a dead forwarder are sent the
+ * message directly, as this endpoint's events are read; none gets it twice.
  */
 spinet_operation spinet_broadcast(struct spinet_endpoint *endpoint, const spinet_peer *peers,
 				  size_t count, const void *data, uint64_t length,

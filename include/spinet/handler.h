@@ -118,7 +118,8 @@ const uint32_t spin_declared_api __attribute__((weak)) = SPIN_API_VERSION;
 
 /* ---- The message ---- */
 
-/* Fails the message with SPINET_BAD_PARAMETER, SPINET_BAD_LENGTH or SPINET_BAD_DATA. */
+/* Fails the message with SPINET_BAD_PARAMETER, SPINET_BAD_LENGTH, SPINET_BAD_DATA or
+ * SPINET_REPEATED. */
 SPIN_INLINE int spin_fail(const struct spin_context *ctx, enum spinet_status status)
 {
 	(void)spin_call_fail(ctx->frame, status);
@@ -134,6 +135,11 @@ SPIN_INLINE const struct spin_header *spin_header(const struct spin_context *ctx
 /* Header handler: copies bytes of the header data, from `offset`, into *object. */
 #define spin_header_data(ctx, offset, object) \
 	__builtin_memcpy((object), spin_header_data_at((ctx), (offset)), SPIN_SIZE_OF(object))
+
+/* Header handler: the reverse. Branches carry the header data as the handler has left it. */
+#define spin_set_header_data(ctx, offset, object)                                   \
+	__builtin_memcpy((uint8_t *)spin_header_data_at((ctx), (offset)), (object), \
+			 SPIN_SIZE_OF(object))
 
 /*
  * Header handler: takes the oldest posted receive that matches `tag`, and says whether there was

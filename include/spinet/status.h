@@ -39,6 +39,7 @@ enum spinet_status {
 	SPINET_NOT_GRANTED = 32,    /* the node has not granted that to the sender's host */
 	SPINET_NO_ORIGIN = 33,	    /* a stage replies, but the message does not say who began it */
 	SPINET_DISAGREED = 34, /* a group's members called a collective with different arguments */
+	SPINET_REPEATED = 35,  /* the function has had that very message before */
 };
 
 #endif

@@ -46,6 +46,7 @@ static const char *const texts[] = {
 	[SPINET_NO_ORIGIN] =
 		"a later stage replies, and only an active message tells it who the origin is",
 	[SPINET_DISAGREED] = "the members of the group disagree",
+	[SPINET_REPEATED] = "the receiver has had this message already",
 };
 
 const char *spinet_status_text(uint32_t status)

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The root of a broadcast. It splits the peers into runs, as handlers/broadcast.c does further
- * down, and sends to the first of each with the rest as header data.
+ * down, and sends to the first of each with the rest as header data. A host that has missed the
+ * message together with its forwarder is sent a detour: a branch of its own.
  */
 #include <string.h>
 #include <sys/param.h>
+#include <sys/random.h>
 
 #include "base/options.h"
 #include "endpoint/endpoint.h"
@@ -12,24 +14,44 @@
 #define BINOMIAL_UP_TO 4096 /* bytes; longer messages go down a binary tree */
 #define HOST_BYTES     sizeof(((struct spin_address *)0)->host)
 
+/* As in handlers/broadcast.c. It takes the place of a branch's head in the list of hosts. */
+struct stamp {
+	uint8_t mark;
+	uint8_t zero[3];
+	uint32_t age_ms;
+	uint64_t number;
+};
+
+#define STAMP_MARK 0xff
+
 struct branch {
 	uint32_t id; /* of its send; 0 once that has ended */
 	uint32_t first;
 	uint32_t hosts;
 	uint64_t progress;
 	bool is_sent;
+	bool is_detour;
+};
+
+struct listed {
+	spinet_peer peer;
+	uint16_t index; /* the caller's */
 };
 
 struct broadcast {
 	struct operation *operation;
+	struct command command; /* of its sends; a stream's has the bytes that are ready */
+	uint64_t number;
+	uint64_t began_ms;
 	uint32_t *statuses;
 	uint64_t hosts; /* the address of their list */
+	struct listed *listed;
 	uint32_t counter;
 	uint32_t branch_count;
 	uint8_t cause;
 	bool has_failed;
-	struct branch branches[MOST_BRANCHES];
-	uint16_t order[]; /* the caller's index of each host of the list */
+	bool is_cancelled;
+	struct branch branches[]; /* MOST_BRANCHES, and a detour for each host */
 };
 
 static bool add_branch(struct broadcast *broadcast, uint32_t first, uint32_t hosts)
@@ -41,6 +63,11 @@ static bool add_branch(struct broadcast *broadcast, uint32_t first, uint32_t hos
 	return true;
 }
 
+static uint32_t share_of(uint32_t left, uint32_t child, bool binary)
+{
+	return binary && child ? left : (left + 1) / 2;
+}
+
 /* The first `own` hosts are this one by a loopback address, which would mislead a forwarder. */
 static int split(struct broadcast *broadcast, uint32_t count, uint32_t own, bool binary)
 {
@@ -48,8 +75,7 @@ static int split(struct broadcast *broadcast, uint32_t count, uint32_t own, bool
 	bool fits = true;
 
 	for (uint32_t child = 0; left && fits; child++) {
-		const uint32_t share = binary && child ? left : (left + 1) / 2;
-		const uint32_t hosts = MIN(share, SPIN_MAX_BRANCH_HOSTS);
+		const uint32_t hosts = MIN(share_of(left, child, binary), SPIN_MAX_BRANCH_HOSTS);
 
 		left -= hosts;
 		fits = add_branch(broadcast, own + left, hosts);
@@ -88,7 +114,7 @@ static int list_hosts(struct spinet_endpoint *endpoint, struct broadcast *broadc
 				continue;
 			memcpy(endpoint->memory + broadcast->hosts + listed * HOST_BYTES,
 			       address->host, HOST_BYTES);
-			broadcast->order[listed++] = (uint16_t)i;
+			broadcast->listed[listed++] = (struct listed){ peers[i], (uint16_t)i };
 		}
 	}
 	return (int)own;
@@ -97,12 +123,19 @@ static int list_hosts(struct spinet_endpoint *endpoint, struct broadcast *broadc
 void broadcast_release(struct spinet_endpoint *endpoint, struct broadcast *broadcast)
 {
 	arena_give(&endpoint->own_arena, broadcast->hosts);
+	free(broadcast->listed);
 	free(broadcast);
 }
 
 static int plan(struct spinet_endpoint *endpoint, struct broadcast *broadcast,
 		const spinet_peer *peers, uint32_t count, const struct send_command *send)
 {
+	broadcast->listed = calloc(count, sizeof(*broadcast->listed));
+	if (!broadcast->listed)
+		return spinet_fail(ENOMEM, "out of memory");
+	if (!endpoint->broadcast_number &&
+	    getrandom(&endpoint->broadcast_number, sizeof(endpoint->broadcast_number), 0) < 0)
+		return spinet_fail_errno("cannot number the broadcast");
 	broadcast->hosts = arena_take(&endpoint->own_arena, count * HOST_BYTES);
 	if (!broadcast->hosts)
 		return spinet_fail(EAGAIN, "the endpoint has too many unfinished broadcasts");
@@ -118,24 +151,43 @@ static int plan(struct spinet_endpoint *endpoint, struct broadcast *broadcast,
 						 .are_streams = send->source.mask != NO_RING });
 }
 
-static void launch(struct spinet_endpoint *endpoint, struct broadcast *broadcast,
-		   const spinet_peer *peers, struct command *command)
+/* A host that the origin serves itself, and that forwards nothing, is never sent a second copy. */
+static void launch_branch(struct spinet_endpoint *endpoint, struct broadcast *broadcast,
+			  struct branch *branch)
 {
-	command->function = name_id("broadcast");
-	command->counter = 0;
-	command->send.siblings = (uint16_t)broadcast->branch_count;
-	for (uint32_t i = 0; i < broadcast->branch_count; i++) {
-		struct branch *branch = &broadcast->branches[i];
+	struct command *command = &broadcast->command;
+	/* The detour itself may be long on its way. */
+	const uint64_t age_ms = now_ms() - broadcast->began_ms + SILENCE_LIMIT;
+	const struct stamp stamp = {
+		.mark = STAMP_MARK,
+		.age_ms = branch->is_detour ? (uint32_t)MIN(age_ms, UINT32_MAX) : 0,
+		.number = broadcast->number + branch->first,
+	};
 
-		command->connection = peers[broadcast->order[branch->first]];
-		command->send.data = broadcast->hosts + (branch->first + 1) * HOST_BYTES;
-		command->send.data_length = (uint16_t)((branch->hosts - 1) * HOST_BYTES);
+	command->connection = broadcast->listed[branch->first].peer;
+	command->send.data = broadcast->hosts + branch->first * HOST_BYTES;
+	command->send.data_length =
+		branch->hosts > 1 || branch->is_detour ? (uint16_t)(branch->hosts * HOST_BYTES) : 0;
+	memcpy(endpoint->memory + command->send.data, &stamp, sizeof(stamp));
 
-		struct operation *send = send_queue(endpoint, command, branch, NULL);
+	struct operation *send = send_queue(endpoint, command, branch, NULL);
 
-		send->broadcast = broadcast;
-		branch->id = send->id;
-	}
+	send->broadcast = broadcast;
+	branch->id = send->id;
+}
+
+static void launch(struct spinet_endpoint *endpoint, struct broadcast *broadcast,
+		   const struct command *command)
+{
+	broadcast->number = endpoint->broadcast_number += SPINET_MAX_BROADCAST;
+	broadcast->began_ms = now_ms();
+	broadcast->command = *command;
+	broadcast->command.function = name_id("broadcast");
+	broadcast->command.counter = 0;
+	broadcast->command.send.siblings = (uint16_t)broadcast->branch_count;
+	for (uint32_t i = 0; i < broadcast->branch_count; i++)
+		launch_branch(endpoint, broadcast, &broadcast->branches[i]);
+	broadcast->command.trigger = 0;
 }
 
 spinet_operation spinet_broadcast(struct spinet_endpoint *endpoint, const spinet_peer *peers,
@@ -157,7 +209,8 @@ spinet_operation spinet_broadcast(struct spinet_endpoint *endpoint, const spinet
 	if (error)
 		return error;
 
-	struct broadcast *broadcast = calloc(1, sizeof(*broadcast) + count * sizeof(uint16_t));
+	struct broadcast *broadcast =
+		calloc(1, sizeof(*broadcast) + (MOST_BRANCHES + count) * sizeof(struct branch));
 
 	if (!broadcast)
 		return spinet_fail(ENOMEM, "out of memory");
@@ -171,7 +224,7 @@ spinet_operation spinet_broadcast(struct spinet_endpoint *endpoint, const spinet
 	broadcast->operation = send_begin(endpoint, &command.send, how.context);
 	broadcast->operation->broadcast = broadcast;
 	broadcast->operation->is_broadcast = true;
-	launch(endpoint, broadcast, peers, &command);
+	launch(endpoint, broadcast, &command);
 	commands_submit(endpoint, how.more);
 	return broadcast->operation->id;
 }
@@ -185,6 +238,18 @@ size_t broadcast_branches(const struct broadcast *broadcast, uint32_t *ids)
 			ids[count++] = broadcast->branches[i].id;
 	}
 	return count;
+}
+
+void broadcast_note(struct broadcast *broadcast, uint16_t kind, uint64_t bytes)
+{
+	broadcast->is_cancelled |= kind == COMMAND_CANCEL_SEND;
+	broadcast->command.send.ready = MAX(broadcast->command.send.ready, bytes);
+}
+
+static void set_status(struct broadcast *broadcast, uint32_t host, uint8_t status)
+{
+	if (broadcast->statuses)
+		broadcast->statuses[broadcast->listed[host].index] = status;
 }
 
 /* A report names every host that missed the message, but only one cause among those further on. */
@@ -202,12 +267,68 @@ static void record_outcome(struct broadcast *broadcast, const struct branch *bra
 		broadcast->has_failed = true;
 		broadcast->cause = head;
 	}
-	for (uint32_t i = 0; i < branch->hosts && broadcast->statuses; i++) {
+	for (uint32_t i = 0; i < branch->hosts; i++) {
 		const bool missed = end->status && ((end->value >> i) & 1);
 
-		broadcast->statuses[broadcast->order[branch->first + i]] =
-			missed ? (i ? further : head) : SPINET_OK;
+		set_status(broadcast, branch->first + i, missed ? (i ? further : head) : SPINET_OK);
 	}
+}
+
+/* A host that refuses a detour may have had the first copy, which has not succeeded there. */
+static void record_detour(struct broadcast *broadcast, const struct branch *branch, uint8_t status)
+{
+	if (status != SPINET_HANDLER_FAILED)
+		set_status(broadcast, branch->first,
+			   status == SPINET_REPEATED ? SPINET_OK : status);
+}
+
+/* In a run of `hosts`, whose head is number 0. */
+static uint32_t forwarder_of(uint32_t host, uint32_t hosts, bool binary)
+{
+	uint32_t left = hosts - 1;
+
+	for (uint32_t child = 0;; child++) {
+		const uint32_t share = share_of(left, child, binary);
+		const uint32_t first = left - share + 1;
+
+		if (host == first)
+			return 0;
+		if (host > first)
+			return first + forwarder_of(host - first, share, binary);
+		left -= share;
+	}
+}
+
+/* A stream that has gone on may have been overwritten. */
+static bool can_send_again(const struct broadcast *broadcast)
+{
+	const struct operation *whole = broadcast->operation;
+
+	return !broadcast->is_cancelled &&
+	       (!whole->ring || whole->length <= whole->ring || !whole->progress);
+}
+
+static void send_detours(struct spinet_endpoint *endpoint, struct broadcast *broadcast,
+			 const struct branch *branch, uint64_t missed)
+{
+	const struct operation *whole = broadcast->operation;
+	const struct room room = { .sends = 1, .commands = 1, .are_streams = whole->ring };
+
+	for (uint32_t i = 1; i < branch->hosts && can_send_again(broadcast); i++) {
+		const uint32_t forwarder =
+			forwarder_of(i, branch->hosts, whole->length > BINOMIAL_UP_TO);
+
+		if (!(missed >> i & missed >> forwarder & 1) || check_room(endpoint, room))
+			continue;
+
+		struct branch *detour = &broadcast->branches[broadcast->branch_count++];
+
+		*detour = (struct branch){ .first = branch->first + i,
+					   .hosts = 1,
+					   .is_detour = true };
+		launch_branch(endpoint, broadcast, detour);
+	}
+	commands_submit(endpoint, false);
 }
 
 /* The broadcast is as far as its slowest branch. */
@@ -234,14 +355,22 @@ struct operation *broadcast_absorb(struct spinet_endpoint *endpoint, struct oper
 	struct branch *branch = send->context;
 	uint64_t progress;
 
+	/* Until a branch with forwarders has ended, a detour may need the buffer. */
+	if (event->kind == EVENT_SENT && branch->hosts > 1)
+		return NULL;
 	if (event->kind == EVENT_PROGRESS)
 		branch->progress = MAX(branch->progress, event->value);
 	else
 		branch->is_sent = true;
 	if (event->kind == EVENT_DELIVERED) {
-		record_outcome(broadcast, branch, event);
+		if (branch->is_detour)
+			record_detour(broadcast, branch, event->status);
+		else
+			record_outcome(broadcast, branch, event);
 		branch->id = 0;
 		operation_end(endpoint, send);
+		if (event->status)
+			send_detours(endpoint, broadcast, branch, event->value);
 	}
 	event->kind = summarise(broadcast, &progress);
 	event->value = event->kind == EVENT_PROGRESS ? progress : 0;

@@ -93,6 +93,7 @@ struct spinet_endpoint {
 	uint32_t command_tail;
 	uint32_t unannounced; /* commands */
 	uint64_t probes;
+	uint64_t broadcast_number; /* of the last; it begins at random */
 	uint32_t event_head;
 	uint32_t events_passed; /* from there on, which a wait has found to be the application's */
 	uint32_t next_orphan;	/* once the node has gone */
@@ -200,6 +201,9 @@ void tally_leave(struct spinet_endpoint *endpoint, const struct operation *opera
 /* broadcast.c. The sends of a broadcast that have not ended; returns their number. */
 #define MOST_BRANCHES 32
 size_t broadcast_branches(const struct broadcast *broadcast, uint32_t *ids);
+
+/* They have been cancelled, or advanced to `bytes`. */
+void broadcast_note(struct broadcast *broadcast, uint16_t kind, uint64_t bytes);
 
 /* Takes in an event of a branch. Returns the broadcast's own operation if it now has that event. */
 struct operation *broadcast_absorb(struct spinet_endpoint *endpoint, struct operation *send,

@@ -103,13 +103,18 @@ static struct operation *unfinished(struct spinet_endpoint *endpoint, spinet_ope
 static int tell(struct spinet_endpoint *endpoint, const struct operation *operation, uint16_t kind,
 		uint64_t bytes)
 {
-	uint32_t ids[MOST_BRANCHES] = { operation->id };
+	uint32_t ids[SPINET_MAX_BROADCAST];
+
+	ids[0] = operation->id;
+
 	const size_t count =
 		operation->is_broadcast ? broadcast_branches(operation->broadcast, ids) : 1;
 	const int error = check_room(endpoint, (struct room){ .commands = (uint32_t)count });
 
 	if (error)
 		return error;
+	if (operation->is_broadcast)
+		broadcast_note(operation->broadcast, kind, bytes);
 	for (size_t i = 0; i < count; i++)
 		command_queue(
 			endpoint,

@@ -31,7 +31,7 @@ $(call objects,$(SIM_SOURCES)): $(BUILD)/%.o: %.c $(COMPILERS) mk/sources.mk
 $(SIM_RESIDENTS): $(BUILD)/tests/sim/handlers/%.o: handlers/%.c $(COMPILERS) mk/sources.mk
 	$(call step,CC) $(SIM_CC) $(SIM_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@ \
 		-Dspin_header_handler=$*_header -Dspin_payload_handler=$*_payload \
-		-Dspin_declared_sends=$*_sends
+		-Dspin_completion_handler=$*_completion -Dspin_declared_sends=$*_sends
 
 sim_link = $(call step,LINK) $(SIM_CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 

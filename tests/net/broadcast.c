@@ -177,7 +177,70 @@ static void assert_statuses_name_who_missed_it(struct audience *audience, uint32
 	}
 }
 
-TEST(test_the_library_reports_each_peer)
+/* The origin serves n1 and n5. They serve the next two hosts each, of which the second serves one
+ * more. */
+static void assert_only_these_missed(const struct audience *audience, uint32_t hosts)
+{
+	for (uint32_t i = 0; i < HOSTS - 1; i++)
+		assert_int_equal(audience->statuses[i] != SPINET_OK, hosts >> (i + 1) & 1);
+}
+
+/* n8 is late, so n5 dies with the others' successes unreported. */
+static void assert_no_host_gets_it_twice(struct audience *audience)
+{
+	struct posted posted[HOSTS - 2];
+	const spinet_operation operation = spinet_broadcast(
+		audience->origin->endpoint, audience->peers, HOSTS - 1,
+		app_pattern(audience->origin, 8, 3), 8, SEND_OPTIONS(.tag = 3), audience->statuses);
+
+	for (uint32_t i = 0; i < HOSTS - 2; i++) {
+		posted[i] = post_tagged(audience->apps[i], 8, 3);
+		post_tagged(audience->apps[i], 8, 3);
+	}
+	for (uint32_t i = 0; i < HOSTS - 2; i++)
+		await_message(audience->apps[i], posted[i], 8, 3);
+	await_pending(8, "sink", 1);
+	spinet_ok(5, "unload");
+	await_delivered(audience->origin, operation, SPINET_MISSED);
+	assert_only_these_missed(audience, 1 << 5 | 1 << 8);
+	assert_no_event(audience->apps[6 - 1], SPINET_EVENT_RECEIVED);
+	assert_no_event(audience->apps[7 - 1], SPINET_EVENT_RECEIVED);
+}
+
+static void assert_routes_round(struct audience *audience, uint32_t dead, uint64_t length,
+				const struct spinet_send_options *options)
+{
+	struct posted posted[HOSTS - 1];
+	struct app *origin = audience->origin;
+	uint8_t *data = app_pattern(origin, length, options->tag);
+	struct spinet_event event;
+
+	for (uint32_t i = 0; i < HOSTS - 1; i++) {
+		if (!(dead >> (i + 1) & 1))
+			posted[i] = post_tagged(audience->apps[i], length, options->tag);
+	}
+
+	const spinet_operation operation =
+		spinet_broadcast(origin->endpoint, audience->peers, HOSTS - 1, data, length,
+				 options, audience->statuses);
+
+	if (options->ring)
+		assert_succeeds(spinet_advance(origin->endpoint, operation, length));
+	/* A detour reads the buffer, so nothing may say that it is free before. */
+	do {
+		assert_int_equal(spinet_wait(origin->endpoint, &event, 1, PATIENCE_NS), 1);
+		if (event.kind == SPINET_EVENT_SENT)
+			memset(data, 0, length);
+	} while (event.kind != SPINET_EVENT_DELIVERED);
+	assert_int_equal(event.status, SPINET_MISSED);
+	assert_only_these_missed(audience, dead);
+	for (uint32_t i = 0; i < HOSTS - 1; i++) {
+		if (!(dead >> (i + 1) & 1))
+			await_message(audience->apps[i], posted[i], length, options->tag);
+	}
+}
+
+TEST(test_the_library_reports_each_peer_and_routes_round_the_dead)
 {
 	struct audience audience;
 
@@ -186,6 +249,11 @@ TEST(test_the_library_reports_each_peer)
 	assert_attachments_change_only_their_own_copy(&audience);
 	for (uint32_t i = 0; i < HOSTS - 1; i++)
 		assert_statuses_name_who_missed_it(&audience, i);
+	assert_no_host_gets_it_twice(&audience);
+	assert_routes_round(&audience, 1 << 5, 8, SEND_OPTIONS(.tag = 4));
+	assert_routes_round(&audience, 1 << 5, MIB, SEND_OPTIONS(.tag = 5, .ring = MIB));
+	spinet_ok(3, "unload");
+	assert_routes_round(&audience, 1 << 5 | 1 << 3, MIB, SEND_OPTIONS(.tag = 6));
 }
 
 TEST(test_a_cancelled_or_orphaned_broadcast_ends_once)
@@ -221,7 +289,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_the_largest_lab),
 		BED_TEST(test_each_receiver_counts_and_unpacks_under_faults),
 		BED_TEST(test_a_forwarder_that_refuses_or_is_dead_is_named_alone),
-		BED_TEST(test_the_library_reports_each_peer),
+		BED_TEST(test_the_library_reports_each_peer_and_routes_round_the_dead),
 		BED_TEST(test_a_cancelled_or_orphaned_broadcast_ends_once),
 	};
 
