@@ -3,7 +3,7 @@
 BENCH_MPIS ?= $(foreach mpi,openmpi mpich,$(if $(shell command -v mpicc.$(mpi)),$(mpi)))
 
 RANK_PROGRAMS := $(BENCH_MPIS:%=$(BUILD)/libexec/spinet/bench-%)
-RANK_SHARED   := $(addprefix tools/bench/,content.c operands.c shapes.c)
+RANK_SHARED   := $(addprefix tools/bench/,content.c drill.c machine.c operands.c shapes.c)
 
 $(RANK_PROGRAMS): $(BUILD)/libexec/spinet/bench-%: $(RANK_SOURCES) $(RANK_SHARED) \
 		$(wildcard tools/bench/*.h tools/bench/rank/*.h)

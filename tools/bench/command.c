@@ -27,6 +27,7 @@
 	X(accumulate) \
 	X(rate) \
 	X(matching) \
+	X(collectives) \
 	X(overhead) \
 	X(pktgen) \
 	/* end */

@@ -8,7 +8,7 @@
 #include "lab/lab.h"
 
 #define CONTEST_MOST_CONTENDERS 32
-#define CONTEST_MOST_SERIES	10
+#define CONTEST_MOST_SERIES	12
 
 #define CONTEST_SPINET "spinet"
 

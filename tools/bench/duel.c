@@ -1,7 +1,5 @@
 #include "bench/duel.h"
 
-#include <fcntl.h>
-
 #include "bench/ranks.h"
 
 #define MOST_VARIABLES 4
@@ -43,25 +41,6 @@ static const char *const reference_names[LAB_MPIS] = {
 	[LAB_MPICH] = "mpich-tso",
 };
 
-/*
- * The machine's congestion control may pace, as BBR does, and neither MPI can choose another. Reno
- * is the one that every namespace may have, and with no loss it holds nothing back.
- */
-static int stop_pacing(const struct lab *lab, uint32_t host)
-{
-	static const char name[] = "reno";
-	IN_HOST const int previous = lab_enter(lab, host);
-
-	if (previous < 0)
-		return previous;
-
-	AUTO_CLOSE int fd = open("/proc/sys/net/ipv4/tcp_congestion_control", O_WRONLY | O_CLOEXEC);
-
-	if (fd < 0 || write(fd, name, strlen(name)) < 0)
-		return bench_fail_errno("cannot set the congestion control of n%u", host);
-	return 0;
-}
-
 static int prepare_mpis(struct duel *duel)
 {
 	bool has_any = false;
@@ -70,15 +49,7 @@ static int prepare_mpis(struct duel *duel)
 		duel->has[mpi] = ranks_can_run(mpi);
 		has_any |= duel->has[mpi];
 	}
-	if (!has_any)
-		return 0;
-	if (tcp_make_labs(duel->bench, 2, &duel->tcp_labs) < 0)
-		return -1;
-	for (uint32_t host = 0; host < 2; host++)
-		if (stop_pacing(duel->tcp_labs.wire, host) < 0 ||
-		    stop_pacing(duel->tcp_labs.tso, host) < 0)
-			return -1;
-	return 0;
+	return has_any ? ranks_make_labs(duel->bench, 2, &duel->tcp_labs) : 0;
 }
 
 int duel_open(struct duel *duel, const struct bench *bench, uint64_t size)

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "bench/cases.h"
+#include "bench/labs.h"
 #include "lab/residents.h"
 #include "mpi/program.h"
 
@@ -37,6 +38,35 @@ bool ranks_can_run(enum lab_mpi mpi)
 	else
 		return true;
 	return false;
+}
+
+/*
+ * The machine's congestion control may pace, as BBR does, and neither MPI can choose another. Reno
+ * is the one that every namespace may have, and with no loss it holds nothing back.
+ */
+static int stop_pacing(const struct lab *lab, uint32_t host)
+{
+	static const char name[] = "reno";
+	IN_HOST const int previous = lab_enter(lab, host);
+
+	if (previous < 0)
+		return previous;
+
+	AUTO_CLOSE int fd = open("/proc/sys/net/ipv4/tcp_congestion_control", O_WRONLY | O_CLOEXEC);
+
+	if (fd < 0 || write(fd, name, strlen(name)) < 0)
+		return bench_fail_errno("cannot set the congestion control of n%u", host);
+	return 0;
+}
+
+int ranks_make_labs(const struct bench *bench, uint32_t hosts, struct tcp_labs *labs)
+{
+	if (tcp_make_labs(bench, hosts, labs) < 0)
+		return -1;
+	for (uint32_t host = 0; host < hosts; host++)
+		if (stop_pacing(labs->wire, host) < 0 || stop_pacing(labs->tso, host) < 0)
+			return -1;
+	return 0;
 }
 
 static _Noreturn void become_launcher(const struct lab *lab, const struct lab_mpi_job *job,
@@ -127,7 +157,8 @@ static int run_job(struct contender *contender, const struct lab_mpi_job *job, c
 int ranks_run(const struct bench *bench, struct contender *contender, enum lab_mpi mpi,
 	      const char *const *variables)
 {
-	struct launch launch;
+	const bool is_pinned = contender->placement < ANY_CORE;
+	struct launch launch = { .cores = { "any", "any" } };
 	const char *const words[] = {
 		launch.program,
 		bench->name,
@@ -142,7 +173,7 @@ int ranks_run(const struct bench *bench, struct contender *contender, enum lab_m
 	if (!program_find_part("bench", lab_mpi_name(mpi), launch.program))
 		return bench_fail("%s has gone", launch.program);
 	snprintf(launch.samples, sizeof(launch.samples), "%s/samples", bench->folder);
-	for (uint32_t party = 0; party < ARRAY_SIZE(launch.cores); party++)
+	for (uint32_t party = 0; party < ARRAY_SIZE(launch.cores) && is_pinned; party++)
 		snprintf(launch.cores[party], sizeof(launch.cores[party]), "%u",
 			 machine_core(contender->placement, party));
 	return run_job(contender, &job, launch.samples);

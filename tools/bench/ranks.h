@@ -3,10 +3,14 @@
 #define SPINET_BENCH_RANKS_H
 
 #include "bench/contest.h"
+#include "bench/tcp.h"
 #include "lab/mpi.h"
 
 /* If that MPI or its build of the program is missing, this says so. */
 bool ranks_can_run(enum lab_mpi mpi);
+
+/* The labs that an MPI runs on. */
+int ranks_make_labs(const struct bench *bench, uint32_t hosts, struct tcp_labs *labs);
 
 /* Runs on the contender's lab and cores, adds to its series, and ends all else that runs there. */
 int ranks_run(const struct bench *bench, struct contender *contender, enum lab_mpi mpi,

@@ -1,4 +1,4 @@
-/* Usage: PROGRAM BENCHMARK quick|full LEADER'S-CORE FOLLOWER'S-CORE FILE */
+/* Usage: PROGRAM BENCHMARK quick|full CORE CORE FILE. Ranks take the cores, or "any", by turns. */
 #include <inttypes.h>
 #include <limits.h>
 #include <sched.h>
@@ -22,8 +22,12 @@ static const struct {
 	const char *name;
 	void (*run)(struct rank *rank);
 } benchmarks[] = {
-	{ "datatypes", rank_datatypes },   { "rate", rank_rate }, { "matching", rank_matching },
-	{ "accumulate", rank_accumulate }, { "rma", rank_rma },
+	{ "datatypes", rank_datatypes },
+	{ "rate", rank_rate },
+	{ "matching", rank_matching },
+	{ "accumulate", rank_accumulate },
+	{ "rma", rank_rma },
+	{ "collectives", rank_collectives },
 };
 
 void cli_note(const char *format, ...)
@@ -78,6 +82,8 @@ static void pin(const char *core)
 {
 	cpu_set_t cores;
 
+	if (strcmp(core, "any") == 0)
+		return;
 	CPU_ZERO(&cores);
 	CPU_SET(strtoul(core, NULL, 10), &cores);
 	if (sched_setaffinity(0, sizeof(cores), &cores) < 0)
@@ -147,11 +153,11 @@ int main(int argc, char **argv)
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(WORLD, &number);
 	MPI_Comm_size(WORLD, &ranks);
-	if (argc != WORDS || ranks != 2)
+	if (argc != WORDS || ranks < 2)
 		die("this program is for 'spinet bench' to start");
 	rank.leads = number == LEADER;
 	rank.quick = strcmp(argv[WORD_LENGTH], "quick") == 0;
-	pin(argv[WORD_CORES + number]);
+	pin(argv[WORD_CORES + number % 2]);
 	if (rank.leads)
 		lead(&rank, argv[WORD_BENCHMARK], argv[WORD_FILE]);
 	else

@@ -1,6 +1,6 @@
 /*
- * MPI's side of the benchmarks: a program of two ranks, built once for each MPI, which takes one
- * turn. An error of MPI's ends the job, as does a wrong byte.
+ * MPI's side of the benchmarks: a program of two ranks or more, built once for each MPI, which
+ * takes one turn. An error of MPI's ends the job, as does a wrong byte.
  */
 #ifndef SPINET_BENCH_RANK_RANK_H
 #define SPINET_BENCH_RANK_RANK_H
@@ -45,5 +45,6 @@ void rank_rate(struct rank *rank);
 void rank_matching(struct rank *rank);
 void rank_rma(struct rank *rank);
 void rank_accumulate(struct rank *rank);
+void rank_collectives(struct rank *rank);
 
 #endif
