@@ -11,13 +11,15 @@ SPIN_UNIT(SPINET_LARGEST_ELEMENT);
 
 SPIN_HEADER_HANDLER(ctx, header)
 {
+	const uint64_t size = spin_region_size(ctx, SPIN_ARGUMENT);
 	struct spinet_combination how;
-	uint64_t tag;
+	uint64_t tag = 0;
 
-	spin_read(ctx, SPIN_ARGUMENT, 0, &tag);
+	if (size)
+		spin_read(ctx, SPIN_ARGUMENT, 0, &tag);
 	if (tag && tag != header->tag)
 		return SPIN_DROP;
-	if (spin_region_size(ctx, SPIN_ARGUMENT) == sizeof(tag))
+	if (size <= sizeof(tag))
 		return SPIN_DEPOSIT;
 	spin_read(ctx, SPIN_ARGUMENT, sizeof(tag), &how);
 	if (!spinet_element_has(how.element, how.operation) ||
