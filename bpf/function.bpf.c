@@ -184,6 +184,10 @@ INLINE int handle_payload(struct xdp_md *frame, struct run *run)
 	const int verdict = run_payload_handler(frame);
 
 	payload_to_frame(frame, run, 0, run->payload_length);
+	if (spinet_traits.on_flow && verdict == SPIN_CONSUME) {
+		run->job.verdict = SPIN_CONSUME;
+		return SPIN_SUCCESS;
+	}
 	/* Taken for success, SPIN_DEPOSIT would deliver a message with none of its bytes stored. */
 	return verdict > SPIN_DROP ? violation(run, VIOLATION_VERDICT) : verdict;
 }

@@ -46,7 +46,7 @@ $(BPF_OBJECTS): $(BUILD)/%.o: %.c $(COMPILERS) mk/sources.mk
 		-MMD -MP -c $< -o $@
 
 # What shipped functions include from beside them.
-HANDLER_PARTS := $(sort $(wildcard handlers/*.h))
+HANDLER_PARTS := $(call find,handlers,%.h)
 
 # A shipped function carries its source as any other does, and comes ready for the host as well.
 $(HANDLER_OBJECTS): CARRY = -DSPIN_SOURCE='"$(@:.o=.i)"'

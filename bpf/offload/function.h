@@ -46,8 +46,10 @@ SPIN_INLINE bool spin_nic_process(const struct spin_context *context, struct spi
 	spin_nic_begin(run, SPIN_NIC_PAYLOAD);
 	if (SPIN_NIC_HAS(SPIN_NIC_PAYLOAD) && run->length && run->status == SPINET_OK)
 		verdict = spin_payload_handler_on_nic(context, &payload);
-	if (verdict > SPIN_DROP)
+	if (verdict > SPIN_DROP && verdict != SPIN_CONSUME)
 		spin_nic_violation(run);
+	if (verdict == SPIN_CONSUME && run->fate == SPIN_NIC_PASSED)
+		run->fate = SPIN_NIC_CONSUMED;
 	if (verdict < 0 && run->status == SPINET_OK)
 		run->status = SPINET_HANDLER_FAILED;
 

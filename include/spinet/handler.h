@@ -42,7 +42,10 @@ const uint32_t spin_declared_api __attribute__((weak)) = SPIN_API_VERSION;
 #define SPIN_HEADER_HANDLER(ctx, header) \
 	SPIN_DEFINE_HANDLER(spin_header_handler, ctx, struct spin_header, header)
 
-/* Returns SPIN_SUCCESS, SPIN_DROP or an error. Without one, every segment is deposited. */
+/*
+ * Returns SPIN_SUCCESS, SPIN_DROP or an error; on a flow also SPIN_CONSUME, which keeps the
+ * datagram from its socket. Without one, every segment is deposited.
+ */
 #define SPIN_PAYLOAD_HANDLER(ctx, payload) \
 	SPIN_DEFINE_HANDLER(spin_payload_handler, ctx, struct spin_payload, payload)
 

@@ -24,6 +24,7 @@
 #include <spinet/group.h>
 #include <spinet/hosts.h>
 #include <spinet/job.h>
+#include <spinet/kv.h>
 #include <spinet/node.h>
 #include <spinet/ordered.h>
 #include <spinet/remote.h>

@@ -27,6 +27,7 @@ static const struct {
 	{ "faults", 5, 2, NULL, NULL },
 	{ "scale", 6, 6, NULL, "usual" },
 	{ "overhead", 8, 4, NULL, "xdp-parse" },
+	{ "kv", 2, 3, "memcached", NULL },
 };
 
 static void assert_details(json_t *row, const char *name, const json_t *median)

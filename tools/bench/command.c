@@ -28,6 +28,7 @@
 	X(rate) \
 	X(matching) \
 	X(collectives) \
+	X(kv) \
 	X(overhead) \
 	X(pktgen) \
 	/* end */

@@ -32,6 +32,7 @@
 	X(get) \
 	X(fetch_add) \
 	X(order) \
+	X(kv) \
 	X(lab) \
 	X(bench) \
 	X(demo) \

@@ -127,6 +127,7 @@ int lab_set_offloads(const struct lab *lab, uint32_t host, const struct lab_offl
 
 /* Has every host's NAPI run in a thread, and not on the core that sent the frame; or undoes it. */
 int lab_set_threaded(const struct lab *lab, bool on);
+int lab_set_host_threaded(const struct lab *lab, uint32_t host, bool on);
 
 /* These print nothing. A topology is "pair" or like "switch:4"; a host is "nN". */
 bool lab_parse_topology(const char *text, struct lab_topology *topology);

@@ -17,7 +17,7 @@ static int open_sysfs(void)
 	return fsmount(context, FSMOUNT_CLOEXEC, 0);
 }
 
-static int set_threaded(const struct lab *lab, uint32_t host, bool on)
+int lab_set_host_threaded(const struct lab *lab, uint32_t host, bool on)
 {
 	IN_PLACE const int previous = lab_enter(lab, host);
 
@@ -40,6 +40,6 @@ int lab_set_threaded(const struct lab *lab, bool on)
 	int error = lab_read_topology(lab, &topology);
 
 	for (uint32_t host = 0; !error && host < topology.hosts; host++)
-		error = set_threaded(lab, host, on);
+		error = lab_set_host_threaded(lab, host, on);
 	return error;
 }

@@ -271,15 +271,14 @@ SPIN_HIDDEN int spin_completion_handler(const struct spin_context *ctx,
 		(void)0;                                               \
 	})
 
-#define SPIN_DEFINE_LOOP_BODY(name, ctx, index, data_type, data)                               \
-	SPIN_INLINE int name(const struct spin_context *, uint32_t, data_type);                \
-	static long name##_step(uint32_t spin_turn, const struct spin_loop *spin_state)        \
-	{                                                                                      \
-		return name(spin_state->context, spin_turn, (data_type)spin_state->argument) ? \
-			       SPIN_BREAK :                                                    \
-			       SPIN_CONTINUE;                                                  \
-	}                                                                                      \
-	SPIN_INLINE int name(const struct spin_context *ctx SPIN_UNUSED,                       \
+#define SPIN_DEFINE_LOOP_BODY(name, ctx, index, data_type, data)                                \
+	SPIN_INLINE int name(const struct spin_context *, uint32_t, data_type);                 \
+	static long name##_step(uint32_t spin_turn, const struct spin_loop *spin_state)         \
+	{                                                                                       \
+		return spin_loop_verdict(                                                       \
+			name(spin_state->context, spin_turn, (data_type)spin_state->argument)); \
+	}                                                                                       \
+	SPIN_INLINE int name(const struct spin_context *ctx SPIN_UNUSED,                        \
 			     uint32_t index SPIN_UNUSED, data_type data SPIN_UNUSED)
 
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -408,6 +407,17 @@ SPIN_INLINE void *spin_loop_data(const struct spin_context *ctx, void *data, uin
 	if (is_local && size == sizeof(uint32_t))
 		*(uint32_t *)data = (uint32_t)spin_through_map(ctx, *(uint32_t *)data);
 	return data;
+}
+
+/* The compiler knows that a bool in memory is 0 or 1, and would return it so. The verifier does
+ * not. */
+SPIN_INLINE long spin_loop_verdict(int verdict)
+{
+	uint64_t ends = verdict ? SPIN_BREAK : SPIN_CONTINUE;
+
+	if (!__builtin_constant_p(ends))
+		SPIN_OPAQUE(ends);
+	return (long)(ends & 1);
 }
 
 struct spin_loop {

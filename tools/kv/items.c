@@ -1,0 +1,296 @@
+/* The commands that read and change items. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "internal/cleanup.h"
+#include "kv/line.h"
+
+#define NO_ROOM "SERVER_ERROR out of memory storing object"
+
+static const struct text nothing;
+
+/* ---- Storing ---- */
+
+struct storage_order {
+	enum storage kind;
+	uint32_t flags;
+	uint64_t expires;
+	uint64_t unique;
+	struct text value;
+};
+
+/* Returns the reply that refuses it, or NULL. */
+static const char *check_condition(struct own_counts *counts, const struct storage_order *order,
+				   const struct entry *entry)
+{
+	if (order->kind != STORE_CAS)
+		return order->kind == STORE_SET || entry->is_live == (order->kind != STORE_ADD) ?
+			       NULL :
+			       "NOT_STORED";
+	if (!entry->is_live) {
+		counts->cas_misses++;
+		return "NOT_FOUND";
+	}
+	if (entry->item.unique != order->unique) {
+		counts->cas_badval++;
+		return "EXISTS";
+	}
+	counts->cas_hits++;
+	return NULL;
+}
+
+static bool extends(enum storage kind)
+{
+	return kind == STORE_APPEND || kind == STORE_PREPEND;
+}
+
+static const char *store_locked(struct cache *cache, const struct storage_order *order,
+				struct entry *entry)
+{
+	struct table *table = &cache->table;
+	const char *refusal = check_condition(&cache->counts, order, entry);
+
+	if (refusal)
+		return refusal;
+
+	const struct text old = extends(order->kind) ? table_value(table, entry) : nothing;
+	const bool is_before = order->kind == STORE_PREPEND;
+
+	if (!extends(order->kind))
+		entry->item = (struct kv_item){ .expires = order->expires, .flags = order->flags };
+	if (!table_admits(table, entry->key.length, old.length + order->value.length,
+			  entry->item.flags))
+		return "NOT_STORED";
+	entry->item.unique = 0;
+	if (!table_store(table, entry, is_before ? order->value : old,
+			 is_before ? old : order->value))
+		return NO_ROOM;
+	table->counts.total_items++;
+	return "STORED";
+}
+
+/* Says whether the key had a live item. */
+static bool remove_key(struct table *table, struct text key)
+{
+	struct entry entry;
+
+	if (!table_lock(table, key, false, &entry))
+		return false;
+	table_remove(&entry);
+	table_unlock(&entry);
+	return entry.is_live;
+}
+
+static bool read_order(const struct line *line, struct storage_order *order)
+{
+	uint64_t flags;
+	int32_t time;
+	int32_t length;
+
+	if (line->words[1].length > KV_MAX_KEY || !text_to_unsigned(line->words[2], &flags) ||
+	    !text_to_signed(line->words[3], &time) || !text_to_signed(line->words[4], &length) ||
+	    length < 0 || length > INT32_MAX - 2)
+		return false;
+	order->flags = (uint32_t)flags;
+	order->expires = line_expiry(line, time);
+	order->value = (struct text){ line->rest.bytes, (size_t)length };
+	return order->kind != STORE_CAS || text_to_unsigned(line->words[5], &order->unique);
+}
+
+void command_store(struct line *line, uint32_t variant)
+{
+	struct table *table = &line->cache->table;
+	const struct text key = line->words[1];
+	struct storage_order order = { .kind = variant };
+	struct entry entry;
+
+	if (!read_order(line, &order))
+		return line_say(line, BAD_LINE);
+	if (!table_admits(table, key.length, order.value.length, order.flags)) {
+		/* The old value is not what the client wants to be read. */
+		if (order.kind == STORE_SET)
+			remove_key(table, key);
+		line->session->unwanted = order.value.length + 2;
+		return line_say(line, "SERVER_ERROR object too large for cache");
+	}
+	line->taken = order.value.length + 2;
+	line->is_unfinished = line->rest.length < line->taken;
+	if (line->is_unfinished)
+		return;
+	table->counts.cmd_set++;
+	if (memcmp(order.value.bytes + order.value.length, "\r\n", 2) != 0)
+		return line_say(line, "CLIENT_ERROR bad data chunk");
+	if (!table_lock(table, key, extends(order.kind), &entry))
+		return line_say(line, NO_ROOM);
+
+	const char *reply = store_locked(line->cache, &order, &entry);
+
+	table_unlock(&entry);
+	line_say(line, reply);
+}
+
+/* ---- Retrieving ---- */
+
+/* The entry and the table's copy are the item, which keeps its `unique`. */
+static struct entry touch(struct cache *cache, struct text key, uint64_t expires)
+{
+	struct table *table = &cache->table;
+	struct entry entry;
+
+	if (table_lock(table, key, true, &entry)) {
+		if (entry.is_live && entry.item.expires != expires) {
+			entry.item.expires = expires;
+			table_renew(table, entry.bucket, entry.slot, &entry.item);
+		}
+		table_unlock(&entry);
+	}
+	if (entry.is_live)
+		table_mark_used(&entry);
+	(*(entry.is_live ? &cache->counts.touch_hits : &cache->counts.touch_misses))++;
+	return entry;
+}
+
+static struct entry get(struct table *table, struct text key)
+{
+	const struct entry entry = table_look_up(table, key, true);
+
+	if (entry.is_live)
+		table_mark_used(&entry);
+	(*(entry.is_live ? &table->counts.get_hits : &table->counts.get_misses))++;
+	return entry;
+}
+
+static void say_item(const struct line *line, const struct kv_item *item, bool with_unique)
+{
+	const struct buffer *copy = &line->cache->table.copy;
+	const size_t line_end = item->line_length - 2;
+
+	buffer_add(line->output, "VALUE ", strlen("VALUE "));
+	buffer_add(line->output, copy->bytes, line_end);
+	if (with_unique)
+		buffer_print(line->output, " %" PRIu64, item->unique);
+	buffer_add(line->output, copy->bytes + line_end, copy->length - line_end);
+}
+
+static bool has_long_key(struct text keys)
+{
+	while (keys.length) {
+		if (text_next_word(&keys).length > KV_MAX_KEY)
+			return true;
+	}
+	return false;
+}
+
+void command_get(struct line *line, uint32_t variant)
+{
+	const bool touches = variant & WITH_TOUCH;
+	const struct text before = line->words[touches];
+	const size_t resume = line->session->resume;
+	const size_t start =
+		resume ? resume : (size_t)(before.bytes - line->text.bytes) + before.length;
+	struct text keys = { line->text.bytes + start, line->text.length - start };
+	int32_t time = 0;
+
+	if (touches && !text_to_signed(line->words[1], &time))
+		return line_say(line, BAD_EXPTIME);
+	if (!resume && has_long_key(keys))
+		return line_say(line, BAD_LINE);
+	for (struct text key; (key = text_next_word(&keys)).length;) {
+		const struct entry entry =
+			touches ? touch(line->cache, key, line_expiry(line, time)) :
+				  get(&line->cache->table, key);
+
+		if (entry.is_live)
+			say_item(line, &entry.item, variant & WITH_UNIQUE);
+		if (keys.length && line->output->length >= CACHE_OUTPUT_MARK) {
+			line->session->resume = line->text.length - keys.length;
+			line->is_unfinished = true;
+			return;
+		}
+	}
+	line->session->resume = 0;
+	line_say(line, "END");
+}
+
+void command_touch(struct line *line, uint32_t variant)
+{
+	int32_t time;
+
+	(void)variant;
+	if (line->words[1].length > KV_MAX_KEY)
+		return line_say(line, BAD_LINE);
+	if (!text_to_signed(line->words[2], &time))
+		return line_say(line, BAD_EXPTIME);
+	line_say(line, touch(line->cache, line->words[1], line_expiry(line, time)).is_live ?
+			       "TOUCHED" :
+			       "NOT_FOUND");
+}
+
+/* ---- Deleting and counting ---- */
+
+void command_delete(struct line *line, uint32_t variant)
+{
+	struct table *table = &line->cache->table;
+	const size_t count = line->count - line->is_quiet;
+
+	(void)variant;
+	/* Old clients give a time, which must be 0. */
+	if (count > 3 || (count == 3 && !text_is(line->words[2], "0")))
+		return line_say(line, BAD_LINE ".  Usage: delete <key> [noreply]");
+	if (line->words[1].length > KV_MAX_KEY)
+		return line_say(line, BAD_LINE);
+
+	const bool was_live = remove_key(table, line->words[1]);
+
+	(*(was_live ? &table->counts.delete_hits : &table->counts.delete_misses))++;
+	line_say(line, was_live ? "DELETED" : "NOT_FOUND");
+}
+
+/* A number that has become shorter keeps its length, with spaces. */
+static const char *count_locked(struct table *table, struct entry *entry, uint64_t amount,
+				bool is_up, char digits[24])
+{
+	struct kv_counts *counts = &table->counts;
+	uint64_t number;
+
+	if (!entry->is_live) {
+		(*(is_up ? &counts->incr_misses : &counts->decr_misses))++;
+		return "NOT_FOUND";
+	}
+
+	char *value = table->copy.bytes + entry->item.line_length;
+
+	if (!string_to_unsigned(value, &number))
+		return "CLIENT_ERROR cannot increment or decrement non-numeric value";
+
+	const size_t length = (size_t)sprintf(digits, "%" PRIu64, kv_step(number, amount, is_up));
+	const size_t spaces = entry->item.length > length ? entry->item.length - length : 0;
+
+	memset(value, ' ', spaces);
+	entry->item.unique = 0;
+	if (!table_store(table, entry, (struct text){ digits, length },
+			 (struct text){ value, spaces }))
+		return NO_ROOM;
+	(*(is_up ? &counts->incr_hits : &counts->decr_hits))++;
+	return digits;
+}
+
+void command_count(struct line *line, uint32_t variant)
+{
+	struct table *table = &line->cache->table;
+	struct entry entry;
+	uint64_t amount;
+	char digits[24];
+
+	if (line->words[1].length > KV_MAX_KEY)
+		return line_say(line, BAD_LINE);
+	if (!text_to_unsigned(line->words[2], &amount))
+		return line_say(line, "CLIENT_ERROR invalid numeric delta argument");
+	if (!table_lock(table, line->words[1], true, &entry))
+		return line_say(line, NO_ROOM);
+
+	const char *reply = count_locked(table, &entry, amount, variant, digits);
+
+	table_unlock(&entry);
+	line_say(line, reply);
+}
