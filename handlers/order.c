@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The normal path of a totally ordered broadcast, by the BB method. A sender gives a batch to all.
- * The sequencer numbers it, each holder acknowledges once it has both, and the fetch-and-add that
+ * The sequencer numbers it, r holders acknowledge once they have both, and the fetch-and-add that
  * counts the last of them has the sequencer accept it. Each of these messages comes exactly once.
  */
 #include <spinet/handler.h>
@@ -69,35 +69,54 @@ SPIN_INLINE void accept(const struct spin_context *ctx, const struct turn *turn)
 	spin_count(ctx, ORDER_COUNTER, 1);
 }
 
+/* With one acknowledgement to be had, its sender need not be told that it was the last. */
+SPIN_INLINE uint32_t last_holder(const struct order_roles *roles)
+{
+	return roles->resilience == 1 ? roles->holders & ~(1U << roles->sequencer) : 0;
+}
+
+/* A member that is no holder learns of a number only when it has been accepted. */
+SPIN_INLINE bool awaits_acceptance(const struct order_roles *roles)
+{
+	return (roles->holders & ~last_holder(roles)) >> roles->self & 1;
+}
+
+SPIN_INLINE void announce(const struct spin_context *ctx, struct turn *turn)
+{
+	accept(ctx, turn);
+	tell(turn, ORDER_ACCEPT, turn->roles.members & ~last_holder(&turn->roles));
+}
+
 SPIN_INLINE void count_acknowledgement(const struct spin_context *ctx, struct turn *turn)
 {
 	const uint64_t before = spin_region_add(ctx, ORDER_REGION, NUMBER_AT(turn->entry),
 						1ULL << ORDER_COUNT_SHIFT);
 
-	if ((before >> ORDER_COUNT_SHIFT) + 1 == turn->roles.holder_count) {
-		accept(ctx, turn);
-		tell(turn, ORDER_ACCEPT, turn->roles.members);
-	}
+	if ((before >> ORDER_COUNT_SHIFT) + 1 == turn->roles.resilience)
+		announce(ctx, turn);
 }
 
 /* For the handler that brings the second of a batch and its number. */
 SPIN_INLINE void have_both(const struct spin_context *ctx, struct turn *turn)
 {
-	if (turn->roles.self == turn->roles.sequencer)
-		count_acknowledgement(ctx, turn);
-	else if (is_holder(&turn->roles))
-		tell(turn, ORDER_ACKNOWLEDGE, 1U << turn->roles.sequencer);
-	else
+	const struct order_roles *roles = &turn->roles;
+
+	if (roles->self == roles->sequencer && roles->resilience)
+		tell(turn, ORDER_NUMBER, roles->holders);
+	else if (roles->self == roles->sequencer)
+		announce(ctx, turn);
+	else if (is_holder(roles))
+		tell(turn, ORDER_ACKNOWLEDGE, 1U << roles->sequencer);
+	if (!awaits_acceptance(roles))
 		spin_count(ctx, ORDER_COUNTER, 1);
 }
 
-/* A member that is no holder learns of a number only when it has been accepted. */
 SPIN_INLINE void take_number(const struct spin_context *ctx, struct turn *turn)
 {
 	const uint64_t numbered = turn->entry | ORDER_HAS_NUMBER;
 
 	mark(ctx, NUMBER_AT(numbered),
-	     numbered | (is_holder(&turn->roles) ? 0 : ORDER_IS_ACCEPTED));
+	     numbered | (awaits_acceptance(&turn->roles) ? 0 : ORDER_IS_ACCEPTED));
 	if (mark(ctx, BATCH_AT(numbered), numbered) & ORDER_HAS_DATA)
 		have_both(ctx, turn);
 }
@@ -120,12 +139,10 @@ SPIN_INLINE void begin_batch(const struct spin_context *ctx, struct turn *turn, 
 	cursor.offset = (cursor.offset + (uint32_t)length) % roles->window;
 	spin_write(ctx, ORDER_REGION, cursor_at, &cursor);
 
-	if (roles->self == roles->sequencer) {
+	if (roles->self == roles->sequencer)
 		turn->entry |= spin_region_add(ctx, ORDER_REGION, AT(next_number), 1) % ORDER_SLOTS;
-		tell(turn, ORDER_NUMBER, roles->holders);
-	} else if (!is_numbered || (!is_holder(roles) && roles->holder_count > 1)) {
+	else if (!is_numbered || (!is_holder(roles) && roles->resilience))
 		return;
-	}
 	take_number(ctx, turn);
 }
 

@@ -26,7 +26,7 @@
 enum order_kind {
 	ORDER_DATA = 1,		 /* a batch, from its sender to all */
 	ORDER_NUMBERED_DATA = 2, /* the sequencer's own, which needs no ORDER_NUMBER */
-	ORDER_NUMBER = 3,	 /* from the sequencer to the other holders */
+	ORDER_NUMBER = 3,	 /* from the sequencer, once it has the batch, to the holders */
 	ORDER_ACKNOWLEDGE = 4,	 /* from a holder that has both a batch and its number */
 	ORDER_ACCEPT = 5,	 /* from the sequencer to all */
 };
@@ -51,10 +51,10 @@ struct order_roles {
 	uint32_t self;
 	uint32_t sequencer;
 	uint32_t members;
-	uint32_t holders; /* the sequencer, and the r members that acknowledge */
-	uint32_t holder_count;
-	uint32_t window;  /* bytes of one sender that may be under way */
-	uint32_t longest; /* batch */
+	uint32_t holders;    /* the sequencer, and the r members that acknowledge */
+	uint32_t resilience; /* r, or less in a small view */
+	uint32_t window;     /* bytes of one sender that may be under way */
+	uint32_t longest;    /* batch */
 	uint32_t zero;
 };
 

@@ -143,6 +143,7 @@ int check_combination(struct spinet_combination how, uint64_t length);
 
 /* event.c. A deadline is in now_ns(); a wait for one fails with -ETIMEDOUT and no text. */
 bool endpoint_is_gone(const struct spinet_endpoint *endpoint);
+void endpoint_arm(struct spinet_endpoint *endpoint);
 uint64_t deadline_after(int64_t timeout_ns);
 uint64_t counter_value(const struct spinet_endpoint *endpoint, uint32_t counter);
 int counter_await(struct spinet_endpoint *endpoint, uint32_t counter, uint64_t threshold,

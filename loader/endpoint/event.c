@@ -209,7 +209,7 @@ int spinet_poll(struct spinet_endpoint *endpoint, struct spinet_event *events, s
 }
 
 /* From here on, an event or a change of a counter makes the descriptor readable. */
-static void arm(struct spinet_endpoint *endpoint)
+void endpoint_arm(struct spinet_endpoint *endpoint)
 {
 	alarm_silence(&endpoint->alarm);
 	__atomic_store_n(&endpoint->queues->armed, 1, __ATOMIC_SEQ_CST);
@@ -220,7 +220,7 @@ uint64_t deadline_after(int64_t timeout_ns)
 	return timeout_ns < 0 ? UINT64_MAX : timeout_ns ? now_ns() + (uint64_t)timeout_ns : 0;
 }
 
-/* After arm(). Returns 0 when there may be news, or -ETIMEDOUT or -EINTR. */
+/* After endpoint_arm(). Returns 0 when there may be news, or -ETIMEDOUT or -EINTR. */
 static int sleep_until(struct spinet_endpoint *endpoint, uint64_t deadline)
 {
 	struct pollfd wakers[] = { { endpoint->alarm_fd, POLLIN, 0 },
@@ -248,7 +248,7 @@ int spinet_wait(struct spinet_endpoint *endpoint, struct spinet_event *events, s
 	const uint64_t deadline = count ? 0 : deadline_after(timeout_ns);
 
 	while (count == 0 && most) {
-		arm(endpoint);
+		endpoint_arm(endpoint);
 
 		const int error = has_events(endpoint) ? 0 : sleep_until(endpoint, deadline);
 
@@ -278,7 +278,7 @@ int counter_await(struct spinet_endpoint *endpoint, uint32_t counter, uint64_t t
 	while (!error && counter_value(endpoint, counter) < threshold) {
 		if (endpoint_is_gone(endpoint))
 			return spinet_fail(ENOTCONN, "the node has been unloaded");
-		arm(endpoint);
+		endpoint_arm(endpoint);
 		if (counter_value(endpoint, counter) < threshold)
 			error = sleep_until(endpoint, deadline);
 	}
@@ -335,7 +335,7 @@ int own_await(struct spinet_endpoint *endpoint, bool (*is_over)(const void *subj
 			look_into_quiet(endpoint);
 			return -ETIMEDOUT;
 		}
-		arm(endpoint);
+		endpoint_arm(endpoint);
 
 		const int error = endpoint->events_passed < events_in_ring(endpoint) ?
 					  0 :

@@ -164,15 +164,14 @@ static void take_received(struct order_link *link, const struct spinet_event *ev
 		member_fail(link->member, EIO, "%s", spinet_error());
 }
 
-/* Returns whether there were any. */
-static bool take_events(struct order_link *link, bool arms)
+/* Returns whether there may be more. */
+static bool take_events(struct order_link *link)
 {
 	struct spinet_event events[EVENTS_AT_ONCE];
-	const int count = arms ? spinet_wait(link->endpoint, events, EVENTS_AT_ONCE, 0) :
-				 spinet_poll(link->endpoint, events, EVENTS_AT_ONCE);
+	const int count = spinet_poll(link->endpoint, events, EVENTS_AT_ONCE);
 	bool has_heard = false;
 
-	if (count < 0 && count != -EINTR)
+	if (count < 0)
 		member_fail(link->member, -count, "%s", spinet_error());
 	for (int i = 0; i < count; i++) {
 		if (events[i].kind == SPINET_EVENT_DELIVERED) {
@@ -187,16 +186,11 @@ static bool take_events(struct order_link *link, bool arms)
 	else
 		member_work(link->member);
 	commands_submit(link->endpoint, false);
-	return count > 0;
+	return count == EVENTS_AT_ONCE;
 }
 
 void order_link_work(struct order_link *link)
 {
-	take_events(link, false);
-}
-
-void order_link_arm(struct order_link *link)
-{
-	while (take_events(link, true) && link->member->read == link->member->own.agreed)
+	while (take_events(link))
 		;
 }

@@ -21,7 +21,4 @@ void order_link_close(struct order_link *link);
 /* Takes the endpoint's events, and lets the member do what follows from them. */
 void order_link_work(struct order_link *link);
 
-/* The same, and from then on any news makes the endpoint's descriptor readable. */
-void order_link_arm(struct order_link *link);
-
 #endif

@@ -296,8 +296,10 @@ static int try_receive(struct spinet_ordered *order, struct spinet_ordered_event
 
 	if (member->read == member->own.agreed || member->outbox_sent != member->outbox_end)
 		order_link_work(&order->link);
-	if (member->read == member->own.agreed)
-		order_link_arm(&order->link);
+	if (member->read == member->own.agreed) {
+		endpoint_arm(order->link.endpoint);
+		order_link_work(&order->link);
+	}
 	if (order->has_news)
 		order->has_news = eventfd_read(order->news, &news) != 0;
 	order->is_awaited = !member_read(member, event, order->data);

@@ -4,6 +4,9 @@
 
 #define HAS_BOTH (ORDER_HAS_NUMBER | ORDER_HAS_DATA)
 
+/* Of a burst. The messages after them gather into one batch. */
+#define SENT_AT_ONCE 2
+
 /* Handlers change these words meanwhile. */
 #define word_load(word)	       __atomic_load_n(&(word), __ATOMIC_SEQ_CST)
 #define word_store(word, bits) __atomic_store_n(&(word), (bits), __ATOMIC_SEQ_CST)
@@ -64,7 +67,7 @@ void traffic_open(struct member *member)
 		.sequencer = view->sequencer,
 		.members = view->members & all_ranks(member),
 		.holders = view->holders & all_ranks(member),
-		.holder_count = size_of(view->holders),
+		.resilience = size_of(view->holders) - 1,
 		.window = member->settings.window,
 		.longest = member->settings.longest,
 	};
@@ -208,8 +211,7 @@ static uint64_t stage_own(struct member *member, const uint8_t *bytes, uint32_t 
 	entry |= __atomic_fetch_add(&region->next_number, 1, __ATOMIC_SEQ_CST) % ORDER_SLOTS;
 	word_store(*batch, data | ORDER_HAS_NUMBER);
 	word_store(region->numbers[ORDER_NUMBER_OF(entry)],
-		   entry | ORDER_HAS_NUMBER | 1ULL << ORDER_COUNT_SHIFT |
-			   (region->roles.holder_count == 1 ? ORDER_IS_ACCEPTED : 0));
+		   entry | ORDER_HAS_NUMBER | (region->roles.resilience ? 0 : ORDER_IS_ACCEPTED));
 	return ORDER_MAKE_NOTE(ORDER_NUMBERED_DATA, 0, 0, 0) | entry;
 }
 
@@ -234,7 +236,6 @@ static bool send_batch(struct member *member)
 	return true;
 }
 
-/* It takes nothing, so in a burst all but the first few messages gather into large batches. */
 bool member_send(struct member *member, const void *data, uint32_t length)
 {
 	const struct record record = { length, SPINET_ORDERED_MESSAGE, member->own.rank };
@@ -243,7 +244,8 @@ bool member_send(struct member *member, const void *data, uint32_t length)
 	    member->outbox.size)
 		return false;
 	member->outbox_end = ring_put_record(&member->outbox, member->outbox_end, &record, data);
-	send_batch(member);
+	if (member->sent.batches - member->peers[member->own.rank].taken.batches < SENT_AT_ONCE)
+		send_batch(member);
 	return true;
 }
 

@@ -14,6 +14,7 @@ static const struct {
 	const char *peer; /* of its first row */
 	const char *reference;
 } expected[] = {
+	{ "order", 4, 3, "corosync", NULL },
 	{ "latency", 2, 4, "udp-blocking", NULL },
 	{ "bulk", 2, 2, "tcp", "tcp-tso" },
 	{ "unpack", 3, 3, "tcp", "tcp-tso" },

@@ -15,7 +15,7 @@ const struct hold normal_holds[NORMAL_HOLDS] = {
 	{ ORDER_DATA, ~0U },	      { ORDER_DATA, ~1U },	  { ORDER_DATA, 1 },
 	{ ORDER_NUMBERED_DATA, ~2U }, { ORDER_NUMBERED_DATA, 2 }, { ORDER_NUMBER, ~0U },
 	{ ORDER_ACKNOWLEDGE, ~0U },   { ORDER_ACCEPT, ~0U },	  { ORDER_ACCEPT, ~2U },
-	{ ORDER_ACCEPT, 2 },
+	{ ORDER_ACCEPT, 4 },
 };
 
 const char *host_list(uint32_t count)

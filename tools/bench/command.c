@@ -29,6 +29,7 @@
 	X(matching) \
 	X(collectives) \
 	X(kv) \
+	X(order) \
 	X(overhead) \
 	X(pktgen) \
 	/* end */

@@ -60,8 +60,10 @@ const struct lab *labs_make_path(const struct bench *bench, enum network network
 		.faults = path->faults,
 		.link = path->link,
 		.slots = path->slots,
-		.engine = has_nodes ? "native" : NULL,
-		.no_load = !has_nodes,
+		.engine = has_nodes		    ? "native" :
+			  network == NETWORK_SOCKET ? "socket" :
+						      NULL,
+		.no_load = !has_nodes && network != NETWORK_SOCKET,
 	};
 
 	if (lab_down(lab) < 0 || lab_up(lab, &config) < 0)

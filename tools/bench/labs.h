@@ -13,6 +13,7 @@ enum network {
 	NETWORK_SERVER, /* a node on every host but n0, whose sockets are the clients */
 	NETWORK_WIRE,	/* no XDP; wire-sized packets, with GSO and GRO; a Linux bridge */
 	NETWORK_TSO,	/* the same with veth's default offloads, and so 64 KiB packets */
+	NETWORK_SOCKET, /* NETWORK_WIRE, with a node of the socket engine on every host */
 	NETWORKS,
 };
 
