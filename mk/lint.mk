@@ -11,9 +11,11 @@ SCRIPTS    = $(shell grep -rlIE '^\#!.*[/ ](ba)?sh$$' $(wildcard .ci examples te
 # Some of the tests' handlers are wrong on purpose, so they are only checked for layout.
 TIDY_BPF := $(BPF_SOURCES) $(filter examples/%,$(USER_HANDLER_SOURCES))
 
+TIDY_MPI := $(RANK_SOURCES) $(PRELOAD_SOURCES) $(MPI_EXAMPLE_SOURCES)
+
 stamps = $(1:%=$(BUILD)/tidy/%.ok)
 TIDY_STAMPS := $(call stamps,$(TIDY_BPF) $(LIBRARY_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) \
-	$(TEST_SOURCES) $(SUPPORT_SOURCES) $(if $(BENCH_MPIS),$(RANK_SOURCES)))
+	$(TEST_SOURCES) $(SUPPORT_SOURCES) $(if $(MPIS),$(TIDY_MPI)))
 
 .PHONY: lint lint-format lint-shell lint-tidy format
 
@@ -35,7 +37,7 @@ format:
 $(call stamps,$(TIDY_BPF)): FLAGS = $(BPF_FLAGS)
 $(call stamps,$(LIBRARY_SOURCES)): FLAGS = $(LIBRARY_FLAGS)
 $(call stamps,$(TOOL_SOURCES)): FLAGS = $(TOOL_FLAGS)
-$(call stamps,$(RANK_SOURCES)): FLAGS = $(RANK_FLAGS)
+$(call stamps,$(TIDY_MPI)): FLAGS = $(MPI_LINT_FLAGS)
 $(call stamps,$(EXAMPLE_SOURCES)): FLAGS = $(EXAMPLE_FLAGS)
 $(call stamps,$(TEST_SOURCES) $(SUPPORT_SOURCES)): FLAGS = $(TEST_FLAGS)
 $(TIDY_STAMPS): $(BUILD)/tidy/%.ok: % .clang-tidy $(wildcard tests/.clang-tidy)

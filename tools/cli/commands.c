@@ -33,6 +33,7 @@
 	X(fetch_add) \
 	X(order) \
 	X(kv) \
+	X(mpi) \
 	X(lab) \
 	X(bench) \
 	X(demo) \
