@@ -49,20 +49,21 @@ static void access_target(struct dice *own, const struct scene *scene, int targe
 	const bool is_short = scene->ints <= 10 * UNIT;
 	const int kind = roll(own, is_short ? 6 : 3);
 	const MPI_Aint at = SHARED + 2 * scene->ints * rank_in(scene->comm);
-	MPI_Datatype type = is_short && roll(own, 2) ? roll_type(own, UNIT) : MPI_INT;
+	MPI_Datatype type =
+		is_short && roll(own, 2) ? roll_type(own, UNIT, TARGET_SHAPES) : MPI_INT;
 	const int count = type == MPI_INT ? scene->ints : scene->ints / UNIT;
 	MPI_Request request = MPI_REQUEST_NULL;
 	struct place *data = &places[0];
 	struct place *old = &places[1];
 
-	/* Open MPI's own windows take no MPI_BOTTOM. */
 	*data = place_make_plain(own, 2 * scene->ints);
 	*old = place_make_plain(own, 2 * scene->ints);
 	data->count = old->count = scene->ints;
 	if (kind < 2 && roll(own, 2)) {
-		data->type = roll_type(own, UNIT);
+		data->type = roll_type(own, UNIT, SHAPES);
 		data->count /= UNIT;
 	}
+	trace("access %d to %d", kind, target);
 #define ORIGIN(place) (place)->base, (place)->count, (place)->type
 	if (kind == 0)
 		MPI_Put(ORIGIN(data), target, at, count, type, scene->window);

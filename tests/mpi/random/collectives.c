@@ -24,8 +24,7 @@ static void reduce(struct dice *dice, struct dice *own, struct call *call, MPI_C
 	const int root = roll(dice, size_of(comm));
 	const bool is_for_all = roll(dice, 2);
 
-	/* MPICH 4.0 reads MPI_IN_PLACE itself in a long reduce to another root. */
-	const bool in_place = roll(dice, 2) && (is_for_all || (root == 0 && rank_in(comm) == 0));
+	const bool in_place = roll(dice, 2) && (is_for_all || rank_in(comm) == root);
 
 	call->data = place_make_plain(own, ints);
 	call->result = place_make_plain(own, ints);
@@ -50,7 +49,7 @@ static void broadcast(struct dice *dice, struct dice *own, struct call *call, MP
 	const int root = roll(dice, size_of(comm));
 	struct place *place = &call->result;
 
-	/* The MPIs cut a long broadcast by its type, and fail if the ranks' differ. */
+	/* An MPI may cut a long broadcast by its type, so only a short one's differ. */
 	*place = place_make(ints < 100 ? own : dice, ints, true);
 	for (size_t i = 0; i < place->ints; i++)
 		place->memory[i] += rank_in(comm);

@@ -3,14 +3,17 @@
 
 #define MARGIN 16
 
-static MPI_Datatype roll_shape(struct dice *dice, int ints)
+static MPI_Datatype roll_shape(struct dice *dice, int ints, int shapes)
 {
 	const int half = ints / 2;
 	const int lengths[] = { half, ints - half };
 	MPI_Datatype inner;
 	MPI_Datatype type;
 
-	switch (roll(dice, 9)) {
+	const int shape = roll(dice, shapes);
+
+	trace("shape %d of %d ints", shape, ints);
+	switch (shape) {
 	case 0:
 		MPI_Type_contiguous(ints, MPI_INT, &type);
 		break;
@@ -24,7 +27,7 @@ static MPI_Datatype roll_shape(struct dice *dice, int ints)
 		MPI_Type_create_struct(2, lengths, (MPI_Aint[]){ 0, 4 * (half + 1) },
 				       (MPI_Datatype[]){ MPI_INT, MPI_INT }, &type);
 		break;
-	case 4:
+	case 8:
 		MPI_Type_create_subarray(2, (int[]){ ints, 2 }, (int[]){ ints, 1 }, (int[]){ 0, 1 },
 					 roll(dice, 2) ? MPI_ORDER_C : MPI_ORDER_FORTRAN, MPI_INT,
 					 &type);
@@ -44,16 +47,16 @@ static MPI_Datatype roll_shape(struct dice *dice, int ints)
 		MPI_Type_create_indexed_block(1, ints, (int[]){ 1 }, MPI_INT, &type);
 		break;
 	default:
-		inner = roll_shape(dice, ints);
+		inner = roll_shape(dice, ints, shapes);
 		MPI_Type_create_resized(inner, 0, 8 * ints, &type);
 		MPI_Type_free(&inner);
 	}
 	return type;
 }
 
-MPI_Datatype roll_type(struct dice *dice, int ints)
+MPI_Datatype roll_type(struct dice *dice, int ints, int shapes)
 {
-	MPI_Datatype type = roll_shape(dice, ints);
+	MPI_Datatype type = roll_shape(dice, ints, shapes);
 
 	MPI_Type_commit(&type);
 	return type;
@@ -105,7 +108,7 @@ struct place place_make(struct dice *dice, int ints, bool exact)
 	struct place place = place_make_plain(dice, 2 * count * size);
 
 	place.count = count;
-	place.type = roll_type(dice, size);
+	place.type = roll_type(dice, size, SHAPES);
 	if (count && roll(dice, 5) == 0)
 		move_to_bottom(&place);
 	return place;

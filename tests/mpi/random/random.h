@@ -30,8 +30,12 @@ struct place {
 	MPI_Datatype type;
 };
 
+/* The last is a subarray, which Open MPI 4.1 misplaces as the type at a window's target. */
+#define SHAPES	      9
+#define TARGET_SHAPES 8
+
 /* A type of `ints` ints, which spans up to twice as many. */
-MPI_Datatype roll_type(struct dice *dice, int ints);
+MPI_Datatype roll_type(struct dice *dice, int ints, int shapes);
 
 /* Filled with small random numbers. It holds `ints`, or if that is not `exact` perhaps more. */
 struct place place_make(struct dice *dice, int ints, bool exact);
