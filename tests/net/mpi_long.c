@@ -48,6 +48,17 @@ TEST(test_netpipe_and_lammps_on_a_clean_link)
 	check_lammps(500);
 }
 
+TEST(test_the_benchmark)
+{
+	AUTO_JSON json_t *rows = parse_json(
+		spinet_ok(NO_HOST, "bench", "mpi", "--quick", "--rounds", "1", "--json"));
+
+	assert_int_equal(json_array_size(rows), 12);
+	assert_true(json_number_value(member_at(rows, "0 peers openmpi-thread")) > 0);
+	assert_true(json_number_value(member_at(rows, "7 references mpich-tso")) > 0);
+	assert_true(json_number_value(member_at(rows, "7 spinet")) > 0);
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
@@ -56,6 +67,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_random_programs_under_faults),
 		BED_TEST(test_random_programs_between_engines),
 		BED_TEST(test_netpipe_and_lammps_on_a_clean_link),
+		BED_TEST(test_the_benchmark),
 	};
 
 	bed_begin("mpi_long", count > 1 ? arguments[1] : NULL);

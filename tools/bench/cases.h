@@ -98,6 +98,18 @@ static inline double rate_of(uint64_t ns)
 	return 1000 * RATE_WINDOW * RATE_WINDOWS / as_us(ns);
 }
 
+/* ---- mpi ---- */
+
+enum program_series {
+	PROGRAM_LATENCY,
+	PROGRAM_BANDWIDTH,
+	PROGRAM_OVERLAP,
+	PROGRAM_HALO_WAITING,
+	PROGRAM_HALO_CALLS,
+	PROGRAM_ALLREDUCE,
+	PROGRAM_SERIES,
+};
+
 /* ---- matching ---- */
 
 enum matching_series {

@@ -27,6 +27,7 @@
 	X(accumulate) \
 	X(rate) \
 	X(matching) \
+	X(mpi) \
 	X(collectives) \
 	X(kv) \
 	X(order) \

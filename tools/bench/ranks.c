@@ -15,6 +15,7 @@
 #include "mpi/program.h"
 
 #define TURN_LIMIT_S 60
+#define PREFIX_WORDS 3 /* spinet mpi --strict */
 #define LOOK_MS	     100
 #define FINALIZE_MS  500 /* MPICH sometimes stays in MPI_Finalize() for ever */
 
@@ -102,11 +103,19 @@ static bool await(pid_t pid, const char *samples)
 	return true;
 }
 
-static int end_all(const struct lab *lab, pid_t launcher)
+/* Nodes live in their lab too, so there the launcher must end its own ranks. */
+static int end_all(const struct contender *contender, pid_t launcher)
 {
+	const bool has_nodes = contender->role == ROLE_SPINET;
+	AUTO_CLOSE int pidfd = pidfd_open(launcher, 0);
+
+	if (has_nodes && poll(&(struct pollfd){ pidfd, POLLIN, 0 }, 1, FINALIZE_MS) == 0) {
+		kill(launcher, SIGTERM);
+		poll(&(struct pollfd){ pidfd, POLLIN, 0 }, 1, BENCH_PATIENCE_S * 1000);
+	}
 	kill(launcher, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(launcher, NULL, 0));
-	return residents_end(lab);
+	return has_nodes ? 0 : residents_end(contender->lab);
 }
 
 static int report_failure(int output, bool in_time)
@@ -147,7 +156,7 @@ static int run_job(struct contender *contender, const struct lab_mpi_job *job, c
 	if (pid == 0)
 		become_launcher(contender->lab, job, output, self);
 	in_time = await(pid, samples);
-	if (end_all(contender->lab, pid) < 0)
+	if (end_all(contender, pid) < 0)
 		return -1;
 	if (access(samples, F_OK) < 0)
 		return report_failure(output, in_time);
@@ -160,6 +169,9 @@ int ranks_run(const struct bench *bench, struct contender *contender, enum lab_m
 	const bool is_pinned = contender->placement < ANY_CORE;
 	struct launch launch = { .cores = { "any", "any" } };
 	const char *const words[] = {
+		contender->lab->binary,
+		"mpi",
+		"--strict",
 		launch.program,
 		bench->name,
 		bench->quick ? "quick" : "full",
@@ -168,7 +180,8 @@ int ranks_run(const struct bench *bench, struct contender *contender, enum lab_m
 		launch.samples,
 		NULL,
 	};
-	const struct lab_mpi_job job = { mpi, bench->folder, words, variables, 1 };
+	const size_t skipped = contender->role == ROLE_SPINET ? 0 : PREFIX_WORDS;
+	const struct lab_mpi_job job = { mpi, bench->folder, words + skipped, variables, 1 };
 
 	if (!program_find_part("bench", lab_mpi_name(mpi), launch.program))
 		return bench_fail("%s has gone", launch.program);

@@ -12,7 +12,10 @@ bool ranks_can_run(enum lab_mpi mpi);
 /* The labs that an MPI runs on. */
 int ranks_make_labs(const struct bench *bench, uint32_t hosts, struct tcp_labs *labs);
 
-/* Runs on the contender's lab and cores, adds to its series, and ends all else that runs there. */
+/*
+ * Runs on the contender's lab and cores, adds to its series, and ends all else that runs there. A
+ * contender of spinet's runs under `spinet mpi`.
+ */
 int ranks_run(const struct bench *bench, struct contender *contender, enum lab_mpi mpi,
 	      const char *const *variables);
 

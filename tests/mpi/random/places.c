@@ -32,7 +32,7 @@ static MPI_Datatype roll_shape(struct dice *dice, int ints, int shapes)
 					 roll(dice, 2) ? MPI_ORDER_C : MPI_ORDER_FORTRAN, MPI_INT,
 					 &type);
 		break;
-	case 5:
+	case 7:
 		MPI_Type_create_darray(2, roll(dice, 2), 1, (int[]){ 2 * ints },
 				       (int[]){ MPI_DISTRIBUTE_CYCLIC },
 				       (int[]){ MPI_DISTRIBUTE_DFLT_DARG }, (int[]){ 2 },
@@ -43,7 +43,7 @@ static MPI_Datatype roll_shape(struct dice *dice, int ints, int shapes)
 		MPI_Type_create_hindexed_block(1, 1, (MPI_Aint[]){ 8 * (ints - 1) }, inner, &type);
 		MPI_Type_free(&inner);
 		break;
-	case 7:
+	case 5:
 		MPI_Type_create_indexed_block(1, ints, (int[]){ 1 }, MPI_INT, &type);
 		break;
 	default:

@@ -30,9 +30,9 @@ struct place {
 	MPI_Datatype type;
 };
 
-/* The last is a subarray, which Open MPI 4.1 misplaces as the type at a window's target. */
+/* The last two are a darray and a subarray, which Open MPI 4.1 misplaces at a window's target. */
 #define SHAPES	      9
-#define TARGET_SHAPES 8
+#define TARGET_SHAPES 7
 
 /* A type of `ints` ints, which spans up to twice as many. */
 MPI_Datatype roll_type(struct dice *dice, int ints, int shapes);
@@ -51,7 +51,7 @@ void trace_ints(const char *what, const int *ints, size_t count);
 /* By one of MPI's waits or tests. */
 void complete_all(struct dice *dice, int count, MPI_Request *requests, MPI_Status *statuses);
 
-void round_of_messages(struct dice *dice, MPI_Comm comm, int round);
+void round_of_messages(struct dice *dice, MPI_Comm comm, int number);
 void round_of_collectives(struct dice *dice, MPI_Comm comm);
 void round_of_accesses(struct dice *dice, MPI_Comm comm);
 

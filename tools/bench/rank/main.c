@@ -22,11 +22,8 @@ static const struct {
 	const char *name;
 	void (*run)(struct rank *rank);
 } benchmarks[] = {
-	{ "datatypes", rank_datatypes },
-	{ "rate", rank_rate },
-	{ "matching", rank_matching },
-	{ "accumulate", rank_accumulate },
-	{ "rma", rank_rma },
+	{ "datatypes", rank_datatypes },     { "rate", rank_rate }, { "matching", rank_matching },
+	{ "accumulate", rank_accumulate },   { "rma", rank_rma },   { "mpi", rank_program },
 	{ "collectives", rank_collectives },
 };
 

@@ -44,6 +44,7 @@ void rank_datatypes(struct rank *rank);
 void rank_rate(struct rank *rank);
 void rank_matching(struct rank *rank);
 void rank_rma(struct rank *rank);
+void rank_program(struct rank *rank);
 void rank_accumulate(struct rank *rank);
 void rank_collectives(struct rank *rank);
 

@@ -48,9 +48,11 @@ static struct comm *choose(const struct arguments *call, MPI_Comm handle, struct
 
 static bool suits_handlers(const struct plan *plan, const uint8_t *start)
 {
-	return heap_has(start, plan->length) &&
-	       (plan->kind == COLLECTIVE_BROADCAST ||
-		(uintptr_t)start % spinet_element_size(plan->combination.element) == 0);
+	const uintptr_t unit = plan->kind == COLLECTIVE_BROADCAST ?
+				       1 :
+				       spinet_element_size(plan->combination.element);
+
+	return heap_has(start, plan->length) && ((uintptr_t)start & (unit - 1)) == 0;
 }
 
 /* A rank that is given no result still needs a place to work in, which its own buffer is not. */

@@ -69,7 +69,7 @@ void buffer_drop(struct buffer *buffer);
 
 static inline uint64_t buffer_length(const struct buffer *buffer)
 {
-	return (uint64_t)buffer->count * (uint64_t)buffer->type->size;
+	return buffer->type ? (uint64_t)buffer->count * (uint64_t)buffer->type->size : 0;
 }
 
 /* Its `start` is NULL if they are not in one piece. */
