@@ -20,7 +20,7 @@
 /* The paper's jobs took 120 s, and came every 5 s. */
 #define ARRIVALS_A_JOB 24
 
-static const uint32_t slots[] = { 1, 2, 3 };
+static const uint32_t slots[] = { 2, 3, 5 };
 
 enum {
 	SERIES_RUNNING,
@@ -171,7 +171,7 @@ static int run(const struct bench *bench)
 	};
 	struct experiment experiment = {
 		.bench = bench,
-		.seconds = bench->quick ? 1 : 15,
+		.seconds = bench->quick ? 1 : 8,
 		.timeline = { .slots = slots,
 			      .hosts = ARRAY_SIZE(slots),
 			      .count = bench->quick ? 8 : TIMELINE_MOST_JOBS },
@@ -190,7 +190,7 @@ static int run(const struct bench *bench)
 
 	once.rounds = 1;
 	contest_add(&contest, &cluster,
-		    "%u jobs of %u s under Slurm, on nodes with 1, 2 and 3 slots",
+		    "%u jobs of %u s under Slurm, on nodes with 2, 3 and 5 slots",
 		    experiment.timeline.count, experiment.seconds);
 	if (!cluster.lab || contest_run(&contest, &once, &experiment) < 0)
 		return -1;
