@@ -63,6 +63,7 @@ GLOBAL int wake_peer(uint32_t index)
 	if (READ_ONCE(connection->state) == CONNECTION_OPEN && connection->faulted_at) {
 		begin_packet(&run->out, connection, WIRE_REPORT);
 		describe_connection(&run->out.report, connection);
+		run->out.segment_size = WIRE_MIN_SEGMENT;
 		run->out.sequence = connection->turn;
 		run->out.report.state = WIRE_READY;
 		run->job.connection = index % NODE_CONNECTIONS;

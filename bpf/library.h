@@ -73,7 +73,7 @@ INLINE int summon(uint32_t index, uint32_t endpoint, uint32_t *since)
 
 	const uint32_t job = READ_ONCE(endpoint_at(endpoint)->job);
 
-	if (!job && READ_ONCE(spinet_node.is_all_reserved))
+	if (!job && READ_ONCE(spinet_node.is_all_reserved) && !slot->may_detour)
 		return SPINET_NO_RESOURCES;
 	if (!*since)
 		*since = READ_ONCE(spinet_node.next_load);

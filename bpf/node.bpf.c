@@ -12,6 +12,7 @@
  */
 #include "arrive.h"
 #include "complete.h"
+#include "detour.h"
 #include "flow.h"
 #include "payload.h"
 #include "tick.h"
@@ -33,12 +34,18 @@ INLINE int continue_with(struct xdp_md *frame, const uint32_t program)
 	return XDP_DROP;
 }
 
-/* If the slot is empty, `after` runs as if the function had failed. */
+/* If the slot has no program here or in a process, `after` runs as if the function had failed. */
 INLINE int call_function(struct xdp_md *frame, struct run *run, const uint32_t after)
 {
 	go_to(frame, functions, run->job.slot);
-	run->counters.function_faults++;
-	run->job.failure = SPINET_NO_FUNCTION;
+
+	const bool is_away = after != PROGRAM_FLOW && READ_ONCE(slot_at(run->job.slot)->is_away);
+	/* A segment that is not made is lost like any other. */
+	const bool is_lost = after == PROGRAM_DEPART && READ_ONCE(spinet_node.detours_are_short);
+
+	if (is_away && (is_lost || detour_begin(frame)))
+		return XDP_DROP;
+	run->job.failure = is_away ? SPINET_NO_RESOURCES : SPINET_NO_FUNCTION;
 	return continue_with(frame, after);
 }
 
@@ -99,8 +106,14 @@ PROGRAM int spinet_bell(struct xdp_md *frame)
 		return continue_with(frame, PROGRAM_ENTRY);
 
 	const uint32_t heap = bell->heap;
+	const struct run *run = begin_job();
 
-	begin_job();
+	if (heap && heap == READ_ONCE(spinet_node.own_heaps[OWN_DETOURS])) {
+		if (!detour_end(frame))
+			return XDP_DROP;
+		return run->job.is_filling ? continue_with(frame, PROGRAM_DEPART) :
+					     continue_with(frame, PROGRAM_FINISH);
+	}
 	if (heap)
 		read_commands(frame, heap, 1);
 	else

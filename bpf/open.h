@@ -124,7 +124,8 @@ GLOBAL int accept_message(struct xdp_md *frame)
 
 	if (traits->emits)
 		message->most = MAX(message->most, longest_output(traits, message));
-	if (!has_room_to_match(&run->job, message) || !reserve_for_header(&run->job, message))
+	if (!has_room_to_match(&run->job, message) || lacks_detour(message) ||
+	    !reserve_for_header(&run->job, message))
 		return NOT_NOW;
 	if (!is_matched(message->envelope.operation))
 		return accept_access(frame);
@@ -396,7 +397,8 @@ GLOBAL int greeting_step(void)
 		end_greeting(true);
 		return admit();
 	}
-	if (!(sends | events) || job_reserve(sends, events, sends > 0, store_pool(message->most)))
+	if (!lacks_detour(message) &&
+	    (!(sends | events) || job_reserve(sends, events, sends > 0, store_pool(message->most))))
 		return call_stage(job, stage);
 	job->phase = PHASE_DONE;
 	return end_greeting(false);

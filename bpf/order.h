@@ -89,6 +89,7 @@ INLINE int plan_following(struct run *run, uint64_t tag)
 	begin_plan(run, is_open ? message->most : READ_ONCE(message->envelope.length), tag);
 	run->plan.envelope.flags = is_open ? WIRE_OPEN_ENDED : 0;
 	run->plan.source = store_span(stage->store, message->most);
+	run->plan.heap = (uint16_t)store_heap(message->most);
 	run->plan.parent = job->message;
 	run->plan.follows = FOLLOWS_INPUT;
 	/* Its own sender's frames come in by the same port. */
@@ -274,8 +275,8 @@ GLOBAL int feed_from_scratchpad(void)
 
 	begin_plan(run, input->length, message->envelope.tag);
 	envelope_name_function(&run->plan.envelope, envelope_function(&message->envelope));
-	run->plan.source.address = SCRATCHPAD_ADDRESS + input->offset;
-	run->plan.heap = (uint16_t)READ_ONCE(spinet_node.scratchpad);
+	run->plan.source.address = OWN_HEAP_ADDRESS + input->offset;
+	run->plan.heap = (uint16_t)READ_ONCE(spinet_node.own_heaps[OWN_SCRATCHPAD]);
 	run->plan.parent = run->job.message;
 
 	const int status = plan_active(true);

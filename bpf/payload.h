@@ -23,13 +23,14 @@ INLINE bool stage_is_cut_off(const struct job *job)
 GLOBAL int feed_store(struct xdp_md *frame, uint32_t store)
 {
 	const struct run *run = this_run();
-	const struct span span = store_span(store, message_at(run->job.message)->most);
+	const uint64_t most = message_at(run->job.message)->most;
+	const struct span span = store_span(store, most);
 
 	if (run->job.dropped && !frame_store(frame, run->payload_at, spinet_node.zeros,
 					     proven_length(run->payload_length)))
 		return false;
-	return span_copy(frame, INTO_HEAP, 0, &span, run->payload_offset, run->payload_at,
-			 run->payload_length);
+	return span_copy(frame, INTO_HEAP, store_heap(most), &span, run->payload_offset,
+			 run->payload_at, run->payload_length);
 }
 
 GLOBAL int deposit_segment(struct xdp_md *frame)

@@ -25,6 +25,11 @@ GLOBAL int pool_reserve(uint32_t kind, uint32_t count, uint32_t spare)
 	if (enough)
 		pool->reserved += count;
 	lock_release(lock);
+	/* The service makes the rings when the first message needs one. */
+	if (!enough && !READ_ONCE(pool->capacity)) {
+		WRITE_ONCE(spinet_node.wants_heaps[OWN_RINGS], true);
+		tell_service();
+	}
 	return enough;
 }
 
@@ -91,11 +96,17 @@ INLINE uint32_t store_pool(uint64_t length)
 	return length <= BUFFER_SIZE ? POOL_BUFFERS : POOL_RINGS;
 }
 
+INLINE uint32_t store_heap(uint64_t length)
+{
+	return store_pool(length) == POOL_BUFFERS ? 0 : READ_ONCE(spinet_node.own_heaps[OWN_RINGS]);
+}
+
 INLINE struct span store_span(uint32_t store, uint64_t length)
 {
 	if (store_pool(length) == POOL_BUFFERS)
 		return (struct span){ buffer_address(store), NO_RING };
-	return (struct span){ RINGS_ADDRESS + (uint64_t)(store - 1) * RING_SIZE, RING_SIZE - 1 };
+	return (struct span){ spinet_node.rings_address + (uint64_t)(store - 1) * RING_SIZE,
+			      RING_SIZE - 1 };
 }
 
 #endif

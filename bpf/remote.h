@@ -67,8 +67,8 @@ GLOBAL int accept_into_scratchpad(void)
 
 	if (!index)
 		return NOT_NOW;
-	run->reach = (struct reach){ .span = { SCRATCHPAD_ADDRESS + output->offset, NO_RING },
-				     .heap = READ_ONCE(spinet_node.scratchpad) };
+	run->reach = (struct reach){ .span = { OWN_HEAP_ADDRESS + output->offset, NO_RING },
+				     .heap = READ_ONCE(spinet_node.own_heaps[OWN_SCRATCHPAD]) };
 	receive_into_reach(run, index, output->length);
 	return SPINET_OK;
 }

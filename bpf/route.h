@@ -178,9 +178,9 @@ GLOBAL int check_vectors(void)
 			    READ_ONCE(spinet_node.scratchpad_size))
 			return SPINET_OUT_OF_BOUNDS;
 	}
-	if (READ_ONCE(spinet_node.scratchpad))
+	if (READ_ONCE(spinet_node.own_heaps[OWN_SCRATCHPAD]))
 		return SPINET_OK;
-	WRITE_ONCE(spinet_node.wants_scratchpad, true);
+	WRITE_ONCE(spinet_node.wants_heaps[OWN_SCRATCHPAD], true);
 	tell_service();
 	return NOT_NOW;
 }

@@ -105,12 +105,27 @@ GLOBAL int job_reserve(uint32_t sends, uint32_t events, uint32_t stores, uint32_
 	return false;
 }
 
+/* Whether a function of the message runs in the socket engine's process, which is behind. */
+INLINE bool lacks_detour(const struct message *message)
+{
+	uint32_t is_away = false;
+
+	if (!READ_ONCE(spinet_node.detours_are_short))
+		return false;
+#pragma unroll
+	for (uint32_t i = 0; i < STAGES; i++)
+		is_away |= slot_at(message->stages[i].slot)->is_away;
+	return is_away;
+}
+
 /* For one run of the payload or the completion handlers of all of a message's functions. */
 INLINE bool reserve_for_handlers(struct message *message, const uint32_t kind)
 {
 	uint32_t sends = 0;
 	uint32_t events = 0;
 
+	if (lacks_detour(message))
+		return false;
 #pragma unroll
 	for (uint32_t i = 0; i < STAGES; i++) {
 		const struct stage *stage = &message->stages[i];

@@ -82,9 +82,9 @@ GLOBAL int reach_vector(uint32_t region, uint32_t rights)
 
 	const struct wire_vector *vector = &call->vectors[name];
 
-	run->reach.span = (struct span){ SCRATCHPAD_ADDRESS + vector->offset, NO_RING };
+	run->reach.span = (struct span){ OWN_HEAP_ADDRESS + vector->offset, NO_RING };
 	run->reach.size = vector->length;
-	run->reach.heap = READ_ONCE(spinet_node.scratchpad);
+	run->reach.heap = READ_ONCE(spinet_node.own_heaps[OWN_SCRATCHPAD]);
 	return vector->length && (region == SPIN_VECTOR_C || !(rights & RIGHT_WRITE));
 }
 

@@ -42,7 +42,7 @@ GLOBAL uint32_t reach_output(uint32_t length)
 		return 0;
 	if (message->sink == SINK_ONWARD) {
 		run->reach.span = store_span(message->stages[STAGE_ATTACHED].store, message->most);
-		run->reach.heap = 0;
+		run->reach.heap = store_heap(message->most);
 	} else {
 		reach_receive(run);
 		longest = plan->buffer.mask != NO_RING || plan->discard ?

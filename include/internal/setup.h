@@ -17,6 +17,7 @@ static inline void node_state_init(struct node_state *state, uint16_t port)
 {
 	state->port = htons(port);
 	state->next_load = 1;
+	state->rings_address = RINGS_ADDRESS;
 	state->links[0].ifindex = BELL_IFINDEX;
 	state->pools[POOL_SENDS].capacity = NODE_SENDS - 1;
 	state->pools[POOL_MESSAGES].capacity = NODE_MESSAGES - 1;

@@ -32,7 +32,8 @@
 #define NODE_TRACERS	  8
 #define NODE_SPARES	  256 /* connections that the service keeps ready for handlers to open */
 
-/* Heap 0 and endpoint 0 are the node's own. After its queues, that heap holds buffers and rings. */
+/* Heap 0 and endpoint 0 are the node's own. After its queues, that heap holds buffers; and
+ * rings, unless the runtime's host gives them a heap of their own. */
 #define NODE_BUFFERS	1024
 #define BUFFER_SIZE	4096U
 #define NODE_RINGS	32
@@ -48,8 +49,20 @@
 /* Connections whose next message waits for a function, by their index modulo this. A hint. */
 #define FAULTED_CONNECTIONS 256
 
-/* The scratchpad is a heap, whose queues nobody writes. */
-#define SCRATCHPAD_ADDRESS ((uint64_t)CHUNK_SIZE)
+/* Further heaps of the node's, whose queues nobody writes. */
+enum own_heap {
+	OWN_SCRATCHPAD,
+	OWN_RINGS,
+	OWN_DETOURS,
+	OWN_HEAPS,
+};
+
+#define OWN_HEAP_ADDRESS ((uint64_t)CHUNK_SIZE)
+
+/* See bpf/detour.h. Beyond MOST_DETOURS senders are held back; the rest are for racing CPUs. */
+#define NODE_DETOURS 256
+#define MOST_DETOURS 192
+#define DETOUR_SIZE  (32U << 10)
 
 /* Where posted receives are found; see bpf/posted.h. */
 #define MATCH_STRIPES  8
@@ -154,10 +167,12 @@ struct slot {
 	uint16_t directed; /* its output goes where the directory says */
 	uint16_t entry;
 	uint32_t attachment;
-	uint32_t endpoint;  /* whose regions and counters a flow's handlers have, or 0 */
-	char name[32];	    /* the attachment's, or in the library */
-	uint16_t heap;	    /* of the application that bound it, or 0 */
-	uint16_t is_shared; /* it is the library's one instance for all endpoints */
+	uint32_t endpoint;   /* whose regions and counters a flow's handlers have, or 0 */
+	char name[32];	     /* the attachment's, or in the library */
+	uint16_t heap;	     /* of the application that bound it, or 0 */
+	uint16_t is_shared;  /* it is the library's one instance for all endpoints */
+	uint32_t may_detour; /* the policy would let it run in the socket engine's process, */
+	uint32_t is_away;    /* and it does */
 	uint32_t residence;
 	uint32_t loaded_at; /* the node's `next_load` when it last became resident */
 	/* The runtime writes these. */
@@ -224,6 +239,20 @@ struct tickets {
 	struct ticket ring[NODE_TICKETS];
 } CACHE_ALIGNED;
 
+enum detour_state {
+	DETOUR_FREE,
+	DETOUR_BUSY, /* a CPU is filling or emptying it */
+	DETOUR_WAITING,
+	DETOUR_DONE,
+};
+
+/* The counts are under the lock of the tickets. */
+struct detours {
+	uint32_t taken;
+	uint32_t ended;
+	uint32_t states[NODE_DETOURS];
+} CACHE_ALIGNED;
+
 /* How the runtime keeps the service ticking, and lets it sleep. */
 enum ticker_state {
 	TICKER_QUIET,  /* the service sets it at each tick */
@@ -278,7 +307,9 @@ struct node_state {
 	uint32_t largest_frame; /* that any connection sends */
 	uint32_t bell_size;	/* of a datagram that gives the runtime such a frame */
 	uint32_t default_slot;
-	uint32_t scratchpad; /* its heap, or 0 until a message has needed it */
+	uint32_t own_heaps[OWN_HEAPS]; /* each is 0 until it has been needed */
+	uint32_t rings_address;	       /* in their heap */
+	uint32_t detours_are_short;    /* the runtime's, but seldom changed */
 	uint32_t scratchpad_size;
 	uint32_t directory_edition;    /* odd while entries change */
 	uint32_t next_load;	       /* counts the functions that have become resident; never 0 */
@@ -309,7 +340,7 @@ struct node_state {
 	uint32_t trouble;	       /* packets are being lost or refused: tick faster */
 	uint32_t backlog;	       /* a heap has commands that are left to the tick */
 	uint32_t news;		       /* a connection needs the service */
-	uint32_t wants_scratchpad;
+	uint32_t wants_heaps[OWN_HEAPS];
 	uint32_t has_faulted; /* and so does a slot */
 	uint32_t has_loaded;  /* the service sets it, and the next tick moves on what has waited */
 	uint32_t uses CACHE_ALIGNED;
@@ -321,6 +352,7 @@ struct node_state {
 
 	uint8_t zeros[SPIN_MAX_SEGMENT]; /* nobody writes them */
 	struct tickets tickets;
+	struct detours detours;
 	struct pool pools[POOLS];
 	struct endpoint endpoints[NODE_ENDPOINTS];
 	struct heap heaps[NODE_HEAPS];

@@ -34,7 +34,9 @@ struct spinet_load_options {
 	uint64_t quota; /* bytes of heap for each user but the owner; default: half of the memory */
 	uint16_t port;	/* default: SPINET_DEFAULT_PORT */
 	uint8_t padding[6];
-	uint64_t slots;	     /* for the library's functions; default: SPINET_DEFAULT_SLOTS */
+	uint64_t slots; /* for the library's functions; default: SPINET_DEFAULT_SLOTS */
+	/* What a function does that finds them all taken: "evict", the default, or "socket". */
+	const char *when_full;
 	uint64_t scratchpad; /* bytes, for active messages; default: SPINET_DEFAULT_SCRATCHPAD */
 };
 

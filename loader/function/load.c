@@ -174,6 +174,18 @@ const struct function_traits *function_traits(const struct spinet_function *func
 	return &function->traits;
 }
 
+bool function_takes_locks(const struct spinet_function *function)
+{
+	static const char *const calls[] = { "spin_call_match", "spin_call_atomic",
+					     "spin_call_accumulate", "spin_call_count" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+		if (object_symbol(&function->object, calls[i]))
+			return true;
+	}
+	return false;
+}
+
 int spinet_function_verify(const struct spinet_function *function)
 {
 	AUTO_LOADED struct loaded_function loaded;

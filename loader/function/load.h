@@ -33,6 +33,9 @@ bool function_take_call_parameters(struct spinet_function *function, const void 
 
 const struct function_traits *function_traits(const struct spinet_function *function);
 
+/* Whether it makes a call of the API that takes one of the node's locks. */
+bool function_takes_locks(const struct spinet_function *function);
+
 /* A map of the node's. A list of them ends with an empty name. */
 struct named_map {
 	char name[24];

@@ -205,6 +205,7 @@ int spinet_node_load(const char *const *interfaces, size_t count,
 	json_object_set_new(request, "scratchpad",
 			    json_integer((json_int_t)MIN(how.scratchpad, UINT32_MAX)));
 	json_object_set_new(request, "slots", json_integer((json_int_t)MIN(how.slots, UINT32_MAX)));
+	json_object_set_new(request, "when_full", json_any_text(how.when_full));
 	json_object_set_new(request, "port", json_integer(how.port));
 	for (int attempt = 0; attempt < LOAD_ATTEMPTS && (attempt == 0 || deserves_retry(error));
 	     attempt++)

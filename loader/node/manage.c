@@ -109,7 +109,9 @@ static int add_code(int channel, const struct spinet_function *function, struct 
 
 	if (error)
 		return error;
-	if (json_is_true(json_object_get(answer.body, "runs_native")))
+	if (json_is_true(json_object_get(answer.body, "runs_native")) ||
+	    (json_is_true(json_object_get(answer.body, "overflows")) &&
+	     strcmp(json_text_of(request->body, "op"), "add-function") == 0))
 		code = function_build_native(function);
 	else if (json_is_true(json_object_get(answer.body, "offloads")) &&
 		 goes_to_nic(request->body))

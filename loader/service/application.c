@@ -222,7 +222,7 @@ int applications_resume(struct service *service)
 			    service_watch(service, service->made_heaps[0], take_made_heap);
 
 	for (uint32_t i = 1; i < NODE_HEAPS && !error; i++) {
-		if (service->heaps[i].tenure == IN_USE && i != service->state->scratchpad)
+		if (service->heaps[i].tenure == IN_USE && !heap_is_own(service, i))
 			error = resume_heap(service, i);
 	}
 	return error;

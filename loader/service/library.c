@@ -233,14 +233,14 @@ int handle_add_function(struct service *service, struct client *client,
 	(void)reply;
 	if (!error && client->prepared)
 		return library_list_prepared(service, client);
-	if (!error && !service->engine->is_xdp && request->fd_count < 2)
+	if (!error && (!service->engine->is_xdp || has_companion(service)) && request->fd_count < 2)
 		error = spinet_fail(EINVAL, "the request has no function for the socket engine");
 	if (!error)
 		error = function_of_request(request, &function);
 
 	const struct slot_order order = { .name = name,
 					  .function = function,
-					  .native = service->engine->is_xdp ? 0 : request->fds[1],
+					  .native = request->fd_count > 1 ? request->fds[1] : 0,
 					  .job = job,
 					  .view.is_shared = true };
 
@@ -271,6 +271,8 @@ static const char *state_name(const struct service *service, uint32_t slot)
 
 	if (record->is_loading || record->is_queued)
 		return "loading";
+	if (record->is_away)
+		return "socket";
 	return names[observe(service->state->slots[slot].residence) % ARRAY_SIZE(names)];
 }
 
@@ -316,7 +318,8 @@ int handle_library(struct service *service, struct client *client, const struct 
 	}
 	for (uint32_t job = 0; job < NODE_JOBS; job++)
 		resident += residents_of(service, job);
-	reply->body = json_pack("{si si so}", "slots", (int)service->settings.slots, "resident",
+	reply->body = json_pack("{si ss si so}", "slots", (int)service->settings.slots, "when_full",
+				has_companion(service) ? "socket" : "evict", "resident",
 				(int)resident, "functions", functions);
 	return 0;
 }

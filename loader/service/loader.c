@@ -25,23 +25,25 @@ static uint32_t busy_loaders;
 static int give_program(struct service *service, uint32_t slot)
 {
 	AUTO(spinet_function_close) struct spinet_function *function = NULL;
+	const struct engine *engine =
+		service->slots[slot].is_away ? &socket_engine : service->engine;
 	const int base = service->slots[slot].native;
 	const int error = slot_function(service, slot, &function);
 
 	if (error)
 		return error;
 
-	AUTO_CLOSE int native = service->engine->is_xdp ? -1 :
-				base			? function_adapt_native(function, base) :
-							  function_build_native(function);
+	AUTO_CLOSE int native = engine->is_xdp ? -1 :
+				base	       ? function_adapt_native(function, base) :
+						 function_build_native(function);
 	struct function_order order = { .function = function,
 					.native = native,
 					.traits = *function_traits(function) };
 
-	if (!service->engine->is_xdp && native < 0)
+	if (!engine->is_xdp && native < 0)
 		return native;
 	order.traits.budget_ns = service->slots[slot].budget_ns;
-	return service->engine->load_function(service, slot, &order);
+	return engine->load_function(service, slot, &order);
 }
 
 int load_now(struct service *service, uint32_t slot)

@@ -107,11 +107,13 @@ static int choose_engine(struct service *service, const json_t *request, json_t 
 static int add_own_heap(struct service *service)
 {
 	struct heap_files files = { -1, -1, -1 };
-	const int error = service->engine->add_heap(service, 0, NODE_HEAP_SIZE, &files);
+	const int error = service->engine->add_heap(service, 0, RINGS_ADDRESS, &files);
 
 	cleanup_close(&files.memory);
 	service->ticker.alarm = pin(service, files.alarm);
 	service->ticker.bell = pin(service, files.bell);
+	service->state->rings_address = OWN_HEAP_ADDRESS;
+	service->state->pools[POOL_RINGS].capacity = 0; /* until they have their heap */
 	return error;
 }
 
@@ -150,7 +152,11 @@ static int begin_node(struct service *service, const json_t *request, json_t *re
 	service->endpoints[0] = (struct endpoint_record){ .tenure = IN_USE, .name = "~node" };
 	strcpy(service->state->endpoints[0].name, DEFAULT_ENDPOINT); /* NOLINT: it fits */
 	service->state->scratchpad_size = service->settings.scratchpad;
-	error = add_own_heap(service);
+	error = companion_start(service);
+	if (!error)
+		error = add_own_heap(service);
+	if (!error)
+		error = companion_connect(service);
 	if (!error)
 		error = library_begin(service);
 	if (!error)
@@ -175,6 +181,7 @@ int node_resume(struct service *service)
 	slots_resume(service);
 	library_resume(service);
 	jobs_resume(service);
+	own_heaps_provide(service);
 	tracers_resume(service);
 	directory_resume(service);
 	grants_apply(service);

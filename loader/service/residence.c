@@ -78,13 +78,14 @@ void residence_grant(struct service *service, uint32_t slot, uint32_t job)
 	const uint32_t room = job_slots(service, job);
 	const uint32_t load = state->next_load;
 
-	if (observe(view->residence) == SLOT_RESIDENT)
+	if (observe(view->residence) <= SLOT_RESIDENT || companion_takes(service, slot, job))
 		return;
 	if (!room) {
 		publish(view->residence, SLOT_EVICTED);
 		return;
 	}
 	evict_down_to(service, job, room - 1);
+	publish(view->may_detour, false);
 	service->slots[slot].holder = job;
 	service->slots[slot].loads++;
 	publish(state->next_load, load == UINT32_MAX ? 1 : load + 1);
@@ -96,6 +97,7 @@ void residence_grant(struct service *service, uint32_t slot, uint32_t job)
 void residence_refuse(struct service *service, uint32_t slot)
 {
 	service->slots[slot].retries_at = now_ms() + REFUSAL_MS;
+	service->retries_at = MIN(service->retries_at, service->slots[slot].retries_at);
 	publish(service->state->slots[slot].residence, SLOT_FAILED);
 	publish(service->state->slots[slot].wanted_by, 0);
 	tell_runtime(service);
@@ -109,6 +111,22 @@ static void end_refusal(struct service *service, uint32_t slot)
 		publish(service->state->slots[slot].residence, SLOT_UNLOADED);
 	else
 		service->retries_at = MIN(service->retries_at, due);
+}
+
+/* Says whether what waits for the function can go on. */
+static bool resolve(struct service *service, uint32_t slot)
+{
+	struct slot *view = &service->state->slots[slot];
+	const uint32_t job = (observe(view->wanted_by) - 1) % JOB_OF_SHELF;
+
+	if (!service->slots[slot].has_program && !companion_takes(service, slot, job)) {
+		load_soon(service, slot);
+		return false;
+	}
+	publish(view->wanted_by, 0);
+	if (service->slots[slot].has_program)
+		residence_grant(service, slot, job);
+	return true;
 }
 
 /* Whatever waits asks again and again, so a wish that is lost with a service costs only time. */
@@ -128,15 +146,7 @@ void faults_resolve(struct service *service)
 			end_refusal(service, slot);
 		if (!observe(view->wanted_by) || observe(view->residence) == SLOT_FAILED)
 			continue;
-		if (!record->has_program) {
-			load_soon(service, slot);
-			continue;
-		}
-
-		const uint32_t job = __atomic_exchange_n(&view->wanted_by, 0, __ATOMIC_SEQ_CST) - 1;
-
-		residence_grant(service, slot, job % JOB_OF_SHELF);
-		is_news = true;
+		is_news |= resolve(service, slot);
 	}
 	if (is_news)
 		tell_runtime(service);

@@ -131,6 +131,7 @@ struct closed_peer {
 struct slot_record {
 	enum tenure tenure;
 	bool has_program;
+	bool is_away;		  /* that is in the companion's process */
 	bool is_listed;		  /* it is the library's, under `function` */
 	char function[NAME_SIZE]; /* the name in the library */
 	int object;	 /* a file of the function with its parameters, or 0 for one as shipped */
@@ -218,6 +219,7 @@ struct settings {
 	uint16_t port;
 	bool has_secret;
 	bool has_admins;
+	bool overflows; /* the policy is "socket" */
 	gid_t admins;
 	uint64_t quota;	     /* of heap, for each user but the owner */
 	uint32_t slots;	     /* for resident functions */
@@ -522,8 +524,22 @@ json_t *grants_describe(const struct service *service);
 uint8_t steward_grants_of(const struct service *service, const struct spin_address *peer);
 uint8_t steward_admit(struct service *service, const char *name, const struct spin_address *peer);
 
-/* scratchpad.c */
-void scratchpad_provide(struct service *service);
+/* own_heap.c */
+int own_heap_make(struct service *service, enum own_heap kind, uint64_t size,
+		  struct heap_files *files);
+void own_heaps_provide(struct service *service);
+bool heap_is_own(const struct service *service, uint32_t heap);
+void heap_files_close(struct heap_files *files);
+
+/* companion.c. The last says whether it has dealt with a function that needs a slot of the job. */
+int companion_start(struct service *service);
+int companion_connect(struct service *service);
+bool companion_takes(struct service *service, uint32_t slot, uint32_t job);
+
+static inline bool has_companion(const struct service *service)
+{
+	return service->engine->is_xdp && service->socket.process;
+}
 
 /* trace.c: the lines that are kept, up to the one of this number. */
 json_t *trace_lines(const struct service *service, uint64_t last);

@@ -15,6 +15,7 @@ int settings_read(const json_t *request, struct settings *settings)
 	const int64_t quota = json_number_of(request, "quota");
 	const int64_t slots = json_number_of(request, "slots");
 	const int64_t scratchpad = json_number_of(request, "scratchpad");
+	const char *policy = json_text_of(request, "when_full");
 	const uint16_t port = (uint16_t)json_number_of(request, "port");
 	struct sysinfo machine = { 0 };
 
@@ -23,6 +24,7 @@ int settings_read(const json_t *request, struct settings *settings)
 		.port = port ? port : SPINET_DEFAULT_PORT,
 		.slots = slots ? (uint32_t)slots : SPINET_DEFAULT_SLOTS,
 		.scratchpad = scratchpad ? (uint32_t)scratchpad : SPINET_DEFAULT_SCRATCHPAD,
+		.overflows = policy && strcmp(policy, "socket") == 0,
 		.has_secret = secret != NULL,
 		.has_admins = admins != NULL,
 		.admins = (gid_t)json_integer_value(admins),
@@ -32,6 +34,10 @@ int settings_read(const json_t *request, struct settings *settings)
 	if (secret && sodium_hex2bin(settings->secret, sizeof(settings->secret), secret,
 				     strlen(secret), NULL, NULL, NULL) != 0)
 		return spinet_fail(EINVAL, "the request's secret makes no sense");
+	if (policy && !settings->overflows && strcmp(policy, "evict") != 0)
+		return spinet_fail(EINVAL,
+				   "\"%s\" is no policy for full slots; choose evict or socket",
+				   policy);
 	if (slots < 0 || slots > SPINET_MAX_SLOTS)
 		return spinet_fail(EINVAL, "a node has 1 to %d slots", SPINET_MAX_SLOTS);
 	if (scratchpad < 0 || scratchpad > SPINET_MAX_SCRATCHPAD)
@@ -64,6 +70,8 @@ int settings_check_same(const json_t *request, const struct settings *running)
 		return refuse_change("admin group");
 	if (json_number_of(request, "quota") && asked.quota != running->quota)
 		return refuse_change("quota");
+	if (json_text_of(request, "when_full") && asked.overflows != running->overflows)
+		return refuse_change("policy for full slots");
 	if (json_number_of(request, "slots") && asked.slots != running->slots)
 		return refuse_change("number of slots");
 	if (json_number_of(request, "scratchpad") && asked.scratchpad != running->scratchpad)

@@ -109,6 +109,8 @@ int slot_prepare(struct service *service, const struct slot_order *order)
 	function_digest(order->function, record->digest);
 	view.traits = *function_traits(order->function);
 	view.traits.budget_ns = order->budget_ns;
+	view.may_detour =
+		has_companion(service) && !order->job && !function_takes_locks(order->function);
 	view.residence = SLOT_UNLOADED;
 	memcpy(view.name, record->function, sizeof(view.name));
 	service->state->slots[slot] = view;
@@ -182,6 +184,12 @@ void slots_resume(struct service *service)
 		/* The engine may have been given it just before. */
 		if (!record->has_program)
 			service->engine->unload_function(service, i);
+		/* On its way to the companion, it has not run yet. It begins again. */
+		if (record->is_away && service->state->slots[i].residence != SLOT_PINNED) {
+			service->engine->unload_function(service, i);
+			service->state->slots[i].is_away = false;
+			record->has_program = record->is_away = false;
+		}
 		if (record->tenure == IN_USE && !is_attached[i] && !record->is_listed)
 			slot_release(service, i);
 	}

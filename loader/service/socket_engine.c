@@ -64,8 +64,8 @@ static int await_reply(struct service *service, struct reply *reply)
 	return give_up(service, "stopped answering");
 }
 
-static int exchange(struct service *service, struct call *call, const struct call_files *files,
-		    struct reply *reply)
+static int exchange_alone(struct service *service, struct call *call,
+			  const struct call_files *files, struct reply *reply)
 {
 	call->number = ++service->socket.last_call;
 
@@ -76,6 +76,20 @@ static int exchange(struct service *service, struct call *call, const struct cal
 	if (error)
 		return spinet_fail(error, "cannot call the socket engine: %s", strerror(-error));
 	return await_reply(service, reply);
+}
+
+/* Beside XDP, the threads that make and remove heaps call too. */
+static int exchange(struct service *service, struct call *call, const struct call_files *files,
+		    struct reply *reply)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&lock);
+
+	const int error = exchange_alone(service, call, files, reply);
+
+	pthread_mutex_unlock(&lock);
+	return error;
 }
 
 static int ask(struct service *service, struct call call, const struct call_files *files)
@@ -109,16 +123,14 @@ static int create_pair(struct service *service, int *own)
 	return ends[1];
 }
 
-static int spawn(struct service *service, int state)
+static int spawn(struct service *service, int state, const int *sockets)
 {
 	struct socket_engine *engine = &service->socket;
 	AUTO_CLOSE int calls = create_pair(service, &engine->calls);
 	AUTO_CLOSE int datagrams = calls < 0 ? calls : create_pair(service, &engine->datagrams);
-	const struct host_files files = { calls,
-					  datagrams,
-					  state,
-					  { service->control[0], service->control[1] },
-					  service->settings.port };
+	const struct host_files files = {
+		calls, datagrams, state, { sockets[0], sockets[1] }, service->settings.port
+	};
 
 	if (datagrams < 0)
 		return datagrams;
@@ -148,7 +160,7 @@ static int start(struct service *service)
 {
 	AUTO_CLOSE int state = create_memory("spinet-node", sizeof(struct node_state));
 	struct reply reply;
-	int error = state < 0 ? state : spawn(service, state);
+	int error = state < 0 ? state : spawn(service, state, service->control);
 
 	if (!error)
 		error = await_reply(service, &reply);
@@ -395,6 +407,29 @@ static int add_ring(struct service *service, uint32_t tracer, uint64_t size)
 static void remove_ring(struct service *service, uint32_t tracer)
 {
 	ask(service, (struct call){ .kind = CALL_REMOVE_RING, .subject = tracer }, NULL);
+}
+
+/* ---- Beside a node in XDP ---- */
+
+int socket_start_beside(struct service *service)
+{
+	const int error = spawn(service, service->state_file, (const int[]){ -1, -1 });
+	struct reply reply;
+
+	return error ? error : await_reply(service, &reply);
+}
+
+int socket_share_heap(struct service *service, uint32_t heap, uint64_t size, int memory)
+{
+	return ask(service,
+		   (struct call){ .kind = CALL_ADD_HEAP, .subject = heap, .argument = size },
+		   &(struct call_files){ { memory }, 1 });
+}
+
+int socket_serve_detours(struct service *service, const struct heap_files *files)
+{
+	return ask(service, (struct call){ .kind = CALL_SERVE_DETOURS },
+		   &(struct call_files){ { files->alarm, files->bell }, 2 });
 }
 
 const struct engine socket_engine = {

@@ -5,6 +5,8 @@
 
 #include <internal/state.h>
 
+#include "service/engine.h"
+
 struct socket_engine {
 	int process; /* a pidfd */
 	int calls;
@@ -13,5 +15,10 @@ struct socket_engine {
 	/* The node's slots have these too, but the engine can write there. */
 	struct function_traits traits[NODE_SLOTS];
 };
+
+/* For companion.c. The engine's own operations stop the process, and serve its functions. */
+int socket_start_beside(struct service *service);
+int socket_share_heap(struct service *service, uint32_t heap, uint64_t size, int memory);
+int socket_serve_detours(struct service *service, const struct heap_files *files);
 
 #endif

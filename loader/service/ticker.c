@@ -97,7 +97,7 @@ static void take_news(struct service *service)
 		faults_resolve(service);
 	if (__atomic_exchange_n(&service->state->news, 0, __ATOMIC_SEQ_CST))
 		connections_tend_all_soon(service);
-	scratchpad_provide(service);
+	own_heaps_provide(service);
 }
 
 int ticker_start(struct service *service)

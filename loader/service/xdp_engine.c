@@ -81,7 +81,7 @@ static int start(struct service *service)
 
 static int resume(struct service *service)
 {
-	int error = 0;
+	int error = has_companion(service) ? socket_engine.resume(service) : 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(service->control) && !error; i++) {
 		if (service->control[i] >= 0)
@@ -94,6 +94,7 @@ static void stop(struct service *service)
 {
 	struct xdp_engine *xdp = &service->xdp;
 
+	socket_engine.stop(service);
 	doorbell_destroy(service);
 	for (size_t i = 0; i < ENTRANCES; i++)
 		unpin(service, &xdp->entrances[i]);
@@ -160,6 +161,8 @@ static int load_function(struct service *service, uint32_t slot, const struct fu
 
 static void unload_function(struct service *service, uint32_t slot)
 {
+	if (service->slots[slot].is_away)
+		socket_engine.unload_function(service, slot);
 	bpf_map_delete_elem(xdp_map(service, "functions"), &slot);
 	for (uint32_t scope = 0; scope < STATE_SCOPES; scope++)
 		unpin(service, &service->xdp.states[slot][scope]);
@@ -168,6 +171,9 @@ static void unload_function(struct service *service, uint32_t slot)
 static int visit_state(struct service *service, uint32_t slot, enum state_scope scope,
 		       table_visitor *visit, void *context)
 {
+	if (service->slots[slot].is_away)
+		return socket_engine.visit_state(service, slot, scope, visit, context);
+
 	const int error = state_visit_map(service->xdp.states[slot][scope], visit, context);
 
 	return error ? spinet_fail(error, "cannot read the state: %s", strerror(-error)) : 0;
@@ -175,7 +181,10 @@ static int visit_state(struct service *service, uint32_t slot, enum state_scope 
 
 static void forget_peer(struct service *service, uint32_t slot, const struct peer_key *peer)
 {
-	bpf_map_delete_elem(service->xdp.states[slot][STATE_CONNECTION], peer);
+	if (service->slots[slot].is_away)
+		socket_engine.forget_peer(service, slot, peer);
+	else
+		bpf_map_delete_elem(service->xdp.states[slot][STATE_CONNECTION], peer);
 }
 
 /* Each CPU's counters are the beginning of its run. */

@@ -55,6 +55,8 @@ int xdp_add_heap(struct service *service, uint32_t heap, uint64_t size, struct h
 
 	if (error >= 0)
 		error = set_heap(service, heap, files->memory, files->alarm);
+	if (!error && has_companion(service))
+		error = socket_share_heap(service, heap, size, files->memory);
 	return error ? spinet_fail(error, "cannot make a heap of %llu MiB: %s",
 				   (unsigned long long)(size >> 20), strerror(-error)) :
 		       0;
@@ -62,6 +64,8 @@ int xdp_add_heap(struct service *service, uint32_t heap, uint64_t size, struct h
 
 void xdp_remove_heap(struct service *service, uint32_t heap)
 {
+	if (has_companion(service))
+		socket_engine.remove_heap(service, heap);
 	set_heap(service, heap, -1, -1);
 }
 

@@ -11,8 +11,8 @@
 #include "socket/runtime.h"
 
 enum call_kind {
-	CALL_NOTHING,	   /* its reply shows that every frame before it has been run */
-	CALL_ADD_HEAP,	   /* with the memory, the alarm's sounding end, and the bell */
+	CALL_NOTHING,  /* its reply shows that every frame before it has been run */
+	CALL_ADD_HEAP, /* with the memory; and the alarm's sounding end and the bell, or neither */
 	CALL_REMOVE_HEAP,  /* `subject` is the heap */
 	CALL_FIND_PORT,	   /* `subject` is the port; -ENOENT if it is not taken */
 	CALL_TAKE_PORT,	   /* with its socket for IPv4 and, if there is one, for IPv6 */
@@ -28,6 +28,7 @@ enum call_kind {
 	CALL_COUNTERS,
 	CALL_ADD_RING, /* `subject` is the tracer; with the memory */
 	CALL_REMOVE_RING,
+	CALL_SERVE_DETOURS, /* with the alarm and the bell of their heap */
 	CALL_KINDS,
 };
 

@@ -10,7 +10,6 @@
 #include <internal/cleanup.h>
 #include <internal/clock.h>
 
-#include "base/bell.h"
 #include "base/error.h"
 #include "socket/host.h"
 
@@ -157,8 +156,8 @@ static void serve(struct host *host)
 	bool is_called;
 
 	do {
-		const int count =
-			epoll_wait(host->epoll, events, EVENTS_IN_A_TURN, has_frames ? 0 : -1);
+		const int count = epoll_wait(host->epoll, events, EVENTS_IN_A_TURN,
+					     has_frames ? 0 : detours_patience(host));
 
 		is_called = false;
 		for (int i = 0; i < count; i++) {
@@ -173,6 +172,7 @@ static void serve(struct host *host)
 			if (events[i].data.u32 % SOURCES == SOURCE_BELL)
 				traffic_ring(host, events[i].data.u32 / SOURCES);
 		}
+		detours_serve(host);
 		has_frames = traffic_end_turn(host);
 	} while (!is_called || serve_call(host));
 }

@@ -3,6 +3,7 @@
 #ifndef SPINET_SOCKET_HOST_H
 #define SPINET_SOCKET_HOST_H
 
+#include "base/bell.h"
 #include "socket/call.h"
 #include "socket/guard.h"
 #include "socket/inbox.h"
@@ -15,6 +16,7 @@ enum source {
 	SOURCE_IPV4, /* of a port */
 	SOURCE_IPV6,
 	SOURCE_BELL, /* of a heap */
+	SOURCE_DETOURS,
 	SOURCE_CALLS,
 	SOURCES,
 };
@@ -37,6 +39,14 @@ struct local_frames {
 	uint8_t bytes[1 << 20];
 };
 
+/* Beside a node in XDP. */
+struct host_detours {
+	struct alarm alarm;
+	int bell;
+	uint32_t done;
+	bool has_more;
+};
+
 struct host {
 	struct host_files files;
 	int epoll;
@@ -51,6 +61,7 @@ struct host {
 	struct host_port ports[NODE_ATTACHMENTS]; /* the flows' */
 	struct library *libraries[NODE_SLOTS];
 	uint64_t not_passed;
+	struct host_detours detours;
 
 	uint32_t blanks;
 	uint32_t filling; /* one of `local`, while the other is being run */
@@ -66,6 +77,10 @@ void traffic_receive(struct host *host, uint16_t port, bool ipv6);
 void traffic_ring(struct host *host, uint32_t heap);
 /* Runs a bounded number of blanks and local frames, sends all, and says whether more wait. */
 bool traffic_end_turn(struct host *host);
+
+/* detours.c. The first gives how long the process may sleep, as epoll has it. */
+int detours_patience(const struct host *host);
+void detours_serve(struct host *host);
 
 /* serve.c */
 struct host_port *host_port(struct host *host, uint16_t number);

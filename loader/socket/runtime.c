@@ -86,6 +86,39 @@ struct outcome runtime_run(struct runtime *runtime, struct frame *frame)
 	return (struct outcome){ .fate = verdict == XDP_PASS ? FRAME_PASSED : FRAME_DROPPED };
 }
 
+bool runtime_run_detour(struct runtime *runtime, uint32_t number)
+{
+	uint32_t *state = &runtime->state->detours.states[number % NODE_DETOURS];
+	struct workspace *workspace = runtime->workspace;
+	uint8_t *data = (uint8_t *)workspace + offsetof(struct workspace, header_data);
+	struct run *own = runtime->run;
+
+	machine = runtime;
+
+	struct detour *detour = detour_at(number);
+
+	if (!detour || atomic_load(*state) != DETOUR_WAITING)
+		return false;
+
+	struct frame frame = { .bytes = detour->frame,
+			       .length = (uint32_t)detour->length,
+			       .capacity = sizeof(detour->frame) };
+
+	runtime->run = &detour->run;
+	detour->run.counters.violations = 0;
+	memcpy(data, detour->data, DATA_KEPT);
+	if (machine_choose_functions(runtime, detour->run.job.slot))
+		run_function((struct xdp_md *)&frame);
+	else
+		detour->run.job.failure = SPINET_NO_FUNCTION;
+	memcpy(detour->data, data, DATA_KEPT);
+	if (detour->run.job.order_count)
+		memcpy(detour->work, workspace->work, sizeof(detour->work));
+	runtime->run = own;
+	atomic_swap(*state, DETOUR_DONE);
+	return true;
+}
+
 const struct path *runtime_path(const struct runtime *runtime)
 {
 	return &runtime->run->path;

@@ -57,6 +57,10 @@ void runtime_destroy(struct runtime *runtime);
 /* Runs the program of the frame's device, and all that it tail-calls. */
 struct outcome runtime_run(struct runtime *runtime, struct frame *frame);
 
+/* For a node in XDP: runs the function of that detour, if it is waiting, and says whether it was.
+ */
+bool runtime_run_detour(struct runtime *runtime, uint32_t number);
+
 /* That of the frame which has just been sent. */
 const struct path *runtime_path(const struct runtime *runtime);
 

@@ -52,6 +52,8 @@ static int add_heap(struct host *host, struct errand *errand)
 	int *fds = errand->files.fds;
 
 	remove_heap(host, errand);
+	if (errand->files.count == 1)
+		fds[1] = fds[2] = -1;
 
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fds[0], 0);
 
@@ -66,6 +68,18 @@ static int add_heap(struct host *host, struct errand *errand)
 	if (error)
 		remove_heap(host, errand);
 	return error;
+}
+
+static int serve_detours(struct host *host, struct errand *errand)
+{
+	int *fds = errand->files.fds;
+	const int error = alarm_map(fds[0], &host->detours.alarm);
+
+	if (error)
+		return spinet_fail(error, "the socket engine cannot hear the node: %s",
+				   strerror(-error));
+	host->detours.bell = take_fd(&fds[1]);
+	return host_watch(host, take_fd(&fds[0]), SOURCE_DETOURS, 0);
 }
 
 /* ---- Flows ---- */
@@ -304,6 +318,7 @@ bool serve_call(struct host *host)
 		[CALL_COUNTERS] = read_counters,
 		[CALL_ADD_RING] = add_ring,
 		[CALL_REMOVE_RING] = remove_ring,
+		[CALL_SERVE_DETOURS] = serve_detours,
 	};
 	struct errand errand = { 0 };
 	int error = call_receive(host->files.calls, &errand.call, &errand.files);

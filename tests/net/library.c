@@ -108,6 +108,8 @@ TEST(test_a_fault_holds_only_its_own_message)
 	await_message(channel.receiver, posted, MIB, 1);
 	assert_int_equal(state_number(1, "count", "bytes"), MIB);
 
+	assert_int_equal(status_number(0, "drops malformed"), 0);
+
 	/* Three functions meet one message through the one slot. */
 	assert_succeeds(spinet_bind(channel.receiver->endpoint, "count", NULL));
 	pass_through(&channel, MIB, 3, "count", "deposit", SPINET_OK);
@@ -124,6 +126,82 @@ TEST(test_a_fault_holds_only_its_own_message)
 	release_held(&held);
 	await_message(channel.receiver, held.posted, HELD_LENGTH, HELD_TAG);
 	assert_int_equal(state_number(1, "count~1", "bytes"), MIB + 8 + HELD_LENGTH);
+}
+
+/* Together they want more frames in the process than it has room for. */
+static void check_crowd(struct app *receiver)
+{
+	struct channel channels[4];
+	struct posted posted[ARRAY_SIZE(channels)];
+
+	for (uint32_t i = 0; i < ARRAY_SIZE(channels); i++) {
+		channels[i] = channel_between(app_open(1, NULL), receiver);
+		posted[i] =
+			post_with(receiver, 2 * MIB, RECEIVE_OPTIONS(.tag = i, .function = "mask"));
+	}
+	for (uint32_t i = 0; i < ARRAY_SIZE(channels); i++)
+		send_tagged(&channels[i], 2 * MIB, i);
+	for (uint32_t i = 0; i < ARRAY_SIZE(channels); i++) {
+		await_received(receiver, posted[i], SPINET_OK);
+		assert_masked(&channels[i], posted[i], 2 * MIB, i, 5);
+	}
+}
+
+static void check_filler(void)
+{
+	struct command *receiver = start_spinet(0, "recv", "packed");
+
+	write_text("spread", "a.b.c.");
+	spinet_ok(1, "send", "n0", "spread", "--type", "vector(3, 1, 2, byte)");
+	command_expect(receiver, 0);
+	assert_string_equal(run_ok(NO_HOST, "cat", "packed"), "abc");
+}
+
+/* n1 has one slot, and runs the rest in a process. */
+TEST(test_the_policy_socket)
+{
+	bed_needs_xdp(1, "it is the socket engine already");
+	bed_up((struct lab_config){
+		.topology = { LAB_PAIR, 2 }, .no_load = true, .faults = rough_link });
+	spinet_fails(1, "evict or socket", "load", LAB_INTERFACE, "--when-full", "wait");
+	spinet_ok(0, "load", LAB_INTERFACE, "--engine", bed_engine(0).text);
+	spinet_ok(1, "load", LAB_INTERFACE, "--engine", bed_engine(1).text, "--slots", "1",
+		  "--when-full", "socket");
+	spinet_ok(1, "library", "add", "mask", fixture("mask"), "--set", "key=5");
+	spinet_ok(1, "library", "add", "snoop", fixture("snoop"));
+
+	const struct channel channel = channel_open();
+	const struct posted snooped = post_tagged(channel.sender, 8, 3);
+	const struct posted echoed = post_tagged(channel.sender, MIB, 4);
+
+	pass_through(&channel, 8, 0, "deposit", NULL, SPINET_OK);
+	assert_masked(&channel, pass_through(&channel, MIB, 1, "mask", "count", SPINET_OK), MIB, 1,
+		      5);
+	kill_service(1);
+	assert_masked(&channel, pass_through(&channel, 4 * MIB, 2, "count", "mask", SPINET_OK),
+		      4 * MIB, 2, 5);
+	assert_int_equal(state_number(1, "count", "bytes"), 5 * MIB);
+	app_region(channel.receiver, 0, 8, SPINET_READ)[0] = 42;
+	pass_through(&channel, 8, 3, "snoop", NULL, SPINET_VIOLATION);
+	pass_through(&channel, 8, 3, NULL, "snoop", SPINET_OK);
+	await_received(channel.sender, snooped, SPINET_OK);
+	assert_int_equal(snooped.bytes[0], 42);
+	assert_int_equal(status_number(1, "counters violations"), 1);
+
+	assert_succeeds(spinet_bind(channel.receiver->endpoint, "echo", NULL));
+	await_delivered(channel.sender, send_tagged(&channel, MIB, 4), SPINET_OK);
+	await_message(channel.sender, echoed, MIB, 4);
+	assert_succeeds(spinet_unbind(channel.receiver->endpoint));
+	check_filler();
+	for (const char *const *name = WORDS("mask", "count", "snoop", "pack"); *name; name++)
+		assert_residence(1, *name, "socket");
+	assert_residence(1, "deposit", "resident");
+
+	/* A function that takes the node's locks has to be in the kernel. */
+	pass_through(&channel, 8, 0, "accumulate", NULL, SPINET_OK);
+	assert_residence(1, "deposit", "verified");
+	check_crowd(channel.receiver);
+	await_nothing_in_flight(1);
 }
 
 static void check_names(const struct channel *channel)
@@ -264,6 +342,7 @@ int main(int count, char **arguments)
 	const struct CMUnitTest tests[] = {
 		BED_TEST(test_twelve_functions_take_turns_in_eight_slots),
 		BED_TEST(test_a_fault_holds_only_its_own_message),
+		BED_TEST(test_the_policy_socket),
 		BED_TEST(test_names_guests_and_bindings),
 	};
 

@@ -12,6 +12,7 @@ struct settings {
 	const char *admin_group;
 	uint64_t quota;
 	uint64_t slots;
+	const char *when_full;
 	uint64_t scratchpad;
 	bool json;
 };
@@ -31,6 +32,8 @@ static const struct cli_option options[] = {
 		   "how many library functions are resident at once (default: 128)"),
 	CLI_OPTION(struct settings, scratchpad, size, "scratchpad", "SIZE",
 		   "for the vectors of active messages (default: 4M)"),
+	CLI_OPTION(struct settings, when_full, text, "when-full", "POLICY",
+		   "evict (the default), or socket: run further functions in a process"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
 	{},
 };
@@ -59,7 +62,7 @@ static int load(const void *parsed, const struct cli_list *operands)
 	SPINET_OPTIONS(spinet_load_options, how, .engine = settings->engine, .port = settings->port,
 		       .secret_file = settings->secret, .admin_group = settings->admin_group,
 		       .quota = settings->quota, .slots = settings->slots,
-		       .scratchpad = settings->scratchpad);
+		       .when_full = settings->when_full, .scratchpad = settings->scratchpad);
 	AUTO_FREE char *report = NULL;
 
 	if (spinet_node_load(operands->items, operands->count, &how, &report) < 0)
