@@ -83,7 +83,8 @@ commas = $(subst $() ,$(comma),$(patsubst %,"%",$1))
 
 # Appending to a new archive keeps members of different folders that share a name.
 archive = $(call step,AR) rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
-link = $(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(LIBRARIES) -o $@
+link = $(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(LIBRARIES) \
+	$(TOOL_LIBRARIES) -o $@
 
 $(LIBRARY): $(LIBRARY_OBJECTS) $(BLOBS_OBJECT) $(MANIFEST)
 	$(archive)

@@ -45,3 +45,6 @@ NATIVE_FLAGS := -O2 -g -std=gnu11 -ffreestanding -fPIC -fvisibility=hidden -fsig
 	-Wl,-z,noseparate-code
 
 LIBRARIES := -lxdp -lbpf -ldw -lelf -lmnl -ljansson -lsodium -lpthread -ldl -lm
+
+# The library itself needs none of these.
+TOOL_LIBRARIES := -lyaml

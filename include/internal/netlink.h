@@ -44,6 +44,10 @@ int netlink_exchange(struct mnl_socket *netlink, const union netlink_request *re
 int netlink_add_veth(struct mnl_socket *netlink, const struct veth_end *end,
 		     const struct veth_end *peer);
 
+/* `address` has 4 or 16 bytes. It is usable at once. */
+int netlink_add_address(struct mnl_socket *netlink, uint32_t index, uint8_t family,
+			const void *address, uint8_t prefix);
+
 /* `bridge` is the index of one to join, or 0. */
 int netlink_set_up(struct mnl_socket *netlink, uint32_t index, uint32_t bridge);
 

@@ -17,6 +17,7 @@
 #include <spinet/accumulate.h>
 #include <spinet/active.h>
 #include <spinet/base.h>
+#include <spinet/channel.h>
 #include <spinet/datatype.h>
 #include <spinet/directory.h>
 #include <spinet/endpoint.h>

@@ -103,3 +103,18 @@ int netlink_set_up(struct mnl_socket *netlink, uint32_t index, uint32_t bridge)
 		mnl_attr_put_u32(&request.header, IFLA_MASTER, bridge);
 	return netlink_exchange(netlink, &request, NULL, NULL);
 }
+
+int netlink_add_address(struct mnl_socket *netlink, uint32_t index, uint8_t family,
+			const void *address, uint8_t prefix)
+{
+	union netlink_request request;
+	struct ifaddrmsg *header =
+		netlink_begin(&request, RTM_NEWADDR, NETLINK_CREATE, sizeof(*header));
+
+	header->ifa_family = family;
+	header->ifa_prefixlen = prefix;
+	header->ifa_flags = IFA_F_NODAD;
+	header->ifa_index = index;
+	mnl_attr_put(&request.header, IFA_LOCAL, family == AF_INET ? 4 : 16, address);
+	return netlink_exchange(netlink, &request, NULL, NULL);
+}

@@ -38,7 +38,7 @@ $(FUZZ_ARCHIVE): $(call objects,$(FUZZ_SUPPORT_SOURCES))
 $(FUZZ_PROGRAMS): %: %.o $(FUZZ_ARCHIVE) $(TOOL_ARCHIVE) $(LIBRARY)
 	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $(filter %.o,$^) \
 		-Wl,--start-group $(filter %.a,$^) -Wl,--end-group $(FUZZ_LDFLAGS) \
-		-Wl,--as-needed $(LIBRARIES) -o $@
+		-Wl,--as-needed $(LIBRARIES) $(TOOL_LIBRARIES) -o $@
 
 # support/stage*.c replace what surrounds the node service. ld 2.40 crashes if it wraps a variable
 # whose own object is left out, hence -u.

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "bench/statistics.h"
+#include "cli/cli.h"
 #include "internal/cleanup.h"
 #include "lab/bottleneck.h"
 #include "lab/support.h"
@@ -114,12 +115,12 @@ static void test_rates_as_text(void **state)
 	uint64_t rate = 0;
 
 	(void)state;
-	assert_true(lab_parse_rate("2.5Gb/s", &rate));
+	assert_true(!cli_parse_rate("2.5Gb/s", &rate));
 	assert_int_equal(rate, 2500000000);
-	assert_true(lab_parse_rate("100mbit", &rate));
+	assert_true(!cli_parse_rate("100mbit", &rate));
 	assert_int_equal(rate, 100000000);
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
-		assert_false(lab_parse_rate(wrong[i], &rate));
+		assert_false(!cli_parse_rate(wrong[i], &rate));
 }
 
 static void test_jain_index(void **state)

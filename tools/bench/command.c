@@ -31,6 +31,9 @@
 	X(collectives) \
 	X(kv) \
 	X(order) \
+	X(routing) \
+	X(isochronous) \
+	X(model) \
 	X(overhead) \
 	X(pktgen) \
 	/* end */

@@ -38,7 +38,7 @@ static int adjust_hosts(const struct lab *lab, enum network network,
 		.tx = !lab_is_impaired(config),
 	};
 
-	if (network == NETWORK_NODES)
+	if (network == NETWORK_NODES || config->fabric)
 		return 0;
 	if (network == NETWORK_SERVER)
 		return unload_client(lab);
@@ -54,9 +54,10 @@ const struct lab *labs_make_path(const struct bench *bench, enum network network
 	const uint32_t hosts = path->topology.hosts;
 	const struct lab *lab = name_lab(bench, network);
 	const bool has_nodes = network == NETWORK_NODES || network == NETWORK_SERVER;
-	const enum lab_kind fabric = has_nodes ? LAB_SWITCH : LAB_BRIDGE;
+	const enum lab_kind kind = has_nodes ? LAB_SWITCH : LAB_BRIDGE;
 	const struct lab_config config = {
-		.topology = { hosts == 2 ? LAB_PAIR : fabric, hosts },
+		.topology = { hosts == 2 ? LAB_PAIR : kind, hosts },
+		.fabric = path->fabric,
 		.faults = path->faults,
 		.link = path->link,
 		.slots = path->slots,

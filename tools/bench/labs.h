@@ -20,7 +20,7 @@ enum network {
 /* Returns NULL if it fails. The lab lasts until the benchmark ends or makes another of its kind. */
 const struct lab *labs_make(const struct bench *bench, enum network network, uint32_t hosts);
 
-/* The same, with the number of hosts, the faults, the link and the slots of `path`. */
+/* The same, with the hosts or the fabric, the faults, the link and the slots of `path`. */
 const struct lab *labs_make_path(const struct bench *bench, enum network network,
 				 const struct lab_config *path);
 

@@ -68,6 +68,8 @@ cli_parser cli_parse_size;    /* uint64_t, in bytes: 512, 64K, 3M, 1G */
 cli_parser cli_parse_time;    /* uint64_t, in nanoseconds: 50us, 10ms, 1.5s */
 cli_parser cli_parse_percent; /* double, from 0 to 1: 0.5% gives 0.005 */
 cli_parser cli_parse_port;    /* uint16_t, from 1 to 65535 */
+cli_parser cli_parse_rate;    /* uint64_t, in bits a second: 100Mb/s, 2.5Gbit */
+cli_parser cli_parse_real;    /* double */
 
 struct cli_option {
 	const char *name;	/* without the dashes */

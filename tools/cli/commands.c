@@ -22,6 +22,7 @@
 	X(sensor) \
 	X(trace) \
 	X(directory) \
+	X(apply) \
 	X(grant) \
 	X(revoke) \
 	X(send) \
@@ -34,6 +35,9 @@
 	X(order) \
 	X(kv) \
 	X(mpi) \
+	X(fabric) \
+	X(router) \
+	X(model) \
 	X(lab) \
 	X(bench) \
 	X(demo) \

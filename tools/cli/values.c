@@ -1,5 +1,6 @@
 /* The parsers of option values. None changes its field when it refuses the text. */
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 
 #include "cli/cli.h"
@@ -157,5 +158,41 @@ const char *cli_parse_percent(const char *text, void *field)
 	    (strcmp(text + length, "%") != 0 && strcmp(text, "0") != 0))
 		return "a percentage from 0% to 100%, such as 0.5%";
 	*(double *)field = percent / 100;
+	return NULL;
+}
+
+static bool read_rate(const char *text, uint64_t *rate)
+{
+	static const char prefixes[] = "kmg";
+	static const double scales[] = { 1e3, 1e6, 1e9 };
+	const char *unit = text + strspn(text, "0123456789.");
+	const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
+	char *end;
+	double value = strtod(text, &end);
+
+	/* Not "MB/s" or a bare "M", which elsewhere are bytes. */
+	if (!prefix || end != unit ||
+	    (strcmp(unit + 1, "b/s") != 0 && strcmp(unit + 1, "bit") != 0))
+		return false;
+	value *= scales[prefix - prefixes];
+	if (value < 1 || value >= 0x1p63)
+		return false;
+	*rate = (uint64_t)llround(value);
+	return true;
+}
+
+const char *cli_parse_rate(const char *text, void *field)
+{
+	return read_rate(text, field) ? NULL : "a rate such as 500kb/s, 100Mb/s or 1.5Gb/s";
+}
+
+const char *cli_parse_real(const char *text, void *field)
+{
+	char *end;
+	const double value = strtod(text, &end);
+
+	if (end == text || *end || !(fabs(value) <= 1e15))
+		return "a number such as 12, -0.5 or 2e3";
+	*(double *)field = value;
 	return NULL;
 }

@@ -4,6 +4,7 @@
 #include "cli/json.h"
 #include "lab/delay_line.h"
 #include "lab/support.h"
+#include "router/config.h"
 
 struct settings {
 	const char *name;
@@ -16,11 +17,6 @@ const char *cli_parse_lab_name(const char *text, void *field)
 	if (!lab_is_name(text))
 		return "a letter or digit, then up to 47 letters, digits, '-', '_' and '.'";
 	return cli_parse_text(text, field);
-}
-
-static const char *cli_parse_rate(const char *text, void *field)
-{
-	return lab_parse_rate(text, field) ? NULL : "a rate such as 500kb/s, 100Mb/s or 1.5Gb/s";
 }
 
 #define OPTION(...) CLI_OPTION(struct settings, __VA_ARGS__)
@@ -38,6 +34,8 @@ static const struct cli_option up_options[] = {
 	       "the nodes' engines, dealt in turn (default: the best)"),
 	OPTION(config.slots, count, "slots", "N", "the nodes' slots for functions"),
 	CLI_FLAG(struct settings, config.no_load, "no-load", "load no nodes"),
+	OPTION(config.routing, routing, "routing", "R",
+	       "a fabric's: min (default), valiant or ugal"),
 	OPTION(config.mtu, u32, "mtu", "N", "the MTU of every link (default: 1500)"),
 	OPTION(config.queues, u32, "queues", "N", "the queues of every link (default: 1)"),
 	OPTION(config.link.delay_ns, time, "delay", "T", "delay each packet by T, each way"),
@@ -72,21 +70,29 @@ static int run_up(const void *parsed, const struct cli_list *operands)
 {
 	const struct settings *settings = parsed;
 	const struct lab lab = lab_of(settings);
+	const char *name = operands->items[0];
 	struct lab_config config = settings->config;
 	int error;
 
-	if (!lab_parse_topology(operands->items[0], &config.topology))
-		return cli_wrong_call("topology '%s': expected pair, switch:N, bridge:N or "
-				      "router:N, with N from 1 to %d",
-				      operands->items[0], LAB_MAX_HOSTS);
+	if (topology_is_named(name) ||
+	    (!strchr(name, ':') && strcmp(name, "pair") != 0 && access(name, F_OK) == 0))
+		config.fabric = name;
+	else if (!lab_parse_topology(name, &config.topology))
+		return cli_wrong_call(
+			"topology '%s': expected pair, switch:N, bridge:N or router:N, "
+			"with N from 1 to %d; or " TOPOLOGY_FORMS,
+			name, LAB_MAX_HOSTS);
+	if (config.routing && !config.fabric)
+		return cli_wrong_call("--routing is for a fabric: " TOPOLOGY_FORMS);
 	if ((config.engine || config.slots) && config.no_load)
 		return cli_wrong_call("--%s has no meaning with --no-load; drop one of them",
 				      config.engine ? "engine" : "slots");
 	error = lab_up(&lab, &config);
+	if (!error)
+		error = lab_read_topology(&lab, &config.topology);
 	if (error)
 		return error == -EINVAL ? CLI_WRONG_CALL : CLI_FAILURE;
-	printf("lab '%s' is up: %s, hosts n0 to n%u\n", lab.name, operands->items[0],
-	       config.topology.hosts - 1);
+	printf("lab '%s' is up: %s, hosts n0 to n%u\n", lab.name, name, config.topology.hosts - 1);
 	return CLI_SUCCESS;
 }
 
@@ -149,9 +155,8 @@ static json_t *counts_json(const struct lab_counts *counts)
 
 static json_t *status_json(const char *name, const struct lab_status *status)
 {
-	return json_pack("{ss ss so so}", "lab", name, "topology",
-			 lab_topology_text(&status->topology).text, "hosts",
-			 hosts_json(status->topology.hosts), "packets",
+	return json_pack("{ss so so so}", "lab", name, "topology", json_any_text(status->name),
+			 "hosts", hosts_json(status->topology.hosts), "packets",
 			 counts_json(&status->counts));
 }
 
@@ -159,7 +164,7 @@ static void print_status(const char *name, const struct lab_status *status)
 {
 	const struct lab_counts *counts = &status->counts;
 
-	printf("lab '%s': %s\n", name, lab_topology_text(&status->topology).text);
+	printf("lab '%s': %s\n", name, status->name);
 	for (uint32_t host = 0; host < status->topology.hosts; host++) {
 		const struct lab_address address = lab_host_address(host);
 
@@ -204,7 +209,8 @@ static const struct cli_command up_command = {
 	.details =
 		"TOPOLOGY is pair (one veth pair), switch:N (an XDP switch), bridge:N (a Linux\n"
 		"bridge) or router:N (a Linux router), with up to 64 hosts. They are n0, n1, ...,\n"
-		"and each has eth0. Faults hit each packet in each direction.",
+		"and each has eth0. Faults hit each packet in each direction. With a topology of\n"
+		"`spinet fabric`, such as slimfly:5, each host is a router too.",
 	.min_operands = 1,
 	.max_operands = 1,
 	.options = up_options,

@@ -1,11 +1,13 @@
 /* A lab's life. Its folder is the claim on its name, and is locked while the lab is changed. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "internal/cleanup.h"
 #include "lab/bottleneck.h"
 #include "lab/interruptions.h"
+#include "lab/multihomed.h"
 #include "lab/network.h"
 #include "lab/outlet.h"
 #include "lab/residents.h"
@@ -16,6 +18,11 @@
 #define LEAST_MTU   1280 /* IPv6's */
 #define MOST_MTU    65535
 #define MOST_QUEUES 64
+
+/* About what each takes of the machine's memory. */
+#define HOST_MIB  2
+#define NODE_MIB  36
+#define CABLE_MIB 1
 
 #define LONGEST_DELAY_NS (10 * SECOND_NS)
 #define LEAST_BUFFER	 ((uint64_t)4 << 10) /* any frame fits */
@@ -82,6 +89,30 @@ static int check_config(const struct lab_config *config)
 	return check_link(&config->link) < 0 ? -EINVAL : check_engines(config->engine);
 }
 
+static int check_memory(const struct lab_config *config, uint32_t cables)
+{
+	const uint64_t each = config->no_load ? HOST_MIB : HOST_MIB + NODE_MIB;
+	const uint64_t needed = config->topology.hosts * each + cables * CABLE_MIB;
+	AUTO_FCLOSE FILE *file = fopen("/proc/meminfo", "re");
+	static const char key[] = "MemAvailable:";
+	char line[128];
+
+	while (file && fgets(line, sizeof(line), file)) {
+		if (strncmp(line, key, strlen(key)) != 0)
+			continue;
+
+		const uint64_t free = strtoull(line + strlen(key), NULL, 10) >> 10;
+
+		if (free < needed)
+			return lab_fail(ENOMEM,
+					"%u hosts need about %" PRIu64
+					" MiB, and this machine has %" PRIu64
+					" available; make a smaller lab",
+					config->topology.hosts, needed, free);
+	}
+	return 0;
+}
+
 static int create_folder(const struct lab *lab)
 {
 	const struct lab_text path = lab_path(lab, "");
@@ -143,22 +174,27 @@ static int write_hosts(const struct lab *lab, uint32_t hosts)
 }
 
 /* The topology comes last, since it is what marks the network as whole. */
-static int write_files(const struct lab *lab, const struct lab_topology *topology)
+static int write_files(const struct lab *lab, const struct lab_config *config)
 {
+	const struct lab_text kind = lab_topology_text(&config->topology);
+	char text[2 * sizeof(kind.text)];
 	const struct lab_text scratch = lab_path(lab, "sys");
-	const int error = write_hosts(lab, topology->hosts);
+	const int error = write_hosts(lab, config->topology.hosts);
 
 	if (error)
 		return error;
 	if (mkdir(scratch.text, 0755) < 0)
 		return lab_fail_errno("cannot make %s", scratch.text);
-	return write_file(lab, "topology", lab_topology_text(topology).text);
+	snprintf(text, sizeof(text), "%s\n%.126s", kind.text,
+		 config->fabric ? config->fabric : kind.text);
+	return write_file(lab, "topology", text);
 }
 
 static int remove_folder(const struct lab *lab)
 {
 	static const char *const entries[] = { "topology", "hosts", "sys", "" };
 
+	multihomed_remove_files(lab);
 	for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
 		const struct lab_text path = lab_path(lab, entries[i]);
 
@@ -170,12 +206,16 @@ static int remove_folder(const struct lab *lab)
 	return 0;
 }
 
-static int build(const struct lab *lab, const struct lab_config *config)
+static int build(const struct lab *lab, const struct lab_config *config,
+		 const struct topology *fabric)
 {
-	int error = network_create(lab, config);
+	int error = config->fabric ? network_create_multihomed(lab, config, fabric) :
+				     network_create(lab, config);
 
 	if (!error)
-		error = write_files(lab, &config->topology);
+		error = write_files(lab, config);
+	if (!error && config->fabric)
+		error = multihomed_start(lab, config, fabric);
 	if (!error && lab_needs_delay_line(config))
 		error = spawn_delay_line(lab);
 	if (!error && !config->no_load)
@@ -196,7 +236,7 @@ static int demolish(const struct lab *lab)
 }
 
 static int build_or_undo(const struct lab *lab, const struct lab_config *config,
-			 const struct interruptions *interruptions)
+			 const struct topology *fabric, const struct interruptions *interruptions)
 {
 	int error = create_folder(lab);
 	AUTO_CLOSE int lock = error ? error : lock_folder(lab);
@@ -205,7 +245,7 @@ static int build_or_undo(const struct lab *lab, const struct lab_config *config,
 		return lab_fail(ENOENT, "lab '%s' was removed while it was being made", lab->name);
 	if (lock < 0)
 		return lock;
-	error = build(lab, config);
+	error = build(lab, config, fabric);
 	if (!error && interruptions_are_pending(interruptions))
 		error = lab_fail(EINTR, "interrupted; removing lab '%s'", lab->name);
 	if (error)
@@ -216,6 +256,7 @@ static int build_or_undo(const struct lab *lab, const struct lab_config *config,
 int lab_up(const struct lab *lab, const struct lab_config *config)
 {
 	struct lab_config complete = *config;
+	AUTO_TOPOLOGY struct topology fabric = { 0 };
 	struct interruptions interruptions;
 	int error;
 
@@ -223,14 +264,18 @@ int lab_up(const struct lab *lab, const struct lab_config *config)
 	complete.queues = config->queues ? config->queues : 1;
 	if (config->link.rate && !config->link.buffer)
 		complete.link.buffer = bottleneck_default_buffer(&config->link);
-	error = check_config(&complete);
+	error = config->fabric ? multihomed_plan(&complete, &fabric) : 0;
+	if (!error)
+		error = check_config(&complete);
+	if (!error)
+		error = check_memory(&complete, fabric.cable_count);
 	if (!error)
 		error = check_lab(lab);
 	if (error)
 		return error;
 
 	interruptions_defer(&interruptions);
-	error = build_or_undo(lab, &complete, &interruptions);
+	error = build_or_undo(lab, &complete, &fabric, &interruptions);
 	interruptions_allow(&interruptions);
 	return error;
 }

@@ -26,6 +26,7 @@ enum lab_kind {
 	LAB_SWITCH,
 	LAB_BRIDGE,
 	LAB_ROUTER,
+	LAB_MULTIHOMED,
 };
 
 struct lab_topology {
@@ -52,6 +53,8 @@ struct lab_link {
 
 struct lab_config {
 	struct lab_topology topology;
+	const char *fabric; /* in its place: a topology as for `spinet fabric` */
+	uint32_t routing;   /* of that fabric: an enum routing */
 	struct lab_faults faults;
 	struct lab_link link;
 	const char *engine; /* NULL for the best; a comma list is dealt to the hosts in turn */
@@ -76,6 +79,7 @@ struct lab_counts {
 
 struct lab_status {
 	struct lab_topology topology;
+	char name[128]; /* of the topology */
 	struct lab_counts counts;
 };
 
@@ -132,7 +136,6 @@ int lab_set_host_threaded(const struct lab *lab, uint32_t host, bool on);
 /* These print nothing. A topology is "pair" or like "switch:4"; a host is "nN". */
 bool lab_parse_topology(const char *text, struct lab_topology *topology);
 bool lab_parse_host(const char *text, uint32_t *host);
-bool lab_parse_rate(const char *text, uint64_t *rate); /* "100Mb/s", "2.5Gbit" */
 bool lab_is_name(const char *text);
 
 #endif

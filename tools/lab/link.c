@@ -1,10 +1,6 @@
 #include "lab/link.h"
 
-#include <net/if.h>
-#include <sys/ioctl.h>
-
-#include <linux/ethtool.h>
-#include <linux/sockios.h>
+#include <fcntl.h>
 
 #include "lab/support.h"
 
@@ -112,16 +108,10 @@ static uint8_t prefix_length(uint8_t family, enum link_subnet subnet)
 static int add_address(struct mnl_socket *netlink, uint32_t index, uint8_t family,
 		       const struct lab_address *address, enum link_subnet subnet)
 {
-	union netlink_request request;
-	struct ifaddrmsg *header =
-		netlink_begin(&request, RTM_NEWADDR, NETLINK_CREATE, sizeof(*header));
-
-	header->ifa_family = family;
-	header->ifa_prefixlen = prefix_length(family, subnet);
-	header->ifa_flags = IFA_F_NODAD;
-	header->ifa_index = index;
-	put_ip(&request, IFA_LOCAL, family, address);
-	return netlink_exchange(netlink, &request, NULL, NULL);
+	return netlink_add_address(netlink, index, family,
+				   family == AF_INET ? (const void *)&address->ipv4 :
+						       &address->ipv6,
+				   prefix_length(family, subnet));
 }
 
 static int add_neighbour(struct mnl_socket *netlink, uint32_t index, uint8_t family,
@@ -158,7 +148,7 @@ static int add_route(struct mnl_socket *netlink, uint32_t index, uint8_t family,
 	return netlink_exchange(netlink, &request, NULL, NULL);
 }
 
-static bool kernel_has_ipv6(void)
+bool link_has_ipv6(void)
 {
 	return access("/proc/sys/net/ipv6", F_OK) == 0;
 }
@@ -168,8 +158,8 @@ int link_add_address(struct mnl_socket *netlink, uint32_t index, const struct la
 {
 	const int error = add_address(netlink, index, AF_INET, address, subnet);
 
-	return error || !kernel_has_ipv6() ? error :
-					     add_address(netlink, index, AF_INET6, address, subnet);
+	return error || !link_has_ipv6() ? error :
+					   add_address(netlink, index, AF_INET6, address, subnet);
 }
 
 static int add_routes(struct mnl_socket *netlink, uint32_t index, uint16_t role,
@@ -177,8 +167,8 @@ static int add_routes(struct mnl_socket *netlink, uint32_t index, uint16_t role,
 {
 	const int error = add_route(netlink, index, AF_INET, role, address);
 
-	return error || !kernel_has_ipv6() ? error :
-					     add_route(netlink, index, AF_INET6, role, address);
+	return error || !link_has_ipv6() ? error :
+					   add_route(netlink, index, AF_INET6, role, address);
 }
 
 int link_add_route(struct mnl_socket *netlink, uint32_t index, const struct lab_address *host)
@@ -196,16 +186,17 @@ int link_add_neighbour(struct mnl_socket *netlink, uint32_t index,
 {
 	const int error = add_neighbour(netlink, index, AF_INET, address);
 
-	return error || !kernel_has_ipv6() ? error :
-					     add_neighbour(netlink, index, AF_INET6, address);
+	return error || !link_has_ipv6() ? error : add_neighbour(netlink, index, AF_INET6, address);
 }
 
-int link_set_feature(const char *name, uint32_t command, bool on)
+int link_set_sysctl(const char *name, const char *value)
 {
-	struct ethtool_value value = { .cmd = command, .data = on };
-	struct ifreq request = { .ifr_data = (void *)&value };
-	AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	char path[128];
+	AUTO_CLOSE int fd = -1;
 
-	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", name);
-	return fd < 0 || ioctl(fd, SIOCETHTOOL, &request) < 0 ? -errno : 0;
+	snprintf(path, sizeof(path), "/proc/sys/net/%s", name);
+	fd = open(path, O_WRONLY | O_CLOEXEC);
+	if (fd < 0 ? errno != ENOENT : write(fd, value, strlen(value)) < 0)
+		return lab_fail_errno("cannot set %s", path);
+	return 0;
 }

@@ -2,6 +2,7 @@
 #ifndef SPINET_LAB_LINK_H
 #define SPINET_LAB_LINK_H
 
+#include "internal/ethtool.h"
 #include "internal/netlink.h"
 #include "lab/lab.h"
 
@@ -36,7 +37,10 @@ int link_add_gateway(struct mnl_socket *netlink, uint32_t index, const struct la
 int link_add_neighbour(struct mnl_socket *netlink, uint32_t index,
 		       const struct lab_address *address);
 
-/* `command` is ETHTOOL_SGRO or the like. Acts in the calling thread's network namespace. */
-int link_set_feature(const char *name, uint32_t command, bool on);
+bool link_has_ipv6(void);
+
+/* Under /proc/sys/net; says why if it fails. One that is absent belongs to a part of the kernel
+ * that is too. */
+int link_set_sysctl(const char *name, const char *value);
 
 #endif

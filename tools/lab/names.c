@@ -2,7 +2,6 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <limits.h>
-#include <math.h>
 
 #include "internal/cleanup.h"
 #include "lab/layout.h"
@@ -15,10 +14,8 @@
 _Static_assert(LAB_MAX_HOSTS == FABRIC_PORTS, "each host has a port");
 
 static const char *const kind_names[] = {
-	[LAB_PAIR] = "pair",
-	[LAB_SWITCH] = "switch",
-	[LAB_BRIDGE] = "bridge",
-	[LAB_ROUTER] = "router",
+	[LAB_PAIR] = "pair",	 [LAB_SWITCH] = "switch",     [LAB_BRIDGE] = "bridge",
+	[LAB_ROUTER] = "router", [LAB_MULTIHOMED] = "fabric",
 };
 
 /* Reads "PREFIX12", with no sign, space or leading zero. */
@@ -60,26 +57,6 @@ struct lab_text lab_topology_text(const struct lab_topology *topology)
 		snprintf(name.text, sizeof(name.text), "%s:%u", kind_names[topology->kind],
 			 topology->hosts);
 	return name;
-}
-
-bool lab_parse_rate(const char *text, uint64_t *rate)
-{
-	static const char prefixes[] = "kmg";
-	static const double scales[] = { 1e3, 1e6, 1e9 };
-	const char *unit = text + strspn(text, "0123456789.");
-	const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
-	char *end;
-	double value = strtod(text, &end);
-
-	/* Not "MB/s" or a bare "M", which elsewhere are bytes. */
-	if (!prefix || end != unit ||
-	    (strcmp(unit + 1, "b/s") != 0 && strcmp(unit + 1, "bit") != 0))
-		return false;
-	value *= scales[prefix - prefixes];
-	if (value < 1 || value >= 0x1p63)
-		return false;
-	*rate = (uint64_t)llround(value);
-	return true;
 }
 
 struct lab_text lab_host_engine(const char *engines, uint32_t host)
@@ -150,6 +127,23 @@ struct lab_address lab_host_address(uint32_t host)
 	return address;
 }
 
+static bool parse_stored(const char *text, struct lab_topology *topology)
+{
+	topology->kind = LAB_MULTIHOMED;
+	return parse_numbered(text, "fabric:", &topology->hosts) ||
+	       lab_parse_topology(text, topology);
+}
+
+/* The file has the kind and the hosts on one line, and then the name. */
+struct lab_text lab_read_topology_name(const struct lab *lab)
+{
+	AUTO_FCLOSE FILE *file = fopen(lab_path(lab, "topology").text, "re");
+	struct lab_text name;
+
+	return file && fscanf(file, "%*s %127[^\n]", name.text) == 1 ? name :
+								       (struct lab_text){ "" };
+}
+
 int lab_read_topology(const struct lab *lab, struct lab_topology *topology)
 {
 	AUTO_FCLOSE FILE *file = NULL;
@@ -161,7 +155,7 @@ int lab_read_topology(const struct lab *lab, struct lab_topology *topology)
 		return lab_fail(ENOENT, "there is no lab '%s'; make it with 'spinet lab up'",
 				lab->name);
 	file = fopen(lab_path(lab, "topology").text, "re");
-	if (!file || fscanf(file, "%31s", text) != 1 || !lab_parse_topology(text, topology))
+	if (!file || fscanf(file, "%31s", text) != 1 || !parse_stored(text, topology))
 		return lab_fail(ENOENT,
 				"lab '%s' is half-made; remove it with 'spinet lab down --lab %s'",
 				lab->name, lab->name);

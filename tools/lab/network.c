@@ -1,18 +1,15 @@
 #include "lab/network.h"
 
 #include <fcntl.h>
-#include <linux/ethtool.h>
 
 #include "lab/fabric.h"
 #include "lab/link.h"
+#include "lab/multihomed.h"
 #include "lab/outlet.h"
 #include "lab/place.h"
 
 #define LOOPBACK_INDEX 1
 #define BRIDGE_INDEX   2
-
-/* All namespaces share one table of learnt neighbours, which by default is thinned from 128 on. */
-#define MOST_HOSTS_THAT_LEARN 8
 
 #define CARRIER_TIMEOUT_NS (10 * SECOND_NS)
 
@@ -45,29 +42,8 @@ static bool is_routed(const struct lab_config *config)
  */
 static bool learns_neighbours(const struct lab_config *config)
 {
-	return config->topology.hosts <= MOST_HOSTS_THAT_LEARN && config->faults.corrupt == 0 &&
+	return config->topology.hosts <= LAB_MOST_HOSTS_THAT_LEARN && config->faults.corrupt == 0 &&
 	       !(is_routed(config) && lab_needs_delay_line(config));
-}
-
-static struct lab_text port_name(uint32_t host)
-{
-	struct lab_text name;
-
-	snprintf(name.text, sizeof(name.text), "port%u", host);
-	return name;
-}
-
-/* A setting that is absent belongs to a part of the kernel that is absent too. */
-static int set_sysctl(const char *name, const char *value)
-{
-	char path[128];
-	AUTO_CLOSE int fd = -1;
-
-	snprintf(path, sizeof(path), "/proc/sys/net/%s", name);
-	fd = open(path, O_WRONLY | O_CLOEXEC);
-	if (fd < 0 ? errno != ENOENT : write(fd, value, strlen(value)) < 0)
-		return lab_fail_errno("cannot set %s", path);
-	return 0;
 }
 
 struct setting {
@@ -107,7 +83,7 @@ static int create_place(const struct lab *lab, uint32_t place, const struct sett
 	if (previous < 0)
 		return previous;
 	for (; settings->name && !error; settings++)
-		error = set_sysctl(settings->name, settings->value);
+		error = link_set_sysctl(settings->name, settings->value);
 	return error;
 }
 
@@ -129,7 +105,7 @@ static int add_cable(const struct lab *lab, const struct lab_config *config, uin
 	const struct lab_address address = lab_host_address(host);
 	const struct lab_address other_address =
 		lab_host_address(other == LAB_FABRIC ? LAB_GATEWAY : other);
-	const struct lab_text port = port_name(host);
+	const struct lab_text port = multihomed_port(host);
 	const bool to_fabric = other == LAB_FABRIC;
 	AUTO_CLOSE int host_fd = open_network(lab, host);
 	AUTO_CLOSE int other_fd = open_network(lab, other);
@@ -219,10 +195,10 @@ static int configure_host(const struct lab *lab, const struct lab_config *config
 		error = netlink_set_up(netlink, host_index(host), 0);
 	/* A veth takes frames from XDP only while it has GRO or a program. */
 	if (!error)
-		error = link_set_feature(LAB_INTERFACE, ETHTOOL_SGRO, true);
+		error = ethtool_set(LAB_INTERFACE, ETHTOOL_SGRO, true);
 	/* A checksum left for hardware to finish neither survives a redirect nor shows a flip. */
 	if (!error && has_program(config))
-		error = link_set_feature(LAB_INTERFACE, ETHTOOL_STXCSUM, false);
+		error = ethtool_set(LAB_INTERFACE, ETHTOOL_STXCSUM, false);
 	if (!error)
 		error = address_host(netlink, config, host);
 	return error ? lab_fail_with(-error, "cannot configure " LAB_INTERFACE " of n%u", host) : 0;
@@ -243,7 +219,7 @@ static int configure_ports(struct mnl_socket *netlink, const struct lab_config *
 
 		error = netlink_set_up(netlink, port, bridge);
 		if (!error && (bridge || is_routed(config)))
-			error = link_set_feature(port_name(host).text, ETHTOOL_SGRO, true);
+			error = ethtool_set(multihomed_port(host).text, ETHTOOL_SGRO, true);
 		if (!error && is_routed(config))
 			error = address_end(netlink, config, port, &gateway, &address);
 	}
@@ -267,6 +243,7 @@ static int configure_fabric(const struct lab *lab, const struct lab_config *conf
 	return !error && has_program(config) ? fabric_attach(config) : error;
 }
 
+/* The index 0 is that of the host's interface. */
 static int get_state(const struct lab *lab, uint32_t place, uint32_t index,
 		     struct link_state *state)
 {
@@ -276,7 +253,7 @@ static int get_state(const struct lab *lab, uint32_t place, uint32_t index,
 
 	if (!netlink)
 		return -EIO;
-	error = link_get_state(netlink, index, state);
+	error = link_get_state(netlink, index ? index : if_nametoindex(LAB_INTERFACE), state);
 	if (error)
 		return lab_fail_with(-error, "cannot read the link of %s",
 				     lab_place_name(place).text);
@@ -325,6 +302,16 @@ static int create_fabric(const struct lab *lab, const struct lab_config *config)
 	if (!error)
 		error = for_each_host(lab, config, add_port);
 	return error ? error : configure_fabric(lab, config);
+}
+
+int network_create_multihomed(const struct lab *lab, const struct lab_config *config,
+			      const struct topology *topology)
+{
+	int error = for_each_host(lab, config, create_host);
+
+	if (!error && topology->buses)
+		error = create_place(lab, LAB_FABRIC, fabric_settings);
+	return error ? error : multihomed_cable(lab, config, topology);
 }
 
 int network_create(const struct lab *lab, const struct lab_config *config)
@@ -376,7 +363,7 @@ int network_remove(const struct lab *lab)
 int network_sent_packets(const struct lab *lab, uint32_t host, uint64_t *packets)
 {
 	struct link_state state = {};
-	const int error = get_state(lab, host, host_index(host), &state);
+	const int error = get_state(lab, host, 0, &state);
 
 	*packets = state.sent_packets;
 	return error;
@@ -385,7 +372,7 @@ int network_sent_packets(const struct lab *lab, uint32_t host, uint64_t *packets
 /* A veth whose peer has an XDP program has no TSO to switch off. */
 static int set_tso(bool on)
 {
-	const int error = link_set_feature(LAB_INTERFACE, ETHTOOL_STSO, on);
+	const int error = ethtool_set(LAB_INTERFACE, ETHTOOL_STSO, on);
 
 	return error == -EOPNOTSUPP && !on ? 0 : error;
 }
@@ -397,12 +384,12 @@ int lab_set_offloads(const struct lab *lab, uint32_t host, const struct lab_offl
 
 	if (previous < 0)
 		return previous;
-	error = link_set_feature(LAB_INTERFACE, ETHTOOL_STXCSUM, offloads->tx);
+	error = ethtool_set(LAB_INTERFACE, ETHTOOL_STXCSUM, offloads->tx);
 	if (!error)
 		error = set_tso(offloads->tso);
 	if (!error)
-		error = link_set_feature(LAB_INTERFACE, ETHTOOL_SGSO, offloads->gso);
+		error = ethtool_set(LAB_INTERFACE, ETHTOOL_SGSO, offloads->gso);
 	if (!error)
-		error = link_set_feature(LAB_INTERFACE, ETHTOOL_SGRO, offloads->gro);
+		error = ethtool_set(LAB_INTERFACE, ETHTOOL_SGRO, offloads->gro);
 	return error ? lab_fail_with(-error, "cannot set the offloads of n%u", host) : 0;
 }

@@ -29,6 +29,7 @@ struct child {
 /* A command for each host. */
 struct job {
 	const char *words[2];
+	const char *folder;  /* of a file for each host, or NULL */
 	const char *engines; /* for --engine, or NULL */
 	uint64_t slots;	     /* for --slots, or 0 */
 	uint32_t hosts;
@@ -116,7 +117,12 @@ static int start_on_host(const struct lab *lab, const struct job *job, uint32_t 
 				  name.text,   lab->binary, job->words[0], job->words[1] };
 	const char **next = &words[9];
 	char slots[24];
+	char file[2 * sizeof(name.text)];
 
+	if (job->folder) {
+		snprintf(file, sizeof(file), "%s/n%u.yaml", job->folder, host);
+		*next++ = file;
+	}
 	snprintf(slots, sizeof(slots), "%llu", (unsigned long long)job->slots);
 	if (job->engines) {
 		*next++ = "--engine";
@@ -183,6 +189,17 @@ int spawn_load(const struct lab *lab, const struct lab_config *config)
 	for (uint32_t host = 0; host < job.hosts && !error; host++)
 		error = grant_lab(lab, host);
 	return error;
+}
+
+int spawn_routers(const struct lab *lab, uint32_t hosts, const char *folder)
+{
+	const struct job job = { .words = { "router", "start" },
+				 .folder = folder,
+				 .hosts = hosts,
+				 .at_once = MOST_AT_ONCE,
+				 .timeout_ms = START_TIMEOUT_MS };
+
+	return run_on_hosts(lab, &job);
 }
 
 void spawn_unload(const struct lab *lab)

@@ -10,6 +10,9 @@ int spawn_load(const struct lab *lab, const struct lab_config *config);
 /* Tries every host, and minds no failure: a host need not have a node. */
 void spawn_unload(const struct lab *lab);
 
+/* `folder` has their files. */
+int spawn_routers(const struct lab *lab, uint32_t hosts, const char *folder);
+
 int spawn_delay_line(const struct lab *lab);
 
 #endif

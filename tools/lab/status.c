@@ -51,6 +51,7 @@ int lab_status(const struct lab *lab, struct lab_status *status)
 
 	*status = (struct lab_status){};
 	error = lab_read_topology(lab, &status->topology);
+	snprintf(status->name, sizeof(status->name), "%s", lab_read_topology_name(lab).text);
 	if (!error && place_exists(lab, LAB_FABRIC))
 		error = count_faults(lab, &status->counts);
 	return error ? error : count_forwarded(lab, status->topology.hosts, &status->counts);

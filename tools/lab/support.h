@@ -18,6 +18,9 @@
 /* The number that gives lab_host_address() the router's addresses, which all its ports share. */
 #define LAB_GATEWAY 253
 
+/* All namespaces share one table of learnt neighbours, which by default is thinned from 128 on. */
+#define LAB_MOST_HOSTS_THAT_LEARN 8
+
 /* Each prints a message and gives a negative errno. lab_fail_with() appends its description. */
 #define lab_fail(error, ...) (cli_note(__VA_ARGS__), -(error))
 #define lab_fail_with(error, format, ...)                                  \
@@ -46,12 +49,13 @@ extern const struct cli_command lab_mpirun_command;
 int lab_check_name(const struct lab *lab);
 /* Fails, with advice, unless the network of the lab is whole. */
 int lab_read_topology(const struct lab *lab, struct lab_topology *topology);
+struct lab_text lab_read_topology_name(const struct lab *lab);
 int lab_check_host(const struct lab *lab, uint32_t host);
 
 static inline bool lab_needs_delay_line(const struct lab_config *config)
 {
 	return config->faults.duplicate > 0 || config->faults.reorder > 0 ||
-	       config->link.delay_ns || config->link.rate;
+	       config->link.delay_ns || (config->link.rate && !config->fabric);
 }
 
 static inline bool lab_is_impaired(const struct lab_config *config)

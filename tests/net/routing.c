@@ -1,0 +1,235 @@
+/* Routers in XDP: their ways, by their own counters, and what crosses them. */
+#include <signal.h>
+#include <sys/socket.h>
+
+#include "lab/multihomed.h"
+#include "support/fabrics.h"
+#include "support/files.h"
+#include "support/sockets.h"
+
+#define PORT 9000
+
+static struct sockaddr_in address_of(uint32_t host)
+{
+	return (struct sockaddr_in){ AF_INET, htons(PORT), lab_host_address(host).ipv4, { 0 } };
+}
+
+static void send_to(int fd, uint32_t host, size_t length)
+{
+	static const uint8_t bytes[1472];
+	const struct sockaddr_in address = address_of(host);
+
+	assert_int_equal(sendto(fd, bytes, length, 0, (const void *)&address, sizeof(address)),
+			 length);
+}
+
+/* A datagram of the full MTU from each host to each other. */
+static void cross_all_pairs(uint32_t hosts)
+{
+	int sockets[LAB_MAX_HOSTS];
+
+	for (uint32_t host = 0; host < hosts; host++)
+		sockets[host] = socket_on(host, SOCK_DGRAM, PORT);
+	for (uint32_t i = 0; i < hosts * hosts; i++) {
+		if (i / hosts == i % hosts)
+			continue;
+		send_to(sockets[i / hosts], i % hosts, 1472);
+		assert_int_equal(recv(sockets[i % hosts], NULL, 0, MSG_TRUNC), 1472);
+	}
+	for (uint32_t host = 0; host < hosts; host++)
+		close(sockets[host]);
+}
+
+static void assert_one_node_between_at_most(uint32_t hosts, uint32_t radix)
+{
+	cross_all_pairs(hosts);
+	assert_int_equal(routers_sum(hosts, "counters delivered"), hosts * (hosts - 1));
+	assert_int_equal(routers_sum(hosts, "delivered_by_hops 0"), hosts * radix);
+	assert_int_equal(routers_sum(hosts, "delivered_by_hops 1"), hosts * (hosts - 1 - radix));
+	assert_int_equal(routers_sum(hosts, "counters forwarded"), hosts * (hosts - 1 - radix));
+}
+
+/* Every host but the sender gets it, once. */
+static void assert_broadcast_crosses(uint32_t hosts)
+{
+	const struct sockaddr_in all = { AF_INET, htons(PORT), { htonl(0x0a4d00ff) }, { 0 } };
+	int sockets[LAB_MAX_HOSTS];
+
+	for (uint32_t host = 0; host < hosts; host++)
+		sockets[host] = socket_on(host, SOCK_DGRAM, PORT);
+	assert_int_equal(setsockopt(sockets[1], SOL_SOCKET, SO_BROADCAST, &(int){ 1 }, sizeof(int)),
+			 0);
+	assert_int_equal(sendto(sockets[1], "all", 3, 0, (const void *)&all, sizeof(all)), 3);
+	for (uint32_t host = 0; host < hosts; host++)
+		assert_int_equal(recv(sockets[host], NULL, 0, MSG_TRUNC), 3);
+	let_things_settle();
+	for (uint32_t host = 0; host < hosts; host++) {
+		assert_int_equal(recv(sockets[host], NULL, 0, MSG_DONTWAIT), -1);
+		close(sockets[host]);
+	}
+}
+
+TEST(test_slim_fly)
+{
+	spinet_ok(NO_HOST, "lab", "up", "slimfly:5", "--lab", bed.name, "--no-load");
+	assert_contains(spinet_ok(NO_HOST, "lab", "status", "--lab", bed.name), "slimfly:5");
+	assert_one_node_between_at_most(50, 7);
+	assert_broadcast_crosses(50);
+}
+
+TEST(test_the_grid)
+{
+	bed_fabric("grid:3x4", 0);
+	assert_one_node_between_at_most(12, 5);
+	assert_broadcast_crosses(12);
+	run_ok(0, "ping", "-c1", "-W20", "n11-v6");
+
+	/* Its row then reaches it by the other bus. */
+	set_port(5, 0, false);
+	assert_eventually(neighbours_up(5, 0) == 0 && neighbours_up(4, 0) == 2);
+	assert_eventually(routers_sum(12, "reachable") == 12 * 12);
+	let_things_settle();
+	cross_all_pairs(12);
+}
+
+static uint64_t detours_of(int from, int to, uint32_t datagrams, uint32_t pause_us)
+{
+	const uint64_t before = router_number(0, "counters detoured");
+
+	for (uint32_t i = 0; i < datagrams; i++) {
+		send_to(from, 1, 1000);
+		usleep(pause_us);
+		if (pause_us > 1000)
+			assert_int_equal(recv(to, NULL, 0, MSG_TRUNC), 1000);
+	}
+	return router_number(0, "counters detoured") - before;
+}
+
+TEST(test_valiant_and_ugal)
+{
+	bed_up((struct lab_config){ .fabric = "torus:3x3",
+				    .link = { .rate = 1000000, .buffer = 16 * KIB },
+				    .no_load = true });
+
+	AUTO_CLOSE int from = socket_on(0, SOCK_DGRAM, PORT);
+	AUTO_CLOSE int to = socket_on(1, SOCK_DGRAM, PORT);
+
+	spinet_ok(0, "router", "routing", "valiant");
+	assert_in_range(detours_of(from, to, 40, 10000), 15, 40);
+	assert_int_equal(routers_sum(9, "delivered_by_hops 4"), 0);
+	assert_true(router_number(1, "delivered_by_hops 0") < 35);
+
+	spinet_ok(0, "router", "routing", "ugal");
+	let_things_settle();
+	assert_int_equal(detours_of(from, to, 20, 10000), 0);
+	assert_eventually(detours_of(from, to, 100, 300) > 0);
+
+	spinet_ok(0, "router", "routing", "min");
+	assert_eventually(detours_of(from, to, 100, 0) == 0 &&
+			  router_number(0, "ports 0 dropped") > 0);
+}
+
+TEST(test_a_message_goes_round_a_failed_link)
+{
+	const uint64_t size = 24 * MIB;
+
+	bed_up((struct lab_config){
+		.fabric = "torus:4", .link.rate = 100000000, .engine = "native" });
+
+	const char *file = make_file(size);
+	struct command *receiver = start_receiver(1, "copy");
+	struct command *sender = start_spinet(0, "send", "n1", file);
+
+	assert_eventually(router_number(1, "delivered_by_hops 0") > 1000);
+	set_port(0, 0, false);
+	command_expect(sender, 0);
+	command_expect(receiver, 0);
+	assert_arrived("copy", size);
+	assert_true(router_number(1, "delivered_by_hops 2") > 1000);
+
+	const uint64_t direct = router_number(1, "delivered_by_hops 0");
+
+	set_port(0, 0, true);
+	assert_eventually(neighbours_up(0, 0) && neighbours_up(1, 0));
+	assert_file_travels(0, 1, "n1", MIB);
+	assert_true(router_number(1, "delivered_by_hops 0") > direct);
+}
+
+static void write_ports(uint32_t router, const char *ports)
+{
+	write_text("router.yaml", word("topology: torus:5\nrouter: %u\nnetwork: 10.77.0.0/24\n"
+				       "interface: eth0\nports: %s\n",
+				       router, ports));
+}
+
+TEST(test_routers_come_and_go)
+{
+	bed_fabric("torus:5", 0);
+	spinet_fails(1, "has a router already", "router", "start",
+		     word(LAB_ROOT "/%s/routers/n1.yaml", bed.name));
+
+	const pid_t killed = (pid_t)router_number(1, "pid");
+
+	assert_int_equal(kill(killed, SIGKILL), 0);
+	assert_eventually(router_number(0, "reachable") == 4 && router_number(3, "reachable") == 4);
+	run_ok(0, "ping", "-c1", "-w20", "n2");
+
+	write_ports(1, "[port1, port0]");
+	spinet_ok(1, "router", "start", "router.yaml");
+	assert_eventually(strstr(spinet_ok(1, "router", "status", "--json"), "\"stranger\": 2"));
+	assert_int_equal(router_number(0, "reachable"), 4);
+	spinet_ok(1, "router", "stop");
+	spinet_fails(1, "no router", "router", "status");
+	command_expect(command_start(1, WORDS("ip", "link", "show", "eth0")), 1);
+
+	spinet_ok(NO_HOST, "fabric", "torus:5", "--config", "hosts", "--network", "10.77.0.0/24");
+	spinet_ok(1, "router", "start", "hosts/n1.yaml");
+	assert_eventually(routers_sum(5, "reachable") == 25);
+	run_ok(1, "ping", "-c1", "-w20", "-Ifabric0", "n3");
+	command_fails(command_start(1, WORDS(UNPRIVILEGED, public_binary(), "router", "stop")),
+		      "root");
+}
+
+TEST(test_refusals)
+{
+	static const char *const files[][2] = {
+		{ "[port0]", "router.yaml:5: ports: expected a list of 2" },
+		{ "[port0, port0]", "port0 is named twice" },
+		{ "[nowhere, port1]", "nowhere: no such interface" },
+		{ "[port0, port1]\nmtu: 1600", "port0: its MTU is 1522, and frames need 1622" },
+		{ "[port0, port1]\nrouting: best", "router.yaml:6: routing: 'best'" },
+	};
+
+	assert_contains(command_expect(start_spinet(NO_HOST, "lab", "up", "slimfly:7"), 2),
+			"98 routers");
+	assert_contains(command_expect(start_spinet(NO_HOST, "lab", "up", "slimfly:6"), 2),
+			"5 and 7");
+	assert_contains(
+		command_expect(start_spinet(NO_HOST, "lab", "up", "grid:2x2", "--loss", "1%"), 2),
+		"no faults");
+	assert_int_equal(count_entries(LAB_ROOT), 0);
+
+	write_text("ring", "0 1\n1 2\n2 3\n3 4\n4 0\n");
+	bed_fabric("ring", 0);
+	run_ok(0, "ping", "-c1", "-w20", "n2");
+	spinet_ok(1, "router", "stop");
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		write_ports(1, files[i][0]);
+		spinet_fails(1, files[i][1], "router", "start", "router.yaml");
+	}
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		BED_TEST(test_slim_fly),
+		BED_TEST(test_the_grid),
+		BED_TEST(test_valiant_and_ugal),
+		BED_TEST(test_a_message_goes_round_a_failed_link),
+		BED_TEST(test_routers_come_and_go),
+		BED_TEST(test_refusals),
+	};
+
+	bed_begin("routing", argc > 1 ? argv[1] : NULL);
+	return cmocka_run_group_tests_name("routing", tests, NULL, NULL);
+}
