@@ -5,7 +5,7 @@ COMPLETION   := $(BUILD)/completion.bash
 
 INSTALLED := $(SCHEDULER_PARTS) \
 	$(BINARY) $(SHARED_LIBRARY) $(STATIC_LIBRARY) $(RANK_PROGRAMS) $(PRELOADS) $(MANUAL_PAGES) \
-	$(COMPLETION)
+	$(COMPLETION) $(PEER_PROGRAMS)
 
 # Handlers use nothing of abi.h by name.
 MANUAL_HEADERS := $(filter-out %/abi.h,$(PUBLIC_HEADERS))

@@ -15,7 +15,7 @@ TIDY_MPI := $(RANK_SOURCES) $(PRELOAD_SOURCES) $(MPI_EXAMPLE_SOURCES)
 
 stamps = $(1:%=$(BUILD)/tidy/%.ok)
 TIDY_STAMPS := $(call stamps,$(TIDY_BPF) $(LIBRARY_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) \
-	$(TEST_SOURCES) $(SUPPORT_SOURCES) $(if $(MPIS),$(TIDY_MPI)))
+	$(PEER_SOURCES) $(TEST_SOURCES) $(SUPPORT_SOURCES) $(if $(MPIS),$(TIDY_MPI)))
 
 .PHONY: lint lint-format lint-shell lint-tidy format
 
@@ -38,6 +38,7 @@ $(call stamps,$(TIDY_BPF)): FLAGS = $(BPF_FLAGS)
 $(call stamps,$(LIBRARY_SOURCES)): FLAGS = $(LIBRARY_FLAGS)
 $(call stamps,$(TOOL_SOURCES)): FLAGS = $(TOOL_FLAGS)
 $(call stamps,$(TIDY_MPI)): FLAGS = $(MPI_LINT_FLAGS)
+$(call stamps,$(PEER_SOURCES)): FLAGS = $(PEER_FLAGS)
 $(call stamps,$(EXAMPLE_SOURCES)): FLAGS = $(EXAMPLE_FLAGS)
 $(call stamps,$(TEST_SOURCES) $(SUPPORT_SOURCES)): FLAGS = $(TEST_FLAGS)
 $(TIDY_STAMPS): $(BUILD)/tidy/%.ok: % .clang-tidy $(wildcard tests/.clang-tidy)

@@ -27,6 +27,7 @@
 	X(revoke) \
 	X(send) \
 	X(recv) \
+	X(call) \
 	X(type) \
 	X(expose) \
 	X(put) \
