@@ -28,6 +28,7 @@ static const struct {
 	{ "faults", 5, 2, NULL, NULL },
 	{ "scale", 6, 6, NULL, "usual" },
 	{ "overhead", 8, 4, NULL, "xdp-parse" },
+	{ "pipeline", 8, 2, "tcp", "tcp-tso" },
 	{ "kv", 2, 3, "memcached", NULL },
 };
 

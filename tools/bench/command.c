@@ -34,6 +34,7 @@
 	X(routing) \
 	X(isochronous) \
 	X(model) \
+	X(pipeline) \
 	X(overhead) \
 	X(pktgen) \
 	/* end */
