@@ -54,6 +54,7 @@ enum connection_state {
 enum grant {
 	GRANT_CALL = 1,
 	GRANT_DIRECTORY = 2,
+	GRANT_HOLD = 4,
 };
 
 enum send_state {

@@ -59,7 +59,8 @@ int spinet_stage_name(struct spinet_endpoint *endpoint, const struct spinet_even
 
 /*
  * Gives hosts a right on this node, from their next message on: "call" lets all their users send
- * active messages, and "directory" lets their administrators read and change the directory. Each is
+ * active messages, "directory" lets their administrators read and change the directory, and "hold"
+ * lets those use hold.h here. Each is
  * "HOST" or "ADDRESS/BITS". It is for root, or the user whose node it is; `status` lists the
  * grants.
  */

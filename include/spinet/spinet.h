@@ -23,11 +23,13 @@
 #include <spinet/endpoint.h>
 #include <spinet/function.h>
 #include <spinet/group.h>
+#include <spinet/hold.h>
 #include <spinet/hosts.h>
 #include <spinet/job.h>
 #include <spinet/kv.h>
 #include <spinet/node.h>
 #include <spinet/ordered.h>
+#include <spinet/raid.h>
 #include <spinet/remote.h>
 #include <spinet/run.h>
 #include <spinet/trace.h>

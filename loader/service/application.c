@@ -49,25 +49,22 @@ static void order_heap(struct heap_order *order)
 		make_heap(order);
 }
 
-int handle_open(struct service *service, struct client *client, const struct letter *request,
-		struct letter *reply)
+/* Gives the number of a heap that is being made: for the client, or with `hold` for nobody. */
+int heap_begin(struct service *service, const struct client *client, const json_t *request,
+	       uint64_t wanted, const struct hold *hold)
 {
-	const uint64_t wanted = (uint64_t)json_number_of(request->body, "heap");
 	const uint64_t size = (wanted + CHUNK_SIZE - 1) / CHUNK_SIZE * CHUNK_SIZE;
 
-	(void)reply;
-	if (client->heap)
-		return spinet_fail(EBUSY, "a channel has one endpoint");
 	if (!wanted || wanted > SPINET_MAX_HEAP)
 		return spinet_fail(EINVAL, "a heap has at most %llu GiB", SPINET_MAX_HEAP >> 30);
 
-	const char *role = json_text_of(request->body, "role");
-	const char *job_name = json_text_of(request->body, "job");
+	const char *role = json_text_of(request, "role");
+	const char *job_name = json_text_of(request, "job");
 	const int job = job_name ? job_requested(service, client, job_name) : 0;
 	const int endpoint =
 		job < 0 ? job :
 		role	? endpoint_for_role(service, client, role) :
-			  endpoint_for_application(service, json_text_of(request->body, "name"));
+			  endpoint_for_application(service, json_text_of(request, "name"));
 	int error =
 		endpoint < 0 ? endpoint : quota_check_heap(service, client, (uint32_t)job, size);
 
@@ -88,14 +85,30 @@ int handle_open(struct service *service, struct client *client, const struct let
 		return spinet_fail(ENOMEM, "out of memory");
 	*order = (struct heap_order){ service, heap, { -1, -1, -1 }, 0, "" };
 	service->state->heaps[heap] = (struct heap){ .endpoint = (uint32_t)endpoint };
-	service->heaps[heap] = (struct heap_record){ .pid = client->pid,
+	service->heaps[heap] = (struct heap_record){ .pid = hold ? 0 : client->pid,
+						     .hold = hold ? *hold : (struct hold){ 0 },
 						     .user = client->user,
 						     .job = (uint32_t)job,
 						     .size = size + CHUNK_SIZE,
 						     .is_making = true };
 	publish(service->heaps[heap].tenure, IN_USE);
-	publish(client->heap, heap);
 	order_heap(order);
+	return (int)heap;
+}
+
+int handle_open(struct service *service, struct client *client, const struct letter *request,
+		struct letter *reply)
+{
+	(void)reply;
+	if (client->heap)
+		return spinet_fail(EBUSY, "a channel has one endpoint");
+
+	const int heap = heap_begin(service, client, request->body,
+				    (uint64_t)json_number_of(request->body, "heap"), NULL);
+
+	if (heap < 0)
+		return heap;
+	publish(client->heap, (uint32_t)heap);
 	return REPLY_LATER;
 }
 
@@ -158,14 +171,17 @@ static void take_made_heap(struct service *service)
 	AUTO_LETTER struct letter reply = { .fds = { files->memory, files->alarm, files->bell },
 					    .fd_count = 3 };
 	struct client *client = client_with(service, order->heap);
+	const bool is_held = service->heaps[order->heap].hold.bytes;
 	int error = order->error ? spinet_fail(order->error, "%s", order->text) : 0;
 
 	service->heaps[order->heap].is_making = false;
-	if (client && !error)
+	if ((client || is_held) && !error)
 		error = hand_over(service, order->heap, &reply);
+	if (is_held)
+		error = hold_establish(service, order->heap, error);
 	if (client && error)
 		client->heap = 0;
-	if (!client || error)
+	if (!(client || is_held) || error)
 		application_end(service, order->heap);
 	if (client)
 		client_reply(service, client, error, &reply);
@@ -209,6 +225,8 @@ static int resume_heap(struct service *service, uint32_t number)
 	heap->queues = heap->memory > 0 ? service_map(heap->memory, CHUNK_SIZE) : NULL;
 	if (client && heap->is_handed)
 		return heap->queues ? 0 : spinet_fail_errno("cannot map a heap's queues");
+	if (heap->hold.bytes && heap->queues && heap->queues->regions[0].rights)
+		return 0;
 	if (client)
 		client->heap = 0; /* its request is still there */
 	application_end(service, number);

@@ -13,51 +13,66 @@ static uint32_t binding_of(const struct service *service, uint32_t heap)
 	return 0;
 }
 
-static uint32_t endpoint_of(const struct service *service, const struct client *client)
+static uint32_t endpoint_of(const struct service *service, uint32_t heap)
 {
-	return service->state->heaps[client->heap].endpoint % NODE_ENDPOINTS;
+	return service->state->heaps[heap].endpoint % NODE_ENDPOINTS;
+}
+
+/* Describes an instance of a library function for a heap. The caller closes *function. */
+static int order_instance(const struct service *service, uint32_t heap, const char *name,
+			  struct spinet_function **function, struct slot_order *order)
+{
+	const uint32_t job = service->state->endpoints[endpoint_of(service, heap)].job % NODE_JOBS;
+	const int model = library_requested(service, name, job);
+	const int error = model < 0 ? model : slot_function(service, (uint32_t)model, function);
+
+	if (!error)
+		*order = (struct slot_order){ .name = name,
+					      .function = *function,
+					      .native = service->slots[model].native,
+					      .user = service->heaps[heap].user,
+					      .job = job,
+					      .budget_ns = service->slots[model].budget_ns,
+					      .view.heap = (uint16_t)heap };
+	return error;
 }
 
 static int begin_binding(struct service *service, struct client *client, const json_t *request)
 {
 	AUTO(spinet_function_close) struct spinet_function *function = NULL;
-	const char *name = json_text_of(request, "function");
-	const uint32_t job =
-		service->state->endpoints[endpoint_of(service, client)].job % NODE_JOBS;
-	const int model = library_requested(service, name, job);
-	int error = model < 0 ? model : slot_function(service, (uint32_t)model, &function);
+	struct slot_order order;
+	int error = order_instance(service, client->heap, json_text_of(request, "function"),
+				   &function, &order);
 
 	if (!error)
 		error = function_assign(function, json_object_get(request, "set"));
-	if (error)
-		return error;
-
-	const struct slot_order order = { .name = name,
-					  .function = function,
-					  .native = service->slots[model].native,
-					  .user = client->user,
-					  .job = job,
-					  .budget_ns = service->slots[model].budget_ns,
-					  .view.heap = (uint16_t)client->heap };
-
-	return load_for_client(service, client, &order);
+	return error ? error : load_for_client(service, client, &order);
 }
 
-static int finish_binding(struct service *service, struct client *client, uint32_t number,
+/* Gives the number that the heap's binding has, or will have. */
+static int place_binding(const struct service *service, uint32_t heap, struct attachment *next)
+{
+	*next = (struct attachment){ .heap = heap, .is_binding = true };
+	memcpy(next->rule.endpoint, service->endpoints[endpoint_of(service, heap)].name, NAME_SIZE);
+	return attachment_choose(service, binding_of(service, heap), &next->rule);
+}
+
+/* Takes the slot, and leaves 0, unless it fails. */
+static int finish_binding(struct service *service, uint32_t *slot, uint32_t number,
 			  struct attachment *next)
 {
 	AUTO(spinet_function_close) struct spinet_function *function = NULL;
-	const struct slot_record *record = &service->slots[client->prepared];
-	struct slot *view = &service->state->slots[client->prepared];
+	const struct slot_record *record = &service->slots[*slot];
+	struct slot *view = &service->state->slots[*slot];
 
 	/* No administrator's attachment can have that mark in its name. */
 	snprintf(next->name, sizeof(next->name), "%.24s%c%u", record->function, MADE_NAME_MARK,
-		 client->heap % NODE_HEAPS);
+		 next->heap % NODE_HEAPS);
 
 	AUTO_JSON json_t *description =
 		json_pack("{ss ss ss}", "name", next->name, "function", record->function,
 			  "endpoint", next->rule.endpoint);
-	int error = slot_function(service, client->prepared, &function);
+	int error = slot_function(service, *slot, &function);
 
 	if (!error)
 		error = attachment_keep(service, description, function, next);
@@ -65,30 +80,49 @@ static int finish_binding(struct service *service, struct client *client, uint32
 		return error;
 	view->attachment = number;
 	memcpy(view->name, next->name, sizeof(view->name));
-	residence_grant(service, client->prepared, record->job);
-	next->slot = client->prepared;
-	client->prepared = 0;
+	if (record->has_program)
+		residence_grant(service, *slot, record->job);
+	next->slot = *slot;
+	*slot = 0;
 	return attachment_replace(service, number, next);
+}
+
+int binding_make(struct service *service, uint32_t heap, const char *name)
+{
+	AUTO(spinet_function_close) struct spinet_function *function = NULL;
+	struct slot_order order;
+	struct attachment next;
+	const int number = place_binding(service, heap, &next);
+	int result = number < 0 ? number : order_instance(service, heap, name, &function, &order);
+
+	if (!result)
+		result = slot_prepare(service, &order);
+	if (result < 0)
+		return result;
+
+	uint32_t slot = (uint32_t)result;
+
+	result = finish_binding(service, &slot, (uint32_t)number, &next);
+	slot_release(service, slot);
+	return result;
 }
 
 int handle_bind(struct service *service, struct client *client, const struct letter *request,
 		struct letter *reply)
 {
-	struct attachment next = { .heap = client->heap, .is_binding = true };
+	struct attachment next;
 
 	(void)reply;
 	if (!client->heap)
 		return spinet_fail(EINVAL, "only an endpoint can bind a function");
-	memcpy(next.rule.endpoint, service->endpoints[endpoint_of(service, client)].name,
-	       NAME_SIZE);
 
-	const int number =
-		attachment_choose(service, binding_of(service, client->heap), &next.rule);
+	const int number = place_binding(service, client->heap, &next);
 
 	if (number < 0)
 		return number;
-	return client->prepared ? finish_binding(service, client, (uint32_t)number, &next) :
-				  begin_binding(service, client, request->body);
+	return client->prepared ?
+		       finish_binding(service, &client->prepared, (uint32_t)number, &next) :
+		       begin_binding(service, client, request->body);
 }
 
 int handle_unbind(struct service *service, struct client *client, const struct letter *request,

@@ -83,6 +83,10 @@ static int vacant_endpoint(struct service *service, const char *name)
 		return spinet_fail(ENOSPC, "the node has its limit of %d endpoints",
 				   NODE_ENDPOINTS - 1);
 
+	if (hold_named(service, name))
+		return spinet_fail(EADDRINUSE,
+				   "endpoint %s is held by the node; choose another name", name);
+
 	const struct client *user = living_user_of(service, index);
 
 	if (user)

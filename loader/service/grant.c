@@ -13,6 +13,7 @@ static const struct right {
 } rights[] = {
 	{ "call", GRANT_CALL },
 	{ "directory", GRANT_DIRECTORY },
+	{ "hold", GRANT_HOLD },
 };
 
 static void keep_prefix(uint8_t *host, uint32_t bits)

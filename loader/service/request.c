@@ -33,6 +33,8 @@ static const struct remote_kind {
 	{ "directory", handle_directory, GRANT_DIRECTORY | GRANT_CALL },
 	{ "change-directory", handle_change_directory, GRANT_DIRECTORY },
 	{ "undo-directory", handle_undo_directory, GRANT_DIRECTORY },
+	{ "hold", handle_hold_for_peer, GRANT_HOLD },
+	{ "unhold", handle_unhold, GRANT_HOLD },
 };
 
 static int handle_remote(struct service *service, struct client *client,
@@ -75,6 +77,8 @@ static const struct request_kind {
 	{ "grant", handle_grant, OWNER, "granting a right" },
 	{ "revoke", handle_revoke, OWNER, "revoking a right" },
 	{ "remote", handle_remote, OWNER, "speaking for another node" },
+	{ "hold", handle_hold, ADMIN, "having a node hold memory" },
+	{ "unhold", handle_unhold, ADMIN, "freeing a node's held memory" },
 	{ "state", handle_state, ADMIN, "reading a function's state" },
 	{ "trace", handle_trace, ADMIN, "reading the trace" },
 	{ "start-tracer", handle_start_tracer, ADMIN, "tracing" },

@@ -88,6 +88,13 @@ struct endpoint_record {
 	char name[NAME_SIZE];
 };
 
+/* The terms on which a heap is kept with no application. */
+struct hold {
+	uint64_t bytes; /* of its region; 0 if it is an application's */
+	uint32_t rights;
+	char function[NAME_SIZE];
+};
+
 struct heap_record {
 	enum tenure tenure;
 	pid_t pid;
@@ -95,6 +102,7 @@ struct heap_record {
 	uint32_t job; /* until that is released */
 	int memory;
 	uint64_t size;
+	struct hold hold;
 	uint64_t ended_at;     /* 0 while it has an application */
 	bool is_handed;	       /* to its application */
 	bool is_making;	       /* own: a thread is at it */
@@ -387,7 +395,17 @@ uint32_t endpoint_for_peer(struct service *service, const char *name);
 int endpoint_for_application(struct service *service, const char *name);
 int endpoint_for_role(struct service *service, const struct client *client, const char *role);
 
+/* hold.c. hold_establish() passes a failure through. */
+request_handler handle_hold, handle_hold_for_peer, handle_unhold;
+uint32_t hold_named(const struct service *service, const char *name);
+int hold_establish(struct service *service, uint32_t number, int error);
+
+/* binding.c. The first message has the function loaded. */
+int binding_make(struct service *service, uint32_t heap, const char *name);
+
 /* application.c */
+int heap_begin(struct service *service, const struct client *client, const json_t *request,
+	       uint64_t wanted, const struct hold *hold);
 void application_end(struct service *service, uint32_t number);
 int applications_resume(struct service *service);
 

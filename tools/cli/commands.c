@@ -39,6 +39,8 @@
 	X(fabric) \
 	X(router) \
 	X(model) \
+	X(raid) \
+	X(unhold) \
 	X(lab) \
 	X(bench) \
 	X(demo) \

@@ -5,7 +5,7 @@
 
 #include "cli/print.h"
 
-#define RIGHTS "call directory"
+#define RIGHTS "call directory hold"
 
 static void print_grants(json_t *grants)
 {
@@ -68,7 +68,8 @@ const struct cli_command grant_command = {
 	.details =
 		"call       their users may send active messages: run any function of the library,\n"
 		"           name any entry of the directory, and read and write the scratchpad\n"
-		"directory  their administrators may read and change the directory\n\n"
+		"directory  their administrators may read and change the directory\n"
+		"hold       their administrators may have memory held here, as for an array, or freed\n\n"
 		"A new node grants nothing. Giving needs root.",
 	.choices = RIGHTS,
 	.max_operands = CLI_UNLIMITED,

@@ -130,7 +130,9 @@ static void print_status(json_t *report)
 	       number_in(report, "port"), number_in(json_object_get(report, "service"), "pid"),
 	       number_in(in_flight, "sends"), number_in(in_flight, "messages"));
 	json_array_foreach(json_object_get(report, "endpoints"), index, endpoint)
-		if (number_in(endpoint, "pid") == 0)
+		if (json_is_true(json_object_get(endpoint, "held")))
+			json_object_set_new(endpoint, "pid", json_string("held"));
+		else if (number_in(endpoint, "pid") == 0)
 			json_object_del(endpoint, "pid");
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
 		json_t *rows = json_object_get(report, sections[i].key);

@@ -156,6 +156,21 @@ static int show_own_interfaces(const struct lab *lab)
 	return error;
 }
 
+/* It is where `spinet raid` looks for an array. */
+static int name_cluster(const struct lab *lab)
+{
+	char list[LAB_MAX_HOSTS * sizeof("n63,")] = "";
+	struct lab_topology topology;
+	const int error = lab_read_topology(lab, &topology);
+
+	if (error)
+		return error;
+	for (uint32_t host = 0, used = 0; host < topology.hosts; host++)
+		used += (uint32_t)snprintf(list + used, sizeof(list) - used, "%sn%u",
+					   host ? "," : "", host);
+	return setenv("SPINET_CLUSTER", list, 1) < 0 ? lab_fail_errno("cannot name the hosts") : 0;
+}
+
 int lab_become_host(const struct lab *lab, uint32_t host)
 {
 	int error = lab_check_host(lab, host);
@@ -166,6 +181,8 @@ int lab_become_host(const struct lab *lab, uint32_t host)
 		return error;
 	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
 		return lab_fail_errno("cannot make a mount namespace for n%u", host);
-	error = cover(lab, "hosts", "/etc/hosts");
+	error = name_cluster(lab);
+	if (!error)
+		error = cover(lab, "hosts", "/etc/hosts");
 	return error ? error : show_own_interfaces(lab);
 }

@@ -158,7 +158,7 @@ static int run_on_hosts(const struct lab *lab, const struct job *job)
 /* The hosts of a lab are one user's, so they may call and manage one another. */
 static int grant_lab(const struct lab *lab, uint32_t host)
 {
-	static const char *const rights[] = { "call", "directory" };
+	static const char *const rights[] = { "call", "directory", "hold" };
 	static const char *const networks[] = { "10.77.0.0/24", "fd77::/64" };
 	IN_PLACE const int previous = place_enter(lab, host);
 
