@@ -27,6 +27,7 @@ static const struct {
 	{ "share", 2, 1, "tcp", NULL },
 	{ "faults", 5, 2, NULL, NULL },
 	{ "scale", 6, 6, NULL, "usual" },
+	{ "raid", 2, 2, "tcp", "tcp-tso" },
 	{ "overhead", 8, 4, NULL, "xdp-parse" },
 	{ "pipeline", 8, 2, "tcp", "tcp-tso" },
 	{ "kv", 2, 3, "memcached", NULL },

@@ -35,6 +35,7 @@
 	X(isochronous) \
 	X(model) \
 	X(pipeline) \
+	X(raid) \
 	X(overhead) \
 	X(pktgen) \
 	/* end */
