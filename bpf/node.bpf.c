@@ -45,6 +45,7 @@ INLINE int call_function(struct xdp_md *frame, struct run *run, const uint32_t a
 
 	if (is_away && (is_lost || detour_begin(frame)))
 		return XDP_DROP;
+	run->counters.function_faults += !is_away;
 	run->job.failure = is_away ? SPINET_NO_RESOURCES : SPINET_NO_FUNCTION;
 	return continue_with(frame, after);
 }

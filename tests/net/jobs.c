@@ -206,7 +206,7 @@ TEST(test_stage_in)
 	       fixture("mask"));
 	run_ok(NO_HOST, "sh", "-c", "sed 's/16;/32;/' mine.c >changed.c; echo '}' >broken.c");
 	spinet_ok(1, "reserve", "a", "--slots", "2", "--user", "nobody", "--budget", "1s");
-	spinet_ok(1, "reserve", "b", "--slots", "2", "--user", "65533", "--budget", "1us");
+	spinet_ok(1, "reserve", "b", "--slots", "2", "--user", "65533", "--budget", "0.001us");
 	command_fails(as_nobody("stage-in", "mine", "mine.c", "--job", "a"), "not listed");
 	spinet_ok(1, "library", "add", "mask", fixture("mask"), "--for-jobs");
 	command_fails(as_nobody("stage-in", "mine", "changed.c", "--job", "a"), "not listed");

@@ -10,11 +10,13 @@
 #define USAGE_LOG "/var/log/spinet/jobs.jsonl"
 
 #define as_nobody(...) run_ok(0, UNPRIVILEGED, __VA_ARGS__)
-#define sbatch(name, slots, line) \
-	as_nobody("sbatch", "--parsable", "-o", name, "--gres", "spinet:" #slots, "--wrap", line)
-#define qsub(name, slots, line)                                                \
-	as_nobody("qsub", "-terse", "-cwd", "-V", "-j", "y", "-o", name, "-l", \
-		  "spinet_slots=" #slots, "-b", "y", "-shell", "n", "/bin/sh", "-c", line)
+#define sbatch(name, slots, line)                                                          \
+	as_nobody("sbatch", "--parsable", "-o", name, "--gres", word("spinet:%s", #slots), \
+		  "--wrap", line)
+#define qsub(name, slots, line)                                                               \
+	as_nobody("qsub", "-terse", "-cwd", "-V", "-j", "y", "-o", name, "-l",                \
+		  word("spinet_slots=%s", #slots), "-b", "y", "-shell", "n", "/bin/sh", "-c", \
+		  line)
 
 /* It leaves a process of another session behind, which the scheduler's kill may miss. */
 #define STUBBORN "./spinet stage-in mine count && setsid ./spinet recv never; sleep 100"

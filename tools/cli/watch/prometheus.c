@@ -59,7 +59,7 @@ static const struct metric node_counters[] = {
 	COUNTER(datagrams, "Datagrams of flows."),
 	COUNTER(datagrams_answered, "Datagrams that a function answered."),
 	COUNTER(clones, "Frames made because none was at hand."),
-	COUNTER(function_faults, "Calls of an empty slot."),
+	COUNTER(function_faults, "Messages and sends that found their function not resident."),
 	{},
 };
 
