@@ -68,6 +68,23 @@ static uint32_t share_of(uint32_t left, uint32_t child, bool binary)
 	return binary && child ? left : (left + 1) / 2;
 }
 
+/* In a run of `hosts`, whose head is number 0. */
+static uint32_t forwarder_of(uint32_t host, uint32_t hosts, bool binary)
+{
+	uint32_t left = hosts - 1;
+
+	for (uint32_t child = 0;; child++) {
+		const uint32_t share = share_of(left, child, binary);
+		const uint32_t first = left - share + 1;
+
+		if (host == first)
+			return 0;
+		if (host > first)
+			return first + forwarder_of(host - first, share, binary);
+		left -= share;
+	}
+}
+
 /* The first `own` hosts are this one by a loopback address, which would mislead a forwarder. */
 static int split(struct broadcast *broadcast, uint32_t count, uint32_t own, bool binary)
 {
@@ -120,6 +137,39 @@ static int list_hosts(struct spinet_endpoint *endpoint, struct broadcast *broadc
 	return (int)own;
 }
 
+/* On a fabric, moves the hosts to the places in the tree at which they are near their forwarders.
+ */
+static void follow_topology(struct spinet_endpoint *endpoint, struct broadcast *broadcast,
+			    uint32_t count, bool binary)
+{
+	uint8_t *list = endpoint->memory + broadcast->hosts;
+	uint32_t hosts[SPINET_MAX_BROADCAST];
+	int16_t parents[SPINET_MAX_BROADCAST];
+	struct listed listed[SPINET_MAX_BROADCAST];
+
+	for (uint32_t i = 0; i < count; i++) {
+		if (!host_is_ipv4(list + i * HOST_BYTES) || host_is_loopback(list + i * HOST_BYTES))
+			return;
+		memcpy(&hosts[i], list + (i + 1) * HOST_BYTES - sizeof(*hosts), sizeof(*hosts));
+		hosts[i] = ntohl(hosts[i]);
+		listed[i] = broadcast->listed[i];
+	}
+	for (const struct branch *branch = broadcast->branches;
+	     branch < broadcast->branches + broadcast->branch_count; branch++) {
+		parents[branch->first] = -1;
+		for (uint32_t i = 1; i < branch->hosts; i++)
+			parents[branch->first + i] =
+				(int16_t)(branch->first + forwarder_of(i, branch->hosts, binary));
+	}
+
+	const uint16_t *order = embedding_find(&endpoint->embedding, hosts, parents, count);
+
+	for (uint32_t i = 0; i < count; i++) {
+		host_from_ipv4(list + i * HOST_BYTES, &(uint32_t){ htonl(hosts[order[i]]) });
+		broadcast->listed[i] = listed[order[i]];
+	}
+}
+
 void broadcast_release(struct spinet_endpoint *endpoint, struct broadcast *broadcast)
 {
 	arena_give(&endpoint->own_arena, broadcast->hosts);
@@ -144,6 +194,8 @@ static int plan(struct spinet_endpoint *endpoint, struct broadcast *broadcast,
 
 	if (error >= 0)
 		error = split(broadcast, count, (uint32_t)error, send->length > BINOMIAL_UP_TO);
+	if (!error && !endpoint->embedding.has_no_router)
+		follow_topology(endpoint, broadcast, count, send->length > BINOMIAL_UP_TO);
 	return error ? error :
 		       check_room(endpoint,
 				  (struct room){ .sends = broadcast->branch_count + 1,
@@ -280,23 +332,6 @@ static void record_detour(struct broadcast *broadcast, const struct branch *bran
 	if (status != SPINET_HANDLER_FAILED)
 		set_status(broadcast, branch->first,
 			   status == SPINET_REPEATED ? SPINET_OK : status);
-}
-
-/* In a run of `hosts`, whose head is number 0. */
-static uint32_t forwarder_of(uint32_t host, uint32_t hosts, bool binary)
-{
-	uint32_t left = hosts - 1;
-
-	for (uint32_t child = 0;; child++) {
-		const uint32_t share = share_of(left, child, binary);
-		const uint32_t first = left - share + 1;
-
-		if (host == first)
-			return 0;
-		if (host > first)
-			return first + forwarder_of(host - first, share, binary);
-		left -= share;
-	}
 }
 
 /* A stream that has gone on may have been overwritten. */

@@ -13,6 +13,7 @@
 #include "base/bell.h"
 #include "base/error.h"
 #include "endpoint/arena.h"
+#include "endpoint/embedding.h"
 
 /* The service answers at once, unless it is busy with another's heap or function. */
 #define SERVICE_TIMEOUT_MS 30000
@@ -108,6 +109,7 @@ struct spinet_endpoint {
 	uint32_t tallies_used; /* ever, from FIRST_TALLY on */
 
 	/* Few pages of the rest are ever touched. */
+	struct embedding embedding;
 	struct operation_pool sends;
 	struct operation_pool receives;
 	struct operation operations[QUEUE_SENDS + QUEUE_RECEIVES];

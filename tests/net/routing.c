@@ -155,6 +155,25 @@ TEST(test_a_message_goes_round_a_failed_link)
 	assert_true(router_number(1, "delivered_by_hops 0") > direct);
 }
 
+TEST(test_a_broadcasts_tree_follows_the_topology)
+{
+	static const char *const copies[] = { "1", "2", "3", "4", "5", "6", "7" };
+	struct command *receivers[ARRAY_SIZE(copies)];
+
+	bed_up((struct lab_config){ .fabric = "torus:2x2x2", .engine = "native" });
+	for (uint32_t i = 0; i < ARRAY_SIZE(copies); i++)
+		receivers[i] = start_receiver(i + 1, copies[i]);
+	spinet_ok(0, "send", "n7,n3,n5,n6,n1,n2,n4", make_file(2 * MIB));
+	for (uint32_t i = 0; i < ARRAY_SIZE(copies); i++) {
+		command_expect(receivers[i], 0);
+		assert_arrived(copies[i], 2 * MIB);
+	}
+
+	/* A cube has no room for the whole binary tree, so some of its edges take more hops. */
+	assert_true(routers_sum(8, "counters forwarded") <
+		    routers_sum(8, "counters delivered") / 3);
+}
+
 static void write_ports(uint32_t router, const char *ports)
 {
 	write_text("router.yaml", word("topology: torus:5\nrouter: %u\nnetwork: 10.77.0.0/24\n"
@@ -226,6 +245,7 @@ int main(int argc, char **argv)
 		BED_TEST(test_the_grid),
 		BED_TEST(test_valiant_and_ugal),
 		BED_TEST(test_a_message_goes_round_a_failed_link),
+		BED_TEST(test_a_broadcasts_tree_follows_the_topology),
 		BED_TEST(test_routers_come_and_go),
 		BED_TEST(test_refusals),
 	};

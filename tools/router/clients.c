@@ -87,8 +87,8 @@ bool client_take_request(struct router *router, struct client *client)
 		return length < 0 && errno == EAGAIN;
 	if (strcmp(name, "status") == 0)
 		client_answer(client, router_describe(router));
-	else if (strcmp(name, "tree") == 0)
-		client_answer(client, router_describe_tree(router));
+	else if (strcmp(name, "embed") == 0)
+		client_answer(client, router_embed(router, request));
 	else if (strcmp(name, "address") == 0)
 		client_answer(client,
 			      json_pack("{sI}", "address",

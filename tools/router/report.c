@@ -95,15 +95,3 @@ json_t *router_describe(const struct router *router)
 			 "channels", describe_reservations(router), "counters", counters,
 			 "delivered_by_hops", hops);
 }
-
-json_t *router_describe_tree(const struct router *router)
-{
-	json_t *parents = json_array();
-
-	for (uint32_t i = 0; i < router->topology->routers; i++)
-		json_array_append_new(
-			parents,
-			json_integer(router->parents[i] == NO_ROUTER ? -1 : router->parents[i]));
-	return json_pack("{sI so}", "first_address", (json_int_t)host_address(router, 0), "parents",
-			 parents);
-}

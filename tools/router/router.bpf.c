@@ -144,9 +144,9 @@ INLINE bool is_quicker(union route around, union route direct, uint64_t now)
 	const uint64_t backlog = backlog_of(port, now);
 	const uint64_t other = backlog_of(ELEMENT(tables.ports, around.port), now);
 
-	return backlog > port->buffer_ns / 2 &&
+	return backlog > port->buffer_ns / 4 * 3 &&
 	       (other + port->buffer_ns / 8) * (around.hops + tables.farthest) <
-		       backlog * direct.hops * 2;
+		       backlog * direct.hops;
 }
 
 INLINE uint16_t choose_via(uint32_t destination, uint64_t now)

@@ -157,9 +157,11 @@ void client_answer(const struct client *client, json_t *answer);
 __attribute__((format(printf, 3, 4))) void client_fail(const struct client *client, int error,
 						       const char *format, ...);
 
+/* embedding.c */
+json_t *router_embed(const struct router *router, const json_t *request);
+
 /* report.c */
 json_t *router_describe(const struct router *router);
-json_t *router_describe_tree(const struct router *router);
 uint32_t host_address(const struct router *router, uint32_t number); /* IPv4, in the CPU's order */
 
 /* loop.c. Returns an exit status; but in the background it does so as soon as it runs. */
