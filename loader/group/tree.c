@@ -7,7 +7,7 @@
 
 #define SHORTEST_CHUNK	(16U << 10)
 #define REDUCTION_CHUNK (128U << 10)
-#define CHUNK_UNIT	64U /* a multiple of every element's size */
+#define CHUNK_UNIT	64ULL /* a multiple of every element's size */
 
 /* Of one member in one broadcast, which leaves room for several at once. */
 #define MOST_SENDS 64U

@@ -1,6 +1,9 @@
 /* What collectives give, and that the nodes carry them out by themselves. */
+#include <libgen.h>
+
 #include "oracle/collectives/cases.h"
 #include "support/command.h"
+#include "support/files.h"
 #include "support/pattern.h"
 #include "support/team.h"
 
@@ -259,6 +262,28 @@ static void check_beside_own_traffic(void)
 	team_close(team);
 }
 
+/* From a host file, as nobody. */
+static void check_example(void)
+{
+	static const uint32_t hosts[] = { 2, 0, 1, 0 };
+	struct command *members[ARRAY_SIZE(hosts)];
+	const char *digits = NULL;
+
+	write_text("hosts", "# the lab\r\nn0 slots=2\r\n\r\nn1:1\r\nn2\r\n");
+	run_ok(NO_HOST, "cp", word("%s/examples/pi", dirname((char *)word("%s", bed.binary))), ".");
+	for (size_t i = 0; i < ARRAY_SIZE(hosts); i++)
+		members[i] = command_start(hosts[i], WORDS(UNPRIVILEGED, "./pi", "@hosts"));
+	for (size_t i = 0; i < ARRAY_SIZE(hosts); i++) {
+		const char *output = command_expect(members[i], 0);
+
+		assert_contains(output, word("%s of 4: 3.14159265358",
+					     hosts[i] ? word("rank %u", hosts[i] + 1) : ""));
+		digits = digits ? digits : word("%s", strchr(output, ':'));
+		assert_contains(output, digits);
+	}
+	command_fails(command_start(2, WORDS("./pi", "n0,n1")), "none of the 2 entries");
+}
+
 TEST(test_collectives_on_a_clean_network)
 {
 	bed_switch(HOSTS);
@@ -268,6 +293,7 @@ TEST(test_collectives_on_a_clean_network)
 	check_many_at_once();
 	check_many_groups();
 	check_beside_own_traffic();
+	check_example();
 }
 
 int main(int argc, char **argv)
