@@ -294,7 +294,7 @@ static void sift_events(struct spinet_endpoint *endpoint)
 		struct operation *operation = operation_find(endpoint, event.operation);
 
 		if (operation ? !operation->is_own :
-				event.kind == EVENT_HANDLER || event.kind == EVENT_ARRIVED) {
+				!event.operation || event.kind == EVENT_ARRIVED) {
 			endpoint->events_passed++;
 			continue;
 		}

@@ -136,6 +136,9 @@ static void take_failure(const struct task *task, const struct spinet_event *end
 				   end->tag, member_name(group, task->rank).text);
 		group_break(group, collective->number, SPINET_DISAGREED, task->rank, "%s",
 			    spinet_error());
+	} else if (task->is_receive &&
+		   (end->status == SPINET_NO_FUNCTION || end->status == SPINET_NO_RESOURCES)) {
+		group_lose(group, group->roster->rank, end->status);
 	} else if (!is_mere_effect(task, end)) {
 		group_lose(group, task->rank, end->status);
 	}

@@ -54,6 +54,23 @@ TEST(test_every_benchmark_has_both_mpis)
 	assert_int_equal(count_entries(LABS), 0);
 }
 
+TEST(test_collectives_have_a_floor_and_cpu_time_for_each_case)
+{
+	AUTO_JSON json_t *rows =
+		parse_json(spinet_ok(NO_HOST, "bench", "collectives", BRIEFLY, "--json"));
+
+	assert_int_equal(json_array_size(rows), 12);
+	for (size_t i = 0; i < json_array_size(rows); i += 2) {
+		json_t *row = json_array_get(rows, i);
+
+		assert_positive(row, "spinet");
+		assert_positive(row, "peers openmpi");
+		assert_int_equal(json_array_size(member_at(row, "floors")), 1);
+	}
+	assert_positive(rows, "11 spinet");
+	assert_positive(rows, "11 references openmpi-tso");
+}
+
 TEST(test_missing_mpis_are_named_and_left_out)
 {
 	const char *output = command_expect(start_bench_apart("datatypes", BRIEFLY), 0);
@@ -114,6 +131,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		BED_TEST(test_every_benchmark_has_both_mpis),
+		BED_TEST(test_collectives_have_a_floor_and_cpu_time_for_each_case),
 		BED_TEST(test_missing_mpis_are_named_and_left_out),
 		BED_TEST(test_an_mpi_that_hangs_at_its_end_still_counts),
 		BED_TEST(test_an_interruption_ends_mpi),
