@@ -78,7 +78,7 @@ GLOBAL int read_active(struct xdp_md *frame)
 	if (active->onward && (run->job.link || connection->peer_handle != connection->handle))
 		return SPINET_INVALID;
 	if (run->job.link && !(READ_ONCE(connection->grants) & GRANT_CALL) &&
-	    (goes_its_own_way(run) || active->call.operation || size))
+	    (goes_its_own_way(run) || active->flags || active->call.operation || size))
 		return SPINET_NOT_GRANTED;
 	settle_origin(run, connection);
 	COPY(message->call, active->call);
@@ -187,8 +187,11 @@ GLOBAL int check_vectors(void)
 
 #define NO_ENTRY DIRECTORY_ENTRIES
 
-/* The entry that applies to the message, whose job has the slot of its attachment. */
-INLINE uint32_t entry_for(const struct run *run)
+/*
+ * The entry that applies to the message, whose job has the slot of its attachment. Any user may
+ * bind a function to an endpoint, so that must not take a stage's messages.
+ */
+INLINE uint32_t entry_for(struct run *run)
 {
 	const struct slot *slot = slot_at(run->job.slot);
 	const uint32_t stage = READ_ONCE(endpoint_at(run->job.endpoint)->stage);
@@ -197,6 +200,8 @@ INLINE uint32_t entry_for(const struct run *run)
 		return run->active.flags & ACTIVE_HAS_ENTRY ? run->active.entry : NO_ENTRY;
 	if (slot->directed)
 		return slot->entry;
+	if (stage && slot->heap)
+		run->job.slot = (uint16_t)spinet_node.default_slot;
 	return stage && run->job.slot == spinet_node.default_slot && !run->in.envelope.region ?
 		       stage - 1 :
 		       NO_ENTRY;

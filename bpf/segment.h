@@ -271,9 +271,12 @@ GLOBAL int unclaim(void)
 	message->flow_controlled = true;
 	reply_without_message(run, connection_at(run->job.connection), WIRE_BUSY);
 	run->out.message = run->job.message;
+
+	const bool has_failed = message->status;
+
 	lock_release(lock);
 	run->job.phase = PHASE_DONE;
-	return 0;
+	return has_failed ? message_review(run->job.message, false) : 0;
 }
 
 /* Under the lock. Returns how many segments the done prefix has gained. */

@@ -203,7 +203,7 @@ static int read_scope(struct service *service, const struct attachment *attachme
 					    &reading);
 }
 
-/* An attachment's, or else that of a function of the library. */
+/* An attachment's, or else that of a function of the library, which a stage stands for. */
 static int open_subject(const struct service *service, const json_t *request,
 			struct attachment *subject, struct spinet_function **function)
 {
@@ -214,6 +214,11 @@ static int open_subject(const struct service *service, const json_t *request,
 		*subject = service->attachments[number];
 		return attachment_function(subject, function);
 	}
+
+	const uint16_t stage = name ? directory_stage(service, name) : 0;
+
+	if (stage && service->directory[stage - 1].function[0])
+		name = service->directory[stage - 1].function;
 	subject->slot = name ? library_find(service, name, 0) : 0;
 	return subject->slot ? slot_function(service, subject->slot, function) : number;
 }

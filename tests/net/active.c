@@ -278,6 +278,7 @@ static void assert_changes_and_undoing(void)
 	assert_true(json_equal(there, at_home));
 	assert_string_not_equal(text_at(there, "node"), text_at(here, "node"));
 	assert_string_equal(text_at(there, "entries 0 pipeline"), "p");
+	assert_null(strstr(spinet_ok(1, "state", "lock"), "0a0b0c"));
 	assert_null(strstr(spinet_ok(1, "status", "--json"), "0a0b0c"));
 }
 
@@ -360,6 +361,8 @@ static void assert_grants_decide(const struct channel *channel)
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
 		assert_ends(channel, input, calls[i], SPINET_NOT_GRANTED);
 	set_entries(1, "[{'name': 'sink', 'function': 'alu', 'action': 'reply'}]");
+	assert_replies(channel, input, NULL, input);
+	assert_succeeds(spinet_bind(channel->receiver->endpoint, "deposit", NULL));
 	assert_replies(channel, input, NULL, input);
 
 	spinet_fails(1, "no such grant", "revoke", "call", "::/0", "n0");

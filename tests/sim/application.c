@@ -1,5 +1,7 @@
 #include "sim/application.h"
 
+#include "sim/pipeline.h"
+
 #define MOST_APPLICATIONS (4 * MOST_NODES * NAMES)
 #define RING_AGAIN	  (2 * MS)
 
@@ -68,6 +70,7 @@ void application_start(void *subject)
 		if (letter->to == party && letter->wants_receive)
 			receive_provide_soon(letter);
 	}
+	parcels_provide(party);
 }
 
 void application_kill(struct party *party)
@@ -79,6 +82,7 @@ void application_kill(struct party *party)
 		return;
 	application->is_alive = false;
 	party->deaths++;
+	pipeline.is_disturbed = true;
 	letters_bereave(party);
 	state->endpoints[party->endpoint].heap = 0;
 	state->heaps[application->heap].open = false;
@@ -210,7 +214,9 @@ static void take_event(struct application *application, const struct event *even
 	    (event->kind == EVENT_SENT || event->kind == EVENT_PROGRESS))
 		return;
 	demand(!operation->has_ended, "operation %u has an event after its last", operation->id);
-	if (operation->target)
+	if (operation->parcel)
+		parcel_take_event(operation, event);
+	else if (operation->target)
 		access_take_event(operation, event);
 	else if (is_send(operation))
 		send_take_event(operation, event);

@@ -33,6 +33,7 @@ struct operation {
 	struct application *application;
 	struct command command;
 	struct letter *letter; /* a receive's is known once an event has named it */
+	struct parcel *parcel; /* in its place, in a pipeline */
 	bool is_sent;
 	bool is_cancelled;
 	bool has_ended;

@@ -322,7 +322,7 @@ static int completion_handler(const struct spin_context *ctx, const void *argume
 
 static int watched_rendezvous(const struct spin_context *ctx, const void *argument)
 {
-	if (association_at_hand()->own->is_wild)
+	if (association_at_hand()->own->is_wild || world.has_pipeline)
 		return rendezvous_header(ctx, argument);
 
 	struct letter *letter = begin_header(ctx);
@@ -383,6 +383,11 @@ static uint16_t load(struct node *node, const struct native_function *function, 
 	return (uint16_t)slot;
 }
 
+void function_list(struct node *node, const char *name, const struct native_function *function)
+{
+	node_list_function(node->state, name, 0, load(node, function, (struct slot){ 0 }));
+}
+
 static void load_resident(struct node *node, const char *name, enum handler_kind kind,
 			  native_handler *handler, uint32_t sends)
 {
@@ -391,10 +396,7 @@ static void load_resident(struct node *node, const char *name, enum handler_kind
 							.sends = { (uint8_t)sends } } };
 
 	function.handlers[kind] = handler;
-
-	const uint32_t slot = load(node, &function, (struct slot){ 0 });
-
-	node_list_function(node->state, name, 0, slot);
+	function_list(node, name, &function);
 }
 
 void residents_load(struct node *node)
@@ -485,7 +487,8 @@ void function_attach_any(struct party *party)
 	const struct native_function function = {
 		draw_traits(), { header_handler, payload_handler, completion_handler }
 	};
-	const bool has_none = party->is_wild || (!party->target_count && one_in(5));
+	const bool has_none =
+		party->is_wild || world.has_pipeline || (!party->target_count && one_in(5));
 
 	function_attach(party, has_none ? NULL : &function);
 }

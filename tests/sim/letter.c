@@ -1,5 +1,7 @@
 #include "sim/letter.h"
 
+#include "sim/pipeline.h"
+
 #define MOST_LETTERS 512
 
 /* Handlers send no more of their own accord from here on. The directory still does. */
@@ -99,6 +101,7 @@ void letters_sever(const struct party *one, const struct party *other)
 				      (letter->to == other && (!from || from == one));
 	}
 	transfers_sever(one, other);
+	pipeline.is_disturbed = true;
 }
 
 void letters_bereave(const struct party *party)

@@ -185,7 +185,7 @@ void receive_check_untouched(const struct operation *operation)
 
 	demand(is_canary(buffer - MARGIN, MARGIN) && is_canary(buffer + size, MARGIN),
 	       "bytes beside the buffer of operation %u have been written", operation->id);
-	demand(!operation->has_ended || is_canary(buffer, size),
+	demand(!operation->has_ended || operation->parcel || is_canary(buffer, size),
 	       "the buffer of operation %u has been written outside its message, or too late",
 	       operation->id);
 }

@@ -1,5 +1,5 @@
 /* From a seed to a world, a workload and its faults. Each schedule has only some kinds of each. */
-#include "sim/application.h"
+#include "sim/pipeline.h"
 
 /* From the last fault until every operation has ended. */
 #define ALLOWANCE (8000 * MS)
@@ -62,6 +62,7 @@ void world_begin(uint64_t seed, uint32_t node_count)
 		}
 	}
 	letters_begin();
+	parcels_begin();
 	transfers_begin();
 	accesses_begin();
 	applications_begin();
@@ -151,8 +152,21 @@ static uint32_t draw_length(const struct party *from, const struct party *to)
 	return (uint32_t)(length <= workload.longest ? length : up_to(workload.longest));
 }
 
+static void send_parcel(void)
+{
+	struct party *from = &any_node()->parties[0];
+
+	if (world.is_tight)
+		world.allowance += TIGHT_ALLOWANCE;
+	if (from->application)
+		parcel_send(from, draw_length(from, pipeline.places[1].party));
+}
+
 static void send_letter(void *subject)
 {
+	if (world.has_pipeline)
+		return send_parcel();
+
 	struct party *from = workload.from && !one_in(8) ? workload.from : any_party();
 	struct party *to = workload.to && !one_in(8) ? workload.to : any_party();
 	const bool is_broadcast = one_in(workload.broadcasts);
@@ -359,6 +373,8 @@ static void draw_incidents(void)
 	for (uint32_t i = 0; i < world.node_count; i++) {
 		if (one_in(6))
 			after(up_to(workload.span), crowd_node, &world.nodes[i]);
+		if (world.has_pipeline && one_in(4))
+			after(up_to(workload.span), pipeline_change, &world.nodes[i]);
 	}
 	for (uint64_t count = ONE_OF(0, 0, 0, 1, 1, 3); count; count--) {
 		const uint64_t kind = between(0, ARRAY_SIZE(of_nodes) + ARRAY_SIZE(of_parties) - 1);
@@ -380,7 +396,10 @@ void schedule_run(uint64_t seed)
 	world.is_timeless = world.node_count < MOST_NODES && one_in(10);
 	world.failures = (uint32_t)ONE_OF(0, 6, 60, 60);
 	world.has_transfers = one_in(4);
-	if (one_in(6))
+	world.has_pipeline = one_in(8);
+	if (world.has_pipeline)
+		pipeline_draw();
+	else if (one_in(6))
 		draw_directory();
 	if (!world.is_timeless)
 		draw_chances();

@@ -1,7 +1,7 @@
 /* A node's life, its ticker and its reclaiming, paced as loader/service/ paces them. */
 #include <sys/mman.h>
 
-#include "sim/application.h"
+#include "sim/pipeline.h"
 
 #define CALM_TICK_MS	 5U
 #define TROUBLED_TICK_MS 1U
@@ -226,6 +226,8 @@ void node_boot(void *subject)
 	demand(node->runtime, "out of memory");
 	runtime_set_heap(node->runtime, 0, own_heaps[node->number], NODE_HEAP_SIZE);
 	residents_load(node);
+	if (world.has_pipeline)
+		pipeline_boot(node);
 	connections_stock(node);
 	for (uint32_t i = 0; i < NAMES; i++) {
 		struct party *party = &node->parties[i];

@@ -140,6 +140,7 @@ struct world {
 	uint32_t cancels;	 /* the odds for each operation */
 	uint32_t failures;	 /* and that a handler fails its message */
 	bool has_transfers;
+	bool has_pipeline; /* and parcels in place of letters */
 	bool has_wild_party;
 	bool is_ending; /* no more receives are posted */
 
@@ -253,6 +254,7 @@ void control_reset(struct node *node, struct node *sender, const struct wire_hea
 /* ---- function.c ---- */
 
 void residents_load(struct node *node);
+void function_list(struct node *node, const char *name, const struct native_function *function);
 /* NULL detaches. */
 void function_attach(struct party *party, const struct native_function *function);
 /* The checking function with random traits, or now and then none. */
