@@ -1,10 +1,13 @@
-/* `spinet call`. */
+/* `spinet call`, and the example pipeline. */
+#include <sodium.h>
 #include <string.h>
 
+#include "bench/peer/peer.h"
 #include "support/files.h"
 #include "support/report.h"
 
-#define KEY "0123456789abcdef"
+#define KEY	    "0123456789abcdef"
+#define EXAMPLE_KEY "8f1c52d0a7e3496bb05d2c7e91fa3864c3d7095e6a1b48f2de80b4173c69a5f1"
 
 /* The script's $0 is spinet, its $1 `file` unless that is NULL, and its $2 the key. */
 static const char *run_script(uint32_t host, int status, const char *script, const char *file)
@@ -112,9 +115,49 @@ TEST(test_call)
 	check_attached_key();
 }
 
+/* What the checksum's node saw: the file, as OpenSSL encrypts it with the tag as its nonce. */
+static uint32_t sum_of_encrypted(const char *path, uint8_t tag)
+{
+	struct computation what = { "chacha20", .key_length = 32, .nonce[11] = tag };
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	AUTO_FREE uint8_t *bytes = malloc(64 * MIB);
+	const size_t length = fread(bytes, 1, 64 * MIB, file);
+	uint32_t sum;
+
+	sodium_hex2bin(what.key, 32, EXAMPLE_KEY, 64, NULL, NULL, NULL);
+	assert_int_equal(openssl_compute(&what, bytes, length, bytes), length);
+	what.function = "crc32c";
+	assert_int_equal(isal_compute(&what, bytes, length, (uint8_t *)&sum), sizeof(sum));
+	return be32toh(sum);
+}
+
+TEST(test_the_example_pipeline)
+{
+	struct command *receiver;
+	const char *shown;
+
+	bed_rough_switch(4);
+	shown = spinet_ok(0, "apply", in_source("examples/pipelines/backup.yaml"));
+	assert_null(strstr(shown, EXAMPLE_KEY));
+	receiver = start_spinet(3, "recv", "copy", "--endpoint", "store");
+	spinet_ok(0, "send", "n0", bed.binary, "--endpoint", "encrypt", "--tag", "7");
+	command_expect(receiver, 0);
+	run_ok(NO_HOST, "cmp", "copy", bed.binary);
+	assert_int_equal(state_number(1, "checksum", "last"), sum_of_encrypted(bed.binary, 7));
+	assert_faults_happened();
+
+	shown = run_script(
+		2, 0,
+		"for how in '' --json; do \"$0\" status $how; \"$0\" directory show $how; done",
+		NULL);
+	assert_contains(shown, "(secret)");
+	assert_null(strstr(shown, EXAMPLE_KEY));
+}
+
 int main(int argc, char **argv)
 {
-	const struct CMUnitTest tests[] = { BED_TEST(test_call) };
+	const struct CMUnitTest tests[] = { BED_TEST(test_call),
+					    BED_TEST(test_the_example_pipeline) };
 
 	bed_begin("call", argc > 1 ? argv[1] : NULL);
 	return cmocka_run_group_tests_name("call", tests, NULL, NULL);
