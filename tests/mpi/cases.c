@@ -364,6 +364,35 @@ static void wide_counts(void)
 #endif
 }
 
+/* MPICH's own code for files sends messages, through the calls that spinet stands in for. */
+static void files(void)
+{
+	enum {
+		INTS = 4096
+	};
+	const int ranks = size_of(WORLD);
+	static int words[INTS];
+	MPI_Datatype comb;
+	MPI_File file;
+
+	for (int i = 0; i < INTS; i++)
+		words[i] = i * ranks + rank;
+	MPI_Type_vector(INTS, 1, ranks, MPI_INT, &comb);
+	MPI_Type_commit(&comb);
+	require(MPI_File_open(WORLD, "interleaved", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL,
+			      &file) == MPI_SUCCESS);
+	MPI_File_set_view(file, rank * (MPI_Offset)sizeof(int), MPI_INT, comb, "native",
+			  MPI_INFO_NULL);
+	MPI_File_write_all(file, words, INTS, MPI_INT, MPI_STATUS_IGNORE);
+	MPI_File_sync(file);
+	MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
+	MPI_File_read_all(file, words, INTS, MPI_INT, MPI_STATUS_IGNORE);
+	for (int i = 0; i < INTS; i++)
+		require(words[i] == i);
+	MPI_File_close(&file);
+	MPI_Type_free(&comb);
+}
+
 static void until_killed(void)
 {
 	puts("waiting");
@@ -380,11 +409,21 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } cases[] = {
-	CASE(sends_in_reverse), CASE(receives_in_reverse), CASE(synchronous_waits),
-	CASE(waits_elsewhere),	CASE(native_goes_on),	   CASE(cancel_races),
-	CASE(errors),		CASE(lifetimes),	   CASE(threads),
-	CASE(contention),	CASE(unattended),	   CASE(not_offloaded),
-	CASE(wide_counts),	CASE(until_killed),
+	CASE(sends_in_reverse),
+	CASE(receives_in_reverse),
+	CASE(synchronous_waits),
+	CASE(waits_elsewhere),
+	CASE(native_goes_on),
+	CASE(cancel_races),
+	CASE(errors),
+	CASE(lifetimes),
+	CASE(threads),
+	CASE(contention),
+	CASE(unattended),
+	CASE(not_offloaded),
+	CASE(wide_counts),
+	CASE(files),
+	CASE(until_killed),
 };
 
 /* Libraries clean up like this, from within MPI_Finalize(). */

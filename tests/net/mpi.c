@@ -64,6 +64,7 @@ TEST(test_what_random_programs_miss)
 		assert_offloaded(summary, "send", "held");
 		assert_offloaded(summary, "receive", "held");
 		assert_left(summary, "allreduce", "no_group", 180);
+		run_offloaded(mpi, OFFLOADED, cases, "threads", "files");
 	}
 }
 
