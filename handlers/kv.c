@@ -38,7 +38,7 @@ SPIN_HEADER_HANDLER(ctx, header)
 {
 	struct request *request = spin_message_state(ctx);
 
-	if (spin_region_size(ctx, KV_CONTROL))
+	if (is_on_flow(ctx) || spin_region_size(ctx, KV_CONTROL))
 		spin_read(ctx, KV_CONTROL, 0, &request->settings);
 	if (!request->settings.log_size)
 		return SPIN_DEPOSIT;
@@ -107,6 +107,7 @@ SPIN_INLINE bool prepare_number(const struct spin_context *ctx, struct request *
 
 SPIN_INLINE void prepare_value(const struct spin_context *ctx, struct request *request)
 {
+	request->item.marks = 0;
 	request->item.flags = request->flags;
 	request->item.length = request->length;
 	request->item.expires = request->time ?

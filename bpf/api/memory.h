@@ -56,35 +56,14 @@ API int spin_call_copy_in(struct xdp_md *frame, uint32_t region, uint64_t offset
 	return copied(run, done);
 }
 
-/*
- * Copies the handler's object, from byte `done` on, as far as the end of a chunk. Returns the new
- * `done`. Words first, then bytes.
- */
+/* Copies the handler's object, from byte `done` on, as far as a chunk's end. Returns the new
+ * `done`. */
 INLINE uint32_t object_copy(enum direction direction, uint64_t address, uint32_t done,
 			    uint32_t size)
 {
-	uint8_t *object = this_workspace()->arguments.object_bytes;
-	uint8_t *chunk =
-		heap_chunk(this_run()->reach.heap, (uint32_t)((address + done) >> CHUNK_SHIFT));
-	uint64_t offset = (address + done) % CHUNK_SIZE;
-
-	if (!chunk)
-		return done;
-#pragma unroll
-	for (uint32_t width = 8; width; width /= 8) {
-#pragma nounroll
-		for (uint32_t turn = 0; turn < (width == 8 ? SPIN_MAX_OBJECT / 8 : 8); turn++) {
-			OPAQUE(offset);
-			if (done + width > size || offset > CHUNK_SIZE - width)
-				break;
-			move_piece(direction, chunk + offset, object + wrap(done, SPIN_MAX_OBJECT),
-				   width);
-			done += width;
-			offset =
-				address + done - ((address + done - width) & -(uint64_t)CHUNK_SIZE);
-		}
-	}
-	return done;
+	return done + area_copy(direction, this_run()->reach.heap, address + done,
+				this_workspace()->arguments.object_bytes, SPIN_MAX_OBJECT, done,
+				size - done);
 }
 
 GLOBAL uint32_t object_read(uint64_t address, uint32_t done, uint32_t size)

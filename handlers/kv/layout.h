@@ -72,9 +72,10 @@ struct kv_summary {
 
 struct kv_bucket {
 	struct kv_summary summary;
-	uint16_t grains[KV_SLOTS] __attribute__((aligned(64)));
-	uint64_t positions[KV_SLOTS];
-};
+	uint64_t positions[KV_SLOTS]; /* slots fill from the first, which share the tags' cache line
+				       */
+	uint16_t grains[KV_SLOTS];
+} __attribute__((aligned(64)));
 
 /* It is followed by what a get sends after "VALUE ": "KEY FLAGS LENGTH\r\nDATA\r\n". */
 struct kv_item {
@@ -82,7 +83,8 @@ struct kv_item {
 	uint64_t expires; /* in monotonic milliseconds, or KV_NEVER */
 	uint32_t flags;
 	uint32_t length;
-	uint32_t key_length;
+	uint16_t key_length;
+	uint16_t marks; /* the process's; 0 for a new item */
 	uint32_t line_length;
 };
 

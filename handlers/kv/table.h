@@ -217,7 +217,7 @@ SPIN_INLINE void put_line(const struct spin_context *ctx, struct request *reques
 	PUT(ctx, request, " ");
 	put_number(ctx, request, request->item.length);
 	PUT(ctx, request, "\r\n");
-	request->item.key_length = request->key_length;
+	request->item.key_length = (uint16_t)request->key_length;
 	request->item.line_length = request->pen - NEW_TEXT;
 }
 

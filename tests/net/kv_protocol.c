@@ -40,6 +40,25 @@ static const char *const oddities[] = {
 	"verbosity\r\n", "verbosity 0\r\n", "verbosity x\r\n", "verbosity 0 0 0\r\n",
 	"stats x\r\n", "stats cachedump\r\n", "stats cachedump 64 0\r\n", "stats cachedump x 0\r\n",
 	"shutdown\r\n",
+	"mg\r\n", "mg z\r\n", "mg z q\r\n", "mg z k Oab s v\r\n", "mg a s v f t k Oxy h\r\n",
+	"mg a u h\r\nmg a h\r\nmg a h\r\n", "mg a v v\r\n", "mg a x\r\n", "mg a Tx\r\n",
+	"mg a t T0\r\n", "mg a T-1 v\r\nmg a\r\n", "mg a Pp Ll q v\r\n", "mg a MSS\r\n",
+	"mg a Fx\r\n", "mg a Jx\r\n", "mg a Dx\r\n", "mg a O" K50 "\r\n", "mg " LONG_KEY "\r\n",
+	"mg n N9000 v s f h\r\nmg n N9000 v h\r\nmd n\r\n", "mg n t N9000\r\nmd n q\r\n",
+	"mg a T5000 R9000 v\r\nmg a R9000\r\n", "mg a R9000 T5000\r\n", "mg YQ== b k v\r\n",
+	"mg YQ b\r\n", "mg eg== b k\r\n", "ms YSBi 1 b k\r\nx\r\nmg YSBi b k v\r\n",
+	"ms YQ== 1 b\r\nx\r\nmg a k\r\n", "ma YQ== b k v\r\n", "ms\r\n", "ms a\r\n", "ms a -1\r\n",
+	"ms a 1 k Oq F7\r\nx\r\n", "ms a 1 q\r\nx\r\n", "ms a 1 Y\r\nx\r\n", "ms a 1\r\nxyz\r\n",
+	"ms a 1 MX\r\nx\r\n", "ms a 1 ME q c k\r\nx\r\n", "ms z 1 MR\r\nx\r\n",
+	"ms z 1 MA\r\nx\r\n", "ms a 1 MP F9\r\nx\r\n", "ms a 1 MA C1\r\nx\r\n",
+	"ms a 1 C0 c\r\nx\r\n", "ms z 1 C1\r\nx\r\n", "ms a 1 ME C1\r\nx\r\n",
+	"ms a 1 C1 I F2\r\nx\r\nmg a v f\r\nmg a\r\n", "ms a 1 C99999999999 I\r\nx\r\n",
+	"ms " LONG_KEY " 1\r\nx\r\n", "md z q\r\n", "md a q\r\n", "md a k Oq\r\n", "md a C1 q\r\n",
+	"md a Y\r\n", "md a I\r\nmg a v\r\nmg a\r\nmd a I\r\nmg a\r\n", "md a I T-1\r\n",
+	"md a I\r\nappend a 0 0 1\r\nx\r\nmg a\r\n", "ma a\r\n", "ma a q v\r\n", "ma z q k t\r\n",
+	"ma a v t k Oq D95\r\n", "ma a MD v\r\n", "ma a M- D20 v\r\n", "ma a MX\r\n",
+	"ma a Dx\r\n", "ma n N0 J7 v t q\r\nmd n\r\n", "ma a T-1\r\n", "ma a C1 k\r\n",
+	"ms a 1\r\nx\r\nma a\r\n", "mn x\r\n",
 };
 /* clang-format on */
 
@@ -92,6 +111,7 @@ static void assert_bad_input_ends_at_its_sender(struct caller *udp)
 
 	assert_cut_off("quit\r\nversion\r\n", 15);
 	assert_cut_off("POST / HTTP/1.1\r\nversion\r\n", 26);
+	assert_cut_off("\x80\x0b", 2);
 	assert_cut_off(endless, sizeof(endless));
 	for (size_t length = 0; length < sizeof(halves); length++)
 		assert_int_equal(send(udp->fd, halves, length, 0), length);
@@ -103,8 +123,7 @@ static void assert_bad_input_ends_at_its_sender(struct caller *udp)
 
 TEST(test_the_replies_are_memcacheds)
 {
-	const char *more = getenv("SPINET_KV_COMMANDS");
-	const uint32_t count = more ? (uint32_t)strtoul(more, NULL, 10) : ROUNDS(3000);
+	const uint32_t count = ROUNDS(3000);
 
 	bed_pair();
 	start_cache("--size", "16M");

@@ -10,6 +10,9 @@
 #define LONGEST_LINE (16U << 10)
 #define LONGEST_GET  (8U << 20)
 
+/* It begins a request of the binary protocol, which has no line to wait for. */
+#define BINARY_MAGIC 0x80
+
 void cache_follow_clock(struct cache *cache)
 {
 	if (cache->flushes_ms == KV_NEVER || now_ms() < cache->flushes_ms)
@@ -79,6 +82,11 @@ static const struct row {
 	{ "incr", command_count, true, 3, 4, 3 },
 	{ "decr", command_count, false, 3, 4, 3 },
 	{ "touch", command_touch, 0, 3, 4, 3 },
+	{ "mg", command_meta, 'g', 2, MOST_WORDS, 0 },
+	{ "ms", command_meta, 's', 2, MOST_WORDS, 0 },
+	{ "md", command_meta, 'd', 2, MOST_WORDS, 0 },
+	{ "ma", command_meta, 'a', 2, MOST_WORDS, 0 },
+	{ "mn", command_meta, 'n', 1, MOST_WORDS, 0 },
 	{ "flush_all", command_flush, 0, 1, 3, 2 },
 	{ "verbosity", command_verbosity, 0, 2, 3, 2 },
 	{ "stats", command_stats, 0, 1, MOST_WORDS, 0 },
@@ -140,7 +148,7 @@ size_t cache_step(struct cache *cache, struct session *session, struct text inpu
 	const char *end = memchr(input.bytes, '\n', input.length);
 
 	if (!end) {
-		session->has_ended = is_endless(input);
+		session->has_ended = is_endless(input) || (uint8_t)input.bytes[0] == BINARY_MAGIC;
 		return 0;
 	}
 

@@ -3,27 +3,23 @@
 #include <string.h>
 
 #include "internal/cleanup.h"
-#include "kv/line.h"
-
-#define NO_ROOM "SERVER_ERROR out of memory storing object"
+#include "kv/items.h"
 
 static const struct text nothing;
 
 /* ---- Storing ---- */
 
-struct storage_order {
-	enum storage kind;
-	uint32_t flags;
-	uint64_t expires;
-	uint64_t unique;
-	struct text value;
-};
+static bool extends(enum storage kind)
+{
+	return kind == STORE_APPEND || kind == STORE_PREPEND;
+}
 
 /* Returns the reply that refuses it, or NULL. */
 static const char *check_condition(struct own_counts *counts, const struct storage_order *order,
 				   const struct entry *entry)
 {
-	if (order->kind != STORE_CAS)
+	if (!order->compares || order->kind == STORE_ADD ||
+	    (extends(order->kind) && !entry->is_live))
 		return order->kind == STORE_SET || entry->is_live == (order->kind != STORE_ADD) ?
 			       NULL :
 			       "NOT_STORED";
@@ -31,7 +27,8 @@ static const char *check_condition(struct own_counts *counts, const struct stora
 		counts->cas_misses++;
 		return "NOT_FOUND";
 	}
-	if (entry->item.unique != order->unique) {
+	if (order->unique > entry->item.unique ||
+	    (order->unique < entry->item.unique && (!order->takes_older || extends(order->kind)))) {
 		counts->cas_badval++;
 		return "EXISTS";
 	}
@@ -39,9 +36,22 @@ static const char *check_condition(struct own_counts *counts, const struct stora
 	return NULL;
 }
 
-static bool extends(enum storage kind)
+/* What the entry's item is to become, but for its value. */
+static struct kv_item next_item(const struct storage_order *order, const struct entry *entry)
 {
-	return kind == STORE_APPEND || kind == STORE_PREPEND;
+	const struct kv_item *old = &entry->item;
+	struct kv_item item = { .expires = order->expires,
+				.flags = order->flags,
+				.marks = order->marks };
+
+	if (extends(order->kind)) {
+		item.expires = old->expires;
+		item.flags = old->flags;
+	} else if (entry->is_live && order->compares && order->unique != old->unique) {
+		item.expires = old->expires;
+		item.marks |= (old->marks & MARK_PROMISED) | MARK_STALE;
+	}
+	return item;
 }
 
 static const char *store_locked(struct cache *cache, const struct storage_order *order,
@@ -49,19 +59,16 @@ static const char *store_locked(struct cache *cache, const struct storage_order 
 {
 	struct table *table = &cache->table;
 	const char *refusal = check_condition(&cache->counts, order, entry);
-
-	if (refusal)
-		return refusal;
-
-	const struct text old = extends(order->kind) ? table_value(table, entry) : nothing;
+	const struct text old =
+		!refusal && extends(order->kind) ? table_value(table, entry) : nothing;
 	const bool is_before = order->kind == STORE_PREPEND;
 
-	if (!extends(order->kind))
-		entry->item = (struct kv_item){ .expires = order->expires, .flags = order->flags };
+	entry->item = next_item(order, entry);
+	if (refusal)
+		return refusal;
 	if (!table_admits(table, entry->key.length, old.length + order->value.length,
 			  entry->item.flags))
 		return "NOT_STORED";
-	entry->item.unique = 0;
 	if (!table_store(table, entry, is_before ? order->value : old,
 			 is_before ? old : order->value))
 		return NO_ROOM;
@@ -69,8 +76,7 @@ static const char *store_locked(struct cache *cache, const struct storage_order 
 	return "STORED";
 }
 
-/* Says whether the key had a live item. */
-static bool remove_key(struct table *table, struct text key)
+bool items_remove(struct table *table, struct text key)
 {
 	struct entry entry;
 
@@ -81,52 +87,56 @@ static bool remove_key(struct table *table, struct text key)
 	return entry.is_live;
 }
 
-static bool read_order(const struct line *line, struct storage_order *order)
+const char *items_store(struct line *line, struct storage_order *order)
 {
-	uint64_t flags;
-	int32_t time;
-	int32_t length;
+	struct table *table = &line->cache->table;
+	struct entry entry;
 
-	if (line->words[1].length > KV_MAX_KEY || !text_to_unsigned(line->words[2], &flags) ||
-	    !text_to_signed(line->words[3], &time) || !text_to_signed(line->words[4], &length) ||
-	    length < 0 || length > INT32_MAX - 2)
-		return false;
-	order->flags = (uint32_t)flags;
-	order->expires = line_expiry(line, time);
-	order->value = (struct text){ line->rest.bytes, (size_t)length };
-	return order->kind != STORE_CAS || text_to_unsigned(line->words[5], &order->unique);
+	if (!table_admits(table, order->key.length, order->value.length, order->flags)) {
+		/* The old value is not what the client wants to be read. */
+		if (order->kind == STORE_SET && !order->compares)
+			items_remove(table, order->key);
+		line->session->unwanted = order->value.length + 2;
+		return "SERVER_ERROR object too large for cache";
+	}
+	line->taken = order->value.length + 2;
+	line->is_unfinished = line->rest.length < line->taken;
+	if (line->is_unfinished)
+		return NULL;
+	table->counts.cmd_set++;
+	if (memcmp(order->value.bytes + order->value.length, "\r\n", 2) != 0)
+		return "CLIENT_ERROR bad data chunk";
+	if (!table_lock(table, order->key, extends(order->kind), &entry))
+		return NO_ROOM;
+
+	const char *reply = store_locked(line->cache, order, &entry);
+
+	table_unlock(&entry);
+	order->unique = entry.item.unique;
+	return reply;
 }
 
 void command_store(struct line *line, uint32_t variant)
 {
-	struct table *table = &line->cache->table;
-	const struct text key = line->words[1];
-	struct storage_order order = { .kind = variant };
-	struct entry entry;
+	struct storage_order order = { .kind = variant == STORE_CAS ? STORE_SET : variant,
+				       .key = line->words[1],
+				       .value.bytes = line->rest.bytes,
+				       .compares = variant == STORE_CAS };
+	uint64_t flags;
+	int32_t time;
 
-	if (!read_order(line, &order))
+	if (order.key.length > KV_MAX_KEY || !text_to_unsigned(line->words[2], &flags) ||
+	    !text_to_signed(line->words[3], &time) ||
+	    !text_to_length(line->words[4], &order.value.length) ||
+	    (order.compares && !text_to_unsigned(line->words[5], &order.unique)))
 		return line_say(line, BAD_LINE);
-	if (!table_admits(table, key.length, order.value.length, order.flags)) {
-		/* The old value is not what the client wants to be read. */
-		if (order.kind == STORE_SET)
-			remove_key(table, key);
-		line->session->unwanted = order.value.length + 2;
-		return line_say(line, "SERVER_ERROR object too large for cache");
-	}
-	line->taken = order.value.length + 2;
-	line->is_unfinished = line->rest.length < line->taken;
-	if (line->is_unfinished)
-		return;
-	table->counts.cmd_set++;
-	if (memcmp(order.value.bytes + order.value.length, "\r\n", 2) != 0)
-		return line_say(line, "CLIENT_ERROR bad data chunk");
-	if (!table_lock(table, key, extends(order.kind), &entry))
-		return line_say(line, NO_ROOM);
+	order.flags = (uint32_t)flags;
+	order.expires = line_expiry(line, time);
 
-	const char *reply = store_locked(line->cache, &order, &entry);
+	const char *reply = items_store(line, &order);
 
-	table_unlock(&entry);
-	line_say(line, reply);
+	if (reply)
+		line_say(line, reply);
 }
 
 /* ---- Retrieving ---- */
@@ -240,15 +250,15 @@ void command_delete(struct line *line, uint32_t variant)
 	if (line->words[1].length > KV_MAX_KEY)
 		return line_say(line, BAD_LINE);
 
-	const bool was_live = remove_key(table, line->words[1]);
+	const bool was_live = items_remove(table, line->words[1]);
 
 	(*(was_live ? &table->counts.delete_hits : &table->counts.delete_misses))++;
 	line_say(line, was_live ? "DELETED" : "NOT_FOUND");
 }
 
 /* A number that has become shorter keeps its length, with spaces. */
-static const char *count_locked(struct table *table, struct entry *entry, uint64_t amount,
-				bool is_up, char digits[24])
+const char *items_count(struct table *table, struct entry *entry, uint64_t amount, bool is_up,
+			char digits[DIGITS_SIZE])
 {
 	struct kv_counts *counts = &table->counts;
 	uint64_t number;
@@ -280,7 +290,7 @@ void command_count(struct line *line, uint32_t variant)
 	struct table *table = &line->cache->table;
 	struct entry entry;
 	uint64_t amount;
-	char digits[24];
+	char digits[DIGITS_SIZE];
 
 	if (line->words[1].length > KV_MAX_KEY)
 		return line_say(line, BAD_LINE);
@@ -289,7 +299,7 @@ void command_count(struct line *line, uint32_t variant)
 	if (!table_lock(table, line->words[1], true, &entry))
 		return line_say(line, NO_ROOM);
 
-	const char *reply = count_locked(table, &entry, amount, variant, digits);
+	const char *reply = items_count(table, &entry, amount, variant, digits);
 
 	table_unlock(&entry);
 	line_say(line, reply);

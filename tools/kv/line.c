@@ -69,6 +69,16 @@ bool text_to_signed(struct text text, int32_t *number)
 	return ends_well(string, end);
 }
 
+bool text_to_length(struct text text, size_t *length)
+{
+	int32_t number;
+
+	if (!text_to_signed(text, &number) || number < 0 || number > INT32_MAX - 2)
+		return false;
+	*length = (size_t)number;
+	return true;
+}
+
 void line_say(const struct line *line, const char *reply)
 {
 	if (line->is_quiet)

@@ -33,6 +33,7 @@ bool text_is(struct text text, const char *word);
 bool string_to_unsigned(const char *string, uint64_t *number);
 bool text_to_unsigned(struct text text, uint64_t *number);
 bool text_to_signed(struct text text, int32_t *number);
+bool text_to_length(struct text text, size_t *length);
 
 /* A line of reply, unless the command said "noreply". */
 void line_say(const struct line *line, const char *reply);
@@ -58,6 +59,9 @@ enum retrieval {
 
 /* items.c */
 command command_store, command_get, command_touch, command_delete, command_count;
+
+/* meta.c */
+command command_meta;
 
 /* stats.c */
 command command_stats;

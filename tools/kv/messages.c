@@ -10,6 +10,8 @@
 /* A client posts its receive first, so a reply that waits is for one that has given up. */
 #define REPLY_PATIENCE_MS 10000
 
+#define EVENTS_IN_A_TURN 64
+
 static int post(struct server *server, struct desk *desk)
 {
 	SPINET_OPTIONS(spinet_receive_options, options, .ignore = SPINET_ANY_TAG, .context = desk);
@@ -39,16 +41,17 @@ static int answer(struct server *server, struct desk *desk, const struct spinet_
 	return desk->reply < 0 ? post(server, desk) : CLI_SUCCESS;
 }
 
-/* It must read to the end, or the descriptor would not become ready again. */
+/* The descriptor becomes ready again only once all is read. Till then the server must not sleep. */
 static int serve(struct server *server, struct watcher *watcher)
 {
-	struct spinet_event event;
-	int count;
-
 	(void)watcher;
-	while ((count = spinet_wait(server->endpoint, &event, 1, 0)) != 0) {
-		if (count < 0)
-			return cli_fail("%s", spinet_error());
+	for (uint32_t i = 0; i < EVENTS_IN_A_TURN; i++) {
+		struct spinet_event event;
+		const int count = spinet_wait(server->endpoint, &event, 1, 0);
+
+		server->has_events = count > 0;
+		if (count <= 0)
+			return count ? cli_fail("%s", spinet_error()) : CLI_SUCCESS;
 		if ((event.kind == SPINET_EVENT_RECEIVED &&
 		     answer(server, event.context, &event)) ||
 		    (event.kind == SPINET_EVENT_DELIVERED && post(server, event.context)))
@@ -75,7 +78,7 @@ int messages_open(struct server *server)
 
 uint64_t messages_tend(struct server *server, uint64_t now)
 {
-	uint64_t due = KV_NEVER;
+	uint64_t due = server->has_events ? now : KV_NEVER;
 
 	for (struct desk *desk = server->desks; desk < server->desks + DESKS; desk++) {
 		if (desk->gives_up_ms && desk->gives_up_ms <= now) {

@@ -192,6 +192,8 @@ int server_run(struct server *server)
 			if (watcher->on_ready(server, watcher) != CLI_SUCCESS)
 				return CLI_FAILURE;
 		}
+		if (server->has_events && server->messages.on_ready(server, &server->messages))
+			return CLI_FAILURE;
 	}
 	return CLI_SUCCESS;
 }

@@ -49,6 +49,7 @@ struct server {
 	LIST_HEAD(, stream) streams;
 	uint64_t listens_ms; /* when it accepts again, having run out of descriptors; or KV_NEVER */
 	struct desk desks[DESKS];
+	bool has_events;	   /* on the endpoint, left from the last turn */
 	spinet_peer admitted[256]; /* some that have been found to be, by handle */
 };
 

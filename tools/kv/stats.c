@@ -8,7 +8,7 @@
 #include "cli/json.h"
 #include "internal/cleanup.h"
 #include "internal/clock.h"
-#include "kv/line.h"
+#include "kv/items.h"
 
 #define CLASSES	     64
 #define LONGEST_DUMP (2U << 20)
@@ -127,7 +127,7 @@ static void say_keys(const struct line *line, uint64_t most)
 			if (!most ||
 			    !table_copy(table, shared_load(bucket->positions[slot]), false,
 					&item) ||
-			    item.expires <= now_ms())
+			    item.expires <= now_ms() || item.marks & MARK_BINARY)
 				continue;
 			most--;
 			buffer_print(line->output, "ITEM %.*s [%" PRIu32 " b; %" PRIu64 " s]\r\n",

@@ -292,7 +292,7 @@ bool table_store(struct table *table, struct entry *entry, struct text first, st
 	uint64_t position;
 
 	item->length = (uint32_t)(first.length + second.length);
-	item->key_length = (uint32_t)entry->key.length;
+	item->key_length = (uint16_t)entry->key.length;
 
 	const size_t length =
 		(size_t)snprintf(numbers, sizeof(numbers), " %" PRIu32 " %" PRIu32 "\r\n",
@@ -306,9 +306,18 @@ bool table_store(struct table *table, struct entry *entry, struct text first, st
 		return false;
 	if (!entry->is_found)
 		entry->slot = choose_slot(table, entry->bucket);
+	entry->is_found = true;
 	point(entry->bucket, entry->slot, item, position);
 	shared_store(*bucket_tag(entry->bucket, entry->slot), entry->tag);
 	return true;
+}
+
+void table_amend(struct table *table, struct entry *entry)
+{
+	struct kv_item old;
+
+	if (table_copy(table, entry->bucket->positions[entry->slot], true, &old))
+		table_renew(table, entry->bucket, entry->slot, &entry->item);
 }
 
 void table_remove(const struct entry *entry)

@@ -66,6 +66,10 @@ void table_unlock(const struct entry *entry);
 
 /* Stores two texts as one value, with the entry's `flags`, `expires` and, if not 0, `unique`. */
 bool table_store(struct table *table, struct entry *entry, struct text first, struct text second);
+
+/* Writes the key's item again, with the same value and the rest as the entry now has it. */
+void table_amend(struct table *table, struct entry *entry);
+
 void table_remove(const struct entry *entry);
 void table_flush(struct table *table);
 
