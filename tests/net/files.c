@@ -74,7 +74,8 @@ TEST(test_every_size_exactly_once_under_faults)
 
 TEST(test_ipv6_under_faults_on_two_queues)
 {
-	bed_up((struct lab_config){ { LAB_BRIDGE, 2 }, rough_link, .queues = 2 });
+	bed_up((struct lab_config){
+		.topology = { LAB_BRIDGE, 2 }, .faults = rough_link, .queues = 2 });
 	assert_sizes_travel(1, "n1-v6", SEGMENT_V6);
 	assert_faults_happened();
 }

@@ -37,7 +37,8 @@ TEST(test_order_and_state_of_every_scope_under_faults)
 	struct channel channels[2];
 	uint64_t bytes = 0;
 
-	bed_up((struct lab_config){ { LAB_SWITCH, 3 }, rough_link, .queues = 2 });
+	bed_up((struct lab_config){
+		.topology = { LAB_SWITCH, 3 }, .faults = rough_link, .queues = 2 });
 	spinet_ok(1, "attach", "ledger", fixture("ledger"), "--endpoint", "sink");
 	channels[0] = channel_open();
 	channels[1] = channel_between(app_open(2, "source"), channels[0].receiver);

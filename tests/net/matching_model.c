@@ -305,14 +305,16 @@ TEST(test_matching_follows_the_model)
 
 TEST(test_matching_follows_the_model_under_faults)
 {
-	bed_up((struct lab_config){ { LAB_PAIR, 2 }, rough_link, .queues = 2 });
+	bed_up((struct lab_config){
+		.topology = { LAB_PAIR, 2 }, .faults = rough_link, .queues = 2 });
 	assert_node_follows_model(2);
 	assert_faults_happened();
 }
 
 TEST(test_the_socket_engine_follows_the_model_under_faults)
 {
-	bed_up((struct lab_config){ { LAB_PAIR, 2 }, rough_link, .engine = "socket" });
+	bed_up((struct lab_config){
+		.topology = { LAB_PAIR, 2 }, .faults = rough_link, .engine = "socket" });
 	assert_node_follows_model(3);
 	assert_faults_happened();
 }

@@ -68,7 +68,8 @@ TEST(test_each_receive_has_its_function_under_faults)
 
 TEST(test_each_receive_has_its_function_on_the_socket_engine)
 {
-	bed_up((struct lab_config){ { LAB_PAIR, 2 }, rough_link, .engine = "socket" });
+	bed_up((struct lab_config){
+		.topology = { LAB_PAIR, 2 }, .faults = rough_link, .engine = "socket" });
 	assert_each_receive_has_its_function();
 }
 
