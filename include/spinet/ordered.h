@@ -14,10 +14,11 @@
 extern "C" {
 #endif
 
-#define SPINET_ORDERED_MAX_MEMBERS   16
-#define SPINET_ORDERED_MAX_MESSAGE   65536      /* bytes */
-#define SPINET_ORDERED_NO_RESILIENCE UINT32_MAX /* stands for 0, which in an option is the default \
-					       */
+#define SPINET_ORDERED_MAX_MEMBERS 16
+#define SPINET_ORDERED_MAX_MESSAGE 65536 /* bytes */
+#define SPINET_ORDERED_NO_RESILIENCE                                  \
+	UINT32_MAX /* stands for 0, which in an option is the default \
+		    */
 
 struct spinet_ordered;
 
@@ -44,8 +45,9 @@ struct spinet_ordered_options {
  * Every member has the same list, which may be freed afterwards. It does not wait: a group begins
  * when all are present, and one that comes to a running group receives the sequence from its start.
  */
-int spinet_ordered_open(const struct spinet_hosts *hosts, const struct spinet_ordered_options *options,
-		      struct spinet_ordered **order);
+int spinet_ordered_open(const struct spinet_hosts *hosts,
+			const struct spinet_ordered_options *options,
+			struct spinet_ordered **order);
 
 /*
  * Waits until this member's messages are in the sequence and the living members have them. Then
@@ -62,7 +64,8 @@ int spinet_ordered_send(struct spinet_ordered *order, const void *data, size_t l
 
 enum spinet_ordered_kind {
 	SPINET_ORDERED_MESSAGE = 1,
-	SPINET_ORDERED_CHANGE = 2, /* of the members or the sequencer; the sequence begins with one */
+	SPINET_ORDERED_CHANGE =
+		2, /* of the members or the sequencer; the sequence begins with one */
 };
 
 /* One element of the sequence, the same on every member. Sets have a bit for each rank. */
@@ -79,11 +82,11 @@ struct spinet_ordered_event {
 /*
  * Returns 1 with the next event, or 0 at the timeout; -EINTR if a signal handler ran. A member that
  * has failed first gives all that it had, and then its cause: -EINVAL if members disagree on the
- * hosts, the resilience or the silence, -ETIMEDOUT if it was outside a working group for too long, -ESTALE if it
- * is too far behind to rejoin, or -ENOTCONN if the node is gone.
+ * hosts, the resilience or the silence, -ETIMEDOUT if it was outside a working group for too long,
+ * -ESTALE if it is too far behind to rejoin, or -ENOTCONN if the node is gone.
  */
 int spinet_ordered_receive(struct spinet_ordered *order, struct spinet_ordered_event *event,
-			 int64_t timeout_ns);
+			   int64_t timeout_ns);
 
 /*
  * A descriptor for poll() or epoll. After spinet_ordered_receive() with a timeout of 0 has returned

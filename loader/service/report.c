@@ -35,8 +35,8 @@ static json_t *describe_endpoints(const struct service *service)
 			continue;
 		json_array_append_new(
 			list,
-			json_pack("{ss sb si sI si si}", "name", service->endpoints[i].name, "held", heap->hold.bytes != 0, "pid",
-				  (int)heap->pid, "heap_bytes",
+			json_pack("{ss sb si sI si si}", "name", service->endpoints[i].name, "held",
+				  heap->hold.bytes != 0, "pid", (int)heap->pid, "heap_bytes",
 				  (json_int_t)(heap->size ? heap->size - CHUNK_SIZE : 0),
 				  "receives",
 				  (int)observe(service->state->heaps[endpoint->heap].posted_count),

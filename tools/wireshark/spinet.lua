@@ -181,7 +181,7 @@ local function dissect_envelope(item, packet, kind)
 
 	show(item, packet, {
 		{ "length", 32, 8 }, { "tag", 40, 8 }, { "function", 48, 4 }, { "data_length", 52, 2 },
-		{ "region", 54, 2 }, { "operation", 56, 1 }, { "hops", 57, 1 }, 
+		{ "region", 54, 2 }, { "operation", 56, 1 }, { "hops", 57, 1 },
 		{ "envelope_flags", 58, 1 }, { "queue", 59, 1 },
 	})
 	if payload_length < 0 then
