@@ -61,9 +61,9 @@ TEST(test_vlans)
 	}
 	assert_file_travels(0, 1, "n1", LENGTH);
 
-	const char *fabric = word("--net=%s", place_path(&bed, LAB_FABRIC, "net").text);
+	const char *middle = word("--net=%s", place_path(&bed, LAB_MIDDLE, "net").text);
 
-	run_ok(NO_HOST, "nsenter", fabric, "nft", only_tagged);
+	run_ok(NO_HOST, "nsenter", middle, "nft", only_tagged);
 	assert_file_travels(0, 1, "10.100.0.2", LENGTH);
 	assert_file_travels(1, 0, "fd10::1", LENGTH);
 

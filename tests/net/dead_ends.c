@@ -114,7 +114,7 @@ TEST(test_a_path_that_drops_full_segments_is_an_error)
 
 	const struct channel channel = channel_open();
 
-	run_ok(NO_HOST, "nsenter", word("--net=%s", place_path(&bed, LAB_FABRIC, "net").text), "ip",
+	run_ok(NO_HOST, "nsenter", word("--net=%s", place_path(&bed, LAB_MIDDLE, "net").text), "ip",
 	       "link", "set", "port1", "mtu", "1300");
 
 	const struct posted posted = post_tagged(channel.receiver, MIB, 1);

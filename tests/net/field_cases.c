@@ -121,18 +121,18 @@ TEST(test_the_last_segment_arrives_first)
 	bed_up((struct lab_config){ .topology = { LAB_BRIDGE, 2 } });
 	spinet_ok(1, "attach", "totals", "count", "--endpoint", "sink");
 
-	const char *fabric = word("--net=%s", place_path(&bed, LAB_FABRIC, "net").text);
+	const char *middle = word("--net=%s", place_path(&bed, LAB_MIDDLE, "net").text);
 	const struct channel channel = channel_open();
 	const struct posted posted = post_tagged(channel.receiver, length, 1);
 
-	run_ok(NO_HOST, "nsenter", fabric, "nft", only_short);
+	run_ok(NO_HOST, "nsenter", middle, "nft", only_short);
 
 	const spinet_operation send = send_tagged(&channel, length, 1);
 
 	assert_eventually(state_number(1, "totals", "bytes") == 10);
 	assert_no_event(channel.receiver, SPINET_EVENT_RECEIVED);
 	assert_int_equal(state_number(1, "totals", "messages"), 0);
-	run_ok(NO_HOST, "nsenter", fabric, "nft", "delete table bridge t");
+	run_ok(NO_HOST, "nsenter", middle, "nft", "delete table bridge t");
 	await_message(channel.receiver, posted, length, 1);
 	await_delivered(channel.sender, send, SPINET_OK);
 	assert_int_equal(state_number(1, "totals", "bytes"), length);

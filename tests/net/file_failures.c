@@ -58,7 +58,7 @@ TEST(test_a_link_that_dies_ends_both_sides)
 	bed_switch(2);
 	stalled = stall_a_transfer();
 	/* The hosts keep their carrier, so nothing but the silence tells them. */
-	run_ok(NO_HOST, "nsenter", word("--net=%s", place_path(&bed, LAB_FABRIC, "net").text), "ip",
+	run_ok(NO_HOST, "nsenter", word("--net=%s", place_path(&bed, LAB_MIDDLE, "net").text), "ip",
 	       "link", "set", "port0", "xdp", "off");
 	continue_process(command_pid(stalled.receiver));
 	command_fails(stalled.sender, silent);

@@ -13,7 +13,7 @@
 #include <cmocka.h>
 
 #include "cli/json.h"
-#include "lab/fabric.h"
+#include "lab/middle.h"
 #include "lab/place.h"
 #include "support/lab_probe.h"
 
@@ -294,7 +294,7 @@ static void test_a_router_with_a_delay_keeps_its_mtu(void **state)
 	(void)state;
 	up((struct lab_config){ .topology = ROUTER, .link.delay_ns = MILLISECOND_NS });
 	{
-		IN_PLACE const int previous = place_enter(&lab, LAB_FABRIC);
+		IN_PLACE const int previous = place_enter(&lab, LAB_MIDDLE);
 
 		assert_true(previous >= 0);
 		assert_int_equal(run((const char *const[]){ "/usr/bin/env", "ip", "link", "set",
@@ -492,12 +492,12 @@ static void test_a_failed_up_leaves_nothing(void **state)
 	assert_int_equal(run(SPINET("lab", "up", "pair", "--lab", "a/b")), 2);
 }
 
-static struct fabric_maps find_maps(void)
+static struct middle_maps find_maps(void)
 {
-	IN_PLACE const int previous = place_enter(&lab, LAB_FABRIC);
+	IN_PLACE const int previous = place_enter(&lab, LAB_MIDDLE);
 
 	assert_true(previous >= 0);
-	return fabric_find_maps();
+	return middle_find_maps();
 }
 
 static pid_t start_stubborn_resident(void)
@@ -516,7 +516,7 @@ static pid_t start_stubborn_resident(void)
 
 static void test_down_leaves_nothing(void **state)
 {
-	struct fabric_maps maps;
+	struct middle_maps maps;
 	pid_t resident;
 	int status;
 

@@ -5,8 +5,8 @@
 
 #define ip(host, ...) run_ok(host, "ip", __VA_ARGS__)
 
-#define ip_in_fabric(...)                                                                      \
-	run_ok(NO_HOST, "nsenter", word("--net=%s", place_path(&bed, LAB_FABRIC, "net").text), \
+#define ip_in_middle(...)                                                                      \
+	run_ok(NO_HOST, "nsenter", word("--net=%s", place_path(&bed, LAB_MIDDLE, "net").text), \
 	       "ip", __VA_ARGS__)
 
 static void assert_held_arrives(const struct held *held)
@@ -43,7 +43,7 @@ TEST(test_a_router_with_a_new_mac)
 	const struct channel channel = channel_open();
 	const struct held held = hold_message(&channel);
 
-	ip_in_fabric("link", "set", "port0", "address", "02:00:00:00:77:77");
+	ip_in_middle("link", "set", "port0", "address", "02:00:00:00:77:77");
 	assert_held_arrives(&held);
 }
 
@@ -128,9 +128,9 @@ TEST(test_a_router_that_reports_a_narrow_path)
 
 	for (uint32_t i = 0; i < ARRAY_SIZE(addresses); i++) {
 		bed_up((struct lab_config){ .topology = { LAB_ROUTER, 2 } });
-		ip_in_fabric("route", "replace", "10.77.0.2/32", "dev", "port1", "mtu", "lock",
+		ip_in_middle("route", "replace", "10.77.0.2/32", "dev", "port1", "mtu", "lock",
 			     "1300");
-		ip_in_fabric("route", "add", "fd77::2/128", "dev", "port1", "metric", "1", "mtu",
+		ip_in_middle("route", "add", "fd77::2/128", "dev", "port1", "metric", "1", "mtu",
 			     "lock", "1300");
 		assert_file_travels(i % 2, 1 - i % 2, addresses[i], MIB);
 		assert_contains(run_ok(0, "ip", "route", "get", i < 2 ? "10.77.0.2" : "fd77::2"),
@@ -142,7 +142,7 @@ TEST(test_a_router_that_reports_a_narrow_path)
 TEST(test_a_bridge_that_drops_large_frames_in_silence)
 {
 	bed_up((struct lab_config){ .topology = { LAB_BRIDGE, 2 }, .mtu = 3000 });
-	ip_in_fabric("link", "set", "port1", "mtu", "1400");
+	ip_in_middle("link", "set", "port1", "mtu", "1400");
 
 	const struct channel channel = channel_open();
 
@@ -154,7 +154,7 @@ TEST(test_a_bridge_that_drops_large_frames_in_silence)
 TEST(test_a_path_too_narrow_for_any_segment_is_named)
 {
 	bed_up((struct lab_config){ .topology = { LAB_BRIDGE, 2 } });
-	ip_in_fabric("link", "set", "port1", "mtu", "600");
+	ip_in_middle("link", "set", "port1", "mtu", "600");
 	spinet_fails(0, "MTU", "send", "n1", make_file(1));
 }
 

@@ -33,7 +33,7 @@ static void cut_the_sequencer_off(void)
 {
 	struct chorus chorus = chorus_begin(3, "--timeout 600s");
 
-	fabric_cut(RANK_BIT(0));
+	middle_cut(RANK_BIT(0));
 	chorus_say(&chorus, ALL, 5);
 	chorus_await(&chorus, ALL & ~RANK_BIT(0));
 	assert_eventually(strstr(command_output(chorus.voices[0].command),
@@ -41,7 +41,7 @@ static void cut_the_sequencer_off(void)
 	for (uint32_t speaker = 0; speaker < 3; speaker++)
 		assert_false(chorus_has_heard(&chorus, 0, speaker));
 	assert_contains(command_output(chorus.voices[1].command), "n0 has left the group");
-	fabric_mend();
+	middle_mend();
 	chorus_await(&chorus, ALL);
 	assert_contains(command_output(chorus.voices[1].command), "n0 has joined the group");
 	chorus_end(&chorus);

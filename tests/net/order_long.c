@@ -41,12 +41,12 @@ TEST(test_every_partition_of_five)
 		if (size_of(minority) > 2)
 			continue;
 		chorus_say(&chorus, 31, 20);
-		fabric_cut(minority);
+		middle_cut(minority);
 		chorus_say(&chorus, 31, 20);
 		chorus_await(&chorus, 31 & ~minority);
 		each_rank(host, minority)
 			assert_false(chorus_has_heard(&chorus, host, host));
-		fabric_mend();
+		middle_mend();
 		chorus_await(&chorus, 31);
 	}
 	chorus_end(&chorus);
@@ -58,7 +58,7 @@ TEST(test_a_minority_gives_up)
 
 	struct chorus chorus = chorus_begin(3, "");
 
-	fabric_cut(RANK_BIT(1));
+	middle_cut(RANK_BIT(1));
 	chorus_say(&chorus, 7, 5);
 	assert_contains(command_expect(take_pointer(&chorus.voices[1].command), 1),
 			"stopped for 15 s: it is in a minority, having lost n0, n2");

@@ -256,7 +256,7 @@ static void send_reply(const struct wire_header *header)
 
 static void set_port_mtu(const char *mtu)
 {
-	IN_PLACE const int previous = place_enter(&bed, LAB_FABRIC);
+	IN_PLACE const int previous = place_enter(&bed, LAB_MIDDLE);
 
 	assert_true(previous >= 0);
 	run_ok(NO_HOST, "ip", "link", "set", "port0", "mtu", mtu);

@@ -206,7 +206,7 @@ void member_lose(uint32_t host)
 
 void host_set_cut(uint32_t host, bool is_cut)
 {
-	run_ok(NO_HOST, "nsenter", word("--net=/run/spinet-lab/%s/fabric.net", bed.name), "ip",
+	run_ok(NO_HOST, "nsenter", word("--net=/run/spinet-lab/%s/middle.net", bed.name), "ip",
 	       "link", "set", word("port%u", host), is_cut ? "down" : "up");
 }
 

@@ -166,12 +166,12 @@ void chorus_end(struct chorus *chorus)
 	}
 }
 
-/* ---- The fabric ---- */
+/* ---- The middle ---- */
 
 static const char *nft(const char *commands)
 {
 	return run_ok(NO_HOST, "nsenter",
-		      word("--net=%s", place_path(&bed, LAB_FABRIC, "net").text), "nft", commands);
+		      word("--net=%s", place_path(&bed, LAB_MIDDLE, "net").text), "nft", commands);
 }
 
 static const char *addresses_of(uint32_t set)
@@ -183,7 +183,7 @@ static const char *addresses_of(uint32_t set)
 	return word("{ %s}", text);
 }
 
-static void fabric_drop(const char *match)
+static void middle_drop(const char *match)
 {
 	nft(word("add table bridge t; "
 		 "add chain bridge t c { type filter hook forward priority 0; }; "
@@ -191,20 +191,20 @@ static void fabric_drop(const char *match)
 		 match));
 }
 
-void fabric_cut(uint32_t set)
+void middle_cut(uint32_t set)
 {
-	fabric_drop(word("ip saddr %s ip daddr %s", addresses_of(set), addresses_of(~set)));
-	fabric_drop(word("ip saddr %s ip daddr %s", addresses_of(~set), addresses_of(set)));
+	middle_drop(word("ip saddr %s ip daddr %s", addresses_of(set), addresses_of(~set)));
+	middle_drop(word("ip saddr %s ip daddr %s", addresses_of(~set), addresses_of(set)));
 }
 
-void fabric_mend(void)
+void middle_mend(void)
 {
 	nft("delete table bridge t");
 }
 
 static void drop_messages(const char *match)
 {
-	fabric_drop(word("meta l4proto udp @th,%zu,8 { %d, %d } %s", WIRE_BIT(kind), WIRE_SEGMENT,
+	middle_drop(word("meta l4proto udp @th,%zu,8 { %d, %d } %s", WIRE_BIT(kind), WIRE_SEGMENT,
 			 WIRE_PROBE, match));
 }
 
@@ -212,7 +212,7 @@ static void strike_when_held(struct chorus *chorus, uint32_t victims, uint32_t s
 {
 	assert_eventually(!strstr(nft("list table bridge t"), "counter packets 0 "));
 	chorus_kill(chorus, victims);
-	fabric_mend();
+	middle_mend();
 	chorus_say(chorus, survivors, 3);
 	chorus_await(chorus, survivors);
 	chorus_end(chorus);

@@ -48,8 +48,8 @@ void chorus_end(struct chorus *chorus);
 /* ---- On a bridge lab ---- */
 
 /* No packet passes between the set and the others. */
-void fabric_cut(uint32_t set);
-void fabric_mend(void);
+void middle_cut(uint32_t set);
+void middle_mend(void);
 
 /* Holds the protocol at a step, by dropping one kind of message on its way to some hosts. */
 struct hold {

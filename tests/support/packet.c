@@ -133,7 +133,7 @@ int wire_open(uint32_t host)
 
 int wire_open_port(uint32_t host)
 {
-	IN_PLACE const int previous = place_enter(&bed, LAB_FABRIC);
+	IN_PLACE const int previous = place_enter(&bed, LAB_MIDDLE);
 	char name[IFNAMSIZ];
 
 	assert_true(previous >= 0);

@@ -15,10 +15,10 @@
 struct kept_frame {
 	STAILQ_ENTRY(kept_frame) list;
 	uint64_t due_ns;
-	struct fabric_record record; /* only as long as its frame needs */
+	struct middle_record record; /* only as long as its frame needs */
 };
 
-void backlog_init(struct backlog *backlog, struct fabric_state *state, uint32_t hosts, int socket)
+void backlog_init(struct backlog *backlog, struct middle_state *state, uint32_t hosts, int socket)
 {
 	*backlog = (struct backlog){
 		.state = state,
@@ -38,7 +38,7 @@ static void count(uint64_t *counter)
 }
 
 static struct kept_frame *keep(struct backlog *backlog, struct kept_frames *frames,
-			       const struct fabric_record *record, uint64_t due_ns)
+			       const struct middle_record *record, uint64_t due_ns)
 {
 	const size_t size = sizeof(*record) + record->length;
 	struct kept_frame *frame = backlog->bytes < MOST_BYTES ?
@@ -65,7 +65,7 @@ static void release_first(struct backlog *backlog, struct kept_frames *frames)
 	free(frame);
 }
 
-static void queue_for_host(struct backlog *backlog, const struct fabric_record *record,
+static void queue_for_host(struct backlog *backlog, const struct middle_record *record,
 			   uint64_t time_ns, uint32_t host)
 {
 	const struct passage passage = bottleneck_enter(&backlog->bottlenecks[host], &backlog->link,
@@ -81,18 +81,18 @@ static void queue_for_host(struct backlog *backlog, const struct fabric_record *
 		count(&backlog->state->marked);
 }
 
-static void queue(struct backlog *backlog, const struct fabric_record *record, uint64_t time_ns)
+static void queue(struct backlog *backlog, const struct middle_record *record, uint64_t time_ns)
 {
 	if (record->destination < backlog->hosts)
 		queue_for_host(backlog, record, time_ns, record->destination);
-	for (uint32_t host = 0; record->destination == FABRIC_FLOOD && host < backlog->hosts;
+	for (uint32_t host = 0; record->destination == MIDDLE_FLOOD && host < backlog->hosts;
 	     host++)
 		if (host != record->source)
 			queue_for_host(backlog, record, time_ns, host);
 }
 
-static struct fabric_path *path_of(const struct backlog *backlog,
-				   const struct fabric_record *record)
+static struct middle_path *path_of(const struct backlog *backlog,
+				   const struct middle_record *record)
 {
 	return &backlog->state->paths[record->source][record->destination];
 }
@@ -101,7 +101,7 @@ static void release_held(struct backlog *backlog, uint64_t time_ns)
 {
 	while (!STAILQ_EMPTY(&backlog->held)) {
 		const struct kept_frame *frame = STAILQ_FIRST(&backlog->held);
-		const struct fabric_path *path = path_of(backlog, &frame->record);
+		const struct middle_path *path = path_of(backlog, &frame->record);
 		const bool overtaken =
 			__atomic_load_n(&path->passed, __ATOMIC_RELAXED) > frame->record.number;
 
@@ -114,7 +114,7 @@ static void release_held(struct backlog *backlog, uint64_t time_ns)
 }
 
 /* By the time at which XDP saw the frame, so that a late delay line drops and marks no more. */
-void backlog_add(struct backlog *backlog, const struct fabric_record *record)
+void backlog_add(struct backlog *backlog, const struct middle_record *record)
 {
 	if (record->reason == DETOUR_REORDER) {
 		keep(backlog, &backlog->held, record, record->time_ns + LONGEST_HOLD_NS);

@@ -12,19 +12,19 @@
 STAILQ_HEAD(kept_frames, kept_frame);
 
 struct backlog {
-	struct fabric_state *state;
+	struct middle_state *state;
 	struct lab_link link;
 	uint32_t hosts;
 	struct outlet outlet;
 	uint64_t bytes;
 	/* Each list is in the order of its frames' deadlines. */
 	struct kept_frames held;
-	struct kept_frames towards[FABRIC_PORTS];
-	struct bottleneck bottlenecks[FABRIC_PORTS];
+	struct kept_frames towards[MIDDLE_PORTS];
+	struct bottleneck bottlenecks[MIDDLE_PORTS];
 };
 
-void backlog_init(struct backlog *backlog, struct fabric_state *state, uint32_t hosts, int socket);
-void backlog_add(struct backlog *backlog, const struct fabric_record *record);
+void backlog_init(struct backlog *backlog, struct middle_state *state, uint32_t hosts, int socket);
+void backlog_add(struct backlog *backlog, const struct middle_record *record);
 
 /* Sends some of what is due, and returns when it should be called again, or NEVER. */
 uint64_t backlog_send(struct backlog *backlog, uint64_t time_ns);

@@ -13,7 +13,7 @@
 #include <sys/prctl.h>
 
 #include "lab/backlog.h"
-#include "lab/fabric.h"
+#include "lab/middle.h"
 #include "lab/place.h"
 
 /* A sleep costs as much as several frames, so those that are due this close leave together. */
@@ -77,17 +77,17 @@ static int serve(struct backlog *backlog, int ring_fd)
 
 static int open_and_serve(uint32_t hosts)
 {
-	const struct fabric_maps maps = fabric_find_maps();
+	const struct middle_maps maps = middle_find_maps();
 	AUTO_CLOSE int ring_fd = bpf_map_get_fd_by_id(maps.delay_line);
 	AUTO_CLOSE int socket_fd = ring_fd < 0 ? -1 : outlet_open();
-	AUTO(fabric_unmap_state) struct fabric_state *state = NULL;
+	AUTO(middle_unmap_state) struct middle_state *state = NULL;
 	struct backlog backlog;
 
 	if (ring_fd < 0)
 		return lab_fail(ENOENT, "the lab has no use for a delay line");
 	if (socket_fd < 0)
 		return socket_fd;
-	state = fabric_map_state(&maps);
+	state = middle_map_state(&maps);
 	if (!state)
 		return -ENOMEM;
 	backlog_init(&backlog, state, hosts, socket_fd);
@@ -100,7 +100,7 @@ int delay_line_run(const struct lab *lab)
 	int error = lab_read_topology(lab, &topology);
 
 	if (!error)
-		error = place_join(lab, LAB_FABRIC);
+		error = place_join(lab, LAB_MIDDLE);
 	if (error)
 		return error;
 	/* The daemon outlives its caller, and must not hold the caller's pipes open. */

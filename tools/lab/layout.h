@@ -1,26 +1,26 @@
-/* What fabric.bpf.c and user space share. */
+/* What middle.bpf.c and user space share. */
 #ifndef SPINET_LAB_LAYOUT_H
 #define SPINET_LAB_LAYOUT_H
 
 #include <stdint.h>
 
-/* Host i's port in the fabric has the interface index FABRIC_FIRST_INDEX + i. */
-#define FABRIC_PORTS	   64
-#define FABRIC_FIRST_INDEX 100
+/* Host i's port in the middle has the interface index MIDDLE_FIRST_INDEX + i. */
+#define MIDDLE_PORTS	   64
+#define MIDDLE_FIRST_INDEX 100
 /* The two ends of the delay line's veth pair. */
-#define FABRIC_OUTLET_INDEX 3
-#define FABRIC_INLET_INDEX  4
+#define MIDDLE_OUTLET_INDEX 3
+#define MIDDLE_INLET_INDEX  4
 /* The destination of a frame that goes to every port but its own. */
-#define FABRIC_FLOOD FABRIC_PORTS
+#define MIDDLE_FLOOD MIDDLE_PORTS
 
 /*
  * A host's MAC address is this prefix and then its number twice: the switch needs no table, and
  * one flipped bit never makes another host's address.
  */
-#define FABRIC_MAC_PREFIX 0x02535000
+#define MIDDLE_MAC_PREFIX 0x02535000
 
 /* XDP without fragments carries no frame longer than a page. */
-#define FABRIC_MAX_FRAME 4096
+#define MIDDLE_MAX_FRAME 4096
 
 enum fault {
 	FAULT_LOSS,
@@ -38,13 +38,13 @@ enum detour {
 };
 
 /* One direction between two hosts. XDP writes it; where all frames detour, not `passed`. */
-struct fabric_path {
+struct middle_path {
 	uint64_t entered;   /* atomic; numbers the frames from 1 */
 	uint64_t passed;    /* the number of the latest frame that was not held back */
 	uint64_t last_held; /* the number of the latest frame that was held back */
 };
 
-struct fabric_state {
+struct middle_state {
 	/* Written before the program is attached. A chance is out of 2^32. */
 	uint64_t chances[FAULT_KINDS];
 	uint64_t seed;
@@ -68,11 +68,11 @@ struct fabric_state {
 	uint64_t overflowed;
 	uint64_t marked;
 
-	struct fabric_path paths[FABRIC_PORTS][FABRIC_FLOOD + 1];
+	struct middle_path paths[MIDDLE_PORTS][MIDDLE_FLOOD + 1];
 };
 
 /* A frame on its way to the delay line. */
-struct fabric_record {
+struct middle_record {
 	uint64_t time_ns;
 	uint64_t number;
 	uint32_t reason; /* enum detour */
@@ -83,7 +83,7 @@ struct fabric_record {
 };
 
 /* Begins a UDP payload on the delay line's veth pair. A frame follows, and then padding. */
-struct fabric_label {
+struct middle_label {
 	uint16_t host;
 	uint16_t length;
 };

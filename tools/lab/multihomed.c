@@ -61,12 +61,12 @@ int multihomed_plan(struct lab_config *config, struct topology *topology)
 
 static uint32_t place_of(const struct topology *topology, uint32_t vertex)
 {
-	return vertex < topology->routers ? vertex : LAB_FABRIC;
+	return vertex < topology->routers ? vertex : LAB_MIDDLE;
 }
 
 static int add_buses(const struct lab *lab, const struct topology *topology)
 {
-	IN_PLACE const int previous = place_enter(lab, LAB_FABRIC);
+	IN_PLACE const int previous = place_enter(lab, LAB_MIDDLE);
 	AUTO_NETLINK struct mnl_socket *netlink = previous < 0 ? NULL : link_open();
 	int error = netlink ? 0 : -EIO;
 
@@ -97,7 +97,7 @@ static int add_cable(const struct lab *lab, const struct lab_config *config,
 	AUTO_NETLINK struct mnl_socket *netlink = previous < 0 ? NULL : link_open();
 	struct veth_end ends[2];
 
-	if (far == LAB_FABRIC)
+	if (far == LAB_MIDDLE)
 		snprintf(names[1].text, sizeof(names[1].text), "bus%uport%u", bus, cable->ports[1]);
 	for (uint32_t i = 0; i < 2; i++)
 		ends[i] = (struct veth_end){ .name = names[i].text,
@@ -108,9 +108,9 @@ static int add_cable(const struct lab *lab, const struct lab_config *config,
 
 	int error = netlink ? link_add_veth(netlink, &ends[1], &ends[0]) : -EIO;
 
-	if (!error && far == LAB_FABRIC)
+	if (!error && far == LAB_MIDDLE)
 		error = netlink_set_up(netlink, ends[1].index, FIRST_BUS_INDEX + bus);
-	if (!error && far == LAB_FABRIC)
+	if (!error && far == LAB_MIDDLE)
 		error = ethtool_set(names[1].text, ETHTOOL_SGRO, true);
 	return error ? lab_fail_with(-error, "cannot make cable %u", number) : 0;
 }

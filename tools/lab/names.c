@@ -11,7 +11,7 @@
 
 #define IPV4_NETWORK 0x0a4d0000 /* 10.77.0.0 */
 
-_Static_assert(LAB_MAX_HOSTS == FABRIC_PORTS, "each host has a port");
+_Static_assert(LAB_MAX_HOSTS == MIDDLE_PORTS, "each host has a port");
 
 static const char *const kind_names[] = {
 	[LAB_PAIR] = "pair",	 [LAB_SWITCH] = "switch",     [LAB_BRIDGE] = "bridge",
@@ -103,9 +103,9 @@ struct lab_text lab_path(const struct lab *lab, const char *file)
 
 struct lab_text lab_place_name(uint32_t place)
 {
-	struct lab_text name = { "fabric" };
+	struct lab_text name = { "middle" };
 
-	if (place != LAB_FABRIC)
+	if (place != LAB_MIDDLE)
 		snprintf(name.text, sizeof(name.text), "n%u", place);
 	return name;
 }
@@ -113,7 +113,7 @@ struct lab_text lab_place_name(uint32_t place)
 struct lab_address lab_host_address(uint32_t host)
 {
 	const uint8_t number = (uint8_t)host;
-	const uint32_t prefix = htonl(FABRIC_MAC_PREFIX);
+	const uint32_t prefix = htonl(MIDDLE_MAC_PREFIX);
 	struct lab_address address = {
 		.mac = { [4] = number, [5] = number },
 		.ipv4.s_addr = htonl(IPV4_NETWORK + number + 1U),

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "lab/fabric.h"
 #include "lab/link.h"
+#include "lab/middle.h"
 #include "lab/multihomed.h"
 #include "lab/outlet.h"
 #include "lab/place.h"
@@ -26,7 +26,7 @@ static bool has_program(const struct lab_config *config)
 	return config->topology.kind == LAB_SWITCH || lab_is_impaired(config);
 }
 
-static bool has_fabric(const struct lab_config *config)
+static bool has_middle(const struct lab_config *config)
 {
 	return config->topology.kind != LAB_PAIR || has_program(config);
 }
@@ -58,8 +58,8 @@ static const struct setting host_settings[] = {
 	{},
 };
 
-/* The fabric sends nothing of its own, and a bridge does not look into what it carries. */
-static const struct setting fabric_settings[] = {
+/* The middle sends nothing of its own, and a bridge does not look into what it carries. */
+static const struct setting middle_settings[] = {
 	{ "ipv6/conf/default/disable_ipv6", "1" },
 	{ "bridge/bridge-nf-call-arptables", "0" },
 	{ "bridge/bridge-nf-call-iptables", "0" },
@@ -98,15 +98,15 @@ static int open_network(const struct lab *lab, uint32_t place)
 	return open(place_path(lab, place, "net").text, O_RDONLY | O_CLOEXEC);
 }
 
-/* Joins `host` by a veth pair to `other`, which is a host or the fabric. */
+/* Joins `host` by a veth pair to `other`, which is a host or the middle. */
 static int add_cable(const struct lab *lab, const struct lab_config *config, uint32_t host,
 		     uint32_t other)
 {
 	const struct lab_address address = lab_host_address(host);
 	const struct lab_address other_address =
-		lab_host_address(other == LAB_FABRIC ? LAB_GATEWAY : other);
+		lab_host_address(other == LAB_MIDDLE ? LAB_GATEWAY : other);
 	const struct lab_text port = multihomed_port(host);
-	const bool to_fabric = other == LAB_FABRIC;
+	const bool to_middle = other == LAB_MIDDLE;
 	AUTO_CLOSE int host_fd = open_network(lab, host);
 	AUTO_CLOSE int other_fd = open_network(lab, other);
 	const struct veth_end host_end = {
@@ -118,11 +118,11 @@ static int add_cable(const struct lab *lab, const struct lab_config *config, uin
 		.namespace_fd = host_fd,
 	};
 	const struct veth_end other_end = {
-		.name = to_fabric ? port.text : LAB_INTERFACE,
-		.index = to_fabric ? FABRIC_FIRST_INDEX + host : host_index(other),
+		.name = to_middle ? port.text : LAB_INTERFACE,
+		.index = to_middle ? MIDDLE_FIRST_INDEX + host : host_index(other),
 		.mtu = config->mtu,
 		.queues = config->queues,
-		.mac = to_fabric && !is_routed(config) ? NULL : other_address.mac,
+		.mac = to_middle && !is_routed(config) ? NULL : other_address.mac,
 		.namespace_fd = other_fd,
 	};
 	IN_PLACE const int previous = place_enter(lab, other);
@@ -137,7 +137,7 @@ static int add_cable(const struct lab *lab, const struct lab_config *config, uin
 
 static int add_port(const struct lab *lab, const struct lab_config *config, uint32_t host)
 {
-	return add_cable(lab, config, host, LAB_FABRIC);
+	return add_cable(lab, config, host, LAB_MIDDLE);
 }
 
 static int add_neighbours(struct mnl_socket *netlink, const struct lab_config *config,
@@ -215,7 +215,7 @@ static int configure_ports(struct mnl_socket *netlink, const struct lab_config *
 		error = netlink_set_up(netlink, bridge, 0);
 	for (uint32_t host = 0; host < topology->hosts && !error; host++) {
 		const struct lab_address address = lab_host_address(host);
-		const uint32_t port = FABRIC_FIRST_INDEX + host;
+		const uint32_t port = MIDDLE_FIRST_INDEX + host;
 
 		error = netlink_set_up(netlink, port, bridge);
 		if (!error && (bridge || is_routed(config)))
@@ -226,9 +226,9 @@ static int configure_ports(struct mnl_socket *netlink, const struct lab_config *
 	return error;
 }
 
-static int configure_fabric(const struct lab *lab, const struct lab_config *config)
+static int configure_middle(const struct lab *lab, const struct lab_config *config)
 {
-	IN_PLACE const int previous = place_enter(lab, LAB_FABRIC);
+	IN_PLACE const int previous = place_enter(lab, LAB_MIDDLE);
 	AUTO_NETLINK struct mnl_socket *netlink = previous < 0 ? NULL : link_open();
 	int error;
 
@@ -240,7 +240,7 @@ static int configure_fabric(const struct lab *lab, const struct lab_config *conf
 				     lab_topology_text(&config->topology).text);
 	if (lab_needs_delay_line(config))
 		error = outlet_create();
-	return !error && has_program(config) ? fabric_attach(config) : error;
+	return !error && has_program(config) ? middle_attach(config) : error;
 }
 
 /* The index 0 is that of the host's interface. */
@@ -280,9 +280,9 @@ static int await_cable(const struct lab *lab, const struct lab_config *config, u
 {
 	const int error = await_carrier(lab, host, host_index(host));
 
-	if (error || !has_fabric(config))
+	if (error || !has_middle(config))
 		return error;
-	return await_carrier(lab, LAB_FABRIC, FABRIC_FIRST_INDEX + host);
+	return await_carrier(lab, LAB_MIDDLE, MIDDLE_FIRST_INDEX + host);
 }
 
 static int for_each_host(const struct lab *lab, const struct lab_config *config, host_step *step)
@@ -294,14 +294,14 @@ static int for_each_host(const struct lab *lab, const struct lab_config *config,
 	return error;
 }
 
-static int create_fabric(const struct lab *lab, const struct lab_config *config)
+static int create_middle(const struct lab *lab, const struct lab_config *config)
 {
-	int error = create_place(lab, LAB_FABRIC,
-				 is_routed(config) ? router_settings : fabric_settings);
+	int error = create_place(lab, LAB_MIDDLE,
+				 is_routed(config) ? router_settings : middle_settings);
 
 	if (!error)
 		error = for_each_host(lab, config, add_port);
-	return error ? error : configure_fabric(lab, config);
+	return error ? error : configure_middle(lab, config);
 }
 
 int network_create_multihomed(const struct lab *lab, const struct lab_config *config,
@@ -310,7 +310,7 @@ int network_create_multihomed(const struct lab *lab, const struct lab_config *co
 	int error = for_each_host(lab, config, create_host);
 
 	if (!error && topology->buses)
-		error = create_place(lab, LAB_FABRIC, fabric_settings);
+		error = create_place(lab, LAB_MIDDLE, middle_settings);
 	return error ? error : multihomed_cable(lab, config, topology);
 }
 
@@ -319,12 +319,12 @@ int network_create(const struct lab *lab, const struct lab_config *config)
 	int error = for_each_host(lab, config, create_host);
 
 	if (!error)
-		error = has_fabric(config) ? create_fabric(lab, config) :
+		error = has_middle(config) ? create_middle(lab, config) :
 					     add_cable(lab, config, 1, 0);
 	if (!error)
 		error = for_each_host(lab, config, configure_host);
 	if (!error && lab_needs_delay_line(config))
-		error = await_carrier(lab, LAB_FABRIC, FABRIC_OUTLET_INDEX);
+		error = await_carrier(lab, LAB_MIDDLE, MIDDLE_OUTLET_INDEX);
 	return error ? error : for_each_host(lab, config, await_cable);
 }
 
@@ -334,22 +334,22 @@ static int delete_links(const struct lab *lab, uint32_t place)
 {
 	IN_PLACE const int previous = place_enter(lab, place);
 	AUTO_NETLINK struct mnl_socket *netlink = previous < 0 ? NULL : link_open();
-	struct fabric_maps maps;
+	struct middle_maps maps;
 	int error;
 
 	if (!netlink)
 		return -EIO;
-	maps = fabric_find_maps();
+	maps = middle_find_maps();
 	error = link_delete_all(netlink);
 	if (error)
 		return lab_fail_with(-error, "cannot delete the links of lab '%s'", lab->name);
-	fabric_await_release(&maps);
+	middle_await_release(&maps);
 	return 0;
 }
 
 int network_remove(const struct lab *lab)
 {
-	const uint32_t owner = place_exists(lab, LAB_FABRIC) ? LAB_FABRIC : 0;
+	const uint32_t owner = place_exists(lab, LAB_MIDDLE) ? LAB_MIDDLE : 0;
 	int error = place_exists(lab, owner) ? delete_links(lab, owner) : 0;
 
 	for (uint32_t place = 0; place < LAB_PLACES; place++) {

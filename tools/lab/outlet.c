@@ -18,9 +18,9 @@ int outlet_create(void)
 {
 	AUTO_CLOSE int here = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
 	AUTO_NETLINK struct mnl_socket *netlink = link_open();
-	const struct veth_end packed = { "outlet", FABRIC_OUTLET_INDEX, OUTLET_MTU, .queues = 1,
+	const struct veth_end packed = { "outlet", MIDDLE_OUTLET_INDEX, OUTLET_MTU, .queues = 1,
 					 .namespace_fd = here };
-	const struct veth_end unpacked = { "inlet", FABRIC_INLET_INDEX, OUTLET_MTU, .queues = 1,
+	const struct veth_end unpacked = { "inlet", MIDDLE_INLET_INDEX, OUTLET_MTU, .queues = 1,
 					   .namespace_fd = here };
 	int error;
 
@@ -28,9 +28,9 @@ int outlet_create(void)
 		return -EIO;
 	error = link_add_veth(netlink, &packed, &unpacked);
 	if (!error)
-		error = netlink_set_up(netlink, FABRIC_INLET_INDEX, 0);
+		error = netlink_set_up(netlink, MIDDLE_INLET_INDEX, 0);
 	if (!error)
-		error = netlink_set_up(netlink, FABRIC_OUTLET_INDEX, 0);
+		error = netlink_set_up(netlink, MIDDLE_OUTLET_INDEX, 0);
 	return error ? lab_fail_with(-error, "cannot make the veth pair of the delay line") : 0;
 }
 
@@ -39,7 +39,7 @@ int outlet_open(void)
 	const struct sockaddr_in group = { .sin_family = AF_INET,
 					   .sin_port = htons(PORT),
 					   .sin_addr.s_addr = htonl(GROUP) };
-	const int index = FABRIC_OUTLET_INDEX;
+	const int index = MIDDLE_OUTLET_INDEX;
 	AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &index, sizeof(index)) < 0 ||
@@ -67,7 +67,7 @@ static void use_segment(struct outlet *outlet, uint16_t segment)
 
 void outlet_put(struct outlet *outlet, uint32_t host, const uint8_t *frame, uint32_t length)
 {
-	const struct fabric_label label = { .host = (uint16_t)host, .length = (uint16_t)length };
+	const struct middle_label label = { .host = (uint16_t)host, .length = (uint16_t)length };
 	const size_t needed = sizeof(label) + length;
 
 	if (needed > LONG_SEGMENT)

@@ -1,5 +1,5 @@
 /*
- * The delay line's way back into the fabric. Frames are packed into the equal segments of one UDP
+ * The delay line's way back into the middle. Frames are packed into the equal segments of one UDP
  * GSO send on a veth pair, whose other end unpacks them in XDP and redirects them to their ports.
  * So a host takes them in batches, and in buffers in which they can grow, as it would from a NIC;
  * from a packet socket it would do neither.

@@ -218,7 +218,7 @@ int spawn_delay_line(const struct lab *lab)
 {
 	const char *const words[] = { lab->binary, "lab", "delay-line", "--lab", lab->name, NULL };
 	struct child child;
-	const int error = start(words, LAB_FABRIC, &child);
+	const int error = start(words, LAB_MIDDLE, &child);
 
 	return error ? error : finish(&child, START_TIMEOUT_MS, "the delay line");
 }

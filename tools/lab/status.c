@@ -1,19 +1,19 @@
-#include "lab/fabric.h"
+#include "lab/middle.h"
 #include "lab/network.h"
 #include "lab/place.h"
 
 static int count_faults(const struct lab *lab, struct lab_counts *counts)
 {
-	IN_PLACE const int previous = place_enter(lab, LAB_FABRIC);
-	AUTO(fabric_unmap_state) struct fabric_state *state = NULL;
-	struct fabric_maps maps;
+	IN_PLACE const int previous = place_enter(lab, LAB_MIDDLE);
+	AUTO(middle_unmap_state) struct middle_state *state = NULL;
+	struct middle_maps maps;
 
 	if (previous < 0)
 		return previous;
-	maps = fabric_find_maps();
+	maps = middle_find_maps();
 	if (!maps.state)
 		return 0;
-	state = fabric_map_state(&maps);
+	state = middle_map_state(&maps);
 	if (!state)
 		return -ENOMEM;
 	counts->lost = __atomic_load_n(&state->lost, __ATOMIC_RELAXED);
@@ -52,7 +52,7 @@ int lab_status(const struct lab *lab, struct lab_status *status)
 	*status = (struct lab_status){};
 	error = lab_read_topology(lab, &status->topology);
 	snprintf(status->name, sizeof(status->name), "%s", lab_read_topology_name(lab).text);
-	if (!error && place_exists(lab, LAB_FABRIC))
+	if (!error && place_exists(lab, LAB_MIDDLE))
 		error = count_faults(lab, &status->counts);
 	return error ? error : count_forwarded(lab, status->topology.hosts, &status->counts);
 }

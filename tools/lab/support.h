@@ -11,8 +11,8 @@
 
 #define LAB_ROOT "/run/spinet-lab"
 
-/* A place is a host, by its number, or the fabric that joins the hosts. */
-#define LAB_FABRIC LAB_MAX_HOSTS
+/* A place is a host, by its number, or the middle that joins the hosts. */
+#define LAB_MIDDLE LAB_MAX_HOSTS
 #define LAB_PLACES (LAB_MAX_HOSTS + 1)
 
 /* The number that gives lab_host_address() the router's addresses, which all its ports share. */

@@ -1,4 +1,4 @@
-/* What a frame meets as it enters a lab's fabric: the switch, or the faults and the link. */
+/* What a frame meets as it enters a lab's middle: the switch, or the faults and the link. */
 #include <linux/bpf.h>
 #include <linux/if_ether.h>
 #include <linux/ip.h>
@@ -24,7 +24,7 @@
 
 struct {
 	__uint(type, BPF_MAP_TYPE_DEVMAP);
-	__uint(max_entries, FABRIC_PORTS);
+	__uint(max_entries, MIDDLE_PORTS);
 	__type(key, uint32_t);
 	__type(value, uint32_t);
 } lab_ports SEC(".maps");
@@ -34,7 +34,7 @@ struct {
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 1);
 	__type(key, uint32_t);
-	__type(value, struct fabric_state);
+	__type(value, struct middle_state);
 } lab_state SEC(".maps");
 
 struct {
@@ -44,7 +44,7 @@ struct {
 
 struct frame {
 	struct xdp_md *context;
-	struct fabric_state *state;
+	struct middle_state *state;
 	uint64_t number;
 	uint32_t source;
 	uint32_t destination;
@@ -57,14 +57,14 @@ static __always_inline uint32_t destination_of(const struct xdp_md *context)
 	const uint8_t *mac = (const uint8_t *)(long)context->data;
 	const uint8_t *end = (const uint8_t *)(long)context->data_end;
 
-	if (mac + ETH_ALEN > end || *(const uint32_t *)mac != bpf_htonl(FABRIC_MAC_PREFIX))
-		return FABRIC_FLOOD;
-	return mac[4] == mac[5] && mac[5] < FABRIC_PORTS ? mac[5] : FABRIC_FLOOD;
+	if (mac + ETH_ALEN > end || *(const uint32_t *)mac != bpf_htonl(MIDDLE_MAC_PREFIX))
+		return MIDDLE_FLOOD;
+	return mac[4] == mac[5] && mac[5] < MIDDLE_PORTS ? mac[5] : MIDDLE_FLOOD;
 }
 
 static __always_inline int forward(uint32_t destination)
 {
-	if (destination == FABRIC_FLOOD)
+	if (destination == MIDDLE_FLOOD)
 		return (int)bpf_redirect_map(&lab_ports, 0,
 					     BPF_F_BROADCAST | BPF_F_EXCLUDE_INGRESS);
 	return (int)bpf_redirect_map(&lab_ports, destination, XDP_DROP);
@@ -110,8 +110,8 @@ static __always_inline void find_route(struct frame *frame)
 
 	frame->for_router = !describe_packet(frame->context, &route) ||
 			    bpf_fib_lookup(frame->context, &route, sizeof(route), 0) != 0 ||
-			    route.ifindex - FABRIC_FIRST_INDEX >= FABRIC_PORTS;
-	frame->destination = frame->for_router ? FABRIC_FLOOD : route.ifindex - FABRIC_FIRST_INDEX;
+			    route.ifindex - MIDDLE_FIRST_INDEX >= MIDDLE_PORTS;
+	frame->destination = frame->for_router ? MIDDLE_FLOOD : route.ifindex - MIDDLE_FIRST_INDEX;
 	__builtin_memcpy(frame->macs, route.dmac, ETH_ALEN);
 	__builtin_memcpy(frame->macs + ETH_ALEN, route.smac, ETH_ALEN);
 }
@@ -156,7 +156,7 @@ static __always_inline bool copy_in_room(const struct frame *frame, enum detour 
 					 const uint64_t room)
 {
 	uint64_t length = bpf_xdp_get_buff_len(frame->context) - 1;
-	struct fabric_record *record;
+	struct middle_record *record;
 	bool wakes;
 
 	/* Older verifiers see that a length is not zero only if it is bounded and then raised. */
@@ -198,10 +198,10 @@ static __always_inline bool copy_to_delay_line(const struct frame *frame, enum d
 		return copy_in_room(frame, reason, SHORT_FRAME);
 	if (length <= USUAL_FRAME)
 		return copy_in_room(frame, reason, USUAL_FRAME);
-	return copy_in_room(frame, reason, FABRIC_MAX_FRAME);
+	return copy_in_room(frame, reason, MIDDLE_MAX_FRAME);
 }
 
-static __always_inline bool hold_back(const struct frame *frame, struct fabric_path *path)
+static __always_inline bool hold_back(const struct frame *frame, struct middle_path *path)
 {
 	/* The frame after a held one is the one to overtake it. */
 	if (path->last_held && path->last_held + 1 == frame->number)
@@ -212,21 +212,21 @@ static __always_inline bool hold_back(const struct frame *frame, struct fabric_p
 	return true;
 }
 
-static __always_inline struct fabric_path *path_of(const struct frame *frame)
+static __always_inline struct middle_path *path_of(const struct frame *frame)
 {
 	uint64_t source = frame->source;
 	uint64_t destination = frame->destination;
 
 	OPAQUE(source);
 	OPAQUE(destination);
-	if (source >= FABRIC_PORTS || destination > FABRIC_FLOOD)
+	if (source >= MIDDLE_PORTS || destination > MIDDLE_FLOOD)
 		return NULL;
 	return &frame->state->paths[source][destination];
 }
 
-static __always_inline int pass_on(const struct frame *frame, struct fabric_path *path)
+static __always_inline int pass_on(const struct frame *frame, struct middle_path *path)
 {
-	struct fabric_state *state = frame->state;
+	struct middle_state *state = frame->state;
 
 	if ((state->delay_ns || state->rate) && !frame->for_router) {
 		if (!copy_to_delay_line(frame, DETOUR_LINK))
@@ -244,10 +244,10 @@ int lab_faults(struct xdp_md *context)
 	struct frame frame = {
 		.context = context,
 		.state = bpf_map_lookup_elem(&lab_state, &zero),
-		.source = context->ingress_ifindex - FABRIC_FIRST_INDEX,
+		.source = context->ingress_ifindex - MIDDLE_FIRST_INDEX,
 		.destination = destination_of(context),
 	};
-	struct fabric_path *path;
+	struct middle_path *path;
 
 	if (!frame.state)
 		return XDP_ABORTED;
@@ -277,13 +277,13 @@ int lab_inlet(struct xdp_md *context)
 {
 	const uint32_t headers = ETH_HLEN + sizeof(struct iphdr) + sizeof(struct udphdr);
 	const struct ethhdr *ethernet = (const void *)(long)context->data;
-	const struct fabric_label *packed = (const void *)((const uint8_t *)ethernet + headers);
+	const struct middle_label *packed = (const void *)((const uint8_t *)ethernet + headers);
 
 	if ((const void *)(packed + 1) > (const void *)(long)context->data_end ||
 	    ethernet->h_proto != bpf_htons(ETH_P_IP))
 		return XDP_DROP;
 
-	const struct fabric_label label = *packed;
+	const struct middle_label label = *packed;
 
 	if (bpf_xdp_adjust_head(context, (int)(headers + sizeof(label))) < 0 ||
 	    bpf_xdp_adjust_tail(context, label.length - (int)bpf_xdp_get_buff_len(context)) < 0)

@@ -1,4 +1,4 @@
-#include "lab/fabric.h"
+#include "lab/middle.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -10,14 +10,14 @@
 
 #define RELEASE_TIMEOUT_NS (2 * SECOND_NS)
 
-INCBIN(fabric_object, "tools/lab/fabric.bpf.o");
+INCBIN(middle_object, "tools/lab/middle.bpf.o");
 
 DEFINE_CLEANUP(struct bpf_object *, bpf_object__close)
 
-static struct fabric_state *map_state(int fd)
+static struct middle_state *map_state(int fd)
 {
 	void *state =
-		mmap(NULL, sizeof(struct fabric_state), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+		mmap(NULL, sizeof(struct middle_state), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (state != MAP_FAILED)
 		return state;
@@ -25,14 +25,14 @@ static struct fabric_state *map_state(int fd)
 	return NULL;
 }
 
-struct fabric_state *fabric_map_state(const struct fabric_maps *maps)
+struct middle_state *middle_map_state(const struct middle_maps *maps)
 {
 	AUTO_CLOSE int fd = bpf_map_get_fd_by_id(maps->state);
 
 	return map_state(fd);
 }
 
-void fabric_unmap_state(struct fabric_state *state)
+void middle_unmap_state(struct middle_state *state)
 {
 	munmap(state, sizeof(*state));
 }
@@ -44,7 +44,7 @@ static uint64_t to_chance(double probability)
 
 static int set_state(const struct bpf_object *object, const struct lab_config *config)
 {
-	AUTO(fabric_unmap_state) struct fabric_state *state = NULL;
+	AUTO(middle_unmap_state) struct middle_state *state = NULL;
 
 	state = map_state(bpf_object__find_map_fd_by_name(object, "lab_state"));
 	if (!state)
@@ -92,7 +92,7 @@ static int attach_port(const struct bpf_object *object, const struct bpf_program
 		       uint32_t host)
 {
 	const int ports = bpf_object__find_map_fd_by_name(object, "lab_ports");
-	const uint32_t index = FABRIC_FIRST_INDEX + host;
+	const uint32_t index = MIDDLE_FIRST_INDEX + host;
 	const int error = bpf_map_update_elem(ports, &host, &index, BPF_ANY);
 
 	return error ? error :
@@ -110,7 +110,7 @@ static int attach_ports(const struct bpf_object *object, const struct bpf_progra
 	for (uint32_t host = 0; host < config->topology.hosts && !error; host++)
 		error = attach_port(object, program, host);
 	if (!error && lab_needs_delay_line(config))
-		error = bpf_xdp_attach(FABRIC_INLET_INDEX, bpf_program__fd(inlet_of(object)),
+		error = bpf_xdp_attach(MIDDLE_INLET_INDEX, bpf_program__fd(inlet_of(object)),
 				       XDP_FLAGS_DRV_MODE, NULL);
 	libbpf_set_print(print);
 	if (error == -ERANGE)
@@ -121,14 +121,14 @@ static int attach_ports(const struct bpf_object *object, const struct bpf_progra
 	return error ? lab_fail_with(-error, "cannot attach the lab's XDP program") : 0;
 }
 
-int fabric_attach(const struct lab_config *config)
+int middle_attach(const struct lab_config *config)
 {
 	const char *name = lab_is_impaired(config) ? "lab_faults" : "lab_switch";
 	AUTO(bpf_object__close) struct bpf_object *object = NULL;
 	const struct bpf_program *program;
 	int error;
 
-	object = bpf_object__open_mem(fabric_object, fabric_object_size, NULL);
+	object = bpf_object__open_mem(middle_object, middle_object_size, NULL);
 	if (!object)
 		return lab_fail_errno("cannot open the lab's XDP program");
 	program = bpf_object__find_program_by_name(object, name);
@@ -136,7 +136,7 @@ int fabric_attach(const struct lab_config *config)
 	return error ? error : attach_ports(object, program, config);
 }
 
-static void note_map(struct fabric_maps *maps, uint32_t id)
+static void note_map(struct middle_maps *maps, uint32_t id)
 {
 	AUTO_CLOSE int fd = bpf_map_get_fd_by_id(id);
 	struct bpf_map_info info = {};
@@ -148,20 +148,20 @@ static void note_map(struct fabric_maps *maps, uint32_t id)
 		maps->ports = id;
 	else if (info.type == BPF_MAP_TYPE_RINGBUF)
 		maps->delay_line = id;
-	else if (info.type == BPF_MAP_TYPE_ARRAY && info.value_size == sizeof(struct fabric_state))
+	else if (info.type == BPF_MAP_TYPE_ARRAY && info.value_size == sizeof(struct middle_state))
 		maps->state = id;
 }
 
-struct fabric_maps fabric_find_maps(void)
+struct middle_maps middle_find_maps(void)
 {
-	struct fabric_maps maps = {};
+	struct middle_maps maps = {};
 	uint32_t ids[4] = {};
 	struct bpf_prog_info info = { .nr_map_ids = ARRAY_SIZE(ids), .map_ids = (uintptr_t)ids };
 	uint32_t size = sizeof(info);
 	uint32_t program_id = 0;
 	AUTO_CLOSE int fd = -1;
 
-	if (bpf_xdp_query_id(FABRIC_FIRST_INDEX, XDP_FLAGS_DRV_MODE, &program_id) < 0)
+	if (bpf_xdp_query_id(MIDDLE_FIRST_INDEX, XDP_FLAGS_DRV_MODE, &program_id) < 0)
 		return maps;
 	fd = bpf_prog_get_fd_by_id(program_id);
 	if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &size) < 0)
@@ -179,7 +179,7 @@ static bool map_exists(uint32_t id)
 	return id && bpf_map_get_next_id(id - 1, &next) == 0 && next == id;
 }
 
-void fabric_await_release(const struct fabric_maps *maps)
+void middle_await_release(const struct middle_maps *maps)
 {
 	const uint64_t deadline = now_ns() + RELEASE_TIMEOUT_NS;
 
