@@ -1,8 +1,8 @@
 /*
- * A discrete Fourier transform over isochronous channels, after the paper on
- * IEEE 1394 clusters by Böszörményi, Hölzl and Pirker. Each of P hosts has 64 of the N points. In
- *each of the first log P steps it swaps them with a partner in one cycle; the other steps are its
- *own. Run it on 2, 4, 8 ... hosts of a fabric:
+ * A discrete Fourier transform over isochronous channels, after Böszörményi, Hölzl and Pirker.
+ *
+ * Each of P hosts has 64 of the N points. In each of the first log P steps it swaps them with a
+ * partner in one cycle; the other steps are its own. Run it on 2, 4, 8 ... hosts of a fabric:
  *
  *	n0$ dft 0 n0 n1 n2 n3
  *	n1$ dft 1 n0 n1 n2 n3	and so on
@@ -22,9 +22,7 @@
 #define ROUNDS	    200
 #define GREETING_NS 10000000
 #define TIMEOUT_NS  30000000000
-
-/* A longer cycle than this would do too, and reserve less. */
-#define CYCLE_NS SPINET_DEFAULT_CYCLE_NS
+#define CYCLE_NS    SPINET_DEFAULT_CYCLE_NS
 
 struct host {
 	uint32_t rank;

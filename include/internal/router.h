@@ -25,8 +25,7 @@ struct cycle_header {
 
 #include "internal/json.h"
 
-/* The longest request or answer. Each is a JSON object; one that fails has "error" and "errno". */
-#define ROUTER_LONGEST_TEXT (128 << 10)
+/* Requests and answers are JSON objects. An answer that is a failure has "error" and "errno". */
 
 /* It is abstract, so each network namespace has its own. Returns the address's length. */
 socklen_t router_address(struct sockaddr_un *address);

@@ -36,12 +36,16 @@ int spinet_channel_open(uint32_t number, uint32_t bytes, const char *const *list
 
 /*
  * Sends in the present cycle if that is unused, and else sleeps until the next. Returns the cycle's
- * number. After a link has failed, the channel is reserved again along another way; if there is
- * none, this fails as spinet_channel_open() would.
+ * number. After a link has failed, the channel is reserved again along other ways, without the
+ * listeners that are cut off. If all are, or it does not fit, this fails from then on as
+ * spinet_channel_open() would.
  */
 int64_t spinet_channel_send(struct spinet_channel *channel, const void *data, size_t length);
 
-/* Listens to a channel of the host `sender`, which need not have opened it yet. */
+/*
+ * Listens to a channel of the host `sender`, which need not have opened it yet. -EHOSTUNREACH: that
+ * is no host of this fabric.
+ */
 int spinet_channel_listen(const char *sender, uint32_t number, struct spinet_channel **channel);
 
 /* Its size never changes. */
@@ -49,8 +53,7 @@ struct spinet_cycle {
 	uint64_t number;
 	uint64_t missing; /* cycles since the last one received that brought nothing, */
 	uint64_t lost;	  /* and those of them in which the sender had sent */
-	/* How much longer after its cycle's start it reached this host than the best have lately.
-	 */
+	/* How much later in its cycle it reached this host than the quickest have lately. */
 	uint64_t delay_ns;
 	uint32_t length;
 	bool late; /* that delay is over one cycle */

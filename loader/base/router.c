@@ -48,7 +48,7 @@ int router_answer(int router, json_t **answer, int flags)
 					      spinet_fail(ETIMEDOUT, "the router does not answer");
 
 	AUTO_FREE char *text = length > 0 ? malloc((size_t)length) : NULL;
-	AUTO_JSON json_t *object = text && recv(router, text, (size_t)length, 0) == length ?
+	AUTO_JSON json_t *object = text && recv(router, text, (size_t)length, flags) == length ?
 					   json_loadb(text, (size_t)length, 0, NULL) :
 					   NULL;
 

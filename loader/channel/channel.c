@@ -9,8 +9,8 @@
 
 _Static_assert(SPINET_CHANNELS == ROUTER_CHANNELS, "the router has them all");
 
-int isochronous_make(uint32_t number, struct spinet_channel **channel, struct sockaddr_in *group,
-		     struct in_addr *own)
+int isochronous_make(uint32_t number, const struct in_addr *sender, struct spinet_channel **channel,
+		     struct sockaddr_in *group, struct in_addr *own)
 {
 	AUTO_JSON json_t *answer = NULL;
 
@@ -18,7 +18,9 @@ int isochronous_make(uint32_t number, struct spinet_channel **channel, struct so
 		return spinet_fail(EINVAL, "channel %u: they are numbered from 0 to %d", number,
 				   SPINET_CHANNELS - 1);
 
-	const int error = router_ask(json_pack("{ss}", "request", "address"), &answer);
+	const int error = router_ask(json_pack("{ss so*}", "request", "address", "sender",
+					       sender ? json_integer(ntohl(sender->s_addr)) : NULL),
+				     &answer);
 
 	if (error)
 		return error;

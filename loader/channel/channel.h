@@ -26,9 +26,12 @@ struct spinet_channel {
 DEFINE_CLEANUP(struct spinet_channel *, spinet_channel_close)
 #define AUTO_ISOCHRONOUS AUTO(spinet_channel_close)
 
-/* Gives one with a socket, its group's address, and this host's address in the fabric. */
-int isochronous_make(uint32_t number, struct spinet_channel **channel, struct sockaddr_in *group,
-		     struct in_addr *own);
+/*
+ * Gives one with a socket, its group's address, and this host's address in the fabric. A listener
+ * names the `sender`, which must be of that fabric.
+ */
+int isochronous_make(uint32_t number, const struct in_addr *sender, struct spinet_channel **channel,
+		     struct sockaddr_in *group, struct in_addr *own);
 
 int isochronous_find_host(const char *name, struct in_addr *address);
 

@@ -10,6 +10,9 @@
 /* Two hosts' clocks drift apart by less than one part in this. */
 #define DRIFT 5000
 
+/* For the cycles that wait for a listener. The kernel grants what net.core.rmem_max allows. */
+#define QUEUE_BYTES (4 << 20)
+
 int spinet_channel_listen(const char *sender, uint32_t number, struct spinet_channel **channel)
 {
 	AUTO_ISOCHRONOUS struct spinet_channel *opened = NULL;
@@ -19,7 +22,7 @@ int spinet_channel_listen(const char *sender, uint32_t number, struct spinet_cha
 	int error = isochronous_find_host(sender, &from.sin_addr);
 
 	if (!error)
-		error = isochronous_make(number, &opened, &group, &own);
+		error = isochronous_make(number, &from.sin_addr, &opened, &group, &own);
 	if (error)
 		return error;
 
@@ -30,6 +33,7 @@ int spinet_channel_listen(const char *sender, uint32_t number, struct spinet_cha
 	/* Connected to port 0, it takes any port of that host. */
 	if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) ||
 	    setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &on, sizeof(on)) ||
+	    setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ QUEUE_BYTES }, sizeof(int)) ||
 	    bind(fd, (const void *)&group, sizeof(group)) ||
 	    connect(fd, (const void *)&from, sizeof(from)) ||
 	    setsockopt(fd, IPPROTO_IP, IP_ADD_MEMBERSHIP, &membership, sizeof(membership)))

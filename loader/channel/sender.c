@@ -58,7 +58,7 @@ int spinet_channel_open(uint32_t number, uint32_t bytes, const char *const *list
 	if (!error)
 		error = find_listeners(listeners, count, addresses);
 	if (!error)
-		error = isochronous_make(number, &opened, &group, &own);
+		error = isochronous_make(number, NULL, &opened, &group, &own);
 
 	const int port = error ? error : aim(opened, &group, own);
 
@@ -110,8 +110,8 @@ int64_t spinet_channel_send(struct spinet_channel *channel, const void *data, si
 				   "%zu bytes are over the %u that the channel has a cycle", length,
 				   channel->bytes);
 
-	/* The router speaks only to end the reservation. */
-	const int news = router_answer(channel->router, NULL, MSG_DONTWAIT);
+	/* The router speaks only to end the reservation. Its reason stays for the next call. */
+	const int news = router_answer(channel->router, NULL, MSG_DONTWAIT | MSG_PEEK);
 
 	if (news != -EAGAIN)
 		return news < 0 ? news : spinet_fail(EPROTO, "the router is of another release");

@@ -137,8 +137,7 @@ static int list_hosts(struct spinet_endpoint *endpoint, struct broadcast *broadc
 	return (int)own;
 }
 
-/* On a fabric, moves the hosts to the places in the tree at which they are near their forwarders.
- */
+/* On a fabric, moves the hosts to places in the tree at which they are near their forwarders. */
 static void follow_topology(struct spinet_endpoint *endpoint, struct broadcast *broadcast,
 			    uint32_t count, bool binary)
 {
@@ -148,10 +147,8 @@ static void follow_topology(struct spinet_endpoint *endpoint, struct broadcast *
 	struct listed listed[SPINET_MAX_BROADCAST];
 
 	for (uint32_t i = 0; i < count; i++) {
-		if (!host_is_ipv4(list + i * HOST_BYTES) || host_is_loopback(list + i * HOST_BYTES))
+		if (!host_as_ipv4(list + i * HOST_BYTES, &hosts[i]))
 			return;
-		memcpy(&hosts[i], list + (i + 1) * HOST_BYTES - sizeof(*hosts), sizeof(*hosts));
-		hosts[i] = ntohl(hosts[i]);
 		listed[i] = broadcast->listed[i];
 	}
 	for (const struct branch *branch = broadcast->branches;

@@ -24,6 +24,7 @@ static int begin(struct request *request, struct spinet_group *group, struct cal
 		.plan = { .call = call,
 			  .number = group->next,
 			  .costs = group->costs,
+			  .hops = group->hops,
 			  .size = group->roster->count,
 			  .rank = group->roster->rank },
 		.context = how.context,

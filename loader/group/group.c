@@ -176,6 +176,7 @@ static void group_free(struct spinet_group *group)
 	spinet_free(group->endpoint, group->notices);
 	free(group->roster);
 	free(group->peers);
+	free(group->hops);
 	free(group);
 }
 

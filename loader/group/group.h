@@ -54,6 +54,7 @@ struct spinet_group {
 	struct roster *roster;
 	spinet_peer *peers; /* by rank; 0 until it is connected */
 	struct costs costs;
+	char *hops; /* between the members, if they are of one fabric: endpoint/embedding.h */
 
 	uint32_t neighbour_count;
 	struct neighbour neighbours[1 + ROLL_RADIX];

@@ -331,11 +331,52 @@ static void connect_to_others(struct join *join)
 		check(join, group_connect(group, ranks, count));
 }
 
+/* Rank 0's table of the hops between the members, or NULL unless all are of one fabric. */
+static char *find_hops(const struct roster *roster)
+{
+	uint32_t others[SPINET_MAX_MEMBERS];
+	char *hops = NULL;
+
+	for (uint32_t rank = 1; rank < roster->count; rank++) {
+		if (!host_as_ipv4(roster->members[rank].address.host, &others[rank - 1]))
+			return NULL;
+	}
+	hops_ask(others, roster->count - 1, &hops);
+	return hops;
+}
+
+/* Only rank 0 has `found`. */
+static void share_hops(struct join *join, const char *found)
+{
+	struct spinet_group *group = join->group;
+	const size_t size = hops_size(group->roster->count);
+	char *table = spinet_alloc(group->endpoint, size);
+
+	if (!check(join, table ? 0 : -ENOMEM) || !table)
+		return;
+	if (found)
+		memcpy(table, found, size);
+	if (complete(join, spinet_group_broadcast(group, table, size, 0, NULL))) {
+		group->hops = malloc(size);
+		if (group->hops)
+			memcpy(group->hops, table, size);
+		else
+			check(join, spinet_fail(ENOMEM, "out of memory"));
+	}
+	spinet_free(group->endpoint, table);
+}
+
+struct findings {
+	struct costs costs;
+	uint32_t has_hops;
+};
+
 static void agree_on_costs(struct join *join)
 {
 	struct spinet_group *group = join->group;
 	const uint32_t last = group->roster->count - 1;
-	struct costs *costs = (struct costs *)join->inbox;
+	struct findings *found = (struct findings *)join->inbox;
+	AUTO_FREE char *hops = group->roster->rank ? NULL : find_hops(group->roster);
 	struct errand sinks[2 * SAMPLES] = { 0 };
 	struct command sink =
 		errand_command(group, COMMAND_RECEIVE, SPINET_ANY_PEER, PURPOSE_SAMPLE, NULL, 0);
@@ -347,9 +388,12 @@ static void agree_on_costs(struct join *join)
 	if (complete(join, spinet_group_barrier(group, NULL))) {
 		connect_to_others(join);
 		if (group->roster->rank == 0)
-			*costs = measure(join, last);
-		if (complete(join, spinet_group_broadcast(group, costs, sizeof(*costs), 0, NULL)))
-			group->costs = *costs;
+			*found = (struct findings){ measure(join, last), hops != NULL };
+		if (complete(join, spinet_group_broadcast(group, found, sizeof(*found), 0, NULL))) {
+			group->costs = found->costs;
+			if (found->has_hops)
+				share_hops(join, hops);
+		}
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(sinks); i++)
 		errand_stop(&sinks[i]);

@@ -78,9 +78,13 @@ static struct way way_of(const struct plan *plan)
 		       broadcast_way(plan->costs, plan->size, call->length, call->tree);
 }
 
+/* A reduction's tree decides how sums round, so it goes by rank on a fabric too. */
 static struct family data_family(const struct plan *plan, struct way way)
 {
-	return tree_family((struct tree){ plan->size, plan->call.root, way.radix }, plan->rank);
+	const struct tree tree = { plan->size, plan->call.root, way.radix };
+
+	return plan->hops && !is_reduction(plan) ? tree_family_near(tree, plan->hops, plan->rank) :
+						   tree_family(tree, plan->rank);
 }
 
 bool plan_needs_operands(const struct plan *plan)

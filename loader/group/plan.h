@@ -39,6 +39,7 @@ struct plan {
 	struct call call;
 	uint64_t number;
 	struct costs costs;
+	const char *hops; /* the group's */
 	uint32_t size;
 	uint32_t rank;
 	uint64_t source; /* this member's operands or block; the blocks that a root scatters */

@@ -5,6 +5,8 @@
 
 #include <spinet/group.h>
 
+#include "endpoint/embedding.h"
+
 #define SHORTEST_CHUNK	(16U << 10)
 #define REDUCTION_CHUNK (128U << 10)
 #define CHUNK_UNIT	64ULL /* a multiple of every element's size */
@@ -44,6 +46,26 @@ struct family tree_family(struct tree tree, uint32_t rank)
 		add_child(&family, tree, place + step);
 	for (uint32_t child = 1; child <= tree.radix; child++)
 		add_child(&family, tree, place * tree.radix + child);
+	return family;
+}
+
+struct family tree_family_near(struct tree tree, const char *hops, uint32_t rank)
+{
+	uint16_t parents[SPINET_MAX_MEMBERS] = { 0 };
+	uint16_t ranks[SPINET_MAX_MEMBERS];
+	uint32_t own = 0;
+
+	for (uint32_t place = 1; place < tree.size; place++)
+		parents[place] = (uint16_t)parent_of(tree, place);
+	embed(hops, tree.size, tree.root, parents, ranks);
+	while (ranks[own] != rank)
+		own++;
+
+	struct family family = tree_family((struct tree){ tree.size, 0, tree.radix }, own);
+
+	family.parent = ranks[family.parent];
+	for (uint32_t i = 0; i < family.child_count; i++)
+		family.children[i] = ranks[family.children[i]];
 	return family;
 }
 

@@ -1,4 +1,5 @@
-/* The lab's XDP programs load and carry frames on this kernel, and the benchmarks' load. */
+/* The XDP programs of labs and routers carry frames on this kernel, and the benchmarks' load. */
+#include <poll.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -76,12 +77,41 @@ static void test_delay(void **state)
 	assert_int_equal(result.missing + result.late + result.flipped + result.mangled, 0);
 }
 
+static int socket_at(uint32_t host)
+{
+	IN_HOST const int previous = lab_enter(&lab, host);
+	const int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	assert_true(previous >= 0 && fd >= 0);
+	return fd;
+}
+
+/* ARP floods the ring, and the datagram then passes a router on its way. */
+static void test_fabric(void **state)
+{
+	const struct lab_config config = { .fabric = "torus:4", .no_load = true };
+	const struct sockaddr_in to = { AF_INET, htons(9000), lab_host_address(2).ipv4, { 0 } };
+
+	(void)state;
+	assert_int_equal(lab_up(&lab, &config), 0);
+
+	AUTO_CLOSE int source = socket_at(0);
+	AUTO_CLOSE int sink = socket_at(2);
+
+	assert_int_equal(bind(sink, (const void *)&to, sizeof(to)), 0);
+	assert_int_equal(sendto(source, "ring", 4, 0, (const void *)&to, sizeof(to)), 4);
+	assert_int_equal(poll(&(struct pollfd){ .fd = sink, .events = POLLIN }, 1, 30000), 1);
+	assert_int_equal(recv(sink, NULL, 0, MSG_TRUNC), 4);
+	assert_verifier_costs("tools", "router_to_host");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(test_switch, remove_lab),
 		cmocka_unit_test_teardown(test_faults, remove_lab),
 		cmocka_unit_test_teardown(test_delay, remove_lab),
+		cmocka_unit_test_teardown(test_fabric, remove_lab),
 	};
 
 	lab.binary = getenv("SPINET");

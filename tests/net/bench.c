@@ -30,6 +30,9 @@ static const struct {
 	{ "raid", 2, 2, "tcp", "tcp-tso" },
 	{ "overhead", 8, 4, NULL, "xdp-parse" },
 	{ "pipeline", 8, 2, "tcp", "tcp-tso" },
+	{ "routing", 4, 6, "linux", NULL },
+	{ "isochronous", 3, 1, "unreserved", NULL },
+	{ "model", 34, 0, NULL, NULL },
 	{ "kv", 2, 3, "memcached", NULL },
 };
 

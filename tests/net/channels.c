@@ -75,6 +75,19 @@ static void assert_silent(struct spinet_channel *channel)
 			 0);
 }
 
+/* Whether a cycle that is sent now arrives. */
+static bool is_heard(struct spinet_channel *sender, struct spinet_channel *listener)
+{
+	const uint64_t number = (uint64_t)send_value(sender, 0);
+	struct spinet_cycle cycle;
+
+	while (spinet_channel_receive(listener, NULL, 0, &cycle, 50 * MILLISECOND_NS) == 1) {
+		if (cycle.number == number)
+			return true;
+	}
+	return false;
+}
+
 TEST(test_one_sender_and_many_listeners)
 {
 	bed_fabric("grid:3x3", RATE);
@@ -102,6 +115,19 @@ TEST(test_one_sender_and_many_listeners)
 	assert_silent(bystander);
 	assert_silent(of_another);
 	assert_int_equal(spinet_channel_send(sender, "nine bytes", 9), -EMSGSIZE);
+
+	/* The others go on while one listener's host is cut off, and it hears again afterwards. */
+	for (uint32_t port = 0; port < 2; port++)
+		set_port(8, port, false);
+	assert_eventually(router_number(0, "reachable") == 8);
+	assert_eventually(is_heard(sender, listeners[0]));
+	assert_eventually(is_heard(sender, listeners[1]));
+	set_port(8, 0, true);
+	assert_eventually(is_heard(sender, listeners[2]));
+
+	ENTER_HOST(1);
+	assert_int_equal(spinet_channel_listen(HOST(9), 5, &bystander), -EHOSTUNREACH);
+	assert_contains(spinet_error(), "10.77.0.10 is no host of this fabric");
 }
 
 static void hold_a_channel(void)
@@ -220,6 +246,7 @@ TEST(test_late_and_lost_cycles_and_a_failed_link)
 
 	set_port(2, 1, false);
 	assert_eventually(spinet_channel_send(sender, NULL, 0) == -EHOSTUNREACH);
+	assert_int_equal(spinet_channel_send(sender, NULL, 0), -EHOSTUNREACH);
 	assert_int_equal(router_number(0, "ports 1 reserved"), 0);
 }
 

@@ -2,14 +2,17 @@
 #include <signal.h>
 #include <sys/socket.h>
 
+#include "endpoint/embedding.h"
 #include "lab/multihomed.h"
 #include "support/fabrics.h"
 #include "support/files.h"
+#include "support/pattern.h"
 #include "support/sockets.h"
+#include "support/team.h"
 
 #define PORT 9000
 
-static struct sockaddr_in address_of(uint32_t host)
+static struct sockaddr_in socket_address_of(uint32_t host)
 {
 	return (struct sockaddr_in){ AF_INET, htons(PORT), lab_host_address(host).ipv4, { 0 } };
 }
@@ -17,7 +20,7 @@ static struct sockaddr_in address_of(uint32_t host)
 static void send_to(int fd, uint32_t host, size_t length)
 {
 	static const uint8_t bytes[1472];
-	const struct sockaddr_in address = address_of(host);
+	const struct sockaddr_in address = socket_address_of(host);
 
 	assert_int_equal(sendto(fd, bytes, length, 0, (const void *)&address, sizeof(address)),
 			 length);
@@ -155,10 +158,36 @@ TEST(test_a_message_goes_round_a_failed_link)
 	assert_true(router_number(1, "delivered_by_hops 0") > direct);
 }
 
-TEST(test_a_broadcasts_tree_follows_the_topology)
+/* Of the frames that crossed a fabric of 8 since the last call, the percentage that took one hop.
+ */
+static uint64_t direct_percent(uint64_t *before)
+{
+	const uint64_t now[] = { routers_sum(8, "delivered_by_hops 0"),
+				 routers_sum(8, "counters delivered") };
+	const uint64_t percent = 100 * (now[0] - before[0]) / (now[1] - before[1]);
+
+	memcpy(before, now, sizeof(now));
+	return percent;
+}
+
+static void broadcast_in_group(struct team *team, uint32_t root, uint32_t tree)
+{
+	const struct call call = {
+		.kind = CALL_BROADCAST, .root = root, .length = MIB, .tree = tree
+	};
+
+	pattern_fill(team->mates[root].output, MIB, root);
+	team_start(team, &call);
+	team_finish(team);
+	EACH_MATE(mate, team)
+		assert_memory_equal(mate->output, team->mates[root].output, MIB);
+}
+
+TEST(test_broadcast_trees_follow_the_topology)
 {
 	static const char *const copies[] = { "1", "2", "3", "4", "5", "6", "7" };
 	struct command *receivers[ARRAY_SIZE(copies)];
+	uint64_t counts[2] = { 0 };
 
 	bed_up((struct lab_config){ .fabric = "torus:2x2x2", .engine = "native" });
 	for (uint32_t i = 0; i < ARRAY_SIZE(copies); i++)
@@ -168,10 +197,59 @@ TEST(test_a_broadcasts_tree_follows_the_topology)
 		command_expect(receivers[i], 0);
 		assert_arrived(copies[i], 2 * MIB);
 	}
-
 	/* A cube has no room for the whole binary tree, so some of its edges take more hops. */
-	assert_true(routers_sum(8, "counters forwarded") <
-		    routers_sum(8, "counters delivered") / 3);
+	assert_in_range(direct_percent(counts), 66, 100);
+
+	/* By rank, 3 of the 7 edges of either tree would be cables. */
+	struct team *team = team_open(8, 8, MIB);
+
+	direct_percent(counts);
+	broadcast_in_group(team, 3, SPINET_TREE_CHAIN);
+	assert_in_range(direct_percent(counts), 80, 100);
+	broadcast_in_group(team, 5, SPINET_TREE_BINOMIAL);
+	assert_in_range(direct_percent(counts), 80, 100);
+}
+
+TEST(test_faults_and_delay)
+{
+	bed_up((struct lab_config){
+		.fabric = "grid:2x2",
+		.faults = { .loss = 0.02, .duplicate = 0.02, .reorder = 0.02, .corrupt = 0.02 },
+		.link.delay_ns = MILLISECOND_NS,
+		.engine = "native" });
+	assert_file_travels(0, 3, "n3", 2 * MIB);
+	assert_faults_happened();
+	assert_true(routers_sum(4, "counters forwarded") > 1000);
+
+	const char *times = strstr(run_ok(1, "ping", "-c1", "-w20", "-q", "n2"), "mdev = ");
+
+	assert_non_null(times);
+	assert_true(strtod(times + strlen("mdev = "), NULL) >= 2);
+}
+
+/* The longest table of hops fits an answer, and a host of another network gets none. */
+static void assert_hops_are_told(void)
+{
+	uint32_t hosts[SPINET_MAX_BROADCAST];
+	char *hops;
+
+	for (uint32_t i = 0; i < ARRAY_SIZE(hosts); i++)
+		hosts[i] = ntohl(lab_host_address((1 + i) % 5).ipv4.s_addr);
+
+	ENTER_HOST(0);
+	assert_succeeds(hops_ask(hosts, ARRAY_SIZE(hosts), &hops));
+	assert_non_null(hops);
+	assert_memory_equal(hops,
+			    "1"
+			    "21"
+			    "221"
+			    "1221"
+			    "01221",
+			    15);
+	free(hops);
+	hosts[1] += 100;
+	assert_succeeds(hops_ask(hosts, 2, &hops));
+	assert_null(hops);
 }
 
 static void write_ports(uint32_t router, const char *ports)
@@ -224,12 +302,13 @@ TEST(test_refusals)
 	assert_contains(command_expect(start_spinet(NO_HOST, "lab", "up", "slimfly:6"), 2),
 			"5 and 7");
 	assert_contains(
-		command_expect(start_spinet(NO_HOST, "lab", "up", "grid:2x2", "--loss", "1%"), 2),
-		"no faults");
+		command_expect(start_spinet(NO_HOST, "lab", "up", "grid:2x2", "--queues", "2"), 2),
+		"not for a fabric");
 	assert_int_equal(count_entries(LAB_ROOT), 0);
 
 	write_text("ring", "0 1\n1 2\n2 3\n3 4\n4 0\n");
 	bed_fabric("ring", 0);
+	assert_hops_are_told();
 	run_ok(0, "ping", "-c1", "-w20", "n2");
 	spinet_ok(1, "router", "stop");
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
@@ -245,7 +324,8 @@ int main(int argc, char **argv)
 		BED_TEST(test_the_grid),
 		BED_TEST(test_valiant_and_ugal),
 		BED_TEST(test_a_message_goes_round_a_failed_link),
-		BED_TEST(test_a_broadcasts_tree_follows_the_topology),
+		BED_TEST(test_broadcast_trees_follow_the_topology),
+		BED_TEST(test_faults_and_delay),
 		BED_TEST(test_routers_come_and_go),
 		BED_TEST(test_refusals),
 	};

@@ -1,5 +1,4 @@
-/* `spinet fabric` and `spinet model`. The tests work out a graph's figures from its edges
- * themselves. */
+/* `spinet fabric` and `spinet model`. The tests work out a graph's figures from its edges. */
 #include <math.h>
 
 #include "fabric/field.h"
@@ -52,8 +51,7 @@ static uint8_t (*distances_of(json_t *report))[128]
 	return hops;
 }
 
-/* It is the only graph of 50 vertices in which those that are apart share one neighbour, and others
- * none. */
+/* In no other graph of 50 do those that are apart share one neighbour, and neighbours none. */
 TEST(test_q_5_is_the_hoffman_singleton_graph)
 {
 	AUTO_JSON json_t *report = report_of("slimfly:5");
@@ -244,23 +242,70 @@ TEST(test_wrong_topologies)
 				cases[i][1]);
 }
 
-TEST(test_the_model)
+/* Each host that has the message hands half of those left to a child, one child after another. */
+static double play_binomial(uint32_t hosts, double hop, double pace)
+{
+	double last = 0;
+	double leaves = 0;
+
+	for (; hosts > 1; hosts -= hosts / 2) {
+		last = fmax(last, leaves + hop + play_binomial(hosts / 2, hop, pace));
+		leaves += pace;
+	}
+	return last;
+}
+
+static json_t *predictions_for(uint32_t endpoints, const char *size)
+{
+	return parse_json(spinet("model", "--json", "--from", "bench", "--endpoints",
+				 word("%u", endpoints), "--size", size));
+}
+
+static void write_parameters(double gap)
 {
 	write_text("bench",
-		   "[{\"case\": \"L\", \"spinet\": 10}, {\"case\": \"o\", \"spinet\": 3},"
-		   " {\"case\": \"g\", \"spinet\": 1}, {\"case\": \"G\", \"spinet\": 0.125}]");
+		   word("[{\"case\": \"L\", \"spinet\": 10}, {\"case\": \"o\", \"spinet\": 3},"
+			" {\"case\": \"g\", \"spinet\": %g}, {\"case\": \"G\", \"spinet\": 0.125}]",
+			gap));
+}
+
+TEST(test_the_models_broadcast_is_a_binomial_trees)
+{
+	static const uint32_t sizes[] = { 2, 3, 7, 50, 1000, 1000000 };
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(sizes); i++) {
+		const double gap = i % 2 ? 40 : 1;
+
+		write_parameters(gap);
+
+		AUTO_JSON json_t *own = predictions_for(sizes[i / 2], "8");
+
+		assert_near(real_at(own, "predictions 1 handlers_us"),
+			    2 * 3 + play_binomial(sizes[i / 2], 10 + 1, gap + 1), 1e-9);
+		assert_near(real_at(own, "predictions 1 hosts_us"),
+			    play_binomial(sizes[i / 2], 2 * 3 + 10 + 1, fmax(gap, 3) + 1), 1e-9);
+	}
+}
+
+TEST(test_the_model)
+{
+	write_parameters(1);
 
 	AUTO_JSON json_t *slides =
 		parse_json(spinet("model", "--json", "--size", "0", "--switches", "1"));
-	AUTO_JSON json_t *own =
-		parse_json(spinet("model", "--json", "--from", "bench", "--endpoints", "1000000"));
+	AUTO_JSON json_t *word_each = predictions_for(73, "8");
+	AUTO_JSON json_t *streamed = predictions_for(7, "8000");
 
 	assert_near(real_at(slides, "predictions 0 hosts_us"), 2 * (2 * 0.065 + 0.05 + 2 * 0.0334),
 		    1e-9);
 	assert_int_equal(number_at(slides, "predictions 5 endpoints"), 1 << 20);
-	assert_near(real_at(own, "predictions 0 handlers_us"), 2 * 3 + 2 * (10 + 1), 1e-9);
-	assert_near(real_at(own, "predictions 1 hosts_us"), 20 * (2 * 3 + 10 + 1), 1e-9);
-	assert_near(real_at(own, "predictions 2 handlers_us"), 2 * 3 + 2 * 20 * (10 + 1), 1e-9);
+	assert_near(real_at(word_each, "predictions 0 handlers_us"), 2 * 3 + 2 * (10 + 1), 1e-9);
+	/* Up and down two levels of 8 children; and down two of 2, with a segment's 176 us twice.
+	 */
+	assert_near(real_at(word_each, "predictions 2 handlers_us"), 2 * 3 + 4 * (11 + 7 * 2),
+		    1e-9);
+	assert_near(real_at(streamed, "predictions 1 handlers_us"),
+		    2 * 3 + 2 * (10 + 1 + 2 * 176) + 2 * (1000 - 176), 1e-9);
 	assert_contains(spinet("model"), "not measurements");
 	command_expect(start_spinet(NO_HOST, "model", "--endpoints", "1"), 2);
 	write_text("bench", "[]");
@@ -279,6 +324,7 @@ int main(int argc, char **argv)
 		BED_TEST(test_edge_lists),
 		BED_TEST(test_the_picture_is_xml_whatever_the_name),
 		BED_TEST(test_wrong_topologies),
+		BED_TEST(test_the_models_broadcast_is_a_binomial_trees),
 		BED_TEST(test_the_model),
 	};
 

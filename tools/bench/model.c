@@ -1,5 +1,6 @@
 /* Measures LogGP's parameters on two hosts, and holds the model against labs of up to 50. */
 #include <math.h>
+#include <sys/param.h>
 
 #include "bench/application.h"
 #include "bench/programs.h"
@@ -11,13 +12,17 @@
 #define SHORT	    8
 #define LONG	    (256 * KIB)
 #define BURST	    32
-#define REPEATS	    20
+#define REPEATS	    10
+
+/* Against so long a way the hosts' work hardly counts, and they act at once as real ones do. */
+#define DELAY_NS (2 * MILLISECOND_NS)
 
 struct member {
 	struct application application;
 	spinet_peer peers[MOST_HOSTS]; /* of those that it has connected to */
 	struct spinet_group *group;
 	uint32_t group_size;
+	uint32_t undelivered; /* its sends whose last event is still to be read */
 };
 
 struct trial;
@@ -29,9 +34,10 @@ struct trial {
 	exercise *work;
 	uint32_t hosts;
 	uint64_t bytes;
+	bool is_delayed;
 };
 
-/* ---- What is timed. One thread plays every host, so all work is done in turn. ---- */
+/* ---- What is timed: until the last host has the data. One thread plays every host. ---- */
 
 static int post(struct member *member, uint64_t bytes)
 {
@@ -48,15 +54,21 @@ static int send_to(struct member *member, spinet_peer peer, uint64_t bytes, bool
 	SPINET_OPTIONS(spinet_send_options, options, .more = more);
 	struct application *application = &member->application;
 
+	member->undelivered++;
 	return application_check(application,
 				 spinet_send(application->endpoint, peer,
 					     application->buffer + LONG, bytes, &options),
 				 "send");
 }
 
-static int await(struct member *member, enum spinet_event_kind kind)
+static int await(struct member *member, uint32_t messages)
 {
-	return application_await(&member->application, kind, WAIT_POLLING);
+	int error = 0;
+
+	for (uint32_t i = 0; i < messages && !error; i++)
+		error = application_await(&member->application, SPINET_EVENT_RECEIVED,
+					  WAIT_POLLING);
+	return error;
 }
 
 static int connect_once(struct member *members, uint32_t from, uint32_t to)
@@ -66,7 +78,7 @@ static int connect_once(struct member *members, uint32_t from, uint32_t to)
 	return *peer ? 0 : application_connect(&members[from].application, to, peer);
 }
 
-static int pass_many(const struct trial *trial, uint32_t from, uint32_t to, uint32_t count)
+static int pass(const struct trial *trial, uint32_t from, uint32_t to, uint32_t count)
 {
 	struct member *members = trial->members;
 	int error = connect_once(members, from, to);
@@ -76,74 +88,105 @@ static int pass_many(const struct trial *trial, uint32_t from, uint32_t to, uint
 	for (uint32_t i = 0; i < count && !error; i++)
 		error = send_to(&members[from], members[from].peers[to], trial->bytes,
 				i + 1 < count);
-	for (uint32_t i = 0; i < count && !error; i++)
-		error = await(&members[to], SPINET_EVENT_RECEIVED) ||
-			await(&members[from], SPINET_EVENT_DELIVERED);
-	return error ? -1 : 0;
+	return error;
 }
 
 static int one_way(const struct trial *trial)
 {
-	return pass_many(trial, 0, 1, 1);
+	return pass(trial, 0, 1, 1) < 0 ? -1 : await(&trial->members[1], 1);
 }
 
 static int burst(const struct trial *trial)
 {
-	return pass_many(trial, 0, 1, BURST);
+	return pass(trial, 0, 1, BURST) < 0 ? -1 : await(&trial->members[1], BURST);
 }
 
 static int ping_pong_on_hosts(const struct trial *trial)
 {
-	return one_way(trial) < 0 ? -1 : pass_many(trial, 1, 0, 1);
+	return one_way(trial) < 0 || pass(trial, 1, 0, 1) < 0 ? -1 : await(trial->members, 1);
 }
 
 static int ping_pong_in_handlers(const struct trial *trial)
 {
 	struct member *first = trial->members;
 
-	return post(first, trial->bytes) || send_to(first, trial->echo, trial->bytes, false) ||
-			       await(first, SPINET_EVENT_RECEIVED) ||
-			       await(first, SPINET_EVENT_DELIVERED) ?
-		       -1 :
-		       0;
+	if (post(first, trial->bytes) < 0 || send_to(first, trial->echo, trial->bytes, false) < 0)
+		return -1;
+	return await(first, 1);
 }
 
-/* In a binomial tree, a host's parent has its number without the lowest bit. */
+typedef uint32_t parent_finder(uint32_t host);
+
+static uint32_t binomial_parent(uint32_t host)
+{
+	return host & (host - 1);
+}
+
+static uint32_t wide_parent(uint32_t host)
+{
+	return (host - 1) / LOGGP_ALLREDUCE_RADIX;
+}
+
+/* Level by level, so that the thread never waits at one host while another could send. */
+static int cross_tree(const struct trial *trial, parent_finder *parent_of, bool is_upward)
+{
+	uint32_t depths[MOST_HOSTS] = { 0 };
+	uint32_t deepest = 0;
+	int error = 0;
+
+	for (uint32_t host = 1; host < trial->hosts; host++) {
+		depths[host] = depths[parent_of(host)] + 1;
+		deepest = MAX(deepest, depths[host]);
+	}
+	for (uint32_t level = 0; level < deepest; level++) {
+		const uint32_t depth = is_upward ? deepest - level : level + 1;
+
+		for (uint32_t host = 1; host < trial->hosts && !error; host++) {
+			if (depths[host] == depth)
+				error = is_upward ? pass(trial, host, parent_of(host), 1) :
+						    pass(trial, parent_of(host), host, 1);
+		}
+		for (uint32_t host = 1; host < trial->hosts && !error; host++) {
+			if (depths[host] == depth)
+				error = await(&trial->members[is_upward ? parent_of(host) : host],
+					      1);
+		}
+	}
+	return error;
+}
+
 static int broadcast_on_hosts(const struct trial *trial)
 {
-	for (uint32_t host = 1; host < trial->hosts; host++) {
-		if (pass_many(trial, host & (host - 1), host, 1) < 0)
-			return -1;
-	}
-	return 0;
+	return cross_tree(trial, binomial_parent, false);
 }
 
 static int allreduce_on_hosts(const struct trial *trial)
 {
-	for (uint32_t host = trial->hosts - 1; host > 0; host--) {
-		if (pass_many(trial, host, host & (host - 1), 1) < 0)
-			return -1;
-	}
-	return broadcast_on_hosts(trial);
+	parent_finder *tree = trial->bytes > LOGGP_LONGEST_SHORT ? binomial_parent : wide_parent;
+
+	return cross_tree(trial, tree, true) < 0 ? -1 : cross_tree(trial, tree, false);
 }
 
-/* The receives are persistent, so that only the root's process has work to do. */
+/* The receives are persistent, so that only the root's process has a call to make. */
 static int broadcast_in_handlers(const struct trial *trial)
 {
 	SPINET_OPTIONS(spinet_send_options, options, .tag = 1);
 	struct member *root = trial->members;
+	int error = 0;
 
-	for (uint32_t host = 1; host < trial->hosts; host++) {
-		if (connect_once(root, 0, host) < 0)
-			return -1;
-	}
-	if (application_check(&root->application,
-			      spinet_broadcast(root->application.endpoint, root->peers + 1,
-					       trial->hosts - 1, root->application.buffer,
-					       trial->bytes, &options, NULL),
-			      "broadcast") < 0)
-		return -1;
-	return await(root, SPINET_EVENT_DELIVERED);
+	for (uint32_t host = 1; host < trial->hosts && !error; host++)
+		error = connect_once(root, 0, host);
+	root->undelivered++;
+	if (!error)
+		error = application_check(&root->application,
+					  spinet_broadcast(root->application.endpoint,
+							   root->peers + 1, trial->hosts - 1,
+							   root->application.buffer, trial->bytes,
+							   &options, NULL),
+					  "broadcast");
+	for (uint32_t host = 1; host < trial->hosts && !error; host++)
+		error = await(&trial->members[host], 1);
+	return error;
 }
 
 static int allreduce_in_handlers(const struct trial *trial)
@@ -171,15 +214,30 @@ static int allreduce_in_handlers(const struct trial *trial)
 
 /* ---- Timing it ---- */
 
+static int settle(const struct trial *trial)
+{
+	for (struct member *member = trial->members; member < trial->members + trial->hosts;
+	     member++) {
+		for (; member->undelivered; member->undelivered--) {
+			if (application_await(&member->application, SPINET_EVENT_DELIVERED,
+					      WAIT_POLLING) < 0)
+				return -1;
+		}
+	}
+	return 0;
+}
+
 static int turn(struct contender *contender, void *shared)
 {
 	const struct trial *trial = shared;
 
-	for (uint32_t i = 0; i <= REPEATS; i++) {
+	for (uint32_t i = 0; i <= REPEATS / (trial->is_delayed ? 4 : 1); i++) {
 		const uint64_t start_ns = now_ns();
 
 		if (trial->work(trial) < 0 ||
-		    (i && samples_add(contender->series, (double)(now_ns() - start_ns) / 1000) < 0))
+		    (i &&
+		     samples_add(contender->series, (double)(now_ns() - start_ns) / 1000) < 0) ||
+		    settle(trial) < 0)
 			return -1;
 	}
 	return 0;
@@ -252,12 +310,13 @@ static int compare(const struct bench *bench, struct trial trial, const struct l
 		{ broadcast_on_hosts, broadcast_in_handlers },
 		{ allreduce_on_hosts, allreduce_in_handlers },
 	};
-	const struct question question = { pattern, in_handlers, true, trial.hosts, trial.bytes };
+	const struct question question = { pattern, in_handlers, !trial.is_delayed, trial.hosts,
+					   trial.bytes };
 	SCOPED(contest_free) struct contest contest = {};
 	char title[80];
 
-	snprintf(title, sizeof(title), "%s of %u B, %u hosts, %s", pattern_name(pattern),
-		 (uint32_t)trial.bytes, trial.hosts,
+	snprintf(title, sizeof(title), "%s of %u B, %u hosts%s, %s", pattern_name(pattern),
+		 (uint32_t)trial.bytes, trial.hosts, trial.is_delayed ? " 2 ms apart" : "",
 		 in_handlers ? "in handlers" : "by their processes");
 	trial.work = works[pattern][in_handlers];
 	if (time_trial(bench, &trial, &contest) < 0 ||
@@ -306,10 +365,10 @@ static int join_all(struct member *members, uint32_t hosts)
 
 static int open_member(const struct lab *lab, uint32_t host, struct member *member)
 {
-	SPINET_OPTIONS(spinet_receive_options, options, .tag = 1, .persistent = true,
-		       .quiet = true);
+	SPINET_OPTIONS(spinet_receive_options, options, .tag = 1, .persistent = true);
 	struct application *application = &member->application;
 
+	*member = (struct member){ 0 };
 	if (application_open(application, lab, host, 2 * LONG) < 0)
 		return -1;
 	return application_check(
@@ -340,30 +399,43 @@ static int compare_all(const struct bench *bench, struct trial trial, const stru
 {
 	int error = join_all(trial.members, trial.hosts);
 
-	for (trial.bytes = SHORT; trial.bytes <= 64 * KIB && !error; trial.bytes *= 8 * KIB) {
+	for (trial.bytes = SHORT; trial.bytes <= (trial.is_delayed ? SHORT : 64 * KIB) && !error;
+	     trial.bytes *= 8 * KIB) {
 		for (uint32_t i = trial.hosts == 2 ? 0 : 2; i < 2 * PATTERNS && !error; i++)
 			error = compare(bench, trial, machine, i / 2, i % 2);
 	}
 	return error;
 }
 
-static int run(const struct bench *bench)
+/* The lab with no delay comes first, and gives the parameters. */
+static int run_lab(const struct bench *bench, uint64_t delay_ns, struct loggp *machine)
 {
 	static const uint32_t sizes[] = { 2, QUICK_HOSTS, 16, MOST_HOSTS };
 	static struct member members[MOST_HOSTS];
 	const uint32_t hosts = bench->quick ? QUICK_HOSTS : MOST_HOSTS;
-	const struct lab *lab = labs_make(bench, NETWORK_NODES, hosts);
-	struct trial trial = { .members = members, .hosts = 2 };
-	struct loggp machine;
-	int error = !lab || prepare(lab, hosts, &trial) < 0 ?
-			    -1 :
-			    measure_machine(bench, &trial, &machine);
+	const struct lab *lab = labs_make_path(
+		bench, NETWORK_NODES,
+		&(struct lab_config){ .topology.hosts = hosts, .link.delay_ns = delay_ns });
+	struct trial trial = { .members = members, .hosts = 2, .is_delayed = delay_ns > 0 };
+	int error = lab ? prepare(lab, hosts, &trial) : -1;
 
+	if (!error && !delay_ns)
+		error = measure_machine(bench, &trial, machine);
+	machine->latency += (double)delay_ns / 1000;
 	for (size_t i = 0; i < ARRAY_SIZE(sizes) && sizes[i] <= hosts && !error; i++) {
 		trial.hosts = sizes[i];
-		error = compare_all(bench, trial, &machine);
+		error = compare_all(bench, trial, machine);
 	}
+	for (uint32_t host = 0; host < hosts; host++)
+		application_close(&members[host].application);
 	return error;
+}
+
+static int run(const struct bench *bench)
+{
+	struct loggp machine = { 0 };
+
+	return run_lab(bench, 0, &machine) < 0 ? -1 : run_lab(bench, DELAY_NS, &machine);
 }
 
 const struct benchmark model_benchmark = { "model", run };

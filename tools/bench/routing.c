@@ -127,8 +127,7 @@ static int run_load(const struct bench *bench)
 		return -1;
 	load.hosts = topology.routers;
 	load.offered = topology.vertices->endpoints;
-	/* All of a router's endpoints send to one other router, so minimal routing has one way for
-	 * them. */
+	/* All that a router's endpoints offer goes to one other, and so by one shortest way. */
 	for (uint32_t host = 0; host < load.hosts; host++) {
 		load.partners[host] = (host + load.hosts / 2) % load.hosts;
 		load.sockets[host] =
@@ -145,6 +144,7 @@ static int run_load(const struct bench *bench)
 /* ---- A hop: the time to the far side of a ring, less that to the next host ---- */
 
 #define RING	   "torus:18"
+#define RING_HOSTS 18
 #define FARTHEST   8
 #define HOP_TRIALS 2000
 
@@ -212,7 +212,69 @@ static int forward_in_linux(const struct lab *lab, const struct topology *ring, 
 	return 0;
 }
 
-static int run_hop(const struct bench *bench)
+/* ---- A failed link: the time until a datagram gets through again, the long way round ---- */
+
+static int set_link(const struct lab *lab, uint32_t host, bool works)
+{
+	IN_HOST const int previous = lab_enter(lab, host);
+	AUTO_NETLINK struct mnl_socket *netlink = previous < 0 ? NULL : link_open();
+	union netlink_request request;
+	struct ifinfomsg *link = netlink_begin_link(&request, RTM_NEWLINK, 0,
+						    if_nametoindex(multihomed_port(0).text));
+
+	link->ifi_change = IFF_UP;
+	link->ifi_flags = works ? IFF_UP : 0;
+	if (!netlink || netlink_exchange(netlink, &request, NULL, NULL) < 0)
+		return bench_fail("n%u: cannot set its first port up or down", host);
+	return 0;
+}
+
+static int await_way(const struct lab *lab, uint32_t from, uint32_t to)
+{
+	const uint64_t deadline_ns = now_ns() + BENCH_PATIENCE_S * SECOND_NS;
+	struct sockaddr_in address;
+	AUTO_CLOSE int source = labs_socket(lab, from, SOCK_DGRAM);
+	AUTO_CLOSE int sink = labs_server_socket(lab, to, SOCK_DGRAM, &address);
+
+	for (; source >= 0 && sink >= 0 && now_ns() < deadline_ns; pause_ns(MILLISECOND_NS)) {
+		sendto(source, "", 1, 0, (const void *)&address, sizeof(address));
+		if (recv(sink, NULL, 0, MSG_DONTWAIT) >= 0)
+			return 0;
+	}
+	return bench_fail("no way from n%u to n%u was found", from, to);
+}
+
+static int failure_turn(struct contender *contender, void *shared)
+{
+	const struct lab *lab = contender->lab;
+
+	(void)shared;
+	if (set_link(lab, 0, false) < 0)
+		return -1;
+
+	const uint64_t start_ns = now_ns();
+
+	if (await_way(lab, 0, 1) < 0 || await_way(lab, 1, 0) < 0 ||
+	    samples_add(contender->series, (double)(now_ns() - start_ns) / MILLISECOND_NS) < 0 ||
+	    set_link(lab, 0, true) < 0)
+		return -1;
+	return multihomed_await(lab, RING_HOSTS);
+}
+
+static int run_failure(const struct bench *bench, const struct lab *lab)
+{
+	static const struct row row = { .title = "from a cable's failure to a way round it",
+					.unit = "ms",
+					.floors = { { STATISTIC_P99, NULL, 1000 } } };
+	SCOPED(contest_free) struct contest contest = {};
+
+	contest_add(&contest,
+		    &(struct contender){ .name = CONTEST_SPINET, .turn = failure_turn, .lab = lab },
+		    RING);
+	return contest_run(&contest, bench, NULL) < 0 ? -1 : row_report(bench, &row, &contest);
+}
+
+static int run_ring(const struct bench *bench)
 {
 	static const struct row row = { .title = "a hop of a 64 B datagram",
 					.unit = "ns",
@@ -236,12 +298,14 @@ static int run_hop(const struct bench *bench)
 		    &(struct contender){
 			    .name = "linux", .role = ROLE_PEER, .turn = hop_turn, .lab = plain },
 		    "one core, no XDP");
-	return contest_run(&contest, bench, NULL) < 0 ? -1 : row_report(bench, &row, &contest);
+	if (contest_run(&contest, bench, NULL) < 0 || row_report(bench, &row, &contest) < 0)
+		return -1;
+	return run_failure(bench, routers);
 }
 
 static int run(const struct bench *bench)
 {
-	return run_hop(bench) < 0 ? -1 : run_load(bench);
+	return run_ring(bench) < 0 ? -1 : run_load(bench);
 }
 
 const struct benchmark routing_benchmark = { "routing", run };

@@ -7,6 +7,8 @@
 /* Host i's port in the middle has the interface index MIDDLE_FIRST_INDEX + i. */
 #define MIDDLE_PORTS	   64
 #define MIDDLE_FIRST_INDEX 100
+/* In a fabric, the middle stands between each host and its router, which is on this index + i. */
+#define MIDDLE_FIRST_UPLINK 200
 /* The two ends of the delay line's veth pair. */
 #define MIDDLE_OUTLET_INDEX 3
 #define MIDDLE_INLET_INDEX  4
@@ -31,7 +33,7 @@ enum fault {
 };
 
 /* Why a frame goes to the delay line. */
-enum detour {
+enum detour_reason {
 	DETOUR_DUPLICATE,
 	DETOUR_REORDER,
 	DETOUR_LINK, /* for its delay and rate */
@@ -50,6 +52,7 @@ struct middle_state {
 	uint64_t seed;
 	uint64_t bridged;
 	uint64_t routed;
+	uint64_t multihomed;
 	/* As in struct lab_link. */
 	uint64_t delay_ns;
 	uint64_t rate;
@@ -75,7 +78,7 @@ struct middle_state {
 struct middle_record {
 	uint64_t time_ns;
 	uint64_t number;
-	uint32_t reason; /* enum detour */
+	uint32_t reason; /* enum detour_reason */
 	uint32_t source;
 	uint32_t destination;
 	uint32_t length;

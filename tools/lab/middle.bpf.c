@@ -116,6 +116,16 @@ static __always_inline void find_route(struct frame *frame)
 	__builtin_memcpy(frame->macs + ETH_ALEN, route.smac, ETH_ALEN);
 }
 
+/* A frame that has crossed a fabric. A host's MAC address there ends with its number. */
+static __always_inline void find_ends(struct frame *frame)
+{
+	const struct ethhdr *ethernet = (const void *)(long)frame->context->data;
+
+	frame->destination = frame->context->ingress_ifindex - MIDDLE_FIRST_UPLINK;
+	if ((const void *)(ethernet + 1) <= (const void *)(long)frame->context->data_end)
+		frame->source = ethernet->h_source[ETH_ALEN - 1];
+}
+
 /* The finaliser of SplitMix64. */
 static __always_inline uint64_t mix(uint64_t value)
 {
@@ -152,7 +162,7 @@ static __always_inline void corrupt(const struct frame *frame)
 		__sync_fetch_and_add(&frame->state->corrupted, 1);
 }
 
-static __always_inline bool copy_in_room(const struct frame *frame, enum detour reason,
+static __always_inline bool copy_in_room(const struct frame *frame, enum detour_reason reason,
 					 const uint64_t room)
 {
 	uint64_t length = bpf_xdp_get_buff_len(frame->context) - 1;
@@ -188,7 +198,7 @@ static __always_inline bool copy_in_room(const struct frame *frame, enum detour 
 }
 
 /* Fails if the delay line is full; a fault then neither happens nor counts. */
-static __always_inline bool copy_to_delay_line(const struct frame *frame, enum detour reason)
+static __always_inline bool copy_to_delay_line(const struct frame *frame, enum detour_reason reason)
 {
 	const uint64_t length = bpf_xdp_get_buff_len(frame->context);
 
@@ -251,6 +261,10 @@ int lab_faults(struct xdp_md *context)
 
 	if (!frame.state)
 		return XDP_ABORTED;
+	if (frame.state->multihomed && frame.source < MIDDLE_PORTS)
+		return (int)bpf_redirect(MIDDLE_FIRST_UPLINK + frame.source, 0);
+	if (frame.state->multihomed)
+		find_ends(&frame);
 	if (frame.state->routed)
 		find_route(&frame);
 	path = path_of(&frame);

@@ -56,8 +56,9 @@ static int set_state(const struct bpf_object *object, const struct lab_config *c
 	state->seed = config->faults.seed;
 	state->bridged = config->topology.kind == LAB_BRIDGE;
 	state->routed = config->topology.kind == LAB_ROUTER;
+	state->multihomed = config->topology.kind == LAB_MULTIHOMED;
 	state->delay_ns = config->link.delay_ns;
-	state->rate = config->link.rate;
+	state->rate = state->multihomed ? 0 : config->link.rate; /* a fabric's routers keep it */
 	state->buffer = config->link.buffer;
 	state->ecn = config->link.ecn;
 	return 0;
@@ -109,6 +110,9 @@ static int attach_ports(const struct bpf_object *object, const struct bpf_progra
 
 	for (uint32_t host = 0; host < config->topology.hosts && !error; host++)
 		error = attach_port(object, program, host);
+	for (uint32_t host = 0; config->fabric && host < config->topology.hosts && !error; host++)
+		error = bpf_xdp_attach((int)(MIDDLE_FIRST_UPLINK + host), bpf_program__fd(program),
+				       XDP_FLAGS_DRV_MODE, NULL);
 	if (!error && lab_needs_delay_line(config))
 		error = bpf_xdp_attach(MIDDLE_INLET_INDEX, bpf_program__fd(inlet_of(object)),
 				       XDP_FLAGS_DRV_MODE, NULL);

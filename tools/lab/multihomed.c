@@ -4,6 +4,7 @@
 #include <spinet/base.h>
 
 #include "internal/ethtool.h"
+#include "lab/layout.h"
 #include "lab/link.h"
 #include "lab/place.h"
 #include "lab/spawn.h"
@@ -11,7 +12,7 @@
 
 #define FOLDER		    "routers"
 #define LOOPBACK_INDEX	    1
-#define FIRST_BUS_INDEX	    2
+#define FIRST_BUS_INDEX	    10
 #define FIRST_CABLE_INDEX   1000
 #define SETTLING_TIMEOUT_NS (60 * SECOND_NS)
 
@@ -40,7 +41,6 @@ static struct router_settings settings_of(const struct lab_config *config)
 
 int multihomed_plan(struct lab_config *config, struct topology *topology)
 {
-	const struct lab_faults *faults = &config->faults;
 	const struct router_settings settings = settings_of(config);
 	const int status = topology_open(topology, config->fabric);
 
@@ -49,15 +49,13 @@ int multihomed_plan(struct lab_config *config, struct topology *topology)
 	if (topology->routers > LAB_MAX_HOSTS)
 		return lab_fail(EINVAL, "%s has %u routers, and a lab at most %d hosts",
 				config->fabric, topology->routers, LAB_MAX_HOSTS);
-	if (faults->loss > 0 || faults->duplicate > 0 || faults->reorder > 0 ||
-	    faults->corrupt > 0 || config->link.delay_ns || config->link.ecn || config->queues > 1)
-		return lab_fail(EINVAL, "a fabric's links take --rate and --buffer, but no faults, "
-					"--delay, --ecn or --queues");
+	if (config->link.ecn || config->queues > 1)
+		return lab_fail(EINVAL, "--ecn and --queues are not for a fabric");
 	config->topology = (struct lab_topology){ LAB_MULTIHOMED, topology->routers };
 	return router_can_run(topology, &settings) ? 0 : -EINVAL;
 }
 
-/* ---- Cables. A bus is a bridge, in the lab's place for switches. ---- */
+/* ---- Cables. A bus is a bridge, in the lab's middle. ---- */
 
 static uint32_t place_of(const struct topology *topology, uint32_t vertex)
 {
@@ -81,6 +79,29 @@ static int add_buses(const struct lab *lab, const struct topology *topology)
 	return error ? lab_fail_with(-error, "cannot make the buses") : 0;
 }
 
+/* Joins a host to another place. An end in the middle comes up, on a bridge unless that is 0. */
+static int add_pair(const struct lab *lab, uint32_t host, uint32_t far, struct veth_end *ends,
+		    uint32_t bridge)
+{
+	AUTO_CLOSE int near_fd = open(place_path(lab, host, "net").text, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int far_fd = open(place_path(lab, far, "net").text, O_RDONLY | O_CLOEXEC);
+	IN_PLACE const int previous = place_enter(lab, far);
+	AUTO_NETLINK struct mnl_socket *netlink = previous < 0 ? NULL : link_open();
+
+	ends[0].namespace_fd = near_fd;
+	ends[1].namespace_fd = far_fd;
+	ends[1].mtu = ends[0].mtu;
+	ends[0].queues = ends[1].queues = 1;
+
+	int error = netlink ? link_add_veth(netlink, &ends[1], &ends[0]) : -EIO;
+
+	if (!error && far == LAB_MIDDLE)
+		error = netlink_set_up(netlink, ends[1].index, bridge);
+	if (!error && bridge)
+		error = ethtool_set(ends[1].name, ETHTOOL_SGRO, true);
+	return error ? lab_fail_with(-error, "cannot make %s of n%u", ends[0].name, host) : 0;
+}
+
 /* Only a cable's second end can be at a bus. */
 static int add_cable(const struct lab *lab, const struct lab_config *config,
 		     const struct topology *topology, uint32_t number)
@@ -90,29 +111,39 @@ static int add_cable(const struct lab *lab, const struct lab_config *config,
 	const uint32_t bus = cable->ends[1] - topology->routers;
 	struct lab_text names[] = { multihomed_port(cable->ports[0]),
 				    multihomed_port(cable->ports[1]) };
-	AUTO_CLOSE int near_fd =
-		open(place_path(lab, cable->ends[0], "net").text, O_RDONLY | O_CLOEXEC);
-	IN_PLACE const int previous = place_enter(lab, far);
-	AUTO_CLOSE int far_fd = open(place_path(lab, far, "net").text, O_RDONLY | O_CLOEXEC);
-	AUTO_NETLINK struct mnl_socket *netlink = previous < 0 ? NULL : link_open();
-	struct veth_end ends[2];
+	struct veth_end ends[] = {
+		{ names[0].text, FIRST_CABLE_INDEX + 2 * number,
+		  .mtu = config->mtu + FABRIC_OVERHEAD },
+		{ names[1].text, .index = FIRST_CABLE_INDEX + 2 * number + 1 },
+	};
 
 	if (far == LAB_MIDDLE)
 		snprintf(names[1].text, sizeof(names[1].text), "bus%uport%u", bus, cable->ports[1]);
-	for (uint32_t i = 0; i < 2; i++)
-		ends[i] = (struct veth_end){ .name = names[i].text,
-					     .index = FIRST_CABLE_INDEX + 2 * number + i,
-					     .mtu = config->mtu + FABRIC_OVERHEAD,
-					     .queues = 1,
-					     .namespace_fd = i ? far_fd : near_fd };
+	return add_pair(lab, cable->ends[0], far, ends,
+			far == LAB_MIDDLE ? FIRST_BUS_INDEX + bus : 0);
+}
 
-	int error = netlink ? link_add_veth(netlink, &ends[1], &ends[0]) : -EIO;
+/* The router takes these two over for the ends of its veth pair, so that all passes the middle. */
+static int add_way_through_middle(const struct lab *lab, const struct lab_config *config,
+				  uint32_t host)
+{
+	const struct mac mac = mac_for(HOST_MAC_PREFIX, host);
+	const struct lab_text port = multihomed_port(host);
+	char uplink[IFNAMSIZ];
+	struct veth_end hosts[] = {
+		{ LAB_INTERFACE, .mtu = config->mtu, .mac = (const uint8_t *)&mac },
+		{ port.text, .index = MIDDLE_FIRST_INDEX + host },
+	};
+	struct veth_end routers[] = {
+		{ LAB_INTERFACE ROUTER_END_SUFFIX, .mtu = config->mtu + FABRIC_OVERHEAD },
+		{ uplink, .index = MIDDLE_FIRST_UPLINK + host },
+	};
 
-	if (!error && far == LAB_MIDDLE)
-		error = netlink_set_up(netlink, ends[1].index, FIRST_BUS_INDEX + bus);
-	if (!error && far == LAB_MIDDLE)
-		error = ethtool_set(names[1].text, ETHTOOL_SGRO, true);
-	return error ? lab_fail_with(-error, "cannot make cable %u", number) : 0;
+	snprintf(uplink, sizeof(uplink), "uplink%u", (uint8_t)host);
+
+	const int error = add_pair(lab, host, LAB_MIDDLE, hosts, 0);
+
+	return error ? error : add_pair(lab, host, LAB_MIDDLE, routers, 0);
 }
 
 int multihomed_cable(const struct lab *lab, const struct lab_config *config,
@@ -122,20 +153,22 @@ int multihomed_cable(const struct lab *lab, const struct lab_config *config,
 
 	for (uint32_t i = 0; i < topology->cable_count && !error; i++)
 		error = add_cable(lab, config, topology, i);
+	for (uint32_t i = 0; lab_is_impaired(config) && i < topology->routers && !error; i++)
+		error = add_way_through_middle(lab, config, i);
 	return error;
 }
 
 /* ---- Routers ---- */
 
-static int configure_host(const struct lab *lab, uint32_t hosts, uint32_t host)
+static int configure_host(const struct lab *lab, const struct lab_config *config, uint32_t host)
 {
 	IN_PLACE const int previous = place_enter(lab, host);
 	AUTO_NETLINK struct mnl_socket *netlink = previous < 0 ? NULL : link_open();
 	const uint32_t index = if_nametoindex(LAB_INTERFACE);
 	int error = netlink ? netlink_set_up(netlink, LOOPBACK_INDEX, 0) : -EIO;
 
-	for (uint32_t other = 0; hosts > LAB_MOST_HOSTS_THAT_LEARN && other < hosts && !error;
-	     other++) {
+	for (uint32_t other = 0;
+	     !lab_learns_neighbours(config) && other < config->topology.hosts && !error; other++) {
 		const struct mac mac = mac_for(HOST_MAC_PREFIX, other);
 		struct lab_address address = lab_host_address(other);
 
@@ -171,6 +204,17 @@ static int await_router(const struct lab *lab, uint32_t host, uint64_t deadline)
 	}
 }
 
+/* A link may be reported as failed just before its first echo, so all are asked twice. */
+int multihomed_await(const struct lab *lab, uint32_t hosts)
+{
+	const uint64_t deadline = now_ns() + SETTLING_TIMEOUT_NS;
+	int error = 0;
+
+	for (uint32_t i = 0; i < 2 * hosts && !error; i++)
+		error = await_router(lab, i % hosts, deadline);
+	return error;
+}
+
 int multihomed_start(const struct lab *lab, const struct lab_config *config,
 		     const struct topology *topology)
 {
@@ -179,15 +223,10 @@ int multihomed_start(const struct lab *lab, const struct lab_config *config,
 	int error = router_configs_write(folder.text, topology, &settings) ?
 			    spawn_routers(lab, topology->routers, folder.text) :
 			    -EIO;
-	const uint64_t deadline = now_ns() + SETTLING_TIMEOUT_NS;
 
 	for (uint32_t host = 0; host < topology->routers && !error; host++)
-		error = configure_host(lab, topology->routers, host);
-	/* A router may report a link as failed just before its first echo, so all are asked twice.
-	 */
-	for (uint32_t i = 0; i < 2 * topology->routers && !error; i++)
-		error = await_router(lab, i % topology->routers, deadline);
-	return error;
+		error = configure_host(lab, config, host);
+	return error ? error : multihomed_await(lab, topology->routers);
 }
 
 void multihomed_remove_files(const struct lab *lab)

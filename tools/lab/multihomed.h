@@ -9,13 +9,14 @@
 /* Opens the topology that `config` names, and completes `config` from it. */
 int multihomed_plan(struct lab_config *config, struct topology *topology);
 
-/* Once the hosts exist, and a place for the buses, if there are any. */
+/* Once the hosts exist, and the middle, if there are buses or faults. */
 int multihomed_cable(const struct lab *lab, const struct lab_config *config,
 		     const struct topology *topology);
 
-/* Returns when every router has all its routes. */
+/* Both return when every router has all its routes. */
 int multihomed_start(const struct lab *lab, const struct lab_config *config,
 		     const struct topology *topology);
+int multihomed_await(const struct lab *lab, uint32_t hosts);
 
 void multihomed_remove_files(const struct lab *lab);
 

@@ -36,16 +36,6 @@ static bool is_routed(const struct lab_config *config)
 	return config->topology.kind == LAB_ROUTER;
 }
 
-/*
- * ARP has no checksum: one flipped bit would cut a host off for many seconds. And a packet that
- * waits in a router for its neighbour would miss the delay line.
- */
-static bool learns_neighbours(const struct lab_config *config)
-{
-	return config->topology.hosts <= LAB_MOST_HOSTS_THAT_LEARN && config->faults.corrupt == 0 &&
-	       !(is_routed(config) && lab_needs_delay_line(config));
-}
-
 struct setting {
 	const char *name;
 	const char *value;
@@ -145,7 +135,7 @@ static int add_neighbours(struct mnl_socket *netlink, const struct lab_config *c
 {
 	int error = 0;
 
-	if (learns_neighbours(config))
+	if (lab_learns_neighbours(config))
 		return 0;
 	for (uint32_t other = 0; other < config->topology.hosts && !error; other++) {
 		const struct lab_address address = lab_host_address(other);
@@ -164,8 +154,8 @@ static int address_end(struct mnl_socket *netlink, const struct lab_config *conf
 
 	if (!error)
 		error = link_add_route(netlink, index, other);
-	return error || learns_neighbours(config) ? error :
-						    link_add_neighbour(netlink, index, other);
+	return error || lab_learns_neighbours(config) ? error :
+							link_add_neighbour(netlink, index, other);
 }
 
 static int address_host(struct mnl_socket *netlink, const struct lab_config *config, uint32_t host)
@@ -309,9 +299,15 @@ int network_create_multihomed(const struct lab *lab, const struct lab_config *co
 {
 	int error = for_each_host(lab, config, create_host);
 
-	if (!error && topology->buses)
+	if (!error && (topology->buses || lab_is_impaired(config)))
 		error = create_place(lab, LAB_MIDDLE, middle_settings);
-	return error ? error : multihomed_cable(lab, config, topology);
+	if (!error)
+		error = multihomed_cable(lab, config, topology);
+	if (!error && lab_is_impaired(config))
+		error = configure_middle(lab, config);
+	if (!error && lab_needs_delay_line(config))
+		error = await_carrier(lab, LAB_MIDDLE, MIDDLE_OUTLET_INDEX);
+	return error;
 }
 
 int network_create(const struct lab *lab, const struct lab_config *config)

@@ -64,4 +64,14 @@ static inline bool lab_is_impaired(const struct lab_config *config)
 	       lab_needs_delay_line(config);
 }
 
+/*
+ * ARP has no checksum: one flipped bit would cut a host off for many seconds. And a packet that
+ * waits in a router for its neighbour would miss the delay line.
+ */
+static inline bool lab_learns_neighbours(const struct lab_config *config)
+{
+	return config->topology.hosts <= LAB_MOST_HOSTS_THAT_LEARN && config->faults.corrupt == 0 &&
+	       !(config->topology.kind == LAB_ROUTER && lab_needs_delay_line(config));
+}
+
 #endif

@@ -33,25 +33,60 @@ static double ends_of(const struct loggp *machine, const struct question *questi
 	return question->in_handlers ? 2 * machine->overhead : 0;
 }
 
-/*
- * Down a binomial tree, the last host is at the end of the deepest branch, or the root's last
- * child. Handlers can also stream down a binary tree, which sends each byte twice but all levels at
- * once.
- */
-static double down_a_tree(const struct loggp *machine, const struct question *question)
+/* Between two messages that leave one host. */
+static double pace_of(const struct loggp *machine, const struct question *question)
 {
-	const double levels = ceil(log2((double)question->endpoints));
-	const double whole = (double)question->bytes * machine->per_byte;
-	const double segment = fmin((double)question->bytes, SEGMENT_BYTES) * machine->per_byte;
-	const double hop = hop_of(machine, question);
-	const double pace =
-		fmax(machine->gap, question->in_handlers ? 0 : machine->overhead) + whole;
-	const double binomial = fmax(levels * (hop + whole), (levels - 1) * pace + hop + whole);
-	const double streamed =
-		floor(log2((double)question->endpoints)) * (hop + machine->gap + 2 * segment) +
-		2 * (whole - segment);
+	return fmax(machine->gap, question->in_handlers ? 0 : machine->overhead) +
+	       (double)question->bytes * machine->per_byte;
+}
 
-	return question->in_handlers ? fmin(binomial, streamed) : binomial;
+/*
+ * The root of a binomial tree hands half of its hosts to a child, and goes on with the rest. So
+ * each halving costs a hop or a pace, and the last host is one whose way has the dearest of them.
+ * `larger` is the time for one host more.
+ */
+static double halve(uint64_t hosts, double hop, double pace, double *larger)
+{
+	if (hosts == 1) {
+		*larger = hop;
+		return 0;
+	}
+
+	double more;
+	const double half = halve(hosts / 2, hop, pace, &more);
+	const double even = hosts == 2 ? hop : fmax(hop, pace) + half;
+	const double odd = fmax(hop + half, pace + more);
+
+	*larger = hosts % 2 ? fmax(hop, pace) + more : odd;
+	return hosts % 2 ? odd : even;
+}
+
+/* In a tree whose places are filled level by level. */
+static double depth_of(uint64_t hosts, uint32_t radix)
+{
+	uint32_t depth = 0;
+
+	for (uint64_t place = hosts - 1; place; place = (place - 1) / radix)
+		depth++;
+	return depth;
+}
+
+/* The trees are spinet's. Hosts use them too, but for the binary one, as they cannot stream. */
+static double along_a_tree(const struct loggp *machine, const struct question *question)
+{
+	const double whole = (double)question->bytes * machine->per_byte;
+	const double segment = SEGMENT_BYTES * machine->per_byte;
+	const double hop = hop_of(machine, question);
+	const double pace = pace_of(machine, question);
+	const double siblings = fmin((double)question->endpoints - 1, LOGGP_ALLREDUCE_RADIX) - 1;
+
+	if (question->bytes > LOGGP_LONGEST_SHORT && question->in_handlers)
+		return depth_of(question->endpoints, 2) * (hop + machine->gap + 2 * segment) +
+		       fmin(siblings + 1, 2) * (whole - segment);
+	if (question->bytes <= LOGGP_LONGEST_SHORT && question->pattern == PATTERN_ALLREDUCE)
+		return depth_of(question->endpoints, LOGGP_ALLREDUCE_RADIX) *
+		       (hop + whole + siblings * pace);
+	return halve(question->endpoints, hop + whole, pace, &(double){ 0 });
 }
 
 static double critical_path(const struct loggp *machine, const struct question *question)
@@ -65,7 +100,7 @@ static double critical_path(const struct loggp *machine, const struct question *
 	if (question->pattern == PATTERN_PING_PONG)
 		return 2 * (hop_of(machine, question) + whole);
 	return ends_of(machine, question) +
-	       (question->pattern == PATTERN_ALLREDUCE ? 2 : 1) * down_a_tree(machine, question);
+	       (question->pattern == PATTERN_ALLREDUCE ? 2 : 1) * along_a_tree(machine, question);
 }
 
 /* Every message in turn. In an allreduce every process calls; in the others only the first does. */

@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Up to so many bytes, a broadcast's tree is binomial and an allreduce's has this radix. */
+#define LOGGP_LONGEST_SHORT   4096
+#define LOGGP_ALLREDUCE_RADIX 8
+
 struct loggp {
 	double latency;	 /* L: from one host's handlers to another's */
 	double overhead; /* o: of a process, to send or to receive */

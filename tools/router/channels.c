@@ -121,7 +121,10 @@ static void claim_all(struct router *router, struct client *client, bool renews)
 	}
 }
 
-/* Returns a listener that cannot be reached, or NO_ROUTER. */
+/*
+ * Returns a listener for want of which the channel fails, or NO_ROUTER. One that is open goes on
+ * while it reaches any, so that one dead host does not silence the others.
+ */
 static uint32_t grow_tree(const struct router *router, const struct channel *channel,
 			  struct branch *tree)
 {
@@ -130,14 +133,19 @@ static uint32_t grow_tree(const struct router *router, const struct channel *cha
 				     .rate = channel->rate,
 				     .number = (uint16_t)channel->number,
 				     .parent = NO_ROUTER };
+	uint32_t cut_off = NO_ROUTER;
+	bool reaches_any = false;
 
 	tree[self].claim = blank;
 	for (uint32_t i = 0; i < channel->listener_count; i++) {
 		const uint32_t listener = channel->listeners[i];
 		uint64_t ports = 0;
 
-		if (listener != self && router->parents[listener] == NO_ROUTER)
-			return listener;
+		if (listener != self && router->parents[listener] == NO_ROUTER) {
+			cut_off = listener;
+			continue;
+		}
+		reaches_any = true;
 		for (uint32_t at = listener; at != NO_ROUTER; at = router->parents[at]) {
 			struct claim *claim = &tree[at].claim;
 
@@ -151,7 +159,7 @@ static uint32_t grow_tree(const struct router *router, const struct channel *cha
 					<< topology_port_to(router->topology, claim->parent, at);
 		}
 	}
-	return NO_ROUTER;
+	return channel->is_open && reaches_any ? NO_ROUTER : cut_off;
 }
 
 static bool are_alike(const struct router *router, const struct branch *one,
@@ -208,12 +216,11 @@ static bool read_listeners(struct router *router, struct client *client, const j
 	struct channel *channel = client->channel;
 
 	for (size_t i = 0; i < json_array_size(addresses) && i < SPINET_MAX_LISTENERS; i++) {
-		const uint32_t address = (uint32_t)json_integer_value(json_array_get(addresses, i));
-		const uint32_t listener = address - host_address(router, 0);
+		const uint32_t listener =
+			client_find_host(router, client, json_array_get(addresses, i));
 
-		if (listener >= router->topology->routers) {
-			FAIL(router, client, EHOSTUNREACH, "%s is no host of this fabric",
-			     inet_ntoa((struct in_addr){ htonl(address) }));
+		if (listener == NO_ROUTER) {
+			channel_end(router, client);
 			return false;
 		}
 		channel->listeners[channel->listener_count++] = (uint16_t)listener;

@@ -1,4 +1,5 @@
 /* Requests of the host's programs: internal/router.h. */
+#include <arpa/inet.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -7,6 +8,8 @@
 /* So that no user can keep root or the others out. */
 #define MOST_OF_A_USER (MOST_CLIENTS / 2)
 #define KEPT_FOR_ROOT  8
+
+#define LONGEST_REQUEST (16 << 10)
 
 bool clients_open(struct router *router)
 {
@@ -62,6 +65,28 @@ void client_fail(const struct client *client, int error, const char *format, ...
 	va_end(arguments);
 }
 
+uint32_t client_find_host(const struct router *router, const struct client *client,
+			  const json_t *address)
+{
+	const uint32_t number = router_at(router, address);
+
+	if (number == NO_ROUTER)
+		client_fail(client, EHOSTUNREACH, "%s is no host of this fabric",
+			    inet_ntoa((struct in_addr){
+				    htonl((uint32_t)json_integer_value(address)) }));
+	return number;
+}
+
+/* A listener also names its sender, so that it does not wait for one that cannot be. */
+static void tell_address(const struct router *router, const struct client *client,
+			 const json_t *sender)
+{
+	if (!sender || client_find_host(router, client, sender) != NO_ROUTER)
+		client_answer(client,
+			      json_pack("{sI}", "address",
+					(json_int_t)host_address(router, router->config->self)));
+}
+
 static void manage(struct router *router, const struct client *client, const json_t *request)
 {
 	const char *routing = json_text_of(request, "routing");
@@ -78,7 +103,7 @@ static void manage(struct router *router, const struct client *client, const jso
 
 bool client_take_request(struct router *router, struct client *client)
 {
-	static char text[ROUTER_LONGEST_TEXT];
+	static char text[LONGEST_REQUEST];
 	const ssize_t length = recv(client->fd, text, sizeof(text), 0);
 	AUTO_JSON json_t *request = length > 0 ? json_loadb(text, (size_t)length, 0, NULL) : NULL;
 	const char *name = json_text_of(request, "request");
@@ -87,12 +112,10 @@ bool client_take_request(struct router *router, struct client *client)
 		return length < 0 && errno == EAGAIN;
 	if (strcmp(name, "status") == 0)
 		client_answer(client, router_describe(router));
-	else if (strcmp(name, "embed") == 0)
-		client_answer(client, router_embed(router, request));
+	else if (strcmp(name, "distances") == 0)
+		client_answer(client, router_distances(router, request));
 	else if (strcmp(name, "address") == 0)
-		client_answer(client,
-			      json_pack("{sI}", "address",
-					(json_int_t)host_address(router, router->config->self)));
+		tell_address(router, client, json_object_get(request, "sender"));
 	else if (strcmp(name, "reserve") == 0)
 		channel_reserve(router, client, request);
 	else if (strcmp(name, "manage") == 0)

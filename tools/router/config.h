@@ -11,6 +11,7 @@
 
 #define MOST_NEIGHBOURS	  256U
 #define ROUTER_EDGES_FILE "edges.txt"
+#define ROUTER_END_SUFFIX "r" /* after the name of the host's interface */
 
 /* What a port's MTU needs beyond that of the hosts' interfaces. */
 #define FABRIC_OVERHEAD ((uint32_t)sizeof(struct fabric_header))

@@ -20,6 +20,14 @@ static int ask(const char *name, unsigned long question, struct ifreq *answer)
 	return ioctl(fd, question, answer);
 }
 
+bool port_has_carrier(const struct router *router, uint32_t port)
+{
+	struct ifreq request = { 0 };
+
+	return ask(router->config->ports[port], SIOCGIFFLAGS, &request) == 0 &&
+	       request.ifr_flags & IFF_RUNNING;
+}
+
 static uint64_t speed_of(const char *name)
 {
 	struct ethtool_cmd settings = { .cmd = ETHTOOL_GSET };
@@ -61,8 +69,11 @@ static int add_address(struct mnl_socket *netlink, uint32_t index, const struct 
 	if (!subnet->text)
 		return 0;
 	subnet_address(subnet, router, bytes);
-	return netlink_add_address(netlink, index, (uint8_t)subnet->family, bytes,
-				   (uint8_t)subnet->prefix);
+
+	const int error = netlink_add_address(netlink, index, (uint8_t)subnet->family, bytes,
+					      (uint8_t)subnet->prefix);
+
+	return error == -EEXIST ? 0 : error;
 }
 
 static int configure_pair(struct mnl_socket *netlink, const struct router *router)
@@ -97,23 +108,23 @@ static bool open_pair(struct mnl_socket *netlink, struct router *router, bool *m
 	struct veth_end hosts = own;
 	struct ifreq found = { 0 };
 
-	snprintf(name, sizeof(name), "%.14sr", settings->interface);
+	snprintf(name, sizeof(name), "%.14s" ROUTER_END_SUFFIX, settings->interface);
 	/* The kernel holds a frame against the MTU before the program that unwraps it runs. */
 	own.mtu += FABRIC_OVERHEAD;
 	hosts.name = settings->interface;
 	hosts.mac = (const uint8_t *)&mac;
-	if (ask(hosts.name, SIOCGIFHWADDR, &found) == 0) {
-		router->host_port = if_nametoindex(name);
-		return (router->host_port &&
-			!memcmp(found.ifr_hwaddr.sa_data, &mac, sizeof(mac))) ||
-		       !cli_fail("%s: this host has such an interface already; choose another "
+
+	const bool exists = ask(hosts.name, SIOCGIFHWADDR, &found) == 0;
+
+	if (exists &&
+	    (!if_nametoindex(name) || memcmp(found.ifr_hwaddr.sa_data, &mac, sizeof(mac)) != 0))
+		return !cli_fail("%s: this host has such an interface already; choose another "
 				 "`interface`",
 				 hosts.name);
-	}
 
-	int error = netlink_add_veth(netlink, &hosts, &own);
+	int error = exists ? 0 : netlink_add_veth(netlink, &hosts, &own);
 
-	*made = !error;
+	*made = !exists && !error;
 	router->host_port = if_nametoindex(name);
 	if (!error)
 		error = configure_pair(netlink, router);

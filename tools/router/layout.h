@@ -102,18 +102,16 @@ struct detour {
 #define DECLARE_COUNTER(name) uint64_t name;
 
 struct router_tables {
-	/* The process writes these, and `routes`; XDP the rest, but where a field says otherwise.
-	 */
+	/* The process writes these and `routes`; XDP the rest, unless a field says otherwise. */
 	uint32_t self;
 	uint32_t routers;
 	uint32_t routing;
-	uint32_t farthest; /* hops to the router that is */
+	uint32_t farthest; /* the longest route's hops */
 	uint32_t topology;
 	uint32_t digest;
 
 	EACH_ROUTER_COUNTER(DECLARE_COUNTER)
-	uint64_t by_hops[COUNTED_HOPS]; /* delivered after 1, 2, ... hops; the last has all longer
-					   ways */
+	uint64_t by_hops[COUNTED_HOPS]; /* delivered after 1, 2, ... and this many or more */
 	struct port ports[MOST_PORTS];
 	union route routes[MOST_ROUTERS];
 	struct neighbour neighbours[MOST_ROUTERS];

@@ -90,6 +90,8 @@ static bool watch_neighbour(const struct router *router, uint32_t number, struct
 
 	watch->echoes = echoes;
 	watch->misses = answered ? 0 : watch->misses + (watch->misses < MOST_MISSES);
+	if (!answered && !port_has_carrier(router, neighbour->port - 1))
+		watch->misses = MOST_MISSES;
 	watch->disagreements = answered && neighbour->digest != router->tables->digest ?
 				       watch->disagreements + 1 :
 				       0;

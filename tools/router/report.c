@@ -13,6 +13,13 @@ uint32_t host_address(const struct router *router, uint32_t number)
 	return ntohl(address);
 }
 
+uint32_t router_at(const struct router *router, const json_t *address)
+{
+	const uint32_t number = (uint32_t)json_integer_value(address) - host_address(router, 0);
+
+	return number < router->topology->routers ? number : NO_ROUTER;
+}
+
 static json_t *describe_port(const struct router *router, uint32_t number)
 {
 	const struct port *port = &router->tables->ports[number];

@@ -16,12 +16,13 @@
 
 #define INLINE static __always_inline
 
-/* So long a destination keeps its detour, so that a fast sender's frames stay in order for a while.
- */
+/* A destination keeps its detour so long, so that a fast sender's frames mostly stay in order. */
 #define DETOUR_NS 250000
 
 /* A sender's cycles may bunch on their way to its router by this much. */
 #define BUNCHING_NS 4000000
+
+#define FRAGMENT_BITS 0x3fff
 
 struct router_tables tables;
 
@@ -258,7 +259,8 @@ INLINE bool is_cycle(const struct datagram *datagram)
 INLINE bool conforms(struct xdp_md *frame, const struct datagram *datagram, struct passage *passage,
 		     uint64_t now)
 {
-	if (!passage || datagram->ip.ihl != 5 || datagram->udp.source != passage->owner ||
+	if (!passage || datagram->ip.ihl != 5 || datagram->ip.frag_off & bpf_htons(FRAGMENT_BITS) ||
+	    datagram->udp.source != passage->owner ||
 	    bpf_xdp_get_buff_len(frame) > passage->longest ||
 	    passage->due_ns > now + passage->cycle_ns + BUNCHING_NS)
 		return false;

@@ -108,6 +108,7 @@ struct router {
 /* interfaces.c. An interface that an earlier router has left is taken over; `made` says if not. */
 bool interfaces_open(struct router *router, bool *made);
 void interfaces_remove(const struct router *router);
+bool port_has_carrier(const struct router *router, uint32_t port);
 struct mac mac_for(uint32_t prefix, uint32_t router);
 
 /* programs.c. They go with the process. */
@@ -153,16 +154,20 @@ void channels_follow_routes(struct router *router);
 bool clients_open(struct router *router);
 void clients_accept(struct router *router);
 bool client_take_request(struct router *router, struct client *client); /* false once it has gone */
+/* NO_ROUTER once it has told the client that the address is of no host. */
+uint32_t client_find_host(const struct router *router, const struct client *client,
+			  const json_t *address);
 void client_answer(const struct client *client, json_t *answer);
 __attribute__((format(printf, 3, 4))) void client_fail(const struct client *client, int error,
 						       const char *format, ...);
 
-/* embedding.c */
-json_t *router_embed(const struct router *router, const json_t *request);
+/* distances.c */
+json_t *router_distances(const struct router *router, const json_t *request);
 
 /* report.c */
 json_t *router_describe(const struct router *router);
 uint32_t host_address(const struct router *router, uint32_t number); /* IPv4, in the CPU's order */
+uint32_t router_at(const struct router *router, const json_t *address); /* or NO_ROUTER */
 
 /* loop.c. Returns an exit status; but in the background it does so as soon as it runs. */
 int router_run(const struct router_config *config, bool in_background);
