@@ -23,18 +23,19 @@ struct spinet_vector {
 struct spinet_active_options {
 	size_t size;
 	const char *function; /* of the node's library; default: the entry's, or else a copy */
-	/* That function, opened here, with its call parameters as spinet_function_set() left them.
-	 */
+	/* That function, opened here; its call parameters travel with the message. */
 	const struct spinet_function *parameters;
-	uint32_t operation; /* the sub-operation that its handlers see */
-	struct spinet_vector
-		a; /* the input, in place of the message's bytes; its length is then 0 */
+	uint32_t operation;	/* the sub-operation that its handlers see */
+	struct spinet_vector a; /* the input, in place of the message, which must be empty */
 	struct spinet_vector b; /* a second input */
-	struct spinet_vector c; /* the output goes there, or else */
-	uint32_t entry;		/* where this entry of the node's directory says, */
+	/*
+	 * The output goes to `c`; or else where `entry` of the node's directory says; or else, with
+	 * `reply`, back to this endpoint with the same tag; or else to a receive there.
+	 */
+	struct spinet_vector c;
+	uint32_t entry;
 	bool has_entry;
-	bool reply; /* or else back to this endpoint, with the same tag; or else to a receive there
-		     */
+	bool reply;
 	uint8_t padding[6];
 };
 

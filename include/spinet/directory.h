@@ -2,8 +2,8 @@
 /*
  * The directory of this node or of another, and what this node grants to others. A `host` is
  * "HOST[:PORT]", or NULL for this node. Changing a directory, and reading another node's, is for
- * root and the admin group (else -EPERM) of a host that has been granted "directory" (else
- *-EACCES).
+ * root and the admin group; others get -EPERM. Another node must have granted this host
+ * "directory", or "call" for reading, or the result is -EACCES.
  *
  * An entry is a JSON object:
  *
@@ -60,9 +60,8 @@ int spinet_stage_name(struct spinet_endpoint *endpoint, const struct spinet_even
 /*
  * Gives hosts a right on this node, from their next message on: "call" lets all their users send
  * active messages, "directory" lets their administrators read and change the directory, and "hold"
- * lets those use hold.h here. Each is
- * "HOST" or "ADDRESS/BITS". It is for root, or the user whose node it is; `status` lists the
- * grants.
+ * lets those use hold.h here. Each host is "HOST" or "ADDRESS/BITS". It is for root, or the user
+ * whose node it is; `status` lists the grants.
  */
 int spinet_grant(const char *right, const char *const *hosts, size_t count);
 

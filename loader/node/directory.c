@@ -38,7 +38,20 @@ int spinet_directory_show(char **report)
 	return error ? error : give_report(json_object_get(result, "entries"), report);
 }
 
-static int resolve_targets(const json_t *entry)
+/* Many hosts know their own name as a loopback address, which would make `host` its own target. */
+static int resolve_target(const char *host, const char *target, struct spin_address *address)
+{
+	struct spin_address node;
+	const int error = address_parse(target, DEFAULT_ENDPOINT, address);
+
+	if (error || !host || !host_is_loopback(address->host) || address_parse(host, "", &node) ||
+	    host_is_own(node.host))
+		return error;
+	return spinet_fail(EINVAL, "%s is a loopback address here; give one that %s can reach",
+			   target, host);
+}
+
+static int resolve_targets(const char *host, const json_t *entry)
 {
 	const char *action = json_text_of(entry, "action");
 	json_t *targets = json_object_get(entry, "targets");
@@ -46,8 +59,8 @@ static int resolve_targets(const json_t *entry)
 	for (size_t i = 0; action && strcmp(action, "forward") == 0 && i < json_array_size(targets);
 	     i++) {
 		struct spin_address address;
-		const int error = address_parse(json_string_value(json_array_get(targets, i)),
-						DEFAULT_ENDPOINT, &address);
+		const int error = resolve_target(
+			host, json_string_value(json_array_get(targets, i)), &address);
 
 		if (error)
 			return error;
@@ -72,7 +85,7 @@ static int change(const char *host, json_t *entries, const struct spinet_change_
 	AUTO_JSON json_t *result = NULL;
 
 	for (size_t i = 0; i < json_array_size(entries); i++) {
-		const int error = resolve_targets(json_array_get(entries, i));
+		const int error = resolve_targets(host, json_array_get(entries, i));
 
 		if (error)
 			return blame_entry((json_int_t)i, error, report);

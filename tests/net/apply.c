@@ -59,6 +59,12 @@ static void refuse_bad_files(void)
 		  "p.yaml:12: " },
 		{ HEAD FIRST SECOND "  decrypt: {host: n2, next: encrypt}\n",
 		  "p.yaml:10: next: a cycle" },
+		{ HEAD FIRST SECOND "  decrypt: {host: n2, next: n1-v6/encrypt}\n",
+		  "p.yaml:10: next: n1-v6/encrypt is a stage of this file" },
+		{ HEAD FIRST SECOND "  decrypt: {host: localhost}\n",
+		  "p.yaml:9: localhost/decrypt is a loopback address" },
+		{ HEAD FIRST SECOND "  decrypt: {host: n2, function: des, set: {key=" KEY "}}\n",
+		  "p.yaml:10: set: write KEY: VALUE" },
 		{ HEAD FIRST SECOND "  decrypt: {host: n2, nxt: a}\n",
 		  "p.yaml:10: decrypt: unknown key 'nxt'" },
 		{ HEAD FIRST SECOND "  decrypt: {host: [n2]}\n",
@@ -80,6 +86,10 @@ static void refuse_bad_files(void)
 		assert_null(strstr(spinet_fails(0, cases[i][1], "apply", "p.yaml"), KEY));
 	}
 	assert_string_equal(directories(), before);
+
+	/* An application elsewhere may have a stage's name. */
+	write_text("p.yaml", HEAD FIRST SECOND "  decrypt: {host: n2, next: n0/encrypt}\n");
+	spinet_ok(0, "apply", "--dry-run", "p.yaml");
 }
 
 TEST(test_a_pipelines_life)

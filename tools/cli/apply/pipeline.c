@@ -5,7 +5,8 @@
 
 #include "cli/words.h"
 
-#define BEING_MEASURED (-1)
+#define BEING_MEASURED	(-1)
+#define MOST_PARAMETERS 256
 
 static const char *parse_truth(const char *text, void *field)
 {
@@ -29,11 +30,10 @@ static bool read_vector(const struct document *document, const yaml_node_t *body
 	if (!document_is_mapping(document, vector, key, KEYS("offset", "length")))
 		return false;
 
-	const yaml_node_t *from = document_find(document, vector, "offset");
 	const yaml_node_t *size = document_require(document, vector, key, "length");
 
 	if (!size || !document_parse(document, size, "length", cli_parse_size, &length) ||
-	    (from && !document_parse(document, from, "offset", cli_parse_size, &offset)))
+	    !document_read(document, vector, "offset", cli_parse_size, &offset))
 		return false;
 	json_object_set_new(operands, key,
 			    json_pack("{so so}", "offset", json_any_u64(offset), "length",
@@ -56,6 +56,24 @@ static bool read_operands(const struct document *document, const yaml_node_t *bo
 	       read_vector(document, body, "c", stage->operands);
 }
 
+/* `key=0a1b`, or `key:0a1b` in braces, is a name to YAML. No message may quote such a one. */
+static bool names_are_plain(const struct document *document, const yaml_node_t *set)
+{
+	size_t count = 0;
+
+	EACH_PAIR(pair, set) {
+		const yaml_node_t *name = document_node(document, pair->key);
+
+		if (++count > MOST_PARAMETERS)
+			return document_fail(document, name, "set: over the limit of %d parameters",
+					     MOST_PARAMETERS);
+		if (name->type == YAML_SCALAR_NODE && strpbrk(scalar_of(name), "=: "))
+			return document_fail(document, name,
+					     "set: write KEY: VALUE, with a space after the colon");
+	}
+	return true;
+}
+
 static bool read_function(const struct document *document, const yaml_node_t *body,
 			  struct stage *stage)
 {
@@ -67,7 +85,8 @@ static bool read_function(const struct document *document, const yaml_node_t *bo
 		return true;
 	if (!stage->function)
 		return document_fail(document, stage->set, "set: the stage has no function");
-	if (!document_is_mapping(document, stage->set, "set", NULL))
+	if ((stage->set->type == YAML_MAPPING_NODE && !names_are_plain(document, stage->set)) ||
+	    !document_is_mapping(document, stage->set, "set", NULL))
 		return false;
 	EACH_PAIR(pair, stage->set) {
 		if (!document_text(document, document_node(document, pair->value),
@@ -97,10 +116,9 @@ static bool add_target(const struct document *document, const yaml_node_t *name,
 static bool read_output(const struct document *document, const yaml_node_t *body,
 			struct stage *stage)
 {
-	const yaml_node_t *reply = document_find(document, body, "reply");
 	const yaml_node_t *next = document_find(document, body, "next");
 
-	if (reply && !document_parse(document, reply, "reply", parse_truth, &stage->replies))
+	if (!document_read(document, body, "reply", parse_truth, &stage->replies))
 		return false;
 	if (!next)
 		return true;
@@ -138,14 +156,20 @@ static bool read_stage(const struct document *document, const yaml_node_pair_t *
 	       read_output(document, body, stage);
 }
 
+struct stage *pipeline_stage(const struct pipeline *pipeline, const char *name)
+{
+	for (size_t i = 0; name && i < pipeline->count; i++) {
+		if (strcmp(scalar_of(pipeline->stages[i].name), name) == 0)
+			return &pipeline->stages[i];
+	}
+	return NULL;
+}
+
 static bool find_stage(const struct pipeline *pipeline, struct target *target)
 {
 	const char *name = scalar_of(target->name);
 
-	for (size_t i = 0; i < pipeline->count && !target->stage; i++) {
-		if (strcmp(scalar_of(pipeline->stages[i].name), name) == 0)
-			target->stage = &pipeline->stages[i];
-	}
+	target->stage = pipeline_stage(pipeline, name);
 	return target->stage || strchr(name, '/') ||
 	       document_fail(&pipeline->document, target->name,
 			     "next: no stage is named '%s'; an application is HOST/ENDPOINT", name);

@@ -1,5 +1,4 @@
-/* A pipeline as its file describes it: docs/apply.md. Nodes of the document stand for the values.
- */
+/* A pipeline as its file describes it: docs/apply.md. Its values are nodes of the document. */
 #ifndef SPINET_CLI_APPLY_PIPELINE_H
 #define SPINET_CLI_APPLY_PIPELINE_H
 
@@ -37,6 +36,9 @@ struct pipeline {
 /* Says what is wrong with the file, if it returns false. Close the pipeline in either case. */
 bool pipeline_open(struct pipeline *pipeline, const char *path);
 void pipeline_close(struct pipeline *pipeline);
+
+/* The stage of that name, or NULL. */
+struct stage *pipeline_stage(const struct pipeline *pipeline, const char *name);
 
 /* Draws it for Graphviz, without its parameters, on standard output. */
 void pipeline_draw(const struct pipeline *pipeline);

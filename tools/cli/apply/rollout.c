@@ -56,6 +56,41 @@ static struct node_plan *node_of(struct rollout *rollout, const yaml_node_t *hos
 	return &rollout->nodes[rollout->count++];
 }
 
+/* A host whose directory is closed to this one has none of the stages. */
+static bool is_node_of(const char *host, const struct node_plan *node)
+{
+	AUTO_FREE char *text = NULL;
+	AUTO_JSON json_t *directory =
+		spinet_directory_read(host, &text) < 0 ? NULL : json_loads(text, 0, NULL);
+
+	return same(json_text_of(directory, "node"), json_text_of(node->directory, "node"));
+}
+
+/* A stage that is written as HOST/ENDPOINT would hide a cycle, and be set up out of order. */
+static bool check_applications(struct rollout *rollout, const struct stage *stage)
+{
+	for (size_t i = 0; i < stage->target_count; i++) {
+		const char *address = scalar_of(stage->targets[i].name);
+		const char *slash = strchr(address, '/');
+		const struct stage *namesake =
+			slash ? pipeline_stage(rollout->pipeline, slash + 1) : NULL;
+
+		if (!namesake)
+			continue;
+
+		const struct node_plan *node = node_of(rollout, namesake->host);
+		AUTO_FREE char *host = strndup(address, (size_t)(slash - address));
+
+		if (!node)
+			return false;
+		if (host && is_node_of(host, node))
+			return document_fail(&rollout->pipeline->document, stage->targets[i].name,
+					     "next: %s is a stage of this file; write '%s'",
+					     address, slash + 1);
+	}
+	return true;
+}
+
 /* The last stages come first, so that no message meets a stage whose next one is not there yet. */
 static int by_depth(const void *one, const void *other)
 {
@@ -204,21 +239,16 @@ static bool explain_refusal(const struct rollout *rollout, const struct node_pla
 			    const json_t *index)
 {
 	const json_t *entry = json_array_get(node->entries, (size_t)json_integer_value(index));
+	const struct stage *stage = pipeline_stage(rollout->pipeline, json_text_of(entry, "name"));
 	AUTO_FREE char *reason = strdup(spinet_error());
 
-	for (size_t i = 0; index && reason && i < rollout->pipeline->count; i++) {
-		const struct stage *stage = &rollout->pipeline->stages[i];
+	if (!index || !stage || !reason)
+		return fail_on(rollout, node->host);
 
-		if (!same(scalar_of(stage->name), json_text_of(entry, "name")))
-			continue;
+	const yaml_node_t *part = part_at_fault(rollout, node, stage);
 
-		const yaml_node_t *part = part_at_fault(rollout, node, stage);
-
-		return part ? fail_on(rollout, part) :
-			      document_fail(&rollout->pipeline->document, stage->name, "%s",
-					    reason);
-	}
-	return fail_on(rollout, node->host);
+	return part ? fail_on(rollout, part) :
+		      document_fail(&rollout->pipeline->document, stage->name, "%s", reason);
 }
 
 static bool check(const struct rollout *rollout, struct node_plan *node)
@@ -241,7 +271,8 @@ bool rollout_make(struct rollout *rollout, const struct pipeline *pipeline, bool
 		const struct stage *stage = &pipeline->stages[i];
 		struct node_plan *node = node_of(rollout, stage->host);
 
-		if (!node || (!deletes && !add_stage(rollout, node, stage)))
+		if (!node || (!deletes && (!check_applications(rollout, stage) ||
+					   !add_stage(rollout, node, stage))))
 			return false;
 		if (stage->depth > abs(node->depth))
 			node->depth = deletes ? -stage->depth : stage->depth;
@@ -289,7 +320,7 @@ bool rollout_carry_out(struct rollout *rollout)
 		const int error = change(node, node->entries, false, &report);
 		const int64_t revision = json_number_of(report, "revision");
 
-		if (error == -ETIMEDOUT)
+		if (error == -ETIMEDOUT || error == -ECONNRESET)
 			document_fail(&rollout->pipeline->document, node->host,
 				      "%s may have its new stages: %s", scalar_of(node->host),
 				      spinet_error());
