@@ -79,6 +79,9 @@ static void check_failures(void)
 	assert_refused(1, "damaged", "n1 decompress cut -o whole");
 	assert_false(file_exists("whole"));
 
+	spinet_ok(1, "library", "add", "chatty", fixture("chatty"));
+	assert_refused(1, "more than one message", "n1 chatty cut");
+
 	run_script(1, 0, "\"$0\" library add cipher des", NULL);
 	run_script(0, 0, "\"$0\" call n1 cipher /dev/null --source des --set key=$2", NULL);
 }

@@ -12,8 +12,7 @@
 /* Room for the result of a short file. No function emits more for each byte. */
 #define GROWTH 8
 
-/* A result is complete before its call is delivered, so only a function that gives none takes this.
- */
+/* A result comes before its call is delivered, so only a function that gives none takes this. */
 #define RESULT_PATIENCE_NS 2000000000
 
 struct settings {
@@ -44,6 +43,7 @@ struct caller {
 	struct transfer request;
 	struct transfer result; /* on the request's endpoint */
 	struct spinet_event received;
+	spinet_operation surplus;
 };
 
 static void cleanup_caller(struct caller *caller)
@@ -123,7 +123,9 @@ static int begin(struct caller *caller, const struct settings *settings)
 	struct transfer *request = &caller->request;
 	struct transfer *result = &caller->result;
 	const bool sets = settings->function.assignments.count > 0;
-	SPINET_OPTIONS(spinet_receive_options, stream, .stream = true,
+	SPINET_OPTIONS(spinet_receive_options, stream, .stream = true, .ignore = SPINET_ANY_TAG,
+		       .from = caller->target.peers[0]);
+	SPINET_OPTIONS(spinet_receive_options, surplus, .discard = true, .ignore = SPINET_ANY_TAG,
 		       .from = caller->target.peers[0]);
 	SPINET_OPTIONS(spinet_send_options, how, .ring = is_stream(caller) ? request->size : 0);
 	SPINET_OPTIONS(spinet_active_options, active, .function = caller->name,
@@ -132,8 +134,13 @@ static int begin(struct caller *caller, const struct settings *settings)
 	if ((!is_stream(caller) &&
 	     input_read(&caller->input, request->buffer, request->size) != CLI_SUCCESS) ||
 	    transfer_begin(result, spinet_receive(result->endpoint, result->buffer, result->size,
-						  &stream)) != CLI_SUCCESS ||
-	    transfer_begin(request, spinet_send_active(request->endpoint, caller->target.peers[0],
+						  &stream)) != CLI_SUCCESS)
+		return CLI_FAILURE;
+	/* The call would wait for ever for a second answer to be received. */
+	caller->surplus = spinet_receive(result->endpoint, NULL, 0, &surplus);
+	if (caller->surplus < 0)
+		return cli_fail("%s", spinet_error());
+	if (transfer_begin(request, spinet_send_active(request->endpoint, caller->target.peers[0],
 						       request->buffer, caller->input.length,
 						       &active, &how)) != CLI_SUCCESS)
 		return CLI_FAILURE;
@@ -142,6 +149,12 @@ static int begin(struct caller *caller, const struct settings *settings)
 
 static int take_event(struct caller *caller, const struct spinet_event *event)
 {
+	if (event->operation == caller->surplus)
+		return event->status != SPINET_OK ?
+			       CLI_SUCCESS :
+			       cli_fail(
+				       "%s on %s answers with more than one message, so it has no single result",
+				       caller->name, caller->host);
 	if (event->kind == SPINET_EVENT_RECEIVED) {
 		caller->received = *event;
 		caller->result.operation = 0;
