@@ -4,6 +4,10 @@
 
 #define STRETCH 128 /* bytes in one turn of the loop */
 
+struct stretch {
+	uint32_t words[STRETCH / 4];
+};
+
 /* These numbers are also a message's sub-operation, which goes before the parameter. */
 enum operation {
 	ADD = 1,
@@ -53,7 +57,7 @@ SPIN_HEADER_HANDLER(ctx, header)
 		.operation = operation,
 		.sign = given->type == INT32 ? 1U << 31 : 0,
 		.operand = (uint32_t)given->operand * 0x100000001ULL,
-		.stride = vector ? STRETCH : 0,
+		.stride = vector != 0,
 	};
 	return SPIN_PROCESS_DATA;
 }
@@ -88,18 +92,13 @@ SPIN_INLINE void combine_stretch(const struct spin_context *ctx, uint32_t index,
 				 enum operation operation)
 {
 	const struct task *task = spin_message_state(ctx);
-	const uint32_t operands = index * task->stride;
+	struct stretch *a = spin_item(ctx, struct stretch, index);
+	const struct stretch *b = spin_work_item(ctx, struct stretch, index * task->stride);
 	const uint32_t sign = task->sign;
 
 #pragma unroll
-	for (uint32_t at = 0; at < STRETCH; at += 8) {
-		const uint64_t a = spin_load64(ctx, index * STRETCH + at);
-		const uint64_t b = spin_work_load64(ctx, operands + at);
-		const uint64_t high = combine(operation, a >> 32, b >> 32, sign);
-
-		spin_store64(ctx, index * STRETCH + at,
-			     high << 32 | combine(operation, (uint32_t)a, (uint32_t)b, sign));
-	}
+	for (uint32_t i = 0; i < STRETCH / 4; i++)
+		a->words[i] = combine(operation, a->words[i], b->words[i], sign);
 }
 
 /* Each operation gets a loop of its own. */

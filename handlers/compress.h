@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * What `compress` writes and `decompress` reads: LZ77, with a window that fits in message state.
- * A stream is LZ_MAGIC, then tokens, then LZ_END and the checksum of the original bytes. Numbers
- *are little-endian. A token has 16 bits, and is followed by its literals, bytes that stand for
- *themselves:
+ * A stream is LZ_MAGIC, then tokens, then LZ_END and the checksum of the original bytes.
+ * Numbers are little-endian. A token has 16 bits, and is followed by its literals, bytes that
+ * stand for themselves:
  *
- *	0000 nnnn nnnn nnnn	n literals
- *	llll dddd dddd dnnn	l + 1 bytes from d + 1 bytes back, for l of 3 or more; then n
- *literals
+ *   0000 nnnn nnnn nnnn   n literals
+ *   llll dddd dddd dnnn   l + 1 bytes from d + 1 back, for l of 3 or more; then n literals
  */
 #ifndef SPINET_HANDLERS_COMPRESS_H
 #define SPINET_HANDLERS_COMPRESS_H

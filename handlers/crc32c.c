@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A message's CRC-32C (RFC 3720): as four bytes, the highest first, or noted as the message passes.
- */
+/* A message's CRC-32C (RFC 3720): as four bytes, the highest first, or noted as it passes. */
 #include <spinet/handler.h>
 
 struct choices {

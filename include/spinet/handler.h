@@ -167,6 +167,12 @@ SPIN_INLINE bool spin_match(const struct spin_context *ctx, uint64_t tag)
 #define spin_store32(ctx, offset, value) SPIN_STORE(uint32_t, ctx, offset, value)
 #define spin_store64(ctx, offset, value) SPIN_STORE(uint64_t, ctx, offset, value)
 
+/*
+ * A pointer to item `index` of the payload, taken as an array of `type`, whose size is a power of
+ * two. That bounds one index for a whole struct of words, where each load or store bounds its own.
+ */
+#define spin_item(ctx, type, index) SPIN_ITEM(type, ctx, index)
+
 #define spin_load_float(ctx, offset)	      spin_float_from_bits(spin_load32(ctx, offset))
 #define spin_load_double(ctx, offset)	      spin_double_from_bits(spin_load64(ctx, offset))
 #define spin_store_float(ctx, offset, value)  spin_store32(ctx, offset, spin_float_to_bits(value))
@@ -275,6 +281,8 @@ SPIN_INLINE int spin_accumulate(const struct spin_context *ctx, uint32_t region,
 #define spin_work_store16(ctx, offset, value) SPIN_WORK_STORE(uint16_t, ctx, offset, value)
 #define spin_work_store32(ctx, offset, value) SPIN_WORK_STORE(uint32_t, ctx, offset, value)
 #define spin_work_store64(ctx, offset, value) SPIN_WORK_STORE(uint64_t, ctx, offset, value)
+
+#define spin_work_item(ctx, type, index) ((type *)spin_work_at((ctx), SPIN_ITEM_AT(type, index)))
 
 /* Copies `length` bytes from `offset` in a region to the work area, at `to`. */
 SPIN_INLINE int spin_fetch(const struct spin_context *ctx, uint32_t region, uint64_t offset,

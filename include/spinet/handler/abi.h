@@ -258,6 +258,20 @@ SPIN_HIDDEN int spin_completion_handler(const struct spin_context *ctx,
 		(void)0;                                                                \
 	})
 
+/* No item of such a size lies across the end of the payload or of the work area. */
+#define SPIN_ITEM_AT(type, index)                                                \
+	({                                                                       \
+		_Static_assert(SPIN_MAX_SEGMENT % sizeof(type) == 0,             \
+			       "an item's size is a power of two, up to 4,096"); \
+		(uint64_t)(index) * sizeof(type);                                \
+	})
+
+/* clang-format off */
+#define SPIN_ITEM(type, ctx, index)                                                             \
+	((__typeof__(_Generic(SPIN_PAYLOAD(ctx), uint8_t *: (type *)0, default: (const type *)0))) \
+	 (SPIN_PAYLOAD(ctx) + spin_payload_offset(SPIN_ITEM_AT(type, index))))
+/* clang-format on */
+
 #define SPIN_WORK_LOAD(type, ctx, offset)                          \
 	({                                                         \
 		typedef type SPIN_PAYLOAD_WORD spin_word;          \
