@@ -41,6 +41,7 @@ bool companion_takes(struct service *service, uint32_t slot, uint32_t job)
 		publish(record->has_program, false);
 		service->engine->unload_function(service, slot);
 	}
+	record->is_queued = false; /* or the verifier's thread would load it over its state */
 	publish(record->is_away, true);
 	if (load_now(service, slot)) {
 		snprintf(record->failure, sizeof(record->failure), "%s", spinet_error());
