@@ -22,6 +22,12 @@ enum control_flag {
 	CONTROL_UNBATCHED = 2,
 };
 
+/* Whose an endpoint is. Zeros, which also mean root, until it has had an application. */
+struct wire_owner {
+	uint32_t user;
+	uint32_t job; /* a hash of its name, or 0 */
+};
+
 /*
  * Each side chooses the handle and the key that packets to it must carry. Zeros may follow, to
  * show that the path carries `largest_segment`.
@@ -41,7 +47,8 @@ struct wire_control {
 	uint64_t cookie;
 	char endpoint[32];
 	char own_endpoint[32];
-	uint8_t proof[16]; /* of the cluster secret, in a hello and an accept */
+	struct wire_owner owner; /* of the sender's */
+	uint8_t proof[16];	 /* of the cluster secret, in a hello and an accept */
 };
 
 #endif

@@ -51,6 +51,9 @@ int spinet_jobs_show(char **report);
  */
 int spinet_job_stage_in(const char *job, const char *name, const struct spinet_function *function);
 
+/* As spinet_attachment_state(), for a function that a job of the caller's has staged in. */
+int spinet_job_state(const char *job, const char *name, char **report);
+
 #ifdef __cplusplus
 }
 #endif

@@ -40,6 +40,7 @@ enum spinet_status {
 	SPINET_NO_ORIGIN = 33,	    /* a stage replies, but the message does not say who began it */
 	SPINET_DISAGREED = 34, /* a group's members called a collective with different arguments */
 	SPINET_REPEATED = 35,  /* the function has had that very message before */
+	SPINET_OTHER_OWNER = 36, /* the endpoint is another job's or user's */
 };
 
 #endif

@@ -47,6 +47,7 @@ static const char *const texts[] = {
 		"a later stage replies, and only an active message tells it who the origin is",
 	[SPINET_DISAGREED] = "the members of the group disagree",
 	[SPINET_REPEATED] = "the receiver has had this message already",
+	[SPINET_OTHER_OWNER] = "the endpoint belongs to another job or user",
 };
 
 const char *spinet_status_text(uint32_t status)

@@ -67,14 +67,28 @@ int spinet_jobs_show(char **report)
 	return node_request(json_pack("{ss}", "op", "jobs"), report);
 }
 
+static int refuse_no_job(void)
+{
+	return spinet_fail(EINVAL,
+			   "this is no job: " JOB_VARIABLE " is not set, and none was named");
+}
+
+int spinet_job_state(const char *job, const char *name, char **report)
+{
+	if (!job_or_own(job))
+		return refuse_no_job();
+	return node_request(json_pack("{ss so so}", "op", "job-state", "job",
+				      json_any_text(job_or_own(job)), "name", json_any_text(name)),
+			    report);
+}
+
 int spinet_job_stage_in(const char *job, const char *name, const struct spinet_function *function)
 {
 	uint8_t digest[FUNCTION_DIGEST_SIZE];
 	char text[2 * sizeof(digest) + 1];
 
 	if (!job_or_own(job))
-		return spinet_fail(EINVAL, "this is no job: " JOB_VARIABLE
-					   " is not set, and none was named");
+		return refuse_no_job();
 	if (!function_digest(function, digest))
 		return spinet_fail(
 			ENOEXEC,

@@ -72,6 +72,7 @@ int heap_begin(struct service *service, const struct client *client, const json_
 		error = job_claim_endpoint(service, (uint32_t)job, (uint32_t)endpoint);
 	if (error)
 		return error;
+	owner_change(service, (uint32_t)endpoint, hold ? 0 : client->user, (uint32_t)job);
 
 	const uint32_t heap = next_unused(service->heaps, &service->last_heap);
 

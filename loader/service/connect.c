@@ -70,6 +70,8 @@ static uint32_t connect_within(struct service *service, uint32_t endpoint,
 	if (!connection && *left) {
 		connection = connection_ensure(service, endpoint, peer);
 		--*left;
+		if (connection)
+			record_of(service, connection)->caller = CALLED_BY_APPLICATION;
 	}
 	return connection ? connection->handle : 0;
 }

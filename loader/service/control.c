@@ -63,6 +63,7 @@ struct packet packet_of(const struct service *service, const struct connection *
 			.own_key = connection->key,
 			.born = record->born,
 			.cookie = record->cookie,
+			.owner = owner_of(service, connection->endpoint),
 		},
 		.size = sizeof(packet.control),
 		.peer = connection->peer,

@@ -38,6 +38,7 @@ static uint32_t ensure_below(struct service *service, const char *name, uint32_t
 	struct endpoint_record *record = &service->endpoints[index];
 
 	record->job = service->state->endpoints[index].job = 0;
+	record->owner = (struct wire_owner){ 0 };
 	memset(record->name, 0, sizeof(record->name));
 	snprintf(record->name, sizeof(record->name), "%s", name);
 	memcpy(service->state->endpoints[index].name, record->name, sizeof(record->name));

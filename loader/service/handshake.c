@@ -73,7 +73,20 @@ static void open_local_end(struct service *service, struct connection *connectio
 	connection->largest_segment = largest_segment(service->state->largest_frame - 14, true);
 	connection->peer_handle = other->handle;
 	connection->peer_key = other->key;
+	record_of(service, connection)->peer_owner = owner_of(service, other->endpoint);
 	connection_open(service, connection);
+}
+
+/* The connection by which an endpoint answers a caller; NULL if the table is full. */
+static struct connection *answer(struct service *service, uint32_t endpoint,
+				 const struct spin_address *caller)
+{
+	const bool is_new = !connection_find(service, endpoint, caller);
+	struct connection *connection = connection_ensure(service, endpoint, caller);
+
+	if (connection && is_new)
+		record_of(service, connection)->caller = CALLED_BY_PEER;
+	return connection;
 }
 
 /* Within a node the two ends are simply made to face each other. Returns a status. */
@@ -88,9 +101,11 @@ static uint8_t join_locally(struct service *service, struct connection *connecti
 		return SPINET_NO_ROUTE;
 	if (!endpoint)
 		return refusal ? refusal : SPINET_NO_ENDPOINT;
+	if (!owner_admits(owner_of(service, endpoint), owner_of(service, connection->endpoint)))
+		return SPINET_OTHER_OWNER;
 	memcpy(back.endpoint, service->endpoints[connection->endpoint].name, NAME_SIZE);
 
-	struct connection *other = connection_ensure(service, endpoint, &back);
+	struct connection *other = answer(service, endpoint, &back);
 
 	if (!other || observe(other->state) != CONNECTION_CONNECTING)
 		return SPINET_NO_CONNECTIONS;
@@ -176,6 +191,7 @@ static void open_remote(struct service *service, struct connection *connection,
 	connection->peer_handle = packet->control.own_connection;
 	connection->peer_key = packet->control.own_key;
 	record_of(service, connection)->peer_born = packet->control.born;
+	record_of(service, connection)->peer_owner = packet->control.owner;
 	connection_open(service, connection);
 }
 
@@ -237,10 +253,12 @@ void take_hello(struct service *service, struct packet *packet)
 
 	if (!endpoint)
 		return packet_refuse(service, packet, refusal ? refusal : SPINET_NO_ENDPOINT);
+	if (!owner_admits(owner_of(service, endpoint), hello->owner))
+		return packet_refuse(service, packet, SPINET_OTHER_OWNER);
 	if (!make_way(service, endpoint, packet))
 		return packet_refuse(service, packet, SPINET_OTHER_ADDRESS);
 
-	struct connection *connection = connection_ensure(service, endpoint, &packet->peer);
+	struct connection *connection = answer(service, endpoint, &packet->peer);
 
 	if (!connection)
 		return packet_refuse(service, packet, SPINET_NO_CONNECTIONS);

@@ -82,6 +82,12 @@ static void gather_traffic(const struct service *service, struct usage *usages)
 	}
 }
 
+/* A name that the node made never comes back, so no late message can find it. */
+bool job_keeps_name(const struct endpoint_record *endpoint)
+{
+	return endpoint->tenure == IN_USE && endpoint->job && endpoint->name[0] != MADE_NAME_MARK;
+}
+
 /* For an application of this job, or of none, that is to have the endpoint. */
 int job_claim_endpoint(struct service *service, uint32_t job, uint32_t endpoint)
 {

@@ -224,7 +224,8 @@ void reclaim(struct service *service)
 	free_slots(service, &found);
 	publish(service->state->closing, found.closing);
 	for (uint32_t i = 1; i < NODE_ENDPOINTS; i++) {
-		if (!found.endpoints[i] && service->endpoints[i].tenure != UNUSED)
+		if (!found.endpoints[i] && service->endpoints[i].tenure != UNUSED &&
+		    !job_keeps_name(&service->endpoints[i]))
 			service->endpoints[i].tenure = UNUSED;
 	}
 	/* What a program began just before the grace period, only a later tick has seen. */

@@ -223,20 +223,50 @@ static int open_subject(const struct service *service, const json_t *request,
 	return subject->slot ? slot_function(service, subject->slot, function) : number;
 }
 
+static int read_state(struct service *service, const struct attachment *subject,
+		      const struct spinet_function *function, struct letter *reply)
+{
+	reply->body = json_pack("{s{} s{}}", "state", "connections");
+	if (subject->slot && !observe(service->slots[subject->slot].has_program))
+		return 0;
+
+	const int error = read_scope(service, subject, function, STATE_ATTACHMENT,
+				     json_object_get(reply->body, "state"));
+
+	return error ? error :
+		       read_scope(service, subject, function, STATE_CONNECTION,
+				  json_object_get(reply->body, "connections"));
+}
+
 int handle_state(struct service *service, struct client *client, const struct letter *request,
 		 struct letter *reply)
 {
 	AUTO(spinet_function_close) struct spinet_function *function = NULL;
 	struct attachment subject = { 0 };
-	int error = open_subject(service, request->body, &subject, &function);
+	const int error = open_subject(service, request->body, &subject, &function);
 
 	(void)client;
-	reply->body = json_pack("{s{} s{}}", "state", "connections");
-	if (error || (subject.slot && !observe(service->slots[subject.slot].has_program)))
-		return error;
-	error = read_scope(service, &subject, function, STATE_ATTACHMENT,
-			   json_object_get(reply->body, "state"));
+	return error ? error : read_state(service, &subject, function, reply);
+}
+
+int handle_job_state(struct service *service, struct client *client, const struct letter *request,
+		     struct letter *reply)
+{
+	AUTO(spinet_function_close) struct spinet_function *function = NULL;
+	const char *name = json_text_of(request->body, "name");
+	const int job = job_requested(service, client, json_text_of(request->body, "job"));
+
+	if (job < 0)
+		return job;
+
+	const uint32_t slot = name ? library_find(service, name, (uint32_t)job) : 0;
+
+	if (!slot || service->slots[slot].job != (uint32_t)job)
+		return spinet_fail(ENOENT, "job %s has staged in no function %s",
+				   service->jobs[job].name, name ? name : "");
+
+	const int error = slot_function(service, slot, &function);
+
 	return error ? error :
-		       read_scope(service, &subject, function, STATE_CONNECTION,
-				  json_object_get(reply->body, "connections"));
+		       read_state(service, &(struct attachment){ .slot = slot }, function, reply);
 }

@@ -90,6 +90,7 @@ static const struct request_kind {
 	{ "library", handle_library, ANY_USER, NULL },
 	{ "jobs", handle_jobs, ANY_USER, NULL },
 	{ "stage-in", handle_stage_in, ANY_USER, NULL },
+	{ "job-state", handle_job_state, ANY_USER, NULL },
 	{ "bind", handle_bind, ANY_USER, NULL },
 	{ "unbind", handle_unbind, ANY_USER, NULL },
 	{ "peer", handle_peer, ANY_USER, NULL },

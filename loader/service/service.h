@@ -16,6 +16,7 @@
 #include <pthread.h>
 
 #include <internal/clock.h>
+#include <internal/control.h>
 #include <internal/state.h>
 
 #include "base/channel.h"
@@ -84,7 +85,8 @@ struct client {
 
 struct endpoint_record {
 	enum tenure tenure;
-	uint32_t job; /* whose it is until the release, or 0 */
+	uint32_t job;		 /* whose it is until the release, or 0 */
+	struct wire_owner owner; /* that of its last application */
 	char name[NAME_SIZE];
 };
 
@@ -109,6 +111,12 @@ struct heap_record {
 	struct queues *queues; /* own */
 };
 
+enum caller {
+	CALLED_BY_HANDLER,
+	CALLED_BY_APPLICATION,
+	CALLED_BY_PEER,
+};
+
 /* The runtime's `state` tells an IN_USE connection's story; these are the service's notes. */
 struct connection_record {
 	enum tenure tenure;
@@ -116,6 +124,7 @@ struct connection_record {
 	bool is_moving;	      /* the peer has not yet answered at this host's new address */
 	uint8_t small_echoes; /* retries that have come in place of an accept */
 	uint8_t silent_looks; /* in a row, at a peer that a receive waits for */
+	uint8_t caller;	      /* enum caller */
 	uint16_t mtu_bound;   /* what the handshake tries after larger packets have vanished */
 	uint16_t pause_ms;
 	uint32_t progress_seen;
@@ -128,6 +137,7 @@ struct connection_record {
 	uint64_t cookie;
 	uint64_t born;
 	uint64_t peer_born;
+	struct wire_owner peer_owner; /* at the handshake */
 };
 
 struct closed_peer {
@@ -323,7 +333,8 @@ request_handler handle_load, handle_unload, handle_open, handle_connect, handle_
 	handle_detach, handle_state, handle_change_directory, handle_undo_directory, handle_grant,
 	handle_revoke, handle_directory, handle_status, handle_trace, handle_start_tracer,
 	handle_stop_tracer, handle_bind, handle_unbind, handle_add_function, handle_remove_function,
-	handle_library, handle_reserve, handle_release, handle_jobs, handle_stage_in;
+	handle_library, handle_reserve, handle_release, handle_jobs, handle_stage_in,
+	handle_job_state;
 
 /* The next free element of a table of records that begin with their tenure, from 1; or 0. */
 #define next_unused(table, last) \
@@ -503,9 +514,15 @@ void library_resume(struct service *service);
 /* job.c */
 int job_requested(const struct service *service, const struct client *client, const char *name);
 uint32_t job_slots(const struct service *service, uint32_t job);
+bool job_keeps_name(const struct endpoint_record *endpoint);
 int job_claim_endpoint(struct service *service, uint32_t job, uint32_t endpoint);
 void job_account(struct service *service, const struct connection *connection);
 void jobs_resume(struct service *service);
+
+/* owner.c. The last is for an application that is to have the endpoint. */
+struct wire_owner owner_of(const struct service *service, uint32_t endpoint);
+bool owner_admits(struct wire_owner callee, struct wire_owner caller);
+void owner_change(struct service *service, uint32_t endpoint, uid_t user, uint32_t job);
 
 /* attachment.c */
 uint32_t attachment_named(const struct service *service, const char *name);

@@ -25,7 +25,7 @@ static int find_model(const struct service *service, const json_t *request)
 	return model ? (int)model :
 		       spinet_fail(
 			       EPERM,
-			       "%s is not listed on this node; an administrator can list it with `spinet library add NAME FILE --for-jobs`",
+			       "%s is not listed on this node, or was built by another clang or spinet than the listed copy; an administrator can list it with `spinet library add NAME FILE --for-jobs`",
 			       function);
 }
 

@@ -183,8 +183,8 @@ TEST(test_only_root_captures_and_only_the_owner_reads)
 TEST(test_the_dissector_takes_handshakes_and_damaged_packets)
 {
 	static const uint8_t kinds[] = { 0, WIRE_SEGMENT, WIRE_REPORT, WIRE_HELLO, WIRE_RESET };
-	static const size_t sizes[] = { 1, 2, 15, 16, 63, 64, 127, 128 };
-	uint8_t bytes[128];
+	static const size_t sizes[] = { 1, 2, 15, 16, 63, 64, 135, 136 };
+	uint8_t bytes[136];
 
 	bed_pair();
 	bed_needs_xdp(0, "one engine is enough for a test of the dissector");

@@ -10,8 +10,9 @@
 #define RACERS	  20
 #define TRY_LATER 75
 
-#define as_nobody(...) command_start(1, WORDS(UNPRIVILEGED, "./spinet", __VA_ARGS__))
-#define in_shell(line) run_ok(1, "sh", "-c", line, bed.binary)
+#define nobody_on(host, ...) command_start(host, WORDS(UNPRIVILEGED, "./spinet", __VA_ARGS__))
+#define as_nobody(...)	     nobody_on(1, __VA_ARGS__)
+#define in_shell(line)	     run_ok(1, "sh", "-c", line, bed.binary)
 
 static void begin(void)
 {
@@ -19,11 +20,11 @@ static void begin(void)
 	public_binary();
 }
 
-static struct app *open_in(const char *job, const char *name)
+static struct app *open_in(uint32_t host, const char *job, const char *name)
 {
 	assert_int_equal(setenv("SPINET_JOB", job, 1), 0);
 
-	struct app *app = app_open(1, name);
+	struct app *app = app_open(host, name);
 
 	assert_int_equal(unsetenv("SPINET_JOB"), 0);
 	return app;
@@ -75,6 +76,8 @@ static void check_refusals(void)
 	spinet_fails(1, "no user", "reserve", "odd", "--slots", "1", "--user", "nonesuch");
 	spinet_fails(1, "no name", "reserve", "a b", "--slots", "1");
 	command_expect(start_spinet(1, "reserve", "none"), 2);
+	command_expect(start_spinet(1, "reserve", "vast", "--slots", "4294967297"), 2);
+	command_expect(start_spinet(1, "reserve", "odd", "--slots", "1", "--budget", "0s"), 2);
 	command_fails(as_nobody("reserve", "mine", "--slots", "1"), "root");
 
 	spinet_ok(1, "reserve", "all", "--slots", "1", "--memory", most);
@@ -107,6 +110,7 @@ static void check_sensors(void)
 			"\nNodeName=n1 Name=spinet Count=6 Flags=CountOnly\n");
 	assert_contains(run_ok(NO_HOST, "sh", "-c", "echo | $0 sensor sge", bed.binary),
 			":spinet_slots:0\n");
+	command_expect(start_spinet(1, "sensor", "slurm", "--host", "n1 Count=9"), 2);
 	spinet_ok(1, "release", "two");
 }
 
@@ -116,7 +120,7 @@ static void check_eviction(struct app *sender)
 
 	spinet_ok(1, "reserve", "keeper", "--slots", word("%d", SLOTS - 1));
 
-	const struct channel inside = channel_between(sender, open_in("keeper", "inside"));
+	const struct channel inside = channel_between(sender, open_in(1, "keeper", "inside"));
 
 	pass_through(&inside, 8, 0, "count", NULL, SPINET_OK);
 	kill_service(1);
@@ -145,7 +149,7 @@ static void check_succession(struct app *sender)
 
 	spinet_ok(1, "reserve", "first", "--slots", "2");
 
-	const struct channel old = channel_between(sender, open_in("first", "work"));
+	const struct channel old = channel_between(sender, open_in(1, "first", "work"));
 
 	assert_succeeds(spinet_bind(old.receiver->endpoint, "count", NULL));
 	assert_message_travels(&old, 10 * SEGMENT, 1);
@@ -156,7 +160,7 @@ static void check_succession(struct app *sender)
 	spinet_ok(1, "reserve", "second", "--slots", "2");
 
 	AUTO_JSON json_t *usage = parse_json(spinet_ok(1, "release", "first", "--json"));
-	struct app *next = open_in("second", "work");
+	struct app *next = open_in(1, "second", "work");
 	const struct posted posted = post_tagged(next, MIB, 2);
 
 	assert_int_equal(number_at(usage, "packets"), 10);
@@ -173,7 +177,80 @@ static void check_succession(struct app *sender)
 	await_message(next, posted, 100, 2);
 	app_close(next);
 	assert_int_equal(try_open(NULL, "work", MIB), -EADDRINUSE);
+
+	/* The job's application has given up before a message comes. That is still the job's. */
+	assert_int_equal(try_open("second", "idle", MIB), 0);
+	await_empty_tables(1);
+	let_things_settle();
+
+	const struct channel idle = { sender, NULL, app_connect(sender, 1, "idle") };
+	const spinet_operation unread = send_tagged(&idle, 8, 3);
+
+	await_pending(1, "idle", 1);
+	assert_int_equal(try_open(NULL, "idle", MIB), -EADDRINUSE);
 	spinet_ok(1, "release", "second");
+	await_delivered(sender, unread, SPINET_PEER_CLOSED);
+}
+
+static void assert_turned_away(struct app *app)
+{
+	spinet_peer peer;
+
+	assert_int_equal(spinet_connect(app->endpoint, address_of(1, "inside"), &peer),
+			 -ECONNREFUSED);
+	assert_contains(spinet_error(), "another job or user");
+	app_close(app);
+}
+
+static void check_strangers(void)
+{
+	write_text("letter", "dear job");
+	for (uint32_t host = 0; host < 2; host++) {
+		spinet_ok(host, "reserve", "ours", "--slots", "1", "--user", "65533");
+		spinet_ok(host, "reserve", "theirs", "--slots", "1", "--user", "65533");
+	}
+
+	struct app *inside = open_in(1, "ours", "inside");
+	const struct channel own = channel_between(open_in(0, "ours", NULL), inside);
+
+	assert_message_travels(&own, 8, 0);
+	kill_service(1);
+	for (uint32_t host = 0; host < 2; host++) {
+		assert_turned_away(open_in(host, "theirs", NULL));
+		command_fails(nobody_on(host, "send", "n1", "letter", "--endpoint", "inside"),
+			      "another job or user");
+	}
+
+	/* Root may call a job, but its connection does not pass on with the name. */
+	app_close(channel_between(app_open(0, "handed"), inside).sender);
+	assert_turned_away(open_in(0, "theirs", "handed"));
+
+	/* Each has sent before its receiver was there. Only the job's own message is for it. */
+	struct app *straggler = open_in(0, "theirs", NULL);
+	const struct channel late = { straggler, NULL, app_connect(straggler, 1, "later") };
+	const struct channel early = { own.sender, NULL, app_connect(own.sender, 1, "later") };
+	const spinet_operation stale = send_tagged(&late, 8, 1);
+
+	await_pending(1, "later", 1);
+	send_tagged(&early, 100, 1);
+	await_pending(1, "later", 2);
+
+	struct app *later = open_in(1, "ours", "later");
+
+	await_message(later, post_tagged(later, 100, 1), 100, 1);
+	await_delivered(straggler, stale, SPINET_OTHER_OWNER);
+
+	/* A job may call anybody who is no job. */
+	const struct channel out = { own.sender, NULL, app_connect(own.sender, 1, "service") };
+	const spinet_operation request = send_tagged(&out, 0, 2);
+
+	await_pending(1, "service", 1);
+	command_expect(as_nobody("recv", "-", "--endpoint", "service"), 0);
+	await_delivered(own.sender, request, SPINET_OK);
+	for (uint32_t host = 0; host < 2; host++) {
+		spinet_ok(host, "release", "ours");
+		spinet_ok(host, "release", "theirs");
+	}
 }
 
 TEST(test_reservations)
@@ -187,6 +264,7 @@ TEST(test_reservations)
 
 	check_eviction(sender);
 	check_succession(sender);
+	check_strangers();
 	await_no_job(1);
 }
 
@@ -228,12 +306,16 @@ TEST(test_stage_in)
 	kill_service(1);
 
 	struct app *sender = app_open(0, "source");
-	const struct channel a = channel_between(sender, open_in("a", "a"));
-	const struct channel b = channel_between(sender, open_in("b", "b"));
+	const struct channel a = channel_between(sender, open_in(1, "a", "a"));
+	const struct channel b = channel_between(sender, open_in(1, "b", "b"));
 	const struct channel outside = channel_between(sender, app_open(1, "outside"));
 
 	assert_key(&a, 3);
 	assert_key(&b, 9);
+	assert_contains(command_expect(as_nobody("state", "mine", "--job", "a", "--json"), 0),
+			"\"segments\": 1");
+	command_fails(as_nobody("state", "mine", "--job", "b"), "belongs to user 65533");
+	command_fails(as_nobody("state", "count", "--job", "a"), "staged in no function");
 	pass_through(&b, MIB, 0, NULL, "mine", SPINET_OVER_BUDGET);
 	for (const char *const *name = WORDS("mine", "mask"); *name; name++) {
 		await_delivered(sender, send_with(&outside, 8, SEND_OPTIONS(.function = *name)),

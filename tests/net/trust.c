@@ -90,7 +90,7 @@ static struct wire_control exchange(int socket, const void *packet, size_t size,
 
 TEST(test_an_unproven_address_gets_no_more_than_it_sent)
 {
-	static const size_t sizes[] = { 2, 15, 16, 64, 127, 128 };
+	static const size_t sizes[] = { 2, 15, 16, 64, 135, 136 };
 	struct wire_control packet = { .version = WIRE_VERSION,
 				       .largest_segment = SEGMENT,
 				       .own_connection = 1,

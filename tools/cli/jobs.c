@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <spinet/job.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "cli/function_options.h"
 #include "cli/print.h"
@@ -16,14 +15,14 @@ static const struct cli_column job_columns[] = {
 };
 
 struct reserve_settings {
-	uint64_t slots;
+	uint32_t slots;
 	uint64_t memory;
 	const char *user;
 	uint64_t budget_ns;
 };
 
 static const struct cli_option reserve_options[] = {
-	CLI_OPTION(struct reserve_settings, slots, count, "slots", "N", "how many slots; required"),
+	CLI_OPTION(struct reserve_settings, slots, u32, "slots", "N", "how many slots; required"),
 	CLI_OPTION(struct reserve_settings, memory, size, "memory", "SIZE",
 		   "memory for its heaps, in place of its user's quota"),
 	CLI_OPTION(struct reserve_settings, user, text, "user", "USER",
@@ -40,10 +39,11 @@ static int reserve(const void *parsed, const struct cli_list *operands)
 		       .user = settings->user, .budget_ns = settings->budget_ns);
 
 	if (!settings->slots)
-		return cli_wrong_call("say how many slots, with --slots N");
+		return cli_wrong_call("say how many slots, at least one, with --slots N");
+	if (!settings->budget_ns)
+		return cli_wrong_call("--budget must be more than 0");
 
-	const int error = spinet_job_reserve(operands->items[0],
-					     (uint32_t)MIN(settings->slots, UINT32_MAX), &how);
+	const int error = spinet_job_reserve(operands->items[0], settings->slots, &how);
 
 	if (!error)
 		return CLI_SUCCESS;
@@ -62,7 +62,7 @@ const struct cli_command reserve_command = {
 	.min_operands = 1,
 	.max_operands = 1,
 	.options = reserve_options,
-	CLI_SETTINGS(struct reserve_settings),
+	CLI_SETTINGS(struct reserve_settings, .budget_ns = SPINET_DEFAULT_BUDGET_NS),
 	.run = reserve,
 };
 

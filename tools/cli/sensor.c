@@ -1,4 +1,5 @@
 /* spinet sensor sge, lsf and slurm */
+#include <ctype.h>
 #include <limits.h>
 #include <spinet/job.h>
 #include <string.h>
@@ -16,11 +17,21 @@ struct settings {
 	uint64_t interval_ns;
 };
 
-#define HOST_OPTION                                             \
-	CLI_OPTION(struct settings, host, text, "host", "NAME", \
-		   "the scheduler's name for this host (default: its host name)")
+/* Anything else would change the meaning of the line that it is printed in. */
+static const char *cli_parse_host(const char *text, void *field)
+{
+	for (const char *next = text; next == text || *next; next++) {
+		if (!isalnum((unsigned char)*next) && *next != '.' && *next != '_' && *next != '-')
+			return "a host's name";
+	}
+	return cli_parse_text(text, field);
+}
 
-static const struct cli_option host_options[] = { HOST_OPTION, {} };
+static const struct cli_option host_options[] = {
+	CLI_OPTION(struct settings, host, host, "host", "NAME",
+		   "the scheduler's name for this host (default: its host name)"),
+	{},
+};
 
 static const struct cli_option interval_options[] = {
 	CLI_OPTION(struct settings, interval_ns, time, "interval", "T",
@@ -62,7 +73,7 @@ static int sge(const void *parsed, const struct cli_list *operands)
 
 	(void)operands;
 	while (status == CLI_SUCCESS && getline(&line, &size, stdin) >= 0) {
-		line[strcspn(line, "\r\n")] = '\0';
+		line[strcspn(line, " \t\r\n")] = '\0';
 		if (strcmp(line, "quit") == 0)
 			break;
 		printf("begin\n%s:" RESOURCE ":%d\nend\n", host_name(parsed), free_slots());
@@ -106,9 +117,9 @@ static int lsf(const void *parsed, const struct cli_list *operands)
 
 static int slurm(const void *parsed, const struct cli_list *operands)
 {
-	const char *host = host_name(parsed);
-	const int length =
-		(int)(((const struct settings *)parsed)->host ? strlen(host) : strcspn(host, "."));
+	const struct settings *settings = parsed;
+	const char *host = host_name(settings);
+	const int length = (int)strcspn(host, settings->host ? "" : ".");
 	const int slots = read_slots("slots");
 
 	(void)operands;

@@ -8,7 +8,7 @@ local DEFAULT_PORT = 7746
 
 local PREFIX_SIZE = 16 -- what every packet begins with, and all that a reset has
 local HEADER_SIZE = 64
-local CONTROL_SIZE = 128
+local CONTROL_SIZE = 136
 
 local SEGMENT, ABORT, REPORT = 1, 3, 5
 local HELLO, RETRY, CLOSE, RESET = 16, 17, 19, 20
@@ -35,7 +35,7 @@ local STATUSES = {
 	"no_function", "no_entry", "no_resources", "loop", "missed", "unloaded", "invalid",
 	"stalled", "wrong_secret", "no_connections", "other_address", "no_region", "no_right",
 	"out_of_bounds", "misaligned", "over_budget", "bad_parameter", "bad_length", "bad_data",
-	"not_granted", "no_origin",
+	"not_granted", "no_origin", "disagreed", "repeated", "other_owner",
 }
 
 ---Some shipped functions, by the hashes of their names.
@@ -109,6 +109,8 @@ declare(ProtoField.uint64, "born", "Born, in nanoseconds since 1970")
 declare(ProtoField.uint64, "cookie", "Cookie", base.HEX)
 declare(ProtoField.string, "endpoint", "Addressee's endpoint")
 declare(ProtoField.string, "own_endpoint", "Sender's endpoint")
+declare(ProtoField.uint32, "user", "Sender's user")
+declare(ProtoField.uint32, "job", "Sender's job", base.HEX)
 declare(ProtoField.bytes, "proof", "Proof of the cluster secret")
 
 local malformed = ProtoExpert.new("spinet.malformed", "Malformed packet", expert.group.MALFORMED,
@@ -237,11 +239,11 @@ end
 local function dissect_control(item, packet, kind)
 	show(item, packet, {
 		{ "own_connection", 16, 4 }, { "status", 20, 2 }, { "flags", 22, 2 }, { "own_key", 24, 8 },
-		{ "born", 32, 8 }, { "cookie", 40, 8 },
+		{ "born", 32, 8 }, { "cookie", 40, 8 }, { "user", 112, 4 }, { "job", 116, 4 },
 	})
 	item:add(fields.endpoint, packet:range(48, 32))
 	item:add(fields.own_endpoint, packet:range(80, 32))
-	item:add(fields.proof, packet:range(112, 16))
+	item:add(fields.proof, packet:range(120, 16))
 	if kind == CLOSE then
 		return " " .. name_of(STATUSES, number(packet, 20, 2))
 	end
