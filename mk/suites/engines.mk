@@ -9,7 +9,7 @@ ENGINES_mixed   := native,socket,generic
 # The others name their engines themselves, or load no node.
 ENGINE_TESTS := $(filter-out bench bench_mpi channels check check_timing doctor field_cases \
 	interfaces lab mpi mpi_long offload_program paths pktgen routing routing_long schedulers socket \
-	topologies,$(notdir $(call runs,net)))
+	bench_jobs schedulers_long topologies,$(notdir $(call runs,net)))
 
 # What most depends on the engine: how frames grow and are cloned in `generic`; all that `socket`
 # does in the kernel's stead; and, between engines, the wire.
