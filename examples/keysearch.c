@@ -1,6 +1,6 @@
 /*
- * A job's host side: has handlers/keysearch.c try a range of DES keys, and prints the number of
- *each that fits. It spreads the search over SECONDS, and sleeps in between.
+ * A job's host side: has handlers/keysearch.c try a range of DES keys, 64 at a time, and prints the
+ * number of each that fits. It spreads the search over SECONDS, and sleeps in between.
  *
  *	$ spinet stage-in search handlers/keysearch.c --set plain=0x0123456789abcdef \
  *		--set cipher=0x85e813540f0ab405

@@ -1,5 +1,4 @@
-/* The job-management paper's experiment: Slurm shares out slots to jobs that search for a DES key.
- */
+/* The job-management paper's experiment: Slurm gives slots to jobs that search for a DES key. */
 #include <inttypes.h>
 #include <math.h>
 #include <spawn.h>
@@ -151,7 +150,8 @@ static int take_turn(struct contender *contender, void *shared)
 static bool can_run(struct experiment *experiment)
 {
 	if (access("/usr/sbin/slurmctld", X_OK) < 0 || access("/usr/sbin/slurmd", X_OK) < 0)
-		cli_note("jobs is left out: it needs Debian's slurmctld and slurmd");
+		cli_note(
+			"jobs is left out: it needs Debian's slurmctld and slurmd, or tools/with-schedulers");
 	else if (!program_find_part("bench", "keysearch", experiment->searcher))
 		cli_note("jobs is left out: bench-keysearch has not been built; run make");
 	else
@@ -181,6 +181,8 @@ static int run(const struct bench *bench)
 
 	if (!can_run(&experiment))
 		return 0;
+	if (bench->timeline && timeline_check_path(bench->timeline) < 0)
+		return -1;
 
 	const struct contender cluster = { .name = CONTEST_SPINET,
 					   .turn = take_turn,

@@ -102,6 +102,13 @@ static void draw_job(FILE *file, const struct timeline *timeline, uint32_t numbe
 		LEFT + (job->staged + job->ended) / 2 * scale, top + 15, number + 1);
 }
 
+int timeline_check_path(const char *path)
+{
+	AUTO_FCLOSE FILE *file = fopen(path, "ae");
+
+	return file ? 0 : bench_fail_errno("cannot write %s", path);
+}
+
 int timeline_draw(const struct timeline *timeline, const char *title, const char *path)
 {
 	const double scale = WIDTH / timeline_span(timeline);

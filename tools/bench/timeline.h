@@ -29,6 +29,7 @@ double timeline_span(const struct timeline *timeline);
 /* Fails if a host has ever had more jobs than slots. */
 int timeline_assign_lanes(struct timeline *timeline);
 
+int timeline_check_path(const char *path); /* before the jobs have taken their minutes */
 int timeline_draw(const struct timeline *timeline, const char *title, const char *path);
 
 #endif
