@@ -196,8 +196,7 @@ static void call_ballot(struct member *member, uint32_t clique)
 		clique);
 }
 
-/* It answers only the leader that it would choose, so two that cannot hear each other do not duel.
- */
+/* It answers only the leader that it would choose, so two that are cut apart do not duel. */
 static void follow_clique(struct member *member)
 {
 	const uint32_t clique = gossip_clique(member);

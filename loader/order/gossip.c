@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Hearing and telling bulletins, and who is alive by them. */
-#include <errno.h>
-
 #include <internal/clock.h>
 
-#include "base/address.h"
 #include "order/member.h"
 
 #define BEATS_IN_A_SILENCE 10
@@ -30,60 +27,6 @@ uint32_t others_of(const struct member *member, uint32_t set)
 	return set & all_ranks(member) & ~RANK_BIT(member->settings.self);
 }
 
-static struct address_text host_text(const struct terms *terms, uint32_t rank, uint16_t usual_port)
-{
-	struct spin_address address = terms->hosts[rank % ORDER_MEMBERS];
-
-	if (!name_is_sound(address.endpoint))
-		address.endpoint[0] = 0;
-	return address_format(&address, usual_port);
-}
-
-static bool has_same_host(const struct terms *a, uint32_t i, const struct terms *b, uint32_t j)
-{
-	return memcmp(&a->hosts[i], &b->hosts[j % ORDER_MEMBERS], sizeof(a->hosts[i])) == 0;
-}
-
-static void fail_on_terms(struct member *member, const struct bulletin *bulletin)
-{
-	const struct terms *own = &member->settings.terms;
-	const struct terms *other = &bulletin->terms;
-	const uint16_t port = own->hosts[member->settings.self].port;
-	const struct address_text address = host_text(other, bulletin->rank, port);
-	const char *who = address.text;
-	uint32_t same = 0;
-
-	each_rank(rank, all_ranks(member))
-		if (has_same_host(own, rank, other, bulletin->rank))
-			who = member->settings.names[rank];
-	while (same < MIN(own->count, other->count) && has_same_host(own, same, other, same))
-		same++;
-
-	if (bulletin->version != GOSSIP_VERSION)
-		member_fail(member, EINVAL,
-			    "the members disagree on the protocol: one has version %u, this one %u",
-			    (uint32_t)bulletin->version, GOSSIP_VERSION);
-	else if (other->count != own->count)
-		member_fail(member, EINVAL,
-			    "the members disagree on the list: %s has %u hosts, this member %u",
-			    who, other->count, own->count);
-	else if (same < own->count)
-		member_fail(
-			member, EINVAL,
-			"the members disagree on the list: for rank %u, %s has %s, this member %s (%s)",
-			same, who, host_text(other, same, port).text,
-			host_text(own, same, port).text, member->settings.names[same]);
-	else if (other->resilience == own->resilience)
-		member_fail(member, EINVAL,
-			    "the members disagree on the silence: %s has %g ms, this member %g ms",
-			    who, (double)other->silence / MILLISECOND_NS,
-			    (double)own->silence / MILLISECOND_NS);
-	else
-		member_fail(member, EINVAL,
-			    "the members disagree on the resilience: %s has %u, this member %u",
-			    who, other->resilience, own->resilience);
-}
-
 /* What its predecessor promised and held is gone. */
 static void meet(struct member *member, uint32_t rank, uint64_t incarnation)
 {
@@ -99,10 +42,9 @@ static void meet(struct member *member, uint32_t rank, uint64_t incarnation)
 /* A group that has run is not brought down by a newcomer's mistake. */
 bool member_hear(struct member *member, const struct bulletin *bulletin)
 {
-	if (bulletin->version != GOSSIP_VERSION ||
-	    memcmp(&bulletin->terms, &member->settings.terms, sizeof(bulletin->terms)) != 0) {
+	if (!terms_are_shared(member, bulletin)) {
 		if (!member->own.has_run)
-			fail_on_terms(member, bulletin);
+			terms_fail(member, bulletin);
 		return !bulletin->has_run && !bulletin->has_left;
 	}
 	if (bulletin->rank >= bulletin->terms.count || bulletin->rank == member->settings.self)

@@ -21,6 +21,7 @@ struct terms {
 	uint32_t resilience;
 	uint64_t silence; /* in nanoseconds, like every time */
 	struct spin_address hosts[ORDER_MEMBERS];
+	uint32_t spellings[ORDER_MEMBERS]; /* a hash of each host's name, in lower case */
 };
 
 /* One attempt to make a view. */

@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "order/link.h"
 
+#include <ctype.h>
+#include <netdb.h>
+
+#include <internal/wire.h>
+
 #include "endpoint/endpoint.h"
 
 #define BULLETIN_RECEIVES (2 * ORDER_MEMBERS)
@@ -66,6 +71,15 @@ static int post_all(struct order_link *link)
 	return result < 0 ? (int)result : 0;
 }
 
+static uint32_t spelling_of(const char *name)
+{
+	char lower[NI_MAXHOST] = "";
+
+	for (size_t i = 0; name[i] && i < sizeof(lower) - 1; i++)
+		lower[i] = (char)tolower((unsigned char)name[i]);
+	return (uint32_t)name_id(lower);
+}
+
 static int resolve(const struct order_link *link, const struct spinet_hosts *hosts,
 		   struct terms *terms)
 {
@@ -78,6 +92,7 @@ static int resolve(const struct order_link *link, const struct spinet_hosts *hos
 			return error;
 		if (!address->port)
 			address->port = link->endpoint->port;
+		terms->spellings[rank] = spelling_of(spinet_hosts_name(hosts, rank));
 		for (uint32_t other = 0; other < rank; other++)
 			if (memcmp(address, &terms->hosts[other], sizeof(*address)) == 0)
 				return spinet_fail(EINVAL, "%s and %s are the same member",

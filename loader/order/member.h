@@ -126,8 +126,7 @@ bool member_init(struct member *member, const struct member_settings *settings, 
 		 uint64_t now);
 void member_release(struct member *member);
 
-/* Does all that is due. Call it after member_hear() and member_take_repeat(), and as time passes.
- */
+/* Does all that is due: for after member_hear() and member_take_repeat(), and as time passes. */
 void member_tend(struct member *member, uint64_t now);
 
 /* Does the part of that which needs no clock: for after a handler's count, or member_sent(). */
@@ -142,6 +141,13 @@ bool member_is_done(const struct member *member);
 /* It leaves at once. The first failure is the one that is kept. */
 __attribute__((format(printf, 3, 4))) void member_fail(struct member *member, int error,
 						       const char *format, ...);
+
+/* ---- terms.c ---- */
+
+bool terms_are_shared(const struct member *member, const struct bulletin *bulletin);
+
+/* Fails the member, and names the difference. */
+void terms_fail(struct member *member, const struct bulletin *bulletin);
 
 /* ---- gossip.c ---- */
 
