@@ -16,9 +16,9 @@ extern "C" {
 
 #define SPINET_ORDERED_MAX_MEMBERS 16
 #define SPINET_ORDERED_MAX_MESSAGE 65536 /* bytes */
-#define SPINET_ORDERED_NO_RESILIENCE                                  \
-	UINT32_MAX /* stands for 0, which in an option is the default \
-		    */
+
+/* Stands for a resilience of 0, as 0 in an option is the default. */
+#define SPINET_ORDERED_NO_RESILIENCE UINT32_MAX
 
 struct spinet_ordered;
 
@@ -92,7 +92,7 @@ int spinet_ordered_receive(struct spinet_ordered *order, struct spinet_ordered_e
  * A descriptor for poll() or epoll. After spinet_ordered_receive() with a timeout of 0 has returned
  * 0, it becomes readable when that is worth calling again. The member owns it.
  */
-int spinet_ordered_fd(const struct spinet_ordered *order);
+int spinet_ordered_fd(struct spinet_ordered *order);
 
 /* This member's place in the list of hosts. */
 uint32_t spinet_ordered_rank(const struct spinet_ordered *order);

@@ -46,7 +46,8 @@ struct spinet_ordered {
 	uint64_t busy_mark;
 
 	int epoll;
-	int news; /* an eventfd, for what the keeper brings about */
+	int news;	 /* an eventfd, for what the keeper brings about */
+	bool is_watched; /* the application has asked for the descriptor */
 	bool is_awaited;
 	bool has_news;
 	char obstacle[384];
@@ -80,6 +81,12 @@ static uint64_t choose_pause(struct spinet_ordered *order)
 	return order->is_idle ? beat_of(member) / 2 : BUSY_PAUSE_NS;
 }
 
+static void tell_news(struct spinet_ordered *order)
+{
+	order->is_awaited = false;
+	order->has_news = eventfd_write(order->news, 1) == 0;
+}
+
 static void *keep(void *subject)
 {
 	struct spinet_ordered *order = subject;
@@ -91,10 +98,8 @@ static void *keep(void *subject)
 		member_tend(member, now_ns());
 		if (commands_are_unread(order->link.endpoint))
 			commands_announce(order->link.endpoint);
-		if (order->is_awaited && (member->read < member->own.agreed || member->error)) {
-			order->is_awaited = false;
-			order->has_news = eventfd_write(order->news, 1) == 0;
-		}
+		if (order->is_awaited && (member->read < member->own.agreed || member->error))
+			tell_news(order);
 
 		const struct timespec until = timespec_of(member->now + choose_pause(order));
 
@@ -287,8 +292,8 @@ int spinet_ordered_send(struct spinet_ordered *order, const void *data, size_t l
 	return 0;
 }
 
-/* With 0, the descriptor tells of whatever comes next. */
-static int try_receive(struct spinet_ordered *order, struct spinet_ordered_event *event)
+/* An alarm costs whoever sounds it an interrupt, so it is armed only for one who may sleep. */
+static int try_receive(struct spinet_ordered *order, struct spinet_ordered_event *event, bool waits)
 {
 	struct member *member = &order->member;
 	eventfd_t news;
@@ -296,14 +301,15 @@ static int try_receive(struct spinet_ordered *order, struct spinet_ordered_event
 
 	if (member->read == member->own.agreed || member->outbox_sent != member->outbox_end)
 		order_link_work(&order->link);
-	if (member->read == member->own.agreed) {
+	waits |= order->is_watched;
+	if (member->read == member->own.agreed && waits) {
 		endpoint_arm(order->link.endpoint);
 		order_link_work(&order->link);
 	}
 	if (order->has_news)
 		order->has_news = eventfd_read(order->news, &news) != 0;
-	order->is_awaited = !member_read(member, event, order->data);
-	if (!order->is_awaited)
+	order->is_awaited = waits && member->read == member->own.agreed;
+	if (member_read(member, event, order->data))
 		return 1;
 	return member->error ? failure_of(member) : 0;
 }
@@ -313,7 +319,7 @@ int spinet_ordered_receive(struct spinet_ordered *order, struct spinet_ordered_e
 {
 	struct pollfd wakers[] = { { order->link.endpoint->alarm_fd, POLLIN, 0 },
 				   { order->news, POLLIN, 0 } };
-	int result = try_receive(order, event);
+	int result = try_receive(order, event, timeout_ns != 0);
 	const uint64_t deadline = result ? 0 : deadline_after(timeout_ns);
 
 	for (uint64_t now; !result && deadline && (now = now_ns()) < deadline;) {
@@ -321,13 +327,19 @@ int spinet_ordered_receive(struct spinet_ordered *order, struct spinet_ordered_e
 
 		if (ppoll(wakers, ARRAY_SIZE(wakers), timeout_ns < 0 ? NULL : &left, NULL) < 0)
 			return spinet_fail_errno("the wait has ended early");
-		result = try_receive(order, event);
+		result = try_receive(order, event, true);
 	}
 	return result;
 }
 
-int spinet_ordered_fd(const struct spinet_ordered *order)
+/* The receives so far have armed nothing, so it begins readable. */
+int spinet_ordered_fd(struct spinet_ordered *order)
 {
+	LOCK(order);
+
+	if (!order->is_watched)
+		tell_news(order);
+	order->is_watched = true;
 	return order->epoll;
 }
 
