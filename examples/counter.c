@@ -5,6 +5,7 @@
  *
  *	n0$ counter n0,n1,n2 3		and the same on n1 and n2
  */
+#include <ctype.h>
 #include <inttypes.h>
 #include <spinet/spinet.h>
 #include <stdio.h>
@@ -83,7 +84,7 @@ int main(int count, char **arguments)
 	uint64_t process = 0;
 	int status = 0;
 
-	if (!end || end == arguments[2] || *end) {
+	if (!end || !isdigit((unsigned char)*arguments[2]) || *end) {
 		fputs("counter: expected HOST,HOST,... COUNT\n", stderr);
 		return 2;
 	}

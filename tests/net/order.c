@@ -127,10 +127,31 @@ static void disagree(void)
 {
 	assert_disagree("n0,n1 --resilience 1", "n0,n1", "resilience: n1 has 0, this member 1",
 			"resilience: n0 has 1, this member 0");
+	assert_disagree("n0,n1 --silence 300ms", "n0,n1",
+			"silence: n1 has 500 ms, this member 300 ms",
+			"silence: n0 has 300 ms, this member 500 ms");
 	assert_disagree("n0,n1,n2", "n0,n1", "list: n1 has 2 hosts, this member 3",
 			"list: n0 has 3 hosts, this member 2");
 	assert_disagree("n0,n1", "n1,n0", word("rank 0, n1 has %s", lab_host_address(1).ipv4_text),
 			word("rank 0, n0 has %s", lab_host_address(0).ipv4_text));
+}
+
+/* As Debian installs /etc/hosts. The two slots of n0 also meet at that address. */
+static void know_oneself_by_loopback(void)
+{
+	static const uint32_t hosts[MEMBERS] = { 0, 0, 1 };
+	const char *script = "mount --bind names$1 /etc/hosts && "
+			     "echo n$1 | \"$0\" order $2 " PATIENT " | sort";
+	struct command *commands[MEMBERS];
+
+	write_text("names0", word("127.0.1.1 n0\n%s n1\n", lab_host_address(1).ipv4_text));
+	write_text("names1", word("127.0.1.1 n1\n%s n0\n", lab_host_address(0).ipv4_text));
+	for (uint32_t i = 0; i < MEMBERS; i++)
+		commands[i] = command_start(
+			hosts[i], WORDS("unshare", "--mount", "sh", "-c", script, bed.binary,
+					word("%u", hosts[i]), hosts[i] ? "N0,N0,N1" : "n0,n0,n1"));
+	for (uint32_t i = 0; i < MEMBERS; i++)
+		assert_string_equal(command_expect(commands[i], 0), "n0\nn0\nn1\n");
 }
 
 static void come_to_a_group_with_other_terms(void)
@@ -158,7 +179,9 @@ static void call_wrongly(void)
 		assert_contains(command_expect(start_order(0, calls[i][0]), 2), calls[i][1]);
 	command_fails(start_order(0, "n1,n2"), "is this host");
 	command_fails(start_order(0, "n0 <."), "cannot read standard input");
+	command_fails(start_order(0, "n0 <&-"), "cannot read standard input");
 	command_fails(start_order(0, "n0 <<<a >/dev/full"), "No space left");
+	command_fails(start_order(0, "n0 <<<a >&-"), "Bad file descriptor");
 }
 
 static void go_without_privilege(void)
@@ -208,12 +231,15 @@ static struct spinet_ordered *open_member(uint32_t host)
 
 static struct spinet_ordered_event next_event(struct spinet_ordered *member)
 {
-	struct pollfd readable = { spinet_ordered_fd(member), POLLIN, 0 };
 	struct spinet_ordered_event event;
 	int result;
 
-	while ((result = spinet_ordered_receive(member, &event, 0)) == 0)
+	/* The descriptor is first asked for after a receive that found nothing. */
+	while ((result = spinet_ordered_receive(member, &event, 0)) == 0) {
+		struct pollfd readable = { spinet_ordered_fd(member), POLLIN, 0 };
+
 		assert_int_equal(poll(&readable, 1, PATIENCE_MS), 1);
+	}
 	assert_succeeds(result);
 	return event;
 }
@@ -270,6 +296,7 @@ TEST(test_use)
 	bed_switch(MEMBERS);
 	read_slowly();
 	disagree();
+	know_oneself_by_loopback();
 	come_to_a_group_with_other_terms();
 	call_wrongly();
 	go_without_privilege();

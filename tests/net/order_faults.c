@@ -58,12 +58,15 @@ static void lose_more_than_the_resilience(void)
 {
 	struct chorus chorus = chorus_begin(3, "--resilience 0 --timeout 600s");
 
+	/* Its handlers outlive it by a moment, and would accept the line. */
+	middle_cut(RANK_BIT(0));
 	chorus_kill(&chorus, RANK_BIT(0));
 	chorus_say(&chorus, RANK_BIT(1), 1);
 	assert_eventually(strstr(command_output(chorus.voices[1].command),
 				 "than the resilience allows; it needs one of n0"));
 	assert_false(chorus_has_heard(&chorus, 1, 1));
 	chorus_kill(&chorus, ALL & ~RANK_BIT(0));
+	middle_mend();
 	command_fails(start_order(1, "n0,n1,n2 --timeout 200ms </dev/null"),
 		      "found no group for 0.2 s: a group begins with all of its members; it waits "
 		      "for n0, n2");

@@ -6,6 +6,7 @@
 
 #include "cli/cli.h"
 #include "cli/order/lines.h"
+#include "cli/words.h"
 #include "internal/cleanup.h"
 #include "internal/clock.h"
 
@@ -51,7 +52,7 @@ static const struct cli_option options[] = {
 	CLI_OPTION(
 		struct settings, resilience, resilience, "resilience", "R",
 		"what any member has printed survives R crashes (default: the largest minority)"),
-	CLI_OPTION(struct settings, endpoint, text, "endpoint", "ENDPOINT",
+	CLI_OPTION(struct settings, endpoint, endpoint, "endpoint", "ENDPOINT",
 		   "the name of the members' endpoints, and so of the group (default: order)"),
 	CLI_OPTION(struct settings, history, bytes, "history", "SIZE",
 		   "keep SIZE bytes for a slow reader and for members that return (default: 16M)"),
@@ -190,7 +191,9 @@ static int print_burst(struct session *session, bool *has_more)
 		if (event.kind == SPINET_ORDERED_CHANGE)
 			take_change(session, &event);
 		else if (!take_piece(session, &event))
-			return cli_fail("cannot write standard output: %s", strerror(errno));
+			return cli_fail("cannot print a line of %s: %s",
+					spinet_hosts_name(session->hosts, event.rank),
+					strerror(errno));
 	}
 	*has_more = result > 0;
 	if (cli_flush() != CLI_SUCCESS)
