@@ -113,6 +113,22 @@ int handle_open(struct service *service, struct client *client, const struct let
 	return REPLY_LATER;
 }
 
+/*
+ * A group's neighbours keep a receive posted for each other, in the group's space. Only the closing
+ * of their connection tells one that the other has died.
+ */
+static void mark_watched(struct service *service, uint32_t heap)
+{
+	for (uint32_t i = 1; i < NODE_RECEIVES; i++) {
+		const struct receive *receive = &service->state->receives[i];
+		const uint32_t from = observe(receive->from);
+
+		if (observe(receive->heap) == heap && receive->plan.space && from &&
+		    connection_by_handle(service, from))
+			service->connections[from % NODE_CONNECTIONS].is_watched = true;
+	}
+}
+
 /* Has each connection of an endpoint close at a time; or with 0, not after all. */
 static void schedule_closing(struct service *service, uint32_t endpoint, uint64_t time)
 {
@@ -120,12 +136,16 @@ static void schedule_closing(struct service *service, uint32_t endpoint, uint64_
 	const bool has_pending = observe(service->state->endpoints[endpoint].pending_count);
 
 	for (uint32_t i = 1; i < NODE_CONNECTIONS; i++) {
-		const struct connection *connection = &service->state->connections[i];
+		struct connection *connection = &service->state->connections[i];
+		struct connection_record *record = &service->connections[i];
 
+		if (record->tenure != IN_USE || connection->endpoint != endpoint)
+			continue;
+		if (!time && record->is_watched && connection_is_live(connection))
+			connection_close(service, connection, SPINET_ABORTED, true);
 		/* An attachment may be serving its peers with no application. */
-		if (service->connections[i].tenure == IN_USE && connection->endpoint == endpoint &&
-		    (!time || is_made || has_pending || !connection->slot)) {
-			service->connections[i].closes_at = time;
+		if (!time || is_made || has_pending || record->is_watched || !connection->slot) {
+			record->closes_at = time;
 			connection_tend_soon(service, i);
 		}
 	}
@@ -202,8 +222,10 @@ void application_end(struct service *service, uint32_t number)
 		return;
 	attachments_end_with(service, number);
 	if (heap->queues && (!observe(heap->queues->closed) ||
-			     service->endpoints[endpoint].name[0] == MADE_NAME_MARK))
+			     service->endpoints[endpoint].name[0] == MADE_NAME_MARK)) {
+		mark_watched(service, number);
 		schedule_closing(service, endpoint, now_ms() + LINGER_MS);
+	}
 	if (state->endpoints[endpoint].heap == number)
 		publish(state->endpoints[endpoint].heap, 0);
 	publish(state->heaps[number].open, 0);

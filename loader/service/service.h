@@ -122,6 +122,7 @@ struct connection_record {
 	enum tenure tenure;
 	bool is_spare;	      /* it is counted in `spares` */
 	bool is_moving;	      /* the peer has not yet answered at this host's new address */
+	bool is_watched;      /* by a group whose member has died here; it closes whatever comes */
 	uint8_t small_echoes; /* retries that have come in place of an accept */
 	uint8_t silent_looks; /* in a row, at a peer that a receive waits for */
 	uint8_t caller;	      /* enum caller */

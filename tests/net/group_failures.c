@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "support/command.h"
+#include "support/report.h"
 #include "support/team.h"
 
 #define HOSTS 3
@@ -200,6 +201,47 @@ static void check_restarted(void)
 	team_close(team);
 }
 
+/* Neither a function on its endpoint nor a program that takes the name may pass for the member. */
+static void check_survived_by_its_name(bool is_taken)
+{
+	struct team *team = team_gather(HOSTS, HOSTS, 8);
+	struct command *process = join_with_process(team, 2);
+
+	if (!is_taken)
+		spinet_ok(2, "attach", "seen", "count", "--endpoint", doomed_name);
+	team_start(team, &barrier);
+	command_kill(process, SIGKILL);
+	if (is_taken)
+		app_open(2, doomed_name);
+	assert_all_fail(team, SPINET_ABORTED, "rank 2 (");
+	team_close(team);
+}
+
+static void start_sum(struct teammate *mate, uint64_t operand)
+{
+	memcpy(mate->input, &operand, sizeof(operand));
+	mate_start(mate,
+		   &(struct call){ CALL_ALLREDUCE, .how = SUM_OF(SPINET_INT64), .length = 8 });
+}
+
+/* An operand that waits in rank 0's node as the group closes is not the next group's. */
+static void check_reopening(void)
+{
+	struct team *team = team_open(HOSTS, HOSTS, 8);
+
+	start_sum(&team->mates[1], 1000);
+	await_pending(0, spinet_endpoint_name(team->mates[0].endpoint), 1);
+	spinet_group_close(take_pointer(&team->mates[1].group));
+	team_await(team);
+	rejoin(team);
+	EACH_MATE(mate, team)
+		start_sum(mate, 1);
+	team_finish(team);
+	EACH_MATE(mate, team)
+		assert_int_equal(*(uint64_t *)mate->output, HOSTS);
+	team_close(team);
+}
+
 static void check_leaving(void)
 {
 	const struct call broadcast = { CALL_BROADCAST, 3, .length = LONG };
@@ -365,6 +407,9 @@ TEST(test_members_that_go)
 	check_killed(10, &(struct call){ CALL_REDUCE, 3, .how = SUM_OF(SPINET_INT8), .length = 8 });
 	check_killed(1, &(struct call){ CALL_BROADCAST, 0, .length = LONG });
 	check_restarted();
+	check_reopening();
+	check_survived_by_its_name(true);
+	check_survived_by_its_name(false);
 	check_dead_hosts();
 }
 
