@@ -57,6 +57,21 @@ static uint32_t assert_some_host_forwards(void)
 	return NO_HOST;
 }
 
+static void assert_reads_a_host_file(void)
+{
+	struct command *receivers[] = { start_spinet(1, "recv", output_of(1)),
+					start_spinet(2, "recv", output_of(2)) };
+
+	write_text("hosts", "# two\r\nn1 slots=4\r\n\r\nn2:2\r\nn1\r\n");
+	spinet_ok(0, "send", "@hosts", make_file(100));
+	for (uint32_t i = 0; i < ARRAY_SIZE(receivers); i++) {
+		command_expect(receivers[i], 0);
+		assert_arrived(output_of(i + 1), 100);
+	}
+	write_text("hosts", "n1\nn2 slots=x\n");
+	command_expect(start_spinet(0, "send", "@hosts", make_file(100)), 2);
+}
+
 TEST(test_every_size_reaches_eight_hosts)
 {
 	static const uint64_t sizes[] = { LENGTH, 0, 8, SEGMENT + 1, 40 * MIB };
@@ -65,6 +80,7 @@ TEST(test_every_size_reaches_eight_hosts)
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
 		broadcast_file(HOSTS, sizes[i], NO_HOST);
 	assert_some_host_forwards();
+	assert_reads_a_host_file();
 }
 
 TEST(test_the_largest_lab)

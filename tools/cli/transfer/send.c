@@ -255,9 +255,9 @@ const struct cli_command send_command = {
 	.operands = "HOST[,HOST...] FILE",
 	.summary = "Send a file as one message",
 	.details =
-		"Several hosts make a broadcast. FILE may be a pipe, or - for standard input.\n"
-		"It ends when every host has the message, or names those that failed. Either\n"
-		"side may start first.\n\n"
+		"Several hosts make a broadcast; @HOSTFILE reads them from a host file. FILE may\n"
+		"be a pipe, or - for standard input. It ends when every host has the message, or\n"
+		"names those that failed. Either side may start first.\n\n"
 		"With --type, such as 'vector(1024, 2, 8, double)', FILE is a buffer from offset 0,\n"
 		"and the message is the bytes of it that the type lists.",
 	.min_operands = 2,

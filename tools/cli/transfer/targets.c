@@ -2,11 +2,34 @@
 
 #include <string.h>
 
+#include <spinet/hosts.h>
+
 #include "cli/transfer/deadline.h"
+
+/* A host file's slots are for ranks; a host gets one copy. */
+static int read_host_file(const char *path, struct cli_list *list)
+{
+	struct spinet_hosts *hosts;
+	AUTO_FREE char *text = NULL;
+	size_t size;
+
+	if (spinet_hosts_read(path, NULL, &hosts) < 0)
+		return cli_wrong_call("%s", spinet_error());
+
+	FILE *stream = open_memstream(&text, &size);
+
+	for (size_t i = 0; stream && i < spinet_hosts_count(hosts); i++)
+		if (spinet_hosts_slot(hosts, i) == 0)
+			fprintf(stream, "%s%s", i ? "," : "", spinet_hosts_name(hosts, i));
+	spinet_hosts_free(hosts);
+	return stream && fclose(stream) == 0 ? cli_split_hosts(text, list) :
+					       cli_fail("out of memory");
+}
 
 int targets_parse(struct targets *targets, const char *list, const char *endpoint)
 {
-	const int status = cli_split_hosts(list, &targets->hosts);
+	const int status = *list == '@' ? read_host_file(list + 1, &targets->hosts) :
+					  cli_split_hosts(list, &targets->hosts);
 
 	if (status != CLI_SUCCESS)
 		return status;
