@@ -5,6 +5,15 @@
 
 #include "group/group.h"
 
+/*
+ * A node that has its fill of waiting messages holds up their connections, and with them perhaps a
+ * message of an earlier collective, for which its member is waiting. No member ends a collective
+ * while one of its messages waits; so if each keeps within this, the node is never full.
+ */
+#define MOST_WAITING (MAX_PENDING * 3 / 4)
+
+_Static_assert(SPINET_MAX_MEMBERS + 2 * ROLL_RADIX <= MOST_WAITING, "a gather must fit");
+
 /* An argument of handlers/combine.c. */
 struct demand {
 	uint64_t tag;
@@ -37,6 +46,7 @@ struct collective {
 	void *scratch;
 	uint16_t counters[PLAN_COUNTERS];
 	bool has_failed;
+	uint32_t most_waiting;
 	uint32_t unfinished;
 	uint32_t task_count;
 	struct task tasks[];
@@ -68,6 +78,7 @@ static void end(struct collective *collective)
 		collective->compound.event.value = group->failure.rank;
 	}
 	release(collective);
+	group->most_waiting -= collective->most_waiting;
 	*place_of(group, collective->number) = NULL;
 	while (group->oldest < group->next && !*place_of(group, group->oldest))
 		group->oldest++;
@@ -268,6 +279,10 @@ static int prepare(struct spinet_group *group, struct plan *plan)
 				   SPINET_MAX_COLLECTIVES);
 	if (group_is_broken(group))
 		return 0;
+	if (group->most_waiting + plan_most_waiting(plan) > MOST_WAITING)
+		return spinet_fail(EAGAIN,
+				   "the group's unfinished collectives have as many messages "
+				   "as a late member's node can keep");
 	if (!plan_make(plan))
 		return spinet_fail(ENOMEM, "out of memory");
 
@@ -297,6 +312,7 @@ spinet_operation collective_start(struct spinet_group *group, struct plan *plan,
 		.tag = roll_call_tag(group->next, &plan->call),
 		.scratch = prelude.scratch,
 		.has_failed = group_is_broken(group),
+		.most_waiting = plan_most_waiting(plan),
 		.unfinished = count,
 		.task_count = count,
 	};
@@ -310,6 +326,7 @@ spinet_operation collective_start(struct spinet_group *group, struct plan *plan,
 	if (prelude.length && prelude.to != prelude.from)
 		memcpy(prelude.to, prelude.from, prelude.length);
 	*place_of(group, group->next++) = collective;
+	group->most_waiting += collective->most_waiting;
 	compound_begin(group->endpoint, &collective->compound, context);
 	start_steps(collective, plan);
 	commands_submit(group->endpoint, false);
@@ -321,7 +338,7 @@ static bool has_ended(const void *compound)
 	return ((const struct compound *)compound)->event.kind != 0;
 }
 
-int spinet_group_wait(struct spinet_group *group, spinet_operation collective, int64_t timeout_ns)
+int collective_await(struct spinet_group *group, spinet_operation collective, uint64_t deadline)
 {
 	const struct operation *operation =
 		collective == (uint32_t)collective ?
@@ -338,8 +355,7 @@ int spinet_group_wait(struct spinet_group *group, spinet_operation collective, i
 				   " is no collective of the group, or its event has been read",
 				   collective);
 
-	const int error = own_await(group->endpoint, has_ended, operation->context,
-				    deadline_after(timeout_ns));
+	const int error = own_await(group->endpoint, has_ended, operation->context, deadline);
 
 	if (error == -ETIMEDOUT)
 		return spinet_fail(ETIMEDOUT, "the collective has not ended in time");
@@ -348,4 +364,9 @@ int spinet_group_wait(struct spinet_group *group, spinet_operation collective, i
 	return compound_take(group->endpoint, operation->context).status ?
 		       spinet_fail(EIO, "%s", group->failure.text) :
 		       0;
+}
+
+int spinet_group_wait(struct spinet_group *group, spinet_operation collective, int64_t timeout_ns)
+{
+	return collective_await(group, collective, deadline_after(timeout_ns));
 }

@@ -2,6 +2,7 @@
 /* A group's life, and the notices that tell of its end. */
 #include "group/group.h"
 
+#include <signal.h>
 #include <stdarg.h>
 #include <sys/param.h>
 
@@ -61,6 +62,23 @@ void group_lose(struct spinet_group *group, uint32_t rank, uint32_t status)
 					       spinet_status_text(status));
 }
 
+/* The service answers within seconds, so a signal can wait for that. */
+static int connect_undisturbed(struct spinet_endpoint *endpoint,
+			       const struct spin_address *addresses, uint32_t count,
+			       spinet_peer *peers, uint32_t *statuses)
+{
+	sigset_t all;
+	sigset_t before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+
+	const int failed = peers_connect(endpoint, addresses, count, peers, statuses);
+
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return failed;
+}
+
 int group_connect(struct spinet_group *group, const uint32_t *ranks, uint32_t count)
 {
 	AUTO_FREE struct spin_address *addresses = calloc(count + 1, sizeof(*addresses));
@@ -72,7 +90,7 @@ int group_connect(struct spinet_group *group, const uint32_t *ranks, uint32_t co
 	for (uint32_t i = 0; i < count; i++)
 		addresses[i] = group->roster->members[ranks[i]].address;
 
-	const int failed = peers_connect(group->endpoint, addresses, count, peers, statuses);
+	const int failed = connect_undisturbed(group->endpoint, addresses, count, peers, statuses);
 
 	for (uint32_t i = 0; i < count && failed >= 0; i++) {
 		group->peers[ranks[i]] = peers[i];

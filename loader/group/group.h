@@ -63,6 +63,7 @@ struct spinet_group {
 
 	uint64_t oldest; /* the first that has not ended, or `next` */
 	uint64_t next;
+	uint32_t most_waiting; /* plan_most_waiting() of all that have not ended */
 	struct collective *collectives[SPINET_MAX_COLLECTIVES];
 };
 
@@ -142,6 +143,9 @@ struct prelude {
 /* Needs the plan's `call`, `source` and `target`. */
 spinet_operation collective_start(struct spinet_group *group, struct plan *plan,
 				  struct prelude prelude, void *context);
+
+/* spinet_group_wait(), with a deadline. */
+int collective_await(struct spinet_group *group, spinet_operation collective, uint64_t deadline);
 
 /* Cancels the steps of those that must fail, and says whether any earlier one is still going on. */
 bool collectives_cancel(struct spinet_group *group);

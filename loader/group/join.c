@@ -225,15 +225,12 @@ static void exchange_rosters(struct join *join)
 		if (!join->listening.id && (group_is_broken(group) || find_missing(join, false)))
 			listen_to_all(join);
 
-		const int error = own_await(group->endpoint, has_news, join,
-					    group_is_broken(group) ? farewell : join->deadline);
-
-		if (error && group_is_broken(group))
-			break;
-		if (error == -ETIMEDOUT)
+		if (!group_await(group, has_news, join,
+				 group_is_broken(group) ? farewell : join->deadline)) {
+			if (group_is_broken(group) || endpoint_is_gone(group->endpoint))
+				break;
 			give_up(join, find_missing(join, true)->rank);
-		else
-			check(join, error);
+		}
 		take_news(join);
 	}
 	errand_stop(&join->listening);
@@ -248,11 +245,12 @@ static void exchange_rosters(struct join *join)
 static bool complete(struct join *join, spinet_operation collective)
 {
 	struct spinet_group *group = join->group;
-	const uint64_t left = join->deadline - MIN(join->deadline, now_ns());
-	int error = spinet_group_wait(group, collective,
-				      join->deadline == UINT64_MAX ? SPINET_FOREVER :
-								     (int64_t)(left + LINGER_NS));
+	const uint64_t deadline = MIN(MAX(join->deadline, now_ns()), UINT64_MAX - LINGER_NS);
+	int error;
 
+	do {
+		error = collective_await(group, collective, deadline + LINGER_NS);
+	} while (error == -EINTR);
 	if (error == -ETIMEDOUT)
 		group_break(group, 0, SPINET_PEER_SILENT, group->roster->rank,
 			    "not all members have joined in time");

@@ -95,6 +95,28 @@ bool plan_needs_operands(const struct plan *plan)
 	return family.child_count || !family.has_parent;
 }
 
+static uint32_t most_data_waiting(const struct plan *plan)
+{
+	if (plan->call.kind == CALL_GATHER)
+		return plan->size - 1;
+	if (plan->call.kind == CALL_SCATTER)
+		return 1;
+	if (plan->call.kind == CALL_ALLGATHER)
+		return 2 * (32 - (uint32_t)__builtin_clz(plan->size));
+
+	const struct way way = way_of(plan);
+
+	return (uint32_t)howmany(plan->call.length, way.chunk) *
+	       (is_reduction(plan) ? way.radix : 1);
+}
+
+uint32_t plan_most_waiting(const struct plan *plan)
+{
+	const uint32_t children = MIN(plan->size - 1, ROLL_RADIX);
+
+	return is_short(plan) ? children : 2 * children + most_data_waiting(plan);
+}
+
 /* ---- Short data, with the roll call ---- */
 
 /* What goes between `rank` and its parent: only the members above the root have or need its data.

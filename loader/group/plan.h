@@ -55,6 +55,9 @@ struct plan {
 /* Whether this member's part of a reduction begins with its operands at `target`. */
 bool plan_needs_operands(const struct plan *plan);
 
+/* A bound on the messages that can reach one member before it calls. All members find the same. */
+uint32_t plan_most_waiting(const struct plan *plan);
+
 /* Returns false if there is no memory for the steps. */
 bool plan_make(struct plan *plan);
 

@@ -1,5 +1,6 @@
 /* What collectives give, and that the nodes carry them out by themselves. */
 #include <libgen.h>
+#include <signal.h>
 
 #include "oracle/collectives/cases.h"
 #include "support/command.h"
@@ -186,10 +187,60 @@ static void check_many_at_once(void)
 	team_close(team);
 }
 
+/*
+ * The others start all that they may before rank 0 takes one at a time. Rank 1 comes late, so what
+ * it has to say of the first gather is behind its blocks for all the others.
+ */
+static void check_slow_root(void)
+{
+	static const uint32_t order[] = { 2, 3, 4, 5, 6, 7, 8, 1, 9, 10 };
+	const struct call gather = { CALL_GATHER, 0, .length = 8 };
+	struct team *team = team_open(1 + ARRAY_SIZE(order), HOSTS, KIB);
+	struct teammate *root = team->mates;
+	uint32_t fewest = SPINET_MAX_COLLECTIVES;
+
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
+		struct teammate *mate = &team->mates[order[i]];
+		uint32_t count = 0;
+
+		fill_words(mate, 8, order[i]);
+		while (mate_call(mate, &gather) > 0)
+			count++;
+		fewest = count < fewest ? count : fewest;
+	}
+	assert_in_range(fewest, 16, SPINET_MAX_COLLECTIVES);
+	for (uint32_t round = 0; round < fewest; round++) {
+		memset(root->output, 0, KIB);
+		assert_succeeds(
+			spinet_group_wait(root->group, mate_call(root, &gather), PATIENCE_NS));
+		for (uint32_t rank = 1; rank < team->size; rank++)
+			assert_int_equal(((uint64_t *)root->output)[rank], rank);
+	}
+	team_close(team);
+}
+
+static void ignore_signal(int number)
+{
+	(void)number;
+}
+
+/* As under a sampling profiler. */
+static void check_joining_under_signals(void)
+{
+	const struct sigaction action = { .sa_handler = ignore_signal };
+	struct team *team = team_gather(HOSTS, HOSTS, 8);
+	struct sigaction before;
+
+	assert_int_equal(sigaction(SIGURG, &action, &before), 0);
+	team->signal = SIGURG;
+	team_join(team);
+	assert_int_equal(sigaction(SIGURG, &before, NULL), 0);
+	team_close(team);
+}
+
 #define GROUPS 20
 
-/* Each member takes the groups in an order of its own, and every other group has the ranks
- * reversed. */
+/* Each member takes the groups in an order of its own. Every other one has the ranks reversed. */
 static void check_many_groups(void)
 {
 	struct team *team = team_gather(HOSTS, HOSTS, ROOM);
@@ -291,6 +342,8 @@ TEST(test_collectives_on_a_clean_network)
 	check_in_place();
 	check_alone();
 	check_many_at_once();
+	check_slow_root();
+	check_joining_under_signals();
 	check_many_groups();
 	check_beside_own_traffic();
 	check_example();

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 
 #include "support/command.h"
 
@@ -71,8 +72,15 @@ void team_try_to_join(struct team *team)
 		if (mate->endpoint && mate->list)
 			assert_int_equal(pthread_create(&threads[count++], NULL, join, mate), 0);
 	}
-	while (count)
-		pthread_join(threads[--count], NULL);
+	while (count--) {
+		while (team->signal && pthread_tryjoin_np(threads[count], NULL) == EBUSY) {
+			for (size_t i = 0; i <= count; i++)
+				pthread_kill(threads[i], team->signal);
+			usleep(100);
+		}
+		if (!team->signal)
+			pthread_join(threads[count], NULL);
+	}
 }
 
 void team_join(struct team *team)

@@ -28,6 +28,7 @@ struct teammate {
 
 struct team {
 	uint32_t size;
+	int signal; /* if not 0, members get it again and again while they join */
 	const char *addresses[TEAM_MOST];
 	struct teammate mates[TEAM_MOST];
 };
