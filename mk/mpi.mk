@@ -9,7 +9,8 @@ MPI_CALL_SOURCES  := $(filter tools/mpi/library/%,$(PRELOAD_SOURCES))
 TRANSPORT_OBJECTS := $(call objects,$(filter tools/mpi/transport/%,$(PRELOAD_SOURCES)))
 
 # $(call mpi_words,MPI,PATTERNS): those words of what its compiler would run.
-mpi_words = $(filter $2,$(shell mpicc.$1 -show))
+# Open MPI warns of a host with no network.
+mpi_words = $(filter $2,$(shell mpicc.$1 -show 2>/dev/null))
 
 # Neither the compiler nor the linter should judge MPI's own header.
 mpi_includes = $(patsubst -I%,-isystem%,$(call mpi_words,$1,-I%))

@@ -8,6 +8,7 @@
 
 #include <cmocka.h>
 
+#include "bench/ceiling.h"
 #include "bench/pktgen/stamper.h"
 #include "support/lab_probe.h"
 #include "support/verifier_cost.h"
@@ -35,10 +36,12 @@ static void test_switch(void **state)
 
 	IN_HOST const int previous = lab_enter(&lab, 0);
 	AUTO_OBJECT struct bpf_object *bare = programs_load_bare();
+	AUTO_OBJECT struct bpf_object *loop = ceiling_load();
 	SCOPED(stamper_detach) struct stamper stamper = {};
 
 	assert_true(previous >= 0);
 	assert_non_null(bare);
+	assert_non_null(loop);
 	assert_int_equal(stamper_attach(&stamper, LAB_INTERFACE), 0);
 	assert_verifier_costs("tools", "lab_switch");
 }

@@ -169,7 +169,7 @@ TEST(test_make_install)
 	"objdump -p /usr/bin/spinet /usr/lib/*/libspinet.so.0 |"                            \
 	"awk '$1 == \"NEEDED\" { print $2 }' | sort -u | while read -r library; do"         \
 	"  package=$(dpkg-query -S \"*/$(cc -print-multiarch)/$library\" | cut -d : -f 1);" \
-	"  [[ $depends == *\" $package \"* ]] || echo \"$library\";"                        \
+	"  [[ $depends == *\" $package\"[\\ ,]* ]] || echo \"$library\";"                   \
 	"done"
 
 TEST(test_the_package)

@@ -255,7 +255,7 @@ TEST(test_completion_of_values)
 		{ "spinet send n1:7000 e", "early.c even.txt" },
 		{ "spinet send n1 even.txt ", "" },
 		{ "spinet recv -- -", "" },
-		{ "spinet directory set 1 ", "forward recycle store" },
+		{ "spinet directory set 1 ", "forward recycle reply store" },
 		{ "spinet lab exec --lab=x n0 spinet sta", "state status" },
 		{ "spinet lab exec n0 -- spinet send --ta", "--tag" },
 	};

@@ -15,8 +15,9 @@ static const struct {
 	const char *reference;
 } expected[] = {
 	{ "order", 4, 3, "corosync", NULL },
-	{ "latency", 2, 4, "udp-blocking", NULL },
-	{ "bulk", 2, 2, "tcp", "tcp-tso" },
+	{ "latency", 2, 4, "af-xdp", "bare-echo" },
+	{ "bulk", 2, 2, "tcp", "bare-loop" },
+	{ "cores", 1, 0, NULL, "one-connection" },
 	{ "unpack", 3, 3, "tcp", "tcp-tso" },
 	{ "overlap", 4, 2, NULL, "tcp-queued" },
 	{ "broadcast", 2, 2, "tcp", "tcp-tso" },
@@ -97,6 +98,26 @@ TEST(test_text_has_only_what_was_named)
 	assert_null(strstr(output, "latency"));
 }
 
+TEST(test_the_report_has_what_was_printed)
+{
+	AUTO_JSON json_t *printed =
+		parse_json(spinet_ok(NO_HOST, "bench", "bulk", "cores", "--quick", "--rounds", "1",
+				     "--json", "--report", "out"));
+	AUTO_JSON json_t *written = parse_json(run_ok(NO_HOST, "cat", "out/rows.json"));
+	const char *tables = run_ok(NO_HOST, "cat", "out/report.md");
+	const double ceiling = json_number_value(member_at(printed, "0 references bare-loop"));
+
+	assert_true(json_equal(printed, written));
+	assert_contains(tables, word("| bare-loop | %.2f |", ceiling));
+	assert_contains(tables, "- aim: median at least 1.7x one-connection");
+	assert_contains(tables, "(cores.svg)");
+	assert_contains(run_ok(NO_HOST, "xmllint", "out/bulk.svg", "out/cores.svg"),
+			word(">%.2f<", ceiling));
+	assert_contains(
+		command_expect(start_spinet(NO_HOST, "bench", "--report", "out/rows.json"), 1),
+		"cannot write a report");
+}
+
 TEST(test_wrong_calls)
 {
 	assert_contains(command_expect(start_spinet(NO_HOST, "bench", "latnecy"), 2), "latency");
@@ -119,6 +140,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		BED_TEST(test_every_benchmark_gives_its_rows),
 		BED_TEST(test_text_has_only_what_was_named),
+		BED_TEST(test_the_report_has_what_was_printed),
 		BED_TEST(test_wrong_calls),
 		BED_TEST(test_a_signal_leaves_no_lab),
 	};

@@ -1,4 +1,5 @@
 /* Sums into a remote array, beside a put of the same bytes. */
+#include "bench/ceiling.h"
 #include "bench/duel.h"
 #include "bench/operands.h"
 
@@ -64,6 +65,10 @@ static int run(const struct bench *bench)
 	if (duel_open(&duel, bench, OPERANDS_LENGTH) < 0 || duel_expose(&duel, OPERANDS_LENGTH) < 0)
 		return -1;
 	contest_add_spinet(&duel.contest, duel.lab, spinet_turn);
+	for (enum access access = 0; access < ACCESSES; access++)
+		if (ceiling_add(&duel.contest, bench, access,
+				(struct errand){ ERRAND_GBPS, 1, OPERANDS_LENGTH }) < 0)
+			return -1;
 	if (duel_run(&duel, TRAFFIC_LONG) < 0)
 		return -1;
 	for (enum access access = 0; access < ACCESSES; access++) {

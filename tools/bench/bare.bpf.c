@@ -1,24 +1,10 @@
 /* XDP programs with no spinet in them, to compare with. */
-#include <linux/bpf.h>
-#include <linux/if_ether.h>
-#include <linux/in.h>
-#include <linux/ip.h>
-#include <linux/ipv6.h>
-#include <linux/udp.h>
-#include <stdint.h>
-
-#include <bpf/bpf_endian.h>
-#include <bpf/bpf_helpers.h>
-
+#include "bare.h"
 #include "course.h"
+#include "mirror.h"
 
 #define IPV4_FRAGMENTED 0x3fff
 #define VLAN_TAG_SIZE	4
-
-/* NOLINTBEGIN(performance-no-int-to-ptr) */
-#define START_OF(frame) ((void *)(uintptr_t)(frame)->data)
-#define END_OF(frame)	((void *)(uintptr_t)(frame)->data_end)
-/* NOLINTEND(performance-no-int-to-ptr) */
 
 SEC("xdp") int bare_pass(struct xdp_md *frame __attribute__((unused)))
 {
@@ -59,6 +45,41 @@ SEC("xdp") int bare_parse(struct xdp_md *frame)
 	const struct udphdr *udp = find_udp(frame);
 
 	return udp && (const void *)(udp + 1) <= END_OF(frame) && udp->dest ? XDP_PASS : XDP_DROP;
+}
+
+static __always_inline struct mirrored *find_request(const struct xdp_md *frame)
+{
+	struct mirrored *headers = START_OF(frame);
+
+	if ((void *)(headers + 1) > END_OF(frame))
+		return NULL;
+	return headers->ethertype == bpf_htons(ETH_P_IP) && headers->protocol == IPPROTO_UDP ?
+		       headers :
+		       NULL;
+}
+
+/* Answers every datagram. It checks no sum, address or port. */
+SEC("xdp") int bare_echo(struct xdp_md *frame)
+{
+	struct mirrored *headers = find_request(frame);
+
+	if (!headers)
+		return XDP_PASS;
+	mirror(headers);
+	return XDP_TX;
+}
+
+struct {
+	__uint(type, BPF_MAP_TYPE_XSKMAP);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, uint32_t);
+} sockets SEC(".maps");
+
+/* Gives every datagram to an AF_XDP socket. */
+SEC("xdp") int bare_divert(struct xdp_md *frame)
+{
+	return find_request(frame) ? (int)bpf_redirect_map(&sockets, 0, XDP_DROP) : XDP_PASS;
 }
 
 struct {

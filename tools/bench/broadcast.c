@@ -1,5 +1,6 @@
 /* One message to eight hosts, down a tree. */
 #include "bench/application.h"
+#include "bench/ceiling.h"
 #include "bench/content.h"
 #include "bench/relay.h"
 #include "bench/row.h"
@@ -131,7 +132,9 @@ static int run_size(const struct bench *bench, struct cluster *cluster, const st
 	contest_add_spinet(&contest, cluster->lab, spinet_turn);
 	for (tcp.placement = ONE_CORE; tcp.placement <= THREADED; tcp.placement++)
 		tcp_add_contenders(&contest, &cluster->tcp_labs, &tcp, "");
-	if (contest_run(&contest, bench, cluster) < 0)
+	if (ceiling_add(&contest, bench, 0,
+			(struct errand){ ERRAND_US, RELAY_RECEIVERS, size->length }) < 0 ||
+	    contest_run(&contest, bench, cluster) < 0)
 		return -1;
 	return row_report(bench, &size->row, &contest);
 }

@@ -1,4 +1,5 @@
 /* One large message: its rate, and the CPU time that it costs. */
+#include "bench/ceiling.h"
 #include "bench/pair.h"
 #include "bench/row.h"
 
@@ -10,6 +11,7 @@ static const struct row rate = {
 	.higher_is_better = true,
 	.series = PAIR_RATE,
 	.floors = { { STATISTIC_MEDIAN, TCP_PEER, 1 } },
+	.aims = { { STATISTIC_MEDIAN, TCP_PEER, 2 }, { STATISTIC_MEDIAN, CEILING, 0.75 } },
 };
 
 static const struct row efficiency = {
@@ -18,6 +20,7 @@ static const struct row efficiency = {
 	.higher_is_better = true,
 	.series = PAIR_EFFICIENCY,
 	.floors = { { STATISTIC_MEDIAN, TCP_PEER, 1.5 } },
+	.aims = { { STATISTIC_MEDIAN, TCP_PEER, 3 } },
 };
 
 static int run(const struct bench *bench)
@@ -36,7 +39,11 @@ static int run(const struct bench *bench)
 		return -1;
 	pair_add_spinet(&contest, &pair);
 	pair_add_tcp(&contest, &pair, 0, "");
-	if (contest_run(&contest, bench, &pair) < 0 || row_report(bench, &rate, &contest) < 0)
+	if (ceiling_add(&contest, bench, PAIR_RATE, (struct errand){ ERRAND_GBPS, 1, LENGTH }) <
+		    0 ||
+	    ceiling_add(&contest, bench, PAIR_EFFICIENCY,
+			(struct errand){ ERRAND_GB_FOR_A_CPU_SECOND, 1, LENGTH }) < 0 ||
+	    contest_run(&contest, bench, &pair) < 0 || row_report(bench, &rate, &contest) < 0)
 		return -1;
 	return row_report(bench, &efficiency, &contest);
 }

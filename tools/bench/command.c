@@ -1,5 +1,6 @@
 /* spinet bench */
 #include "bench/pktgen/options.h"
+#include "bench/report.h"
 #include "bench/supervise.h"
 #include "bench/table.h"
 
@@ -11,6 +12,7 @@
 #define BENCHMARKS(X) \
 	X(latency) \
 	X(bulk) \
+	X(cores) \
 	X(unpack) \
 	X(overlap) \
 	X(broadcast) \
@@ -53,6 +55,7 @@ struct settings {
 	uint32_t rounds; /* 0 if not given */
 	bool quick;
 	bool json;
+	const char *report;
 	const char *timeline;
 	struct pktgen_options pktgen;
 };
@@ -71,6 +74,8 @@ static const struct cli_option options[] = {
 		   "give each contender N turns (default 7, or 2 with --quick)"),
 	CLI_FLAG(struct settings, quick, "quick", "take shorter turns, and fewer cases"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
+	CLI_OPTION(struct settings, report, text, "report", "DIR",
+		   "also write the tables, plots and JSON to this folder"),
 	CLI_OPTION(struct settings, timeline, text, "timeline", "FILE",
 		   "draw the timeline of jobs there, as SVG"),
 	PKTGEN_OPTIONS(struct settings, pktgen),
@@ -129,10 +134,14 @@ static int run(const void *parsed, const struct cli_list *names)
 	if (geteuid() != 0)
 		return cli_fail(
 			"benchmarks make labs and load programs, which needs root; use sudo");
+	if (settings->report && report_prepare(settings->report) < 0)
+		return CLI_FAILURE;
 
 	for (size_t i = 0; i < ARRAY_SIZE(benchmarks); i++)
 		if (is_wanted(benchmarks[i], names) && run_one(benchmarks[i], settings, rows) < 0)
 			status = CLI_FAILURE;
+	if (settings->report && report_write(settings->report, rows) < 0)
+		status = CLI_FAILURE;
 
 	if (settings->json)
 		return cli_print_json(take_pointer(&rows)) == CLI_SUCCESS ? status : CLI_FAILURE;

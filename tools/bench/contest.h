@@ -7,7 +7,7 @@
 #include "bench/statistics.h"
 #include "lab/lab.h"
 
-#define CONTEST_MOST_CONTENDERS 32
+#define CONTEST_MOST_CONTENDERS 40
 #define CONTEST_MOST_SERIES	12
 
 #define CONTEST_SPINET "spinet"
@@ -16,6 +16,18 @@ enum role {
 	ROLE_SPINET,
 	ROLE_PEER,	/* a fair one */
 	ROLE_REFERENCE, /* a ceiling, or a peer in a setting that no wire carries */
+};
+
+/* What the bare loop does in place of one sample of a series. */
+struct errand {
+	enum {
+		ERRAND_US,
+		ERRAND_GBPS, /* of one message's bytes */
+		ERRAND_THOUSANDS_A_SECOND,
+		ERRAND_GB_FOR_A_CPU_SECOND,
+	} unit;
+	uint32_t messages; /* one for each link that a message crosses */
+	uint64_t length;
 };
 
 struct contender;
@@ -35,7 +47,8 @@ struct contender {
 	uint32_t socket_buffer; /* bytes; 0 leaves it to the kernel's tuning */
 	const char *congestion; /* TCP's; NULL for CUBIC where there is one */
 	uint32_t method;	/* the benchmark's own choices */
-	char setting[80];	/* all that in words */
+	struct errand errands[CONTEST_MOST_SERIES];
+	char setting[80]; /* all that in words */
 
 	struct samples series[CONTEST_MOST_SERIES]; /* one for each quantity that it measures */
 };
@@ -50,7 +63,8 @@ struct contest {
 void contest_add(struct contest *contest, const struct contender *contender, const char *format,
 		 ...) __attribute__((format(printf, 3, 4)));
 
-/* Adds spinet on one core, and with threaded NAPI. */
+/* Add a contender, or spinet, on one core and with threaded NAPI. */
+void contest_add_both_ways(struct contest *contest, const struct contender *contender);
 void contest_add_spinet(struct contest *contest, const struct lab *lab, contest_turn *turn);
 
 /* Gives each contender a turn in each round. The calling thread is its party 0. */

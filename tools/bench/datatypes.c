@@ -1,6 +1,7 @@
 /* A contiguous message into each of the applications' datatypes. */
 #include <math.h>
 
+#include "bench/ceiling.h"
 #include "bench/content.h"
 #include "bench/duel.h"
 #include "bench/shapes.h"
@@ -193,6 +194,7 @@ static int report_means(struct duel *duel)
 	}
 	if (faster > 0) {
 		row.floors[0] = (struct floor){ STATISTIC_MEDIAN, FASTER, 1.5 };
+		row.aims[0] = (struct floor){ STATISTIC_MEDIAN, FASTER, 3 };
 		if (add_mean(&means, FASTER, ROLE_PEER, faster) < 0)
 			return -1;
 	}
@@ -207,6 +209,12 @@ static int run(const struct bench *bench)
 		return -1;
 	content_fill(duel.origin.buffer, SHAPE_MOST_LENGTH);
 	contest_add_spinet(&duel.contest, duel.lab, spinet_turn);
+	for (uint32_t i = 0; i < SHAPES; i++)
+		if (is_run(bench, i) &&
+		    ceiling_add(&duel.contest, bench, i,
+				(struct errand){ ERRAND_GBPS, 1, application_shapes[i].length }) <
+			    0)
+			return -1;
 	if (duel_run(&duel, TRAFFIC_LONG) < 0)
 		return -1;
 	for (uint32_t i = 0; i < SHAPES; i++) {

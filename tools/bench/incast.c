@@ -22,13 +22,11 @@ static const struct path paths[] = {
 };
 
 static const struct row rows[] = {
-	{ "sum over one sender's rate",
-	  "%",
-	  true,
-	  SERIES_KEPT,
-	  { { STATISTIC_MEDIAN, NULL, 80 } } },
-	{ "Jain's index", "index", true, SERIES_FAIRNESS, { { STATISTIC_MEDIAN, NULL, 0.95 } } },
-	{ "sum", "Gb/s", true, SERIES_SUM, {} },
+	{ "sum over one sender's rate", "%", true, SERIES_KEPT,
+	  .floors = { { STATISTIC_MEDIAN, NULL, 80 } } },
+	{ "Jain's index", "index", true, SERIES_FAIRNESS,
+	  .floors = { { STATISTIC_MEDIAN, NULL, 0.95 } } },
+	{ "sum", "Gb/s", true, .series = SERIES_SUM },
 };
 
 struct crowd {

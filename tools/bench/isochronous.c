@@ -202,11 +202,8 @@ static int turn(struct contender *contender, void *shared)
 static int run(const struct bench *bench)
 {
 	static const struct row rows[] = {
-		{ "bytes that arrive, of those sent",
-		  "%",
-		  true,
-		  BYTES_ARRIVED,
-		  { { STATISTIC_MEDIAN, NULL, 100 } } },
+		{ "bytes that arrive, of those sent", "%", true, BYTES_ARRIVED,
+		  .floors = { { STATISTIC_MEDIAN, NULL, 100 } } },
 		{ .title = "cycles on time",
 		  .unit = "%",
 		  .higher_is_better = true,

@@ -162,11 +162,8 @@ static bool can_run(struct experiment *experiment)
 static int run(const struct bench *bench)
 {
 	static const struct row rows[] = {
-		{ "slots running a job (the paper: 81 to 86%)",
-		  "%",
-		  true,
-		  SERIES_RUNNING,
-		  { { STATISTIC_MEDIAN, NULL, 90 } } },
+		{ "slots running a job (the paper: 81 to 86%)", "%", true, SERIES_RUNNING,
+		  .floors = { { STATISTIC_MEDIAN, NULL, 90 } } },
 		{ "slots searching, without stage-in", "%", true, .series = SERIES_SEARCHING },
 	};
 	struct experiment experiment = {

@@ -31,11 +31,15 @@ static int unload_client(const struct lab *lab)
 static int adjust_hosts(const struct lab *lab, enum network network,
 			const struct lab_config *config)
 {
+	/* XDP needs checksums to be finished, as a wire has them. GRO lets a host take its frames.
+	 */
+	const bool has_xdp =
+		network == NETWORK_BARE || network == NETWORK_LOOP || lab_is_impaired(config);
 	const struct lab_offloads offloads = {
 		.tso = network == NETWORK_TSO,
 		.gso = true,
 		.gro = network != NETWORK_TSO,
-		.tx = !lab_is_impaired(config),
+		.tx = !has_xdp,
 	};
 
 	if (network == NETWORK_NODES || config->fabric)
@@ -61,6 +65,7 @@ const struct lab *labs_make_path(const struct bench *bench, enum network network
 		.faults = path->faults,
 		.link = path->link,
 		.slots = path->slots,
+		.queues = path->queues,
 		.engine = has_nodes		    ? "native" :
 			  network == NETWORK_SOCKET ? "socket" :
 						      NULL,

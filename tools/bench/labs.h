@@ -14,13 +14,16 @@ enum network {
 	NETWORK_WIRE,	/* no XDP; wire-sized packets, with GSO and GRO; a Linux bridge */
 	NETWORK_TSO,	/* the same with veth's default offloads, and so 64 KiB packets */
 	NETWORK_SOCKET, /* NETWORK_WIRE, with a node of the socket engine on every host */
+	NETWORK_BARE,	/* a pair with no node, for XDP programs of the benchmark's own */
+	NETWORK_LOOP,	/* another, which ceiling.c keeps */
 	NETWORKS,
 };
 
 /* Returns NULL if it fails. The lab lasts until the benchmark ends or makes another of its kind. */
 const struct lab *labs_make(const struct bench *bench, enum network network, uint32_t hosts);
 
-/* The same, with the hosts or the fabric, the faults, the link and the slots of `path`. */
+/* The same, with the hosts or the fabric, the faults, the link, the queues and the slots of `path`.
+ */
 const struct lab *labs_make_path(const struct bench *bench, enum network network,
 				 const struct lab_config *path);
 

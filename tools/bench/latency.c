@@ -1,18 +1,19 @@
-/* Round trips of 64 bytes, one at a time. */
+/* Round trips of a short datagram, and of a reliable word, one at a time. */
 #include <stdatomic.h>
 #include <sys/socket.h>
 
-#include "bench/application.h"
+#include "bench/ceiling.h"
 #include "bench/content.h"
-#include "bench/programs.h"
-#include "bench/row.h"
-#include "bench/tcp.h"
+#include "bench/duel.h"
+#include "bench/xsk_echo.h"
 
 #define LENGTH	  64
 #define ECHO_PORT 7
 
-#define SPINNING "udp-spinning"
-#define BLOCKING "udp-blocking"
+#define SPINNING    "udp-spinning"
+#define BLOCKING    "udp-blocking"
+#define BARE_ECHO   "bare-echo"
+#define AF_XDP_ECHO "af-xdp"
 
 /* A turn ends at whichever comes first: a poor setting may cost a time slice for each trip. */
 #define TURN_TRIPS 5000
@@ -23,12 +24,14 @@
 enum {
 	CLIENT_SLEEPS = 1,
 	SERVER_SLEEPS = 2,
+	SERVER_DRIVES_NAPI = 4,
 };
 
 struct client {
 	int (*trip)(struct client *client, uint64_t *took_ns);
 	uint8_t *request;
 	uint8_t *answer;
+	uint32_t length;
 	bool sleeps;
 	int fd;				 /* either a socket, */
 	struct application *application; /* or an endpoint */
@@ -48,11 +51,13 @@ static const struct row flow_row = {
 		    { STATISTIC_MEDIAN, BLOCKING, 0.45 },
 		    { STATISTIC_P99, SPINNING, 0.5 },
 		    { STATISTIC_P99, BLOCKING, 0.5 } },
+	.aims = { { STATISTIC_MEDIAN, BARE_ECHO, 1.1 } },
 };
 
-static const struct row message_row = {
-	.title = "64 B reliable round trip from an endpoint",
-	.unit = "us",
+/* The servers with no node, which take turns on one lab. */
+struct rivals {
+	struct bpf_object *bare;
+	struct xsk_echo xsk;
 };
 
 static int socket_trip(struct client *client, uint64_t *took_ns)
@@ -79,10 +84,10 @@ static int endpoint_trip(struct client *client, uint64_t *took_ns)
 	struct spinet_endpoint *endpoint = application->endpoint;
 	uint64_t start_ns;
 
-	if (spinet_receive(endpoint, client->answer, LENGTH, NULL) < 0)
+	if (spinet_receive(endpoint, client->answer, client->length, NULL) < 0)
 		return application_check(application, -1, "post a receive");
 	start_ns = now_ns();
-	if (spinet_send(endpoint, client->peer, client->request, LENGTH, NULL) < 0)
+	if (spinet_send(endpoint, client->peer, client->request, client->length, NULL) < 0)
 		return application_check(application, -1, "send");
 	if (application_await(application, SPINET_EVENT_RECEIVED, WAIT_POLLING) < 0)
 		return -1;
@@ -101,7 +106,7 @@ static int make_trips(struct client *client, uint32_t most, struct samples *samp
 
 		memcpy(client->request, &done, sizeof(done));
 		if (client->trip(client, &took_ns) < 0 ||
-		    content_check_and_clear(client->answer, client->request, LENGTH) < 0 ||
+		    content_check_and_clear(client->answer, client->request, client->length) < 0 ||
 		    (samples && samples_add(samples, (double)took_ns / 1000) < 0))
 			return -1;
 	} while (++done < most && now_ns() < deadline_ns);
@@ -110,7 +115,7 @@ static int make_trips(struct client *client, uint32_t most, struct samples *samp
 
 static int run_client(struct client *client, struct contender *contender)
 {
-	content_fill(client->request, LENGTH);
+	content_fill(client->request, client->length);
 	if (make_trips(client, WARM_UPS, NULL) < 0)
 		return -1;
 	return make_trips(client, TURN_TRIPS, &contender->series[0]);
@@ -124,6 +129,7 @@ static int run_socket_client(struct contender *contender, const struct sockaddr_
 		.trip = socket_trip,
 		.request = bytes[0],
 		.answer = bytes[1],
+		.length = LENGTH,
 		.sleeps = contender->method & CLIENT_SLEEPS,
 		.fd = fd,
 	};
@@ -194,9 +200,47 @@ static int flow_turn(struct contender *contender, void *shared)
 	return run_socket_client(contender, &address);
 }
 
+static int bare_turn(struct contender *contender, void *shared)
+{
+	const struct rivals *rivals = shared;
+
+	if (programs_hook(contender->lab, 1, rivals->bare, "bare_echo") < 0)
+		return -1;
+	return flow_turn(contender, shared);
+}
+
+static int xsk_turn(struct contender *contender, void *shared)
+{
+	struct rivals *rivals = shared;
+	struct task task = {
+		.work = xsk_echo_serve, .argument = &rivals->xsk, .placement = TWO_CORES, .party = 1
+	};
+
+	rivals->xsk.drives_napi = contender->method & SERVER_DRIVES_NAPI;
+	atomic_store(&rivals->xsk.stop, false);
+	if (programs_hook(contender->lab, 1, rivals->bare, "bare_divert") < 0 ||
+	    task_start(&task) < 0)
+		return -1;
+
+	const int error = flow_turn(contender, shared);
+
+	atomic_store(&rivals->xsk.stop, true);
+	return task_join(&task) < 0 ? -1 : error;
+}
+
 static int endpoint_turn(struct contender *contender, void *shared)
 {
-	return run_client(shared, contender);
+	struct duel *duel = shared;
+	struct client client = {
+		.trip = endpoint_trip,
+		.request = duel->origin.buffer,
+		.answer = duel->origin.buffer + sizeof(uint64_t),
+		.length = sizeof(uint64_t),
+		.application = &duel->origin,
+		.peer = duel->peer,
+	};
+
+	return run_client(&client, contender);
 }
 
 static const char *client_text(uint32_t method)
@@ -245,50 +289,72 @@ static int attach_echo(const struct lab *lab, const struct spinet_attach_options
 	return programs_attach(lab, 1, "echo", echo, options);
 }
 
-static int run_flow(const struct bench *bench, const struct lab *lab, const struct tcp_labs *peers)
+static void close_rivals(struct rivals *rivals)
+{
+	xsk_echo_close(&rivals->xsk);
+	bpf_object__close(rivals->bare);
+}
+
+static int add_rivals(struct contest *contest, const struct bench *bench, struct rivals *rivals)
+{
+	const struct lab *lab = labs_make(bench, NETWORK_BARE, 2);
+	struct contender bare = { BARE_ECHO, ROLE_REFERENCE, bare_turn, .lab = lab };
+	struct contender xsk = { AF_XDP_ECHO, ROLE_PEER, xsk_turn, .lab = lab,
+				 .placement = TWO_CORES };
+
+	rivals->bare = lab ? programs_load_bare() : NULL;
+	if (!rivals->bare || xsk_echo_open(&rivals->xsk, lab, rivals->bare) < 0)
+		return -1;
+	for (bare.method = 0; bare.method <= CLIENT_SLEEPS; bare.method++)
+		contest_add(contest, &bare, "one core, %s", client_text(bare.method));
+	contest_add(contest, &xsk, "two cores, server polls its ring");
+	xsk.method = SERVER_DRIVES_NAPI;
+	contest_add(contest, &xsk, "two cores, server polls the device");
+	return 0;
+}
+
+static int run_flow(const struct bench *bench)
 {
 	SPINET_OPTIONS(spinet_attach_options, options, .udp_port = ECHO_PORT);
-	SCOPED(contest_free) struct contest contest = {};
+	const struct lab *lab = labs_make(bench, NETWORK_SERVER, 2);
 	struct contender echo = { .name = CONTEST_SPINET, .turn = flow_turn, .lab = lab };
+	SCOPED(contest_free) struct contest contest = {};
+	SCOPED(close_rivals) struct rivals rivals = {};
+	struct tcp_labs peers;
 
-	if (attach_echo(lab, &options) < 0)
+	if (!lab || tcp_make_labs(bench, 2, &peers) < 0 || attach_echo(lab, &options) < 0)
 		return -1;
 	for (echo.method = 0; echo.method <= CLIENT_SLEEPS; echo.method++)
 		contest_add(&contest, &echo, "one core, %s", client_text(echo.method));
-	add_servers(&contest, peers->wire, "GRO on");
-	add_servers(&contest, peers->tso, "GRO off");
-	return contest_run(&contest, bench, NULL) < 0 ? -1 : row_report(bench, &flow_row, &contest);
+	add_servers(&contest, peers.wire, "GRO on");
+	add_servers(&contest, peers.tso, "GRO off");
+	if (add_rivals(&contest, bench, &rivals) < 0 || contest_run(&contest, bench, &rivals) < 0)
+		return -1;
+	return row_report(bench, &flow_row, &contest);
 }
 
-static int run_message(const struct bench *bench, const struct lab *lab)
+static int run_message(const struct bench *bench)
 {
 	SPINET_OPTIONS(spinet_attach_options, options, .endpoint = "default");
 	const struct contender echo = { .name = CONTEST_SPINET, .turn = endpoint_turn };
-	SCOPED(application_close) struct application application = {};
-	SCOPED(contest_free) struct contest contest = {};
-	struct client client = { .trip = endpoint_trip, .application = &application };
+	struct row row = { .title = "8 B reliable round trip from an endpoint", .unit = "us" };
+	SCOPED(duel_close) struct duel duel = {};
 
-	if (attach_echo(lab, &options) < 0 ||
-	    application_open(&application, lab, 0, 2 * LENGTH) < 0 ||
-	    application_connect(&application, 1, &client.peer) < 0)
+	if (duel_open(&duel, bench, 2 * sizeof(uint64_t)) < 0 ||
+	    attach_echo(duel.lab, &options) < 0)
 		return -1;
-	client.request = application.buffer;
-	client.answer = application.buffer + LENGTH;
-	contest_add(&contest, &echo, "one core, client polls");
-	if (contest_run(&contest, bench, &client) < 0)
+	if (duel.has[LAB_OPENMPI])
+		row.aims[0] = (struct floor){ STATISTIC_MEDIAN, lab_mpi_name(LAB_OPENMPI), 0.5 };
+	contest_add(&duel.contest, &echo, "one core, client polls");
+	if (ceiling_add(&duel.contest, bench, 0, ERRAND_ROUND_TRIP) < 0 ||
+	    duel_run(&duel, TRAFFIC_SHORT) < 0)
 		return -1;
-	return row_report(bench, &message_row, &contest);
+	return duel_report(&duel, &row, 0);
 }
 
 static int run(const struct bench *bench)
 {
-	const struct lab *server = labs_make(bench, NETWORK_SERVER, 2);
-	const struct lab *nodes = server ? labs_make(bench, NETWORK_NODES, 2) : NULL;
-	struct tcp_labs peers;
-
-	if (!nodes || tcp_make_labs(bench, 2, &peers) < 0 || run_flow(bench, server, &peers) < 0)
-		return -1;
-	return run_message(bench, nodes);
+	return run_flow(bench) < 0 ? -1 : run_message(bench);
 }
 
 const struct benchmark latency_benchmark = { "latency", run };

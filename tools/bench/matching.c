@@ -1,4 +1,5 @@
 /* A short message whose receive is the only one, or the last of many. */
+#include "bench/ceiling.h"
 #include "bench/content.h"
 #include "bench/duel.h"
 
@@ -76,6 +77,9 @@ static int run(const struct bench *bench)
 	if (duel_open(&duel, bench, MATCHING_MOST * sizeof(uint64_t)) < 0)
 		return -1;
 	contest_add(&duel.contest, &spinet, "%s", machine_placement_text(spinet.placement));
+	for (enum matching_series series = 0; series < MATCHING_SERIES; series++)
+		if (ceiling_add(&duel.contest, bench, series, ERRAND_ROUND_TRIP) < 0)
+			return -1;
 	if (duel_run(&duel, TRAFFIC_SHORT) < 0 || duel_report(&duel, &one, 0) < 0)
 		return -1;
 	return duel_report_against(&duel, &many, &alone);

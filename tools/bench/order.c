@@ -177,13 +177,11 @@ static int add_corosync(struct contest *contest, struct field *field)
 static int report(const struct field *field, struct contest *contest, bool has_floors)
 {
 	static const struct row rows[] = {
-		{ "until all have it",
-		  "us",
-		  false,
-		  SERIES_LATENCY,
-		  { { STATISTIC_MEDIAN, COROSYNC, 0.5 } } },
-		{ "all sending", "k/s", true, SERIES_RATE, { { STATISTIC_MEDIAN, COROSYNC, 2 } } },
-		{ "CPU time for each", "us", false, SERIES_CPU, {} },
+		{ "until all have it", "us", false, SERIES_LATENCY,
+		  .floors = { { STATISTIC_MEDIAN, COROSYNC, 0.5 } } },
+		{ "all sending", "k/s", true, SERIES_RATE,
+		  .floors = { { STATISTIC_MEDIAN, COROSYNC, 2 } } },
+		{ "CPU time for each", "us", false, .series = SERIES_CPU },
 	};
 	char title[64];
 

@@ -1,8 +1,8 @@
 #include "bench/programs.h"
 
-#include "bench/labs.h"
-
 #include <limits.h>
+#include <linux/if_link.h>
+#include <net/if.h>
 #include <sys/mman.h>
 
 #include "internal/incbin.h"
@@ -32,15 +32,33 @@ int programs_fd(const struct bpf_object *object, const char *name)
 	return bpf_program__fd(bpf_object__find_program_by_name(object, name));
 }
 
-void *programs_variables(const struct bpf_object *object, size_t size)
+int programs_hook(const struct lab *lab, uint32_t host, const struct bpf_object *object,
+		  const char *name)
 {
-	void *variables = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
-			       bpf_object__find_map_fd_by_name(object, ".bss"), 0);
+	IN_HOST const int previous = lab_enter(lab, host);
 
-	if (variables != MAP_FAILED)
-		return variables;
+	if (previous < 0)
+		return previous;
+	if (bpf_xdp_attach((int)if_nametoindex(LAB_INTERFACE), programs_fd(object, name),
+			   XDP_FLAGS_DRV_MODE, NULL) < 0)
+		return bench_fail_errno("n%u: cannot attach %s", host, name);
+	return 0;
+}
+
+void *programs_map(const struct bpf_object *object, const char *name, size_t size)
+{
+	void *values = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_object__find_map_fd_by_name(object, name), 0);
+
+	if (values != MAP_FAILED)
+		return values;
 	cli_note("cannot map the state of the benchmark's BPF programs: %s", strerror(errno));
 	return NULL;
+}
+
+void *programs_variables(const struct bpf_object *object, size_t size)
+{
+	return programs_map(object, ".bss", size);
 }
 
 static int write_empty(const char *path)

@@ -19,7 +19,12 @@ struct bpf_object *programs_load_bare(void);
 
 int programs_fd(const struct bpf_object *object, const char *name);
 
-/* The object's variables, mapped until the process ends; or NULL. They must have this size. */
+/* Puts a program on a host's interface, in native mode and in place of any other. */
+int programs_hook(const struct lab *lab, uint32_t host, const struct bpf_object *object,
+		  const char *name);
+
+/* An array, or the object's variables, mapped until the process ends; or NULL. */
+void *programs_map(const struct bpf_object *object, const char *name, size_t size);
 void *programs_variables(const struct bpf_object *object, size_t size);
 
 /* Opens a function as the other commands do, or PROGRAMS_EMPTY. `settings` may be NULL. */

@@ -22,7 +22,8 @@ enum series {
 static const struct row rows[] = {
 	{ "a 4 KiB write", "us", .series = SERIES_SHORT,
 	  .floors = { { STATISTIC_MEDIAN, TCP_PEER, 0.5 } } },
-	{ "an 8 MiB write", "Gb/s", true, SERIES_WHOLE, { { STATISTIC_MEDIAN, TCP_PEER, 1 } } },
+	{ "an 8 MiB write", "Gb/s", true, SERIES_WHOLE,
+	  .floors = { { STATISTIC_MEDIAN, TCP_PEER, 1 } } },
 };
 
 struct workload {

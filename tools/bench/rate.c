@@ -2,6 +2,7 @@
  * Short messages, a window at a time. The target posts a window's receives and sends back a word:
  * the number for the first message, or STOP.
  */
+#include "bench/ceiling.h"
 #include "bench/content.h"
 #include "bench/duel.h"
 
@@ -133,9 +134,8 @@ static int spinet_turn(struct contender *contender, void *shared)
 
 static int run(const struct bench *bench)
 {
-	const struct row row = { .title = "8 B, 64 at a time",
-				 .unit = "k/s",
-				 .higher_is_better = true };
+	const struct errand window = { ERRAND_THOUSANDS_A_SECOND, RATE_WINDOW, sizeof(uint64_t) };
+	struct row row = { .title = "8 B, 64 at a time", .unit = "k/s", .higher_is_better = true };
 	const struct contender polling = { .name = CONTEST_SPINET,
 					   .turn = spinet_turn,
 					   .placement = TWO_CORES };
@@ -145,7 +145,11 @@ static int run(const struct bench *bench)
 		return -1;
 	contest_add_spinet(&duel.contest, duel.lab, spinet_turn);
 	contest_add(&duel.contest, &polling, "%s", machine_placement_text(polling.placement));
-	return duel_run(&duel, TRAFFIC_SHORT) < 0 ? -1 : duel_report(&duel, &row, 2);
+	if (duel.has[LAB_OPENMPI])
+		row.aims[0] = (struct floor){ STATISTIC_MEDIAN, lab_mpi_name(LAB_OPENMPI), 5 };
+	if (ceiling_add(&duel.contest, bench, 0, window) < 0 || duel_run(&duel, TRAFFIC_SHORT) < 0)
+		return -1;
+	return duel_report(&duel, &row, 2);
 }
 
 const struct benchmark rate_benchmark = { "rate", run };

@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+#include "bench/ceiling.h"
 #include "bench/content.h"
 #include "bench/duel.h"
 
@@ -107,6 +108,9 @@ static int run(const struct bench *bench)
 	    duel_expose(&duel, sizeof(uint64_t)) < 0)
 		return -1;
 	contest_add(&duel.contest, &spinet, "%s", machine_placement_text(spinet.placement));
+	for (enum rma_series series = 0; series < RMA_SERIES; series++)
+		if (ceiling_add(&duel.contest, bench, series, ERRAND_ROUND_TRIP) < 0)
+			return -1;
 	if (duel_run(&duel, TRAFFIC_SHORT | TRAFFIC_UNATTENDED) < 0)
 		return -1;
 	for (enum rma_series series = 0; series < RMA_SERIES; series++) {

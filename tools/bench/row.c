@@ -138,20 +138,28 @@ static json_t *floor_json(const struct row *row, struct contest *contest, const 
 			 ratio_json(own, scale), "met", is_as_good(row, own, floor->limit * scale));
 }
 
+static int add_floors(json_t *list, const struct row *row, struct contest *contest,
+		      const struct floor *floors)
+{
+	for (size_t i = 0; i < ROW_MOST_FLOORS && floors[i].statistic; i++)
+		if (json_array_append_new(list, floor_json(row, contest, &floors[i])) < 0)
+			return -1;
+	return 0;
+}
+
 json_t *row_build(const char *benchmark, const struct row *row, struct contest *contest)
 {
 	const struct standing spinet = standing_of(row, contest, CONTEST_SPINET);
 	AUTO_JSON json_t *json = json_pack(
-		"{ss ss ss ss sf s{} s{} s{} s[]}", "name", benchmark, "case", row->title, "unit",
-		row->unit, "better", row->higher_is_better ? "higher" : "lower", "spinet",
-		spinet.summary.median, "peers", "references", "details", "floors");
+		"{ss ss ss ss sf s{} s{} s{} s[] s[]}", "name", benchmark, "case", row->title,
+		"unit", row->unit, "better", row->higher_is_better ? "higher" : "lower", "spinet",
+		spinet.summary.median, "peers", "references", "details", "floors", "aims");
 	int error = !json || !spinet.best;
 
 	for (enum role role = ROLE_SPINET; role <= ROLE_REFERENCE && !error; role++)
 		error = add_standings(json, row, contest, role);
-	for (size_t i = 0; i < ROW_MOST_FLOORS && row->floors[i].statistic && !error; i++)
-		error = json_array_append_new(json_object_get(json, "floors"),
-					      floor_json(row, contest, &row->floors[i]));
+	error = error || add_floors(json_object_get(json, "floors"), row, contest, row->floors) ||
+		add_floors(json_object_get(json, "aims"), row, contest, row->aims);
 	return error ? NULL : take_pointer(&json);
 }
 

@@ -26,6 +26,7 @@ struct row {
 	bool higher_is_better;
 	uint32_t series;
 	struct floor floors[ROW_MOST_FLOORS];
+	struct floor aims[ROW_MOST_FLOORS]; /* these mark the speed limit */
 };
 
 /* Returns NULL if it fails. docs/benchmarks.md lists the keys. */

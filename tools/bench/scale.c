@@ -91,16 +91,14 @@ static int report(const struct bench *bench, struct contest *contest)
 {
 	const char *size = contest->contenders[0].setting;
 	char title[128];
-	struct row row = {
-		title, "ms", false, SERIES_TIME, { { STATISTIC_MEDIAN, USUAL, 1.5 * FACTOR } }
-	};
+	struct row row = { title, "ms", false, SERIES_TIME,
+			   .floors = { { STATISTIC_MEDIAN, USUAL, 1.5 * FACTOR } } };
 
 	snprintf(title, sizeof(title), "time for %s", size);
 	if (row_report(bench, &row, contest) < 0)
 		return -1;
-	row = (struct row){
-		title, "MiB", false, SERIES_MEMORY, { { STATISTIC_MEDIAN, USUAL, FACTOR } }
-	};
+	row = (struct row){ title, "MiB", false, SERIES_MEMORY,
+			    .floors = { { STATISTIC_MEDIAN, USUAL, FACTOR } } };
 	snprintf(title, sizeof(title), "memory for %s", size);
 	return row_report(bench, &row, contest);
 }

@@ -43,13 +43,14 @@ static int take_turn(struct contender *contender, void *shared)
 static int report(const struct bench *bench, const char *congestion, struct contest *contest)
 {
 	char title[80];
-	struct row row = { title, "%", true, INCUMBENT, { { STATISTIC_MEDIAN, NULL, 30 } } };
+	struct row row = { title, "%", true, INCUMBENT,
+			   .floors = { { STATISTIC_MEDIAN, NULL, 30 } } };
 
 	snprintf(title, sizeof(title), "the part of 500 Mb/s that TCP (%s) keeps beside each",
 		 congestion);
 	if (row_report(bench, &row, contest) < 0)
 		return -1;
-	row = (struct row){ title, "%", true, RIVAL, {} };
+	row = (struct row){ title, "%", true, .series = RIVAL };
 	snprintf(title, sizeof(title), "the part of 500 Mb/s that each gets beside TCP (%s)",
 		 congestion);
 	return row_report(bench, &row, contest);

@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <sys/uio.h>
 
+#include "bench/ceiling.h"
 #include "bench/content.h"
 #include "bench/pair.h"
 #include "bench/row.h"
@@ -152,6 +153,8 @@ static int run_shape(const struct bench *bench, struct pair *pair, const struct 
 	pair_add_tcp(&contest, pair, METHOD_LOOP, ", unpack loop");
 	if (shape->block >= LEAST_READV_BLOCK)
 		pair_add_tcp(&contest, pair, METHOD_READV, ", readv");
+	if (ceiling_add(&contest, bench, PAIR_RATE, (struct errand){ ERRAND_GBPS, 1, LENGTH }) < 0)
+		return -1;
 	return contest_run(&contest, bench, pair) < 0 ? -1 : row_report(bench, &row, &contest);
 }
 

@@ -1,8 +1,4 @@
 /* The sweep on a veth pair: n0 sends, and each function in turn is attached on n1. */
-#include <bpf/bpf.h>
-#include <linux/if_link.h>
-#include <net/if.h>
-
 #include "bench/application.h"
 #include "bench/pktgen/sweep.h"
 
@@ -16,22 +12,12 @@ static const struct cli_list message_functions = {
 	(const char *[]){ PROGRAMS_EMPTY, "deposit", "count" }, 3
 };
 
-/* Checksums are finished, as a wire has them; and GRO lets the host take what XDP sends back. */
-static const struct lab_offloads sender_offloads = { .gro = true };
-
 static const struct lab *make_sink(const struct bench *bench)
 {
-	const struct lab *lab = labs_make(bench, NETWORK_WIRE, 2);
+	const struct lab *lab = labs_make(bench, NETWORK_BARE, 2);
 	AUTO_OBJECT struct bpf_object *bare = lab ? programs_load_bare() : NULL;
-	IN_HOST const int previous = bare ? lab_enter(lab, 1) : -1;
 
-	if (previous < 0 || lab_set_offloads(lab, 0, &sender_offloads) < 0)
-		return NULL;
-	if (bpf_xdp_attach((int)if_nametoindex(LAB_INTERFACE), programs_fd(bare, "bare_drop"),
-			   XDP_FLAGS_DRV_MODE, NULL) == 0)
-		return lab;
-	cli_note("cannot attach the program that drops: %s", strerror(errno));
-	return NULL;
+	return bare && programs_hook(lab, 1, bare, "bare_drop") == 0 ? lab : NULL;
 }
 
 /* Returns NULL if that traffic is not wanted. */
@@ -109,7 +95,7 @@ int sweep_lab(const struct bench *bench)
 		.sink = sink,
 	};
 
-	if (previous < 0 || lab_set_offloads(lab, 0, &sender_offloads) < 0 ||
+	if (previous < 0 || lab_set_offloads(lab, 0, &(struct lab_offloads){ .gro = true }) < 0 ||
 	    sweep_begin(&sweep, bench, LAB_INTERFACE) < 0 ||
 	    stamper_attach(&stamper, LAB_INTERFACE) < 0 ||
 	    (on_flows && sweep_flows(&sweep, on_flows) < 0) ||

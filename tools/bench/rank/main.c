@@ -22,9 +22,14 @@ static const struct {
 	const char *name;
 	void (*run)(struct rank *rank);
 } benchmarks[] = {
-	{ "datatypes", rank_datatypes },     { "rate", rank_rate }, { "matching", rank_matching },
-	{ "accumulate", rank_accumulate },   { "rma", rank_rma },   { "mpi", rank_program },
+	{ "datatypes", rank_datatypes },
+	{ "rate", rank_rate },
+	{ "matching", rank_matching },
+	{ "accumulate", rank_accumulate },
+	{ "rma", rank_rma },
+	{ "mpi", rank_program },
 	{ "collectives", rank_collectives },
+	{ "latency", rank_latency },
 };
 
 void cli_note(const char *format, ...)

@@ -33,6 +33,25 @@ static void send_when_told(const struct rank *rank, const void *message, int cou
 	}
 }
 
+/* ---- latency ---- */
+
+void rank_latency(struct rank *rank)
+{
+	if (!rank->leads) {
+		for (uint64_t word; (word = rank_hear(rank)) != STOP;)
+			rank_tell(rank, word);
+		return;
+	}
+	for (struct pace pace = rank_pace(rank); pace_step(&pace);) {
+		const uint64_t start_ns = now_ns();
+
+		rank_tell(rank, pace.steps);
+		rank_expect_word(rank_hear(rank), pace.steps);
+		rank_record(rank, &pace, 0, as_us(now_ns() - start_ns), 2 * sizeof(uint64_t));
+	}
+	rank_tell(rank, STOP);
+}
+
 /* ---- datatypes ---- */
 
 static MPI_Datatype basic_type(const struct shape_array *array)

@@ -40,6 +40,7 @@ static inline struct pace rank_pace(const struct rank *rank)
 void rank_tell(const struct rank *rank, uint64_t word);
 uint64_t rank_hear(const struct rank *rank);
 
+void rank_latency(struct rank *rank);
 void rank_datatypes(struct rank *rank);
 void rank_rate(struct rank *rank);
 void rank_matching(struct rank *rank);
