@@ -87,7 +87,7 @@ SPIN_INLINE bool get(const struct spin_context *ctx, struct request *request)
 	return true;
 }
 
-/* A number that has become shorter keeps its length, with spaces, as in memcached. */
+/* As in memcached, a number that shrinks gets spaces, and one that grows loses its marks. */
 SPIN_INLINE bool prepare_number(const struct spin_context *ctx, struct request *request)
 {
 	request->pen += request->item.line_length;
@@ -98,8 +98,10 @@ SPIN_INLINE bool prepare_number(const struct spin_context *ctx, struct request *
 	request->out = request->pen;
 	for (uint32_t at = 0; at < LONGEST_NUMBER; at += 8)
 		spin_work_store64(ctx, request->pen + at, KV_EACH_BYTE(' '));
-	if (request->item.length < request->digits)
+	if (request->item.length < request->digits) {
 		request->item.length = request->digits;
+		request->item.marks = 0;
+	}
 	request->pen = KV_FRAME + request->item.length;
 	PUT(ctx, request, "\r\n");
 	return true;

@@ -53,6 +53,13 @@ void spinet_kv_close(struct spinet_kv *kv)
 	free(kv);
 }
 
+static void forget_peer(struct spinet_kv *kv)
+{
+	kv->peer = SPINET_ANY_PEER;
+	if (kv->receive)
+		spinet_cancel(kv->endpoint, kv->receive);
+}
+
 static int await_event(struct spinet_kv *kv, uint64_t deadline_ns, struct spinet_event *event)
 {
 	int count = -EINTR;
@@ -74,7 +81,7 @@ static int await_event(struct spinet_kv *kv, uint64_t deadline_ns, struct spinet
 	if (event->kind == SPINET_EVENT_RECEIVED)
 		kv->receive = 0;
 	if (event->status == SPINET_PEER_CLOSED || event->status == SPINET_PEER_SILENT)
-		kv->peer = SPINET_ANY_PEER;
+		forget_peer(kv);
 	return 0;
 }
 
@@ -84,12 +91,15 @@ int exchange_begin(struct spinet_kv *kv)
 	int error = 0;
 
 	for (const uint64_t deadline_ns = now_ns() + kv->timeout_ns;
-	     !error && (kv->send || kv->receive);)
+	     !error && (kv->send || (kv->receive && !kv->peer));)
 		error = await_event(kv, deadline_ns, &event);
 	return error || kv->peer ? error : spinet_connect(kv->endpoint, kv->address, &kv->peer);
 }
 
-/* It takes any tag, so that the reply to a call that has given up does not wait here for ever. */
+/*
+ * It takes any tag, and outlasts a call that gives up. Or the late reply would wait, and keep one
+ * of the cache's few buffers from other clients.
+ */
 static int post_receive(struct spinet_kv *kv, bool more)
 {
 	SPINET_OPTIONS(spinet_receive_options, options, .ignore = SPINET_ANY_TAG, .from = kv->peer,
@@ -106,14 +116,14 @@ static int fail_with(struct spinet_kv *kv, uint32_t status)
 	if (status == SPINET_REFUSED)
 		return spinet_fail(EACCES, "%s does not answer this host; start it with --from",
 				   kv->address);
-	kv->peer = SPINET_ANY_PEER;
+	forget_peer(kv);
 	return spinet_fail(ECONNRESET, "%s: %s", kv->address, spinet_status_text(status));
 }
 
 static int round_trip(struct spinet_kv *kv, uint64_t length, uint64_t tag, uint64_t deadline_ns)
 {
 	SPINET_OPTIONS(spinet_send_options, options, .tag = tag);
-	int error = post_receive(kv, true);
+	int error = kv->receive ? 0 : post_receive(kv, true);
 	const spinet_operation send =
 		error ? error : spinet_send(kv->endpoint, kv->peer, kv->request, length, &options);
 
@@ -133,8 +143,6 @@ static int round_trip(struct spinet_kv *kv, uint64_t length, uint64_t tag, uint6
 	}
 	if (kv->send)
 		spinet_cancel(kv->endpoint, kv->send);
-	if (kv->receive)
-		spinet_cancel(kv->endpoint, kv->receive);
 	return error;
 }
 

@@ -19,6 +19,7 @@
 #include "function/file.h"
 #include "node/request.h"
 #include "offload/build.h"
+#include "support/cache.h"
 #include "support/command.h"
 #include "support/function_source.h"
 #include "support/offload_cases.h"
@@ -435,6 +436,15 @@ static bool simulator_is_empty(void)
 	return !*run_ok(NO_HOST, "ls", SIMULATOR "bpf_bound_progs");
 }
 
+TEST(test_a_cache_runs_behind_the_nic)
+{
+	struct command *cache = await_cache(start_spinet(NO_HOST, "kv", "--size", "1M"));
+
+	assert_contains(spinet("state", "kv-11211"), "get_hits");
+	kill(command_pid(cache), SIGTERM);
+	command_expect(cache, 0);
+}
+
 TEST(test_the_limit_detaching_and_unloading)
 {
 	AUTO_OPENED struct spinet_function *count = NULL;
@@ -471,6 +481,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_state_is_summed_and_kept),
 		BED_TEST(test_a_refusal_changes_nothing),
 		BED_TEST(test_programs_follow_the_addresses),
+		BED_TEST(test_a_cache_runs_behind_the_nic),
 		BED_TEST(test_the_limit_detaching_and_unloading),
 	};
 	const bool compiles = count > 1 && strcmp(arguments[1], "--compile") == 0;

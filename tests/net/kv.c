@@ -328,6 +328,42 @@ TEST(test_the_library_under_faults)
 	assert_eventually(spinet_kv_touch(hasty, "from", 0) == 0);
 }
 
+/* The process has four buffers for requests and their replies. */
+TEST(test_clients_that_give_up_hold_up_nobody)
+{
+	bed_pair();
+
+	struct command *cache = start_cache("--size", "4M");
+	struct spinet_kv *hasty[4];
+	static const char value[100000];
+	struct spinet_kv_item item = { .value = value, .length = sizeof(value) };
+	struct spinet_kv *kv = client_on(0, SPINET_KV_PORT, 5000);
+
+	assert_succeeds(spinet_kv_set(kv, "v", &item));
+	for (size_t i = 0; i < ARRAY_SIZE(hasty); i++)
+		hasty[i] = client_on(0, SPINET_KV_PORT, 200);
+	stop_process(command_pid(cache));
+	for (size_t i = 0; i < ARRAY_SIZE(hasty); i++)
+		assert_int_equal(spinet_kv_gets(hasty[i], "v", &item), -ETIMEDOUT);
+	continue_process(command_pid(cache));
+	assert_succeeds(spinet_kv_set(kv, "v", TEXT_ITEM("new", .flags = 0)));
+	assert_succeeds(spinet_kv_touch(kv, "v", 0));
+	for (size_t i = 0; i < ARRAY_SIZE(hasty); i++) {
+		assert_eventually(spinet_kv_gets(hasty[i], "v", &item) == 0);
+		assert_int_equal(item.length, 3);
+	}
+
+	/* Clients go on with a cache that has started anew, and the cache ends with its node. */
+	command_kill(cache, SIGKILL);
+	assert_eventually(status_list_length(1, "attachments") == 0);
+	assert_true(spinet_kv_touch(hasty[0], "v", 0) < 0);
+	cache = start_cache("--size", "1M");
+	assert_eventually(spinet_kv_touch(hasty[0], "v", 0) == -ENOENT);
+	assert_eventually(spinet_kv_get(kv, "v", &item) == -ENOENT);
+	spinet_ok(1, "unload");
+	assert_contains(command_expect(cache, 1), "node");
+}
+
 static bool is_answered(struct caller *udp, const char *request)
 {
 	caller_send(udp, request, strlen(request));
@@ -387,6 +423,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_handlers_serve_while_the_process_is_stopped),
 		BED_TEST(test_eviction_and_concurrent_writers),
 		BED_TEST(test_the_library_under_faults),
+		BED_TEST(test_clients_that_give_up_hold_up_nobody),
 		BED_TEST(test_only_the_local_subnets_are_answered),
 	};
 

@@ -59,6 +59,8 @@ static const char *const oddities[] = {
 	"ma a v t k Oq D95\r\n", "ma a MD v\r\n", "ma a M- D20 v\r\n", "ma a MX\r\n",
 	"ma a Dx\r\n", "ma n N0 J7 v t q\r\nmd n\r\n", "ma a T-1\r\n", "ma a C1 k\r\n",
 	"ms a 1\r\nx\r\nma a\r\n", "mn x\r\n",
+	"ms a 1 MA C0\r\nx\r\n", "ms a 1 C0 I\r\nx\r\n", "ms a 0\r\n\r\nma a C1\r\n",
+	"mg a\r\nmd a I\r\nmg a h\r\n", "md a I\r\nincr a 5\r\nmg a\r\n",
 };
 /* clang-format on */
 
@@ -83,6 +85,18 @@ static void compare_large(struct caller *ours, struct caller *theirs, const char
 
 	assert_true(size > 0);
 	compare_replies(ours, theirs, text, (size_t)size);
+}
+
+/* Five gets of a MiB, in one datagram. */
+static void assert_replies_to_a_datagram_are_bounded(struct caller *udp, struct caller *tcp)
+{
+	static const char request[] = "get a a a\r\nget a a\r\nmn\r\n";
+
+	assert_reply(tcp, "STORED\r\n", "set a 0 0 1000000\r\n%01000000d\r\n", 1);
+	caller_converse(udp, request, strlen(request));
+	assert_in_range(udp->reply.length, 3000000, 3000200);
+	assert_string_equal(udp->reply.bytes + udp->reply.length - 56,
+			    "\r\nEND\r\nSERVER_ERROR out of memory writing get response\r\n");
 }
 
 /* Replies of several MiB also make the server pause within a get. */
@@ -112,6 +126,7 @@ static void assert_bad_input_ends_at_its_sender(struct caller *udp)
 	assert_cut_off("quit\r\nversion\r\n", 15);
 	assert_cut_off("POST / HTTP/1.1\r\nversion\r\n", 26);
 	assert_cut_off("\x80\x0b", 2);
+	assert_cut_off("\x80\nversion\r\n", 11);
 	assert_cut_off(endless, sizeof(endless));
 	for (size_t length = 0; length < sizeof(halves); length++)
 		assert_int_equal(send(udp->fd, halves, length, 0), length);
@@ -119,6 +134,21 @@ static void assert_bad_input_ends_at_its_sender(struct caller *udp)
 	caller_send(udp, "set a 0 0 5\r\nx\r\n", 16);
 	caller_send(udp, "set a 0 0 2000000 noreply\r\nx", 28);
 	assert_contains(ask(udp, "version\r\n"), "VERSION 1.");
+	assert_reply(udp, "STORED\r\n", "set a 0 0 1\r\nx\r\n");
+	caller_send(udp, "\x80\ndelete a\r\n", 12);
+	assert_reply(udp, "HD\r\n", "mg a\r\n");
+
+	/* Only a client's first byte tells its protocol. */
+	struct caller *tcp = caller_open(SOCK_STREAM, SPINET_KV_PORT, false);
+
+	assert_reply(tcp, "MN\r\n", "mn\r\n\x80");
+	assert_reply(tcp, "ERROR\r\n", "\r\n");
+
+	/* This key is "x\r\nEND". */
+	assert_reply(tcp, "OK\r\n", "flush_all\r\n");
+	assert_reply(tcp, "HD W\r\n", "mg eA0KRU5E b N0\r\n");
+	assert_reply(tcp, "END\r\n", "stats cachedump 1 0\r\n");
+	assert_replies_to_a_datagram_are_bounded(udp, tcp);
 }
 
 TEST(test_the_replies_are_memcacheds)

@@ -151,6 +151,37 @@ static void add_retrieval(struct buffer *text, unsigned short random[3])
 	buffer_print(text, below(random, 8) ? "\r\n" : " \r\n");
 }
 
+/* Left out are `c`, the flags that tell a time, and the T of `ma`, which memcached may lose. */
+static void add_meta(struct buffer *text, unsigned short random[3], uint32_t key, uint64_t unique)
+{
+	static const struct {
+		const char *verb;
+		const char *flags[12];
+	} forms[] = {
+		{ "mg",
+		  { "v", "v", "f", "s", "k", "q", "Oab", "T0", "T9000", "T-1", "N9000",
+		    "R20000" } },
+		{ "ms",
+		  { "C", "I", "k", "q", "F3", "T9000", "T-1", "ME", "MR", "MA", "MP", "C0" } },
+		{ "md", { "C", "I", "I", "I", "k", "q", "Oab", "T9000", "T0", "T-1", "C0", "X" } },
+		{ "ma", { "C", "v", "v", "k", "q", "N0", "J9", "D4", "MD", "M+", "D999", "Oab" } },
+	};
+	const uint32_t form = below(random, ARRAY_SIZE(forms));
+	const bool has_value = forms[form].verb[1] == 's';
+
+	buffer_print(text, "%s", forms[form].verb);
+	add_key(text, key);
+	buffer_print(text, "%s", has_value ? " 2" : "");
+	for (uint32_t count = below(random, 4); count; count--) {
+		const char *flag = PICK(random, forms[form].flags);
+
+		buffer_print(text, " %s", flag);
+		if (strcmp(flag, "C") == 0)
+			buffer_print(text, "%" PRIu64, unique);
+	}
+	buffer_print(text, has_value ? "\r\n42\r\n" : "\r\n");
+}
+
 /* Says whether its reply has uniques. */
 static bool make_command(struct buffer *text, unsigned short random[3], time_t now,
 			 const struct side *side)
@@ -164,6 +195,10 @@ static bool make_command(struct buffer *text, unsigned short random[3], time_t n
 	const uint32_t key = below(random, KEYS);
 
 	buffer_empty(text);
+	if (!below(random, 5)) {
+		add_meta(text, random, key, side->uniques[key]);
+		return false;
+	}
 	buffer_print(text, "%s", verb);
 	if (verb[0] == 'g') {
 		if (verb[1] == 'a')
@@ -191,9 +226,12 @@ static bool counts_from_over_63_bits(struct caller *theirs, const struct buffer 
 {
 	char request[300];
 
-	if (memcmp(command->bytes + 2, "cr ", 3) != 0)
+	if (memcmp(command->bytes + 2, "cr ", 3) != 0 && memcmp(command->bytes, "ma ", 3) != 0)
 		return false;
-	sprintf(request, "get %.*s\r\n", (int)strcspn(command->bytes + 5, " "), command->bytes + 5);
+
+	const char *key = strchr(command->bytes, ' ') + 1;
+
+	sprintf(request, "get %.*s\r\n", (int)strcspn(key, " \r"), key);
 
 	const char *value = strchr(caller_converse(theirs, request, strlen(request)), '\n');
 

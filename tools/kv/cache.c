@@ -10,9 +10,6 @@
 #define LONGEST_LINE (16U << 10)
 #define LONGEST_GET  (8U << 20)
 
-/* It begins a request of the binary protocol, which has no line to wait for. */
-#define BINARY_MAGIC 0x80
-
 void cache_follow_clock(struct cache *cache)
 {
 	if (cache->flushes_ms == KV_NEVER || now_ms() < cache->flushes_ms)
@@ -148,7 +145,7 @@ size_t cache_step(struct cache *cache, struct session *session, struct text inpu
 	const char *end = memchr(input.bytes, '\n', input.length);
 
 	if (!end) {
-		session->has_ended = is_endless(input) || (uint8_t)input.bytes[0] == BINARY_MAGIC;
+		session->has_ended = is_endless(input);
 		return 0;
 	}
 
@@ -182,6 +179,7 @@ size_t cache_step_whole(struct cache *cache, struct text input, struct buffer *o
 	if (output->length > limit || output->has_failed) {
 		buffer_empty(output);
 		buffer_print(output, "SERVER_ERROR out of memory writing get response\r\n");
+		return 0;
 	}
 	return session.has_ended ? 0 : MIN(taken + session.unwanted, input.length);
 }

@@ -40,6 +40,9 @@ struct session {
 	bool has_ended;
 };
 
+/* A client that begins so speaks the binary protocol, and its values must not pass for commands. */
+#define CACHE_BINARY_MAGIC '\x80'
+
 /* A get pauses when there is this much output. */
 #define CACHE_OUTPUT_MARK (256U << 10)
 
@@ -50,7 +53,10 @@ struct session {
 size_t cache_step(struct cache *cache, struct session *session, struct text input,
 		  struct buffer *output);
 
-/* The same with no pause, where the input is all that there is. Its output is at most `limit`. */
+/*
+ * The same with no pause, where the input is all that there is. An output of more than `limit`
+ * gives way to an error, and then the result is 0.
+ */
 size_t cache_step_whole(struct cache *cache, struct text input, struct buffer *output,
 			size_t limit);
 

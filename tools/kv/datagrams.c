@@ -66,7 +66,8 @@ static void answer(struct server *server, const struct msghdr *message, uint16_t
 		   struct text text)
 {
 	for (size_t taken = 1, sent = 0; taken && text.length && sent < LONGEST_REPLY;) {
-		taken = cache_step_whole(&server->cache, text, &server->output, LONGEST_REPLY);
+		taken = cache_step_whole(&server->cache, text, &server->output,
+					 LONGEST_REPLY - sent);
 		if (!reply(server->datagrams.fd, *message, id, &server->output))
 			return;
 		sent += server->output.length;
@@ -97,7 +98,8 @@ static int serve(struct server *server, struct watcher *watcher)
 			break;
 		/* A request is one datagram. */
 		if (!networks_admit(server, (struct sockaddr *)&peer) ||
-		    (size_t)length <= sizeof(frame) || frame.count != htons(1))
+		    (size_t)length <= sizeof(frame) || frame.count != htons(1) ||
+		    text[0] == CACHE_BINARY_MAGIC)
 			continue;
 		turn_round(&message);
 		answer(server, &message, frame.id,

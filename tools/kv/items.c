@@ -9,17 +9,12 @@ static const struct text nothing;
 
 /* ---- Storing ---- */
 
-static bool extends(enum storage kind)
-{
-	return kind == STORE_APPEND || kind == STORE_PREPEND;
-}
-
 /* Returns the reply that refuses it, or NULL. */
 static const char *check_condition(struct own_counts *counts, const struct storage_order *order,
 				   const struct entry *entry)
 {
 	if (!order->compares || order->kind == STORE_ADD ||
-	    (extends(order->kind) && !entry->is_live))
+	    (storage_extends(order->kind) && !entry->is_live))
 		return order->kind == STORE_SET || entry->is_live == (order->kind != STORE_ADD) ?
 			       NULL :
 			       "NOT_STORED";
@@ -28,7 +23,8 @@ static const char *check_condition(struct own_counts *counts, const struct stora
 		return "NOT_FOUND";
 	}
 	if (order->unique > entry->item.unique ||
-	    (order->unique < entry->item.unique && (!order->takes_older || extends(order->kind)))) {
+	    (order->unique < entry->item.unique &&
+	     (!order->takes_older || storage_extends(order->kind)))) {
 		counts->cas_badval++;
 		return "EXISTS";
 	}
@@ -44,7 +40,7 @@ static struct kv_item next_item(const struct storage_order *order, const struct 
 				.flags = order->flags,
 				.marks = order->marks };
 
-	if (extends(order->kind)) {
+	if (storage_extends(order->kind)) {
 		item.expires = old->expires;
 		item.flags = old->flags;
 	} else if (entry->is_live && order->compares && order->unique != old->unique) {
@@ -60,7 +56,7 @@ static const char *store_locked(struct cache *cache, const struct storage_order 
 	struct table *table = &cache->table;
 	const char *refusal = check_condition(&cache->counts, order, entry);
 	const struct text old =
-		!refusal && extends(order->kind) ? table_value(table, entry) : nothing;
+		!refusal && storage_extends(order->kind) ? table_value(table, entry) : nothing;
 	const bool is_before = order->kind == STORE_PREPEND;
 
 	entry->item = next_item(order, entry);
@@ -106,7 +102,7 @@ const char *items_store(struct line *line, struct storage_order *order)
 	table->counts.cmd_set++;
 	if (memcmp(order->value.bytes + order->value.length, "\r\n", 2) != 0)
 		return "CLIENT_ERROR bad data chunk";
-	if (!table_lock(table, order->key, extends(order->kind), &entry))
+	if (!table_lock(table, order->key, storage_extends(order->kind), &entry))
 		return NO_ROOM;
 
 	const char *reply = store_locked(line->cache, order, &entry);
@@ -256,7 +252,7 @@ void command_delete(struct line *line, uint32_t variant)
 	line_say(line, was_live ? "DELETED" : "NOT_FOUND");
 }
 
-/* A number that has become shorter keeps its length, with spaces. */
+/* As in memcached, a number that shrinks gets spaces, and one that grows loses its marks. */
 const char *items_count(struct table *table, struct entry *entry, uint64_t amount, bool is_up,
 			char digits[DIGITS_SIZE])
 {
@@ -278,6 +274,8 @@ const char *items_count(struct table *table, struct entry *entry, uint64_t amoun
 
 	memset(value, ' ', spaces);
 	entry->item.unique = 0;
+	if (length > entry->item.length)
+		entry->item.marks = 0;
 	if (!table_store(table, entry, (struct text){ digits, length },
 			 (struct text){ value, spaces }))
 		return NO_ROOM;

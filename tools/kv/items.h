@@ -13,6 +13,11 @@ enum mark {
 	MARK_BINARY = 4,   /* its key came in base64 */
 };
 
+static inline bool storage_extends(enum storage kind)
+{
+	return kind == STORE_APPEND || kind == STORE_PREPEND;
+}
+
 struct storage_order {
 	enum storage kind;
 	struct text key;

@@ -7,7 +7,7 @@
 #include "internal/clock.h"
 #include "kv/server.h"
 
-/* A client posts its receive first, so a reply that waits is for one that has given up. */
+/* A client posts its receive first, so a reply seldom waits, and then nobody wants it. */
 #define REPLY_PATIENCE_MS 10000
 
 #define EVENTS_IN_A_TURN 64

@@ -63,13 +63,10 @@ static void get(struct line *line, const struct meta *meta, struct entry *entry)
 {
 	struct table *table = &line->cache->table;
 	struct kv_item *item = &entry->item;
-	struct outcome outcome = {
-		.letters = "cfhklstNRT",
-		.item = item,
-		.is_new = !entry->is_live,
-		.was_used = entry->is_live &&
-			    shared_load(entry->bucket->summary.used) >> entry->slot & 1,
-	};
+	struct outcome outcome = { .letters = "cfhklstNRT",
+				   .item = item,
+				   .is_new = !entry->is_live,
+				   .was_used = entry->is_live && table_is_used(entry) };
 	const struct text value = entry->is_live ? table_value(table, entry) : nothing;
 
 	(*(entry->is_live ? &table->counts.get_hits : &table->counts.get_misses))++;
@@ -90,7 +87,7 @@ static void get(struct line *line, const struct meta *meta, struct entry *entry)
 		item->marks |= MARK_PROMISED;
 	if (wins || item->expires != before.expires)
 		table_amend(table, entry);
-	if (!meta->has['u'] || outcome.was_used)
+	if (!meta->has['u'])
 		table_mark_used(entry);
 }
 
@@ -127,7 +124,8 @@ static void count(struct line *line, const struct meta *meta, struct entry *entr
 
 	if (meta->has['M'] && !strchr("I+D-", meta->mode))
 		return line_say(line, "CLIENT_ERROR invalid mode for ma M token");
-	if (entry->is_live && meta->unique && meta->unique != entry->item.unique)
+	if (entry->is_live && entry->item.length && meta->unique &&
+	    meta->unique != entry->item.unique)
 		return say_code(line, meta, "EX");
 	if (entry->is_live || !meta->has['N']) {
 		const char *reply = items_count(table, entry, meta->amount,
@@ -182,15 +180,16 @@ static void set(struct line *line)
 		return line_say(line, reply ? reply : "CLIENT_ERROR invalid mode for ms M token");
 	}
 
+	const enum storage kind = (enum storage)(mode - modes);
 	struct storage_order order = {
-		.kind = (enum storage)(mode - modes),
+		.kind = kind,
 		.key = meta.key,
 		.value = { line->rest.bytes, length },
 		.flags = (uint32_t)meta.client_flags,
 		.marks = meta.has['b'] ? MARK_BINARY : 0,
 		.expires = line_expiry(line, meta.time),
-		.compares = meta.has['C'],
-		.takes_older = meta.has['I'],
+		.compares = storage_extends(kind) ? meta.unique : meta.has['C'],
+		.takes_older = meta.has['I'] && meta.unique,
 		.unique = meta.unique,
 	};
 

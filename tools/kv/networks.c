@@ -109,7 +109,11 @@ static void add_subnets(struct networks *networks, const struct ifaddrs *all, ui
 			continue;
 		read_host(one->ifa_addr, 0, network.address);
 		read_host(one->ifa_netmask, UINT8_MAX, network.mask);
-		add(networks, network);
+		if (!add(networks, network))
+			return cli_note(
+				"a subnet of %s is not answered: with those of --from, there "
+				"are over %u networks",
+				one->ifa_name, KV_NETWORKS);
 	}
 }
 

@@ -106,14 +106,19 @@ static int watch_signals(struct server *server)
 			    "watch for signals");
 }
 
-/* The socket engine would take the port for itself, and cannot hand a datagram on. */
-static bool node_has_xdp(void)
+/*
+ * The socket engine would take the port for itself, and cannot hand a datagram on. A NIC cannot
+ * reach the table, but the native runtime behind it can.
+ */
+static bool choose_flow_engine(struct spinet_attach_options *flow)
 {
 	AUTO_FREE char *text = NULL;
 	AUTO_JSON json_t *status = spinet_node_status(&text) < 0 ? NULL : json_loads(text, 0, NULL);
 	const char *engine =
 		json_text_of(json_array_get(json_object_get(status, "interfaces"), 0), "engine");
 
+	if (engine && strcmp(engine, "offload") == 0)
+		flow->engine = "native";
 	return !engine || strcmp(engine, "socket") != 0;
 }
 
@@ -124,7 +129,7 @@ static int attach(struct server *server, const struct server_names *names)
 	SPINET_OPTIONS(spinet_attach_options, flow, .udp_port = server->cache.port,
 		       .application = server->endpoint);
 	AUTO(spinet_function_close) struct spinet_function *function = NULL;
-	const bool has_flow = node_has_xdp();
+	const bool has_flow = choose_flow_engine(&flow);
 
 	if (spinet_function_open("kv", NULL, &function) < 0 ||
 	    spinet_attach(names->messages, function, &messages) < 0 ||
@@ -182,7 +187,13 @@ int server_run(struct server *server)
 	struct epoll_event events[EVENTS_IN_A_TURN];
 
 	while (!server->is_ending) {
-		const int count = epoll_wait(server->epoll, events, EVENTS_IN_A_TURN, tend(server));
+		const int sleep_ms = tend(server);
+
+		if (server->cache.table.is_stuck)
+			return cli_fail("a handler has held a part of the cache for 5 s; was the "
+					"node service stopped or killed?");
+
+		const int count = epoll_wait(server->epoll, events, EVENTS_IN_A_TURN, sleep_ms);
 
 		if (count < 0 && errno != EINTR)
 			return cli_fail("cannot wait for clients: %s", strerror(errno));

@@ -1,6 +1,7 @@
 /* The command `stats`. To tools that ask by memcached's classes of size, all items are of class 1.
  */
 #include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include <spinet/node.h>
@@ -127,7 +128,8 @@ static void say_keys(const struct line *line, uint64_t most)
 			if (!most ||
 			    !table_copy(table, shared_load(bucket->positions[slot]), false,
 					&item) ||
-			    item.expires <= now_ms() || item.marks & MARK_BINARY)
+			    item.expires <= now_ms() || item.marks & MARK_BINARY ||
+			    strcspn(table->copy.bytes, " \n") < item.key_length)
 				continue;
 			most--;
 			buffer_print(line->output, "ITEM %.*s [%" PRIu32 " b; %" PRIu64 " s]\r\n",

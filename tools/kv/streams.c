@@ -19,6 +19,7 @@ struct stream {
 	struct buffer input;
 	struct buffer output;
 	size_t sent;
+	bool has_begun;
 	bool is_writing; /* it waits for room, not for input */
 };
 
@@ -42,9 +43,13 @@ static bool read_some(struct stream *stream)
 
 	const ssize_t length = recv(stream->watcher.fd, room, READ_SIZE, 0);
 
-	if (length > 0)
-		stream->input.length += (size_t)length;
-	return length > 0 || (length < 0 && errno == EAGAIN);
+	if (length <= 0)
+		return length < 0 && errno == EAGAIN;
+	if (!stream->has_begun && room[0] == CACHE_BINARY_MAGIC)
+		return false;
+	stream->has_begun = true;
+	stream->input.length += (size_t)length;
+	return true;
 }
 
 static bool write_some(struct stream *stream)

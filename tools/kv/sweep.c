@@ -48,7 +48,7 @@ static bool review(struct table *table, struct kv_bucket *bucket, uint32_t slot,
 /* Reading an item misses the CPU's cache, so each pass looks for expiry in one slot only. */
 static void visit(struct table *table, struct kv_bucket *bucket, uint64_t pass)
 {
-	if (!bucket_slots(bucket) || !bucket_lock(bucket))
+	if (!bucket_slots(bucket) || !bucket_lock(table, bucket))
 		return;
 	each_slot(slot, bucket_slots(bucket))
 	{

@@ -17,8 +17,12 @@
 /* What memcached takes by default, for a key, its value, and flags that are not 0. */
 #define LARGEST_ITEM 1048517
 
-/* A handler holds a lock for microseconds, unless its engine has been stopped. */
-#define PATIENCE_MS 5000
+/*
+ * A handler holds a lock for microseconds, unless its engine has been stopped or killed. Waits are
+ * counted and not timed, so that it does no harm to stop this process.
+ */
+#define QUICK_WAITS 100
+#define SLOW_WAITS  5000 /* of a millisecond */
 
 uint64_t table_heap_size(uint64_t size)
 {
@@ -64,12 +68,16 @@ bool table_admits(const struct table *table, size_t key_length, uint64_t length,
 }
 
 /* Lets a handler get on, and says whether it is still worth waiting for. */
-static bool wait_on(uint64_t *deadline)
+static bool wait_on(struct table *table, uint32_t waits)
 {
-	if (!*deadline)
-		*deadline = now_ms() + PATIENCE_MS;
-	sched_yield();
-	return now_ms() < *deadline;
+	table->is_stuck |= waits >= QUICK_WAITS + SLOW_WAITS;
+	if (table->is_stuck)
+		return false;
+	if (waits < QUICK_WAITS)
+		sched_yield();
+	else
+		pause_ns(MILLISECOND_NS);
+	return true;
 }
 
 /* ---- Buckets ---- */
@@ -95,12 +103,11 @@ uint32_t bucket_slots(const struct kv_bucket *bucket)
 	return ~slots_with(bucket, 0);
 }
 
-bool bucket_lock(struct kv_bucket *bucket)
+bool bucket_lock(struct table *table, struct kv_bucket *bucket)
 {
-	uint64_t deadline = 0;
-
-	while (__atomic_exchange_n(&bucket->summary.lock, 1, __ATOMIC_SEQ_CST)) {
-		if (!wait_on(&deadline))
+	for (uint32_t waits = 0; __atomic_exchange_n(&bucket->summary.lock, 1, __ATOMIC_SEQ_CST);
+	     waits++) {
+		if (!wait_on(table, waits))
 			return false;
 	}
 	return true;
@@ -178,6 +185,11 @@ struct text table_value(const struct table *table, const struct entry *entry)
 	return (struct text){ table->copy.bytes + entry->item.line_length, entry->item.length };
 }
 
+bool table_is_used(const struct entry *entry)
+{
+	return shared_load(entry->bucket->summary.used) >> entry->slot & 1;
+}
+
 void table_mark_used(const struct entry *entry)
 {
 	__atomic_fetch_or(&entry->bucket->summary.used, 1U << entry->slot, __ATOMIC_RELAXED);
@@ -213,16 +225,15 @@ static bool append(struct table *table, struct kv_item *item, const struct text 
 {
 	struct kv_control *control = table->control;
 	const uint64_t size = kv_grains(item) * KV_GRAIN;
-	uint64_t deadline = 0;
 	uint64_t head;
 
-	for (;;) {
+	for (uint32_t waits = 0;; waits++) {
 		head = shared_load(control->head);
 		*position = kv_place(&control->settings, head, size);
 		if (may_advance(control, head, *position + size) &&
 		    __sync_bool_compare_and_swap(&control->head, head, *position + size))
 			break;
-		if (!wait_on(&deadline))
+		if (!wait_on(table, waits))
 			return false;
 	}
 	if (!item->unique)
@@ -260,7 +271,7 @@ bool table_lock(struct table *table, struct text key, bool whole, struct entry *
 {
 	table_keep_up(table);
 	*entry = entry_of(table, key);
-	if (!bucket_lock(entry->bucket))
+	if (!bucket_lock(table, entry->bucket))
 		return false;
 	look_up(table, entry, whole);
 	return true;
@@ -314,10 +325,13 @@ bool table_store(struct table *table, struct entry *entry, struct text first, st
 
 void table_amend(struct table *table, struct entry *entry)
 {
+	const bool was_used = table_is_used(entry);
 	struct kv_item old;
 
 	if (table_copy(table, entry->bucket->positions[entry->slot], true, &old))
 		table_renew(table, entry->bucket, entry->slot, &entry->item);
+	if (was_used)
+		table_mark_used(entry);
 }
 
 void table_remove(const struct entry *entry)
@@ -331,7 +345,7 @@ void table_flush(struct table *table)
 	for (uint64_t i = 0; i < table->control->settings.buckets; i++) {
 		struct kv_bucket *bucket = &table->buckets[i];
 
-		if (!bucket_slots(bucket) || !bucket_lock(bucket))
+		if (!bucket_slots(bucket) || !bucket_lock(table, bucket))
 			continue;
 		for (size_t word = 0; word < ARRAY_SIZE(bucket->summary.tags); word++)
 			__atomic_store_n(&bucket->summary.tags[word], 0, __ATOMIC_RELAXED);

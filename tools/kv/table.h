@@ -32,6 +32,7 @@ struct table {
 	struct buffer copy; /* the text of the item that was read last, with a zero after it */
 	struct sweep sweep;
 	struct kv_counts counts;
+	bool is_stuck; /* a handler has not ended, so a change may have been left out */
 };
 
 /* A key's place. */
@@ -58,9 +59,10 @@ bool table_admits(const struct table *table, size_t key_length, uint64_t length,
 /* With `whole`, the copy gets a live item's value too. */
 struct entry table_look_up(struct table *table, struct text key, bool whole);
 struct text table_value(const struct table *table, const struct entry *entry);
+bool table_is_used(const struct entry *entry);
 void table_mark_used(const struct entry *entry);
 
-/* The same, for the changes below. It fails only if a handler never ends. */
+/* The same, for the changes below. These fail only if the table is stuck. */
 bool table_lock(struct table *table, struct text key, bool whole, struct entry *entry);
 void table_unlock(const struct entry *entry);
 
@@ -87,7 +89,7 @@ uint32_t bucket_slots(const struct kv_bucket *bucket);
 	for (uint32_t left_ = (slots), (slot); \
 	     left_ && ((slot) = (uint32_t)__builtin_ctz(left_), true); left_ &= left_ - 1)
 
-bool bucket_lock(struct kv_bucket *bucket);
+bool bucket_lock(struct table *table, struct kv_bucket *bucket);
 void bucket_unlock(struct kv_bucket *bucket);
 
 /* Reads an item, and its line or its whole text into the copy. False if it has been overwritten. */
