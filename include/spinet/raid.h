@@ -35,10 +35,10 @@ struct spinet_raid_options {
 	 * member or the witness in it. Default: $SPINET_CLUSTER.
 	 */
 	const char *hosts;
-	/* Where a new witness goes: "HOST[:PORT]". Default: this host. */
+	/* Where creating or rebuilding puts the witness: "HOST[:PORT]". A new one's default is this
+	 * host. */
 	const char *witness;
-	/* Takes the members that answer to be up to date, in place of -ENOLINK. They may be stale.
-	 */
+	/* In place of -ENOLINK, trusts the members that answer. They may be stale. */
 	bool force;
 	uint8_t padding[7];
 };
@@ -89,7 +89,8 @@ struct spinet_raid_sweep_options {
 /*
  * Puts these "HOST[:PORT]" in the places of failed members, and fills them while the array is in
  * use. With no spare it goes on with a rebuild that was cut short, or else takes the failed
- * members' own hosts again. It also replaces a failed witness. Returns how many members it has
+ * members' own hosts again. It also replaces a failed witness, or moves it to the handle's
+ * `witness`, and frees the memory of replaced hosts that answer. Returns how many members it has
  * filled.
  */
 int spinet_raid_rebuild(struct spinet_raid *raid, const char *const *spares, size_t count,

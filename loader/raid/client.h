@@ -114,6 +114,7 @@ struct spinet_raid {
 	uint32_t takeovers; /* since then */
 	struct obstacle frozen;
 	struct obstacle busy;
+	uint32_t mismatches[HOLDERS]; /* between a label and its checksum, as last read */
 
 	/* The exchange at hand. */
 	struct errand errands[MOST_UNDERWAY + HOLDERS];
@@ -146,8 +147,6 @@ struct address_text holder_host(const struct spin_raid_holder *holder);
 struct address_text holder_name(const struct spin_raid_holder *holder);
 struct address_text holder_address(const struct spinet_raid *raid,
 				   const struct spin_raid_holder *holder, bool is_witness);
-int holder_provide(const struct spinet_raid *raid, const struct spin_raid_holder *holder,
-		   bool is_witness);
 
 /* exchange.c: errands are started one by one, and raid_finish() waits for them all. */
 int raid_connect(struct spinet_raid *raid, uint32_t holders);
@@ -162,8 +161,12 @@ int raid_finish(struct spinet_raid *raid);
 uint32_t label_checksum(const struct spin_raid_label *label);
 bool label_is_sound(const struct spin_raid_label *label);
 uint32_t label_stripes(const struct spin_raid_label *label);
+uint32_t label_holders(const struct spin_raid_label *label); /* present or not */
 uint32_t label_voters(const struct spin_raid_label *label);
 uint32_t label_valid(const struct spin_raid_label *label, uint32_t stripe); /* as positions */
+int label_check_quorum(const struct spin_raid_label *label, uint32_t reached);
+void raid_meet(struct spinet_raid *raid, uint32_t place, const struct spin_raid_holder *who);
+bool raid_counts_on(const struct spinet_raid *raid, const struct spin_raid_label *own);
 void raid_adopt(struct spinet_raid *raid, const struct spin_raid_label *label);
 int raid_read_heads(struct spinet_raid *raid, uint32_t holders, uint32_t *answered);
 int raid_survey(struct spinet_raid *raid);
@@ -224,8 +227,19 @@ int raid_new(const char *name, const struct spinet_raid_options *options,
 	     struct spinet_raid **raid);
 int raid_find(struct spinet_raid *raid, const struct spinet_raid_options *options, bool tidies);
 
-/* create.c */
+/* tenure.c. Its `holders` are by place, and need not be the label's. */
+enum dismissal {
+	DISMISS_ANY,
+	DISMISS_UNUSED, /* only those that the array does not count on */
+};
+
+int raid_provide(const struct spinet_raid *raid, const struct spin_raid_holder *holders,
+		 uint32_t places, uint32_t *provided);
 int raid_enlist(struct spinet_raid *raid, uint32_t holders);
+int raid_dismiss(struct spinet_raid *raid, const struct spin_raid_holder *holders, uint32_t places,
+		 enum dismissal whom, uint32_t *left);
+int raid_take_back(struct spinet_raid *raid, const struct spin_raid_holder *holders,
+		   uint32_t provided, enum dismissal whom, int error);
 
 /* status.c */
 const char *raid_state_of(const struct spinet_raid *raid, uint32_t holder);

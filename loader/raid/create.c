@@ -3,74 +3,12 @@
 #include <inttypes.h>
 #include <sodium.h>
 
-#include <spinet/hold.h>
-
 #include "raid/client.h"
 
 #define MOST_SHARE (SPINET_MAX_HEAP - (4ULL << 20)) /* of a member, beside its journal */
 
 /* It is random, so that no request to a deleted array passes a gate of its successor. */
 #define FIRST_EPOCH_BITS 44
-
-/*
- * In a session: makes these holders of the draft present. Their memory must be new, or have been
- * this array's.
- */
-int raid_enlist(struct spinet_raid *raid, uint32_t holders)
-{
-	struct spin_raid_label *draft = &raid->draft;
-	uint32_t answered;
-
-	each_bit(holder, holders) {
-		draft->holders[holder].joined = (uint32_t)raid->ballot;
-		raid->contacts[holder] = (struct contact){ .who = draft->holders[holder] };
-	}
-
-	const int error = raid_read_heads(raid, holders, &answered);
-
-	each_bit(holder, error ? 0 : holders) {
-		const struct spin_raid_head *head = head_of(raid, holder);
-		const struct address_text name = holder_name(&draft->holders[holder]);
-
-		if (!(answered >> holder & 1))
-			return spinet_fail(EHOSTDOWN, "%s failed as it joined %s", name.text,
-					   raid->name);
-		if (head->label.id && head->label.id != draft->id)
-			return spinet_fail(EEXIST, "%s has another array named %s", name.text,
-					   raid->name);
-		raid->highest_epoch = MAX(raid->highest_epoch, head->gate >> SPIN_RAID_EPOCH_SHIFT);
-		if (gate_of(head->gate) >= open_gate(raid->ballot))
-			return AGAIN;
-	}
-	draft->shape.present |= holders;
-	return error ? error : raid_freeze(raid, holders);
-}
-
-/* Frees the memory of those that have this array's label, or none. Returns those that may have it.
- */
-static uint32_t dismiss(struct spinet_raid *raid, uint32_t holders)
-{
-	uint32_t left = 0;
-
-	raid_connect(raid, holders); /* so that the silent ones are waited for together */
-	each_bit(holder, holders) {
-		const struct contact *contact = &raid->contacts[holder];
-		uint32_t answered = 0;
-		int error;
-
-		while ((error = raid_read_heads(raid, 1U << holder, &answered)) == AGAIN &&
-		       !(error = raid_back_off(raid)))
-			;
-
-		const uint64_t id = head_of(raid, holder)->label.id;
-
-		if (!error && answered && (!id || id == raid->label.id))
-			error = spinet_unhold(
-				holder_address(raid, &contact->who, holder == WITNESS).text);
-		left |= (uint32_t)(contact->silence || (error && error != -ENOENT)) << holder;
-	}
-	return left;
-}
 
 static int describe(struct spin_raid_label *label, enum spinet_raid_level level, uint64_t bytes,
 		    const char *const *members, size_t count)
@@ -128,26 +66,13 @@ static int format(struct spinet_raid *raid, uint32_t holders)
 
 static int establish(struct spinet_raid *raid)
 {
-	const uint32_t holders = ((1U << raid->label.shape.members) - 1) | 1U << WITNESS;
-	uint32_t provided = 0;
-	int error = 0;
+	const uint32_t holders = label_holders(&raid->label);
+	uint32_t provided;
+	int error = raid_provide(raid, raid->label.holders, holders, &provided);
 
-	each_bit(holder, holders) {
-		if (!error)
-			error = holder_provide(raid, &raid->label.holders[holder],
-					       holder == WITNESS);
-		provided |= (uint32_t)!error << holder;
-	}
 	if (!error)
 		error = format(raid, holders);
-	if (!error)
-		return 0;
-
-	AUTO_FREE char *reason = strdup(spinet_error());
-
-	raid_begin_call(raid);
-	dismiss(raid, provided);
-	return spinet_fail(error, "%s", reason ? reason : "out of memory");
+	return error ? raid_take_back(raid, raid->label.holders, provided, DISMISS_ANY, error) : 0;
 }
 
 int spinet_raid_create(const char *name, enum spinet_raid_level level, uint64_t bytes,
@@ -194,20 +119,15 @@ int spinet_raid_delete(const char *name, const struct spinet_raid_options *optio
 	if (error)
 		return error;
 
-	const uint32_t left = dismiss(raid, ((1U << found.shape.members) - 1) | 1U << WITNESS);
-	AUTO_FREE char *reason = strdup(spinet_error());
-	bool is_refused = false;
+	uint32_t left;
 
-	each_bit(holder, left) {
-		is_refused |= !raid->contacts[holder].silence;
+	raid_dismiss(raid, found.holders, 1U << found.shape.self, DISMISS_ANY, &left);
+	error = raid_dismiss(raid, raid->label.holders, label_holders(&found), DISMISS_ANY, &left);
+	each_bit(holder, left)
 		used += snprintf(list + used, sizeof(list) - (size_t)used, "%s%s", used ? ", " : "",
 				 holder_name(&raid->label.holders[holder]).text);
-	}
-	raid_adopt(raid, &found);
-	dismiss(raid, 1U << found.shape.self);
-	if (is_refused)
-		return spinet_fail(EACCES, "%s is still on %s: %s", name, list,
-				   reason ? reason : "");
+	if (error)
+		return spinet_fail(error, "%s is still on %s: %s", name, list, spinet_error());
 	if (left)
 		spinet_fail(EHOSTDOWN, "%s may still be on %s, which did not answer", name, list);
 	return (int)count_bits(left);

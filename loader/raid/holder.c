@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The hosts that hold an array: their names and addresses, and asking them for memory. */
+/* The hosts that hold an array: their names and addresses. */
 #include <sys/socket.h>
 
-#include <spinet/hold.h>
 #include <spinet/node.h>
 
 #include "raid/client.h"
@@ -117,21 +116,4 @@ struct address_text holder_address(const struct spinet_raid *raid,
 	snprintf(address.endpoint, sizeof(address.endpoint), "%s%s",
 		 is_witness ? WITNESS_PREFIX : MEMBER_PREFIX, raid->name);
 	return address_format(&address, 0);
-}
-
-/* Memory that the host already has under the array's name stays as it is. */
-int holder_provide(const struct spinet_raid *raid, const struct spin_raid_holder *holder,
-		   bool is_witness)
-{
-	const uint64_t share = SPIN_RAID_DATA_AT + (uint64_t)label_stripes(&raid->label) * CHUNK;
-	SPINET_OPTIONS(spinet_hold_options, options, .function = "raid",
-		       .rights = SPINET_READ | SPINET_WRITE | SPINET_REMOTE_READ);
-	const int error = spinet_hold(holder_address(raid, holder, is_witness).text,
-				      is_witness ? sizeof(struct spin_raid_head) : share, &options);
-
-	if (!error)
-		return 0;
-	return spinet_fail(error, "%s cannot be %s of %s: %s%s", holder_name(holder).text,
-			   is_witness ? "the witness" : "a member", raid->name, spinet_error(),
-			   error == -EACCES ? "; run `spinet grant hold THIS-HOST` there" : "");
 }

@@ -77,6 +77,7 @@ struct search {
 	uint32_t silent; /* hosts, so far */
 	bool tidies;
 	bool has_tidied;
+	bool has_unreadable; /* a label that is damaged, or of a later release */
 };
 
 static int add_host(const struct spinet_raid *raid, struct search *search, const char *host)
@@ -129,6 +130,7 @@ static int ask_hosts(struct spinet_raid *raid, struct search *search)
 
 		if (label_is_sound(label) && (!newest || label->shape.epoch > newest->shape.epoch))
 			newest = label;
+		search->has_unreadable |= label->id && !label_is_sound(label);
 		if (search->tidies && !label->id)
 			search->has_tidied |= spinet_unhold(search->addresses[i].text) == 0;
 	}
@@ -180,6 +182,11 @@ int raid_find(struct spinet_raid *raid, const struct spinet_raid_options *option
 		error = equip(raid, STRIPS_SIZE);
 	if (error || raid->label.id || search.has_tidied)
 		return error;
+	if (search.has_unreadable)
+		return spinet_fail(EPROTO,
+				   "every label of %s that was found is damaged, or of a later "
+				   "release; name another member with --at",
+				   raid->name);
 	if (!list || !*list)
 		return spinet_fail(ENOENT,
 				   "this host knows no array %s; name one of its members with "

@@ -16,7 +16,7 @@ struct recruits {
 
 static uint32_t failed_members(const struct spin_raid_label *label)
 {
-	return ((1U << label->shape.members) - 1) & ~label->shape.present;
+	return label_holders(label) & ALL_MEMBERS & ~label->shape.present;
 }
 
 static uint32_t places_at(const struct spin_raid_holder *holders, uint32_t places,
@@ -82,11 +82,16 @@ static int choose(const struct spinet_raid *raid, const char *const *spares, siz
 	recruits->places = label->rebuilding ? 0 : failed_members(label);
 	if (count)
 		error = place_spares(raid, spares, count, recruits);
-	if (error || label->shape.present >> WITNESS)
-		return error;
-	recruits->places |= 1U << WITNESS;
-	return holder_for_witness(raid->witness, &label->holders[first_bit(label->shape.present)],
-				  &recruits->holders[WITNESS]);
+
+	const bool has_witness = label->shape.present >> WITNESS;
+	struct spin_raid_holder *witness = &recruits->holders[WITNESS];
+
+	if (!error && (!has_witness || raid->witness))
+		error = holder_for_witness(
+			raid->witness, &label->holders[first_bit(label->shape.present)], witness);
+	if (!has_witness || !holder_is_at(witness, &label->holders[WITNESS]))
+		recruits->places |= 1U << WITNESS;
+	return error;
 }
 
 /* In a session, which it ends. */
@@ -95,6 +100,12 @@ static int admit(struct spinet_raid *raid, const struct recruits *recruits)
 	struct spin_raid_label *draft = &raid->draft;
 	bool is_taken = draft->shape.present & recruits->places;
 
+	/* A witness leaves in a session of its own, or it and its successor could each make a
+	 * quorum. */
+	if ((draft->shape.present & recruits->places) >> WITNESS) {
+		draft->shape.present &= ALL_MEMBERS;
+		return raid_unlock(raid);
+	}
 	each_bit(place, recruits->places & ALL_MEMBERS)
 		is_taken |= places_at(draft->holders, draft->shape.present & ALL_MEMBERS,
 				      &recruits->holders[place]) != 0;
@@ -126,11 +137,9 @@ static bool has_joined(const struct spinet_raid *raid, const struct recruits *re
 
 static int recruit(struct spinet_raid *raid, const struct recruits *recruits)
 {
-	int error = 0;
+	uint32_t provided;
+	int error = raid_provide(raid, recruits->holders, recruits->places, &provided);
 
-	each_bit(place, recruits->places)
-		error = error ? error :
-				holder_provide(raid, &recruits->holders[place], place == WITNESS);
 	while (!error && !has_joined(raid, recruits)) {
 		error = raid_lock(raid);
 		/* An attempt that seemed to fail may have been taken up by another client. */
@@ -140,7 +149,7 @@ static int recruit(struct spinet_raid *raid, const struct recruits *recruits)
 		if (error == AGAIN)
 			error = raid_back_off(raid);
 	}
-	return error;
+	return error ? raid_take_back(raid, recruits->holders, provided, DISMISS_UNUSED, error) : 0;
 }
 
 /* Another client may be rebuilding too, or may have added a spare. */
@@ -189,6 +198,10 @@ int spinet_raid_rebuild(struct spinet_raid *raid, const char *const *spares, siz
 		error = raid_ready(raid);
 	if (!error)
 		error = choose(raid, spares, count, &recruits);
+
+	const struct spin_raid_label former = raid->label;
+	uint32_t left;
+
 	if (!error)
 		error = recruit(raid, &recruits);
 
@@ -198,6 +211,8 @@ int spinet_raid_rebuild(struct spinet_raid *raid, const char *const *spares, siz
 		error = raid_sweep(raid, &sweep);
 	if (error)
 		return error;
+	/* Last, because a host that has died takes seconds to be given up. */
+	raid_dismiss(raid, former.holders, recruits.places, DISMISS_UNUSED, &left);
 
 	const uint32_t lost = filled & ~label_voters(&raid->label);
 

@@ -30,6 +30,25 @@ static const char *state_of_array(const struct spinet_raid *raid, uint32_t worki
 	return working < raid->label.shape.members ? "degraded" : "healthy";
 }
 
+/* The members whose host's loss the level bears, but the quorum does not. */
+static json_t *list_indispensable(const struct spinet_raid *raid)
+{
+	const struct spin_raid_label *label = &raid->label;
+	const bool has_quorum = label_check_quorum(label, raid->reached) == 0;
+	json_t *hosts = json_array();
+
+	each_bit(member, has_quorum ? raid->reached & ALL_MEMBERS : 0) {
+		const struct spin_raid_holder *who = &label->holders[member];
+		const uint32_t gone =
+			1U << member | (uint32_t)holder_is_at(who, &label->holders[WITNESS])
+					       << WITNESS;
+
+		if (label_check_quorum(label, raid->reached & ~gone) == -ENOLINK)
+			json_array_append_new(hosts, json_any_text(holder_name(who).text));
+	}
+	return hosts;
+}
+
 int spinet_raid_status(struct spinet_raid *raid, char **report)
 {
 	const struct spin_raid_label *label = &raid->label;
@@ -52,13 +71,14 @@ int spinet_raid_status(struct spinet_raid *raid, char **report)
 		json_array_append_new(members, describe_holder(raid, i));
 
 	AUTO_JSON json_t *whole = json_pack(
-		"{ss ss sI sI ss sI so so so}", "name", raid->name, "level",
+		"{ss ss sI sI ss sI so so so so}", "name", raid->name, "level",
 		label->shape.level == SPINET_RAID_MIRROR ? "mirror" : level, "bytes",
 		(json_int_t)label->bytes, "chunk_bytes", (json_int_t)CHUNK, "state",
 		state_of_array(raid, working), "redundancy",
 		(json_int_t)(MAX(working, columns) - columns), "rebuilt_bytes",
 		label->rebuilding & raid->reached ? json_integer((json_int_t)rebuilt) : json_null(),
-		"members", members, "witness", describe_holder(raid, WITNESS));
+		"members", members, "witness", describe_holder(raid, WITNESS), "unsure_without",
+		list_indispensable(raid));
 
 	*report = json_dumps(whole, 0);
 	return *report ? 0 : spinet_fail(ENOMEM, "out of memory");

@@ -20,14 +20,20 @@ bool label_is_sound(const struct spin_raid_label *label)
 	const struct spin_raid_shape *shape = &label->shape;
 
 	return label->checksum == label_checksum(label) && spin_raid_is_sound(shape) &&
-	       shape->self < HOLDERS &&
-	       !(shape->present & ~(((1U << shape->members) - 1) | 1U << WITNESS)) &&
-	       label->bytes / spin_raid_columns(shape) <= SPINET_MAX_HEAP;
+	       shape->self < HOLDERS && !(shape->present & ~label_holders(label)) &&
+	       !(label->rebuilding & ~(shape->present & ALL_MEMBERS)) &&
+	       count_bits(label_voters(label) & ALL_MEMBERS) >= spin_raid_columns(shape) &&
+	       label->bytes && label->bytes / spin_raid_columns(shape) <= SPINET_MAX_HEAP;
 }
 
 uint32_t label_stripes(const struct spin_raid_label *label)
 {
 	return (uint32_t)howmany(label->bytes, (uint64_t)spin_raid_columns(&label->shape) * CHUNK);
+}
+
+uint32_t label_holders(const struct spin_raid_label *label)
+{
+	return ((1U << label->shape.members) - 1) | 1U << WITNESS;
 }
 
 uint32_t label_voters(const struct spin_raid_label *label)
@@ -46,17 +52,30 @@ uint32_t label_valid(const struct spin_raid_label *label, uint32_t stripe)
 	return positions;
 }
 
+void raid_meet(struct spinet_raid *raid, uint32_t place, const struct spin_raid_holder *who)
+{
+	if (memcmp(&raid->contacts[place].who, who, sizeof(*who)) != 0)
+		raid->contacts[place] = (struct contact){ .who = *who };
+}
+
 /* Makes a label the client's, and forgets the holders that it has replaced. */
 void raid_adopt(struct spinet_raid *raid, const struct spin_raid_label *label)
 {
 	raid->label = *label;
 	raid->highest_epoch = MAX(raid->highest_epoch, label->shape.epoch);
-	for (uint32_t i = 0; i < HOLDERS; i++) {
-		const struct spin_raid_holder *who = &raid->label.holders[i];
+	for (uint32_t i = 0; i < HOLDERS; i++)
+		raid_meet(raid, i, &raid->label.holders[i]);
+}
 
-		if (memcmp(&raid->contacts[i].who, who, sizeof(*who)) != 0)
-			raid->contacts[i] = (struct contact){ .who = *who };
-	}
+/* A label that is wrong in the same way twice, with no handler at work, is damaged instead. */
+static bool is_torn(struct spinet_raid *raid, uint32_t holder)
+{
+	const struct spin_raid_head *head = head_of(raid, holder);
+	const uint32_t mismatch = head->label.checksum ^ label_checksum(&head->label);
+	const uint32_t before = raid->mismatches[holder];
+
+	raid->mismatches[holder] = mismatch;
+	return head->label.id && mismatch && (mismatch != before || head->gate & SPIN_RAID_INSIDE);
 }
 
 /* Each of the holders has then answered, is silent, or has no such memory. */
@@ -75,12 +94,9 @@ int raid_read_heads(struct spinet_raid *raid, uint32_t holders, uint32_t *answer
 	if (error && error != AGAIN)
 		return error;
 	each_bit(holder, holders) {
-		const struct spin_raid_label *label = &head_of(raid, holder)->label;
 		const uint32_t outcome = outcomes[holder];
 
-		if (outcome == SPINET_OK && label->shape.version > SPIN_RAID_VERSION)
-			return spinet_fail(EPROTO, "%s was made by a later release", raid->name);
-		if (outcome == SPINET_OK && label->id && label->checksum != label_checksum(label))
+		if (outcome == SPINET_OK && is_torn(raid, holder))
 			return AGAIN;
 		if (outcome == SPINET_OK)
 			*answered |= 1U << holder;
@@ -91,9 +107,23 @@ int raid_read_heads(struct spinet_raid *raid, uint32_t holders, uint32_t *answer
 	return 0;
 }
 
+/* Any peer can install a label, and an access under way relies on the array's shape. */
 static bool is_of_array(const struct spinet_raid *raid, const struct spin_raid_label *label)
 {
-	return label->id == raid->label.id && label_is_sound(label);
+	const struct spin_raid_label *known = &raid->label;
+
+	return label->id == known->id && label->bytes == known->bytes &&
+	       label->shape.level == known->shape.level &&
+	       label->shape.members == known->shape.members && label_is_sound(label);
+}
+
+/* Whether the holder whose own label this is, is present by the client's. */
+bool raid_counts_on(const struct spinet_raid *raid, const struct spin_raid_label *own)
+{
+	const uint32_t self = own->shape.self;
+
+	return is_of_array(raid, own) && raid->label.shape.present >> self & 1 &&
+	       own->holders[self].joined == raid->label.holders[self].joined;
 }
 
 static bool adopt_newer(struct spinet_raid *raid, uint32_t answered)
@@ -133,8 +163,7 @@ int raid_survey(struct spinet_raid *raid)
 	each_bit(holder, answered & label->shape.present) {
 		const struct spin_raid_head *head = head_of(raid, holder);
 
-		if (!is_of_array(raid, &head->label) || head->label.shape.self != holder ||
-		    head->label.holders[holder].joined != label->holders[holder].joined)
+		if (head->label.shape.self != holder || !raid_counts_on(raid, &head->label))
 			continue;
 		raid->reached |= 1U << holder;
 		raid->highest_epoch = MAX(raid->highest_epoch, head->gate >> SPIN_RAID_EPOCH_SHIFT);
@@ -147,8 +176,7 @@ int raid_survey(struct spinet_raid *raid)
 static int fail_for_absent(const struct spinet_raid *raid, int error, const char *consequence)
 {
 	const struct spin_raid_label *label = &raid->label;
-	const uint32_t all =
-		((1U << label->shape.members) - 1) | (error == EIO ? 0 : 1U << WITNESS);
+	const uint32_t all = label_holders(label) & (error == -EIO ? ALL_MEMBERS : UINT32_MAX);
 	char list[HOLDERS * (sizeof(struct address_text) + 32)];
 	int used = 0;
 
@@ -166,18 +194,27 @@ static int fail_for_absent(const struct spinet_raid *raid, int error, const char
  * Each has as many members as a stripe has columns. Where two of those could be apart, it must also
  * have the witness, or leave too few outside.
  */
+int label_check_quorum(const struct spin_raid_label *label, uint32_t reached)
+{
+	const uint32_t needed = spin_raid_columns(&label->shape);
+	const uint32_t votes = reached & label->sure;
+
+	if (count_bits(reached & label_voters(label) & ALL_MEMBERS) < needed)
+		return -EIO;
+	if (count_bits(votes & ALL_MEMBERS) >= needed &&
+	    (votes >> WITNESS || count_bits(label->possible & ALL_MEMBERS & ~votes) < needed))
+		return 0;
+	return -ENOLINK;
+}
+
 int raid_check_quorum(const struct spinet_raid *raid)
 {
-	const struct spin_raid_label *label = &raid->label;
-	const uint32_t needed = spin_raid_columns(&label->shape);
-	const uint32_t votes = raid->reached & label->sure;
+	const int error = label_check_quorum(&raid->label, raid->reached);
 
-	if (count_bits(raid->reached & label_voters(label) & ALL_MEMBERS) < needed)
-		return fail_for_absent(raid, EIO, "has lost more members than its level bears");
-	if (raid->force ||
-	    (count_bits(votes & ALL_MEMBERS) >= needed &&
-	     (votes >> WITNESS || count_bits(label->possible & ALL_MEMBERS & ~votes) < needed)))
+	if (error == -EIO)
+		return fail_for_absent(raid, error, "has lost more members than its level bears");
+	if (!error || raid->force)
 		return 0;
-	return fail_for_absent(raid, ENOLINK,
+	return fail_for_absent(raid, error,
 			       "may have been written without the members that answer");
 }

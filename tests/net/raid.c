@@ -241,6 +241,106 @@ static void resume_a_rebuild(void)
 	assert_members_equal_isal(array);
 }
 
+/* ---- What no client of ours would do ---- */
+
+static void refuse_wrong_requests(void)
+{
+	struct spinet_raid *raid = array->raid;
+	const uint64_t share = array->bytes / 2;
+	const struct {
+		struct spin_raid_request request;
+		uint64_t length;
+	} wrong[] = {
+		{ { .operation = 0 }, 1 },
+		{ { .operation = SPIN_RAID_OPEN + 1 }, 1 },
+		{ { .operation = SPIN_RAID_WRITE }, 1 },
+		{ { .operation = SPIN_RAID_INSTALL + 0x100 }, 1 },
+		{ { .operation = SPIN_RAID_STORE, .offset = share - 1 }, 2 },
+		{ { .operation = SPIN_RAID_STORE, .offset = -SPIN_RAID_DATA_AT }, 8 },
+		{ { .operation = SPIN_RAID_SETTLE, .length = 8, .column = 2 }, 8 },
+		{ { .operation = SPIN_RAID_SETTLE, .length = 8, .column = 1 }, 8 },
+		{ { .operation = SPIN_RAID_SETTLE, .length = 8, .offset = CHUNK - 4 }, 8 },
+		{ { .operation = SPIN_RAID_SETTLE, .length = 8, .offset = share }, 8 },
+		{ { .operation = SPIN_RAID_SETTLE, .length = 128, .expected = 1 }, 8 },
+		{ { .operation = SPIN_RAID_SETTLE, .length = 128, .expected = 128 }, 8 },
+	};
+
+	assert_succeeds(raid_lock(raid));
+	memset(raid->strips, 0xff, CHUNK);
+	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
+		struct spin_raid_request request = wrong[i].request;
+		uint32_t outcome;
+
+		request.gate = frozen_gate(raid->ballot);
+		raid_send(raid, 0, &request, 0, raid->strips, wrong[i].length, &outcome);
+		assert_int_equal(raid_finish(raid), AGAIN);
+		assert_int_equal(outcome, SPINET_REFUSED);
+	}
+	assert_succeeds(raid_unlock(raid));
+	assert_array_is_consistent(array);
+}
+
+enum flaw {
+	FLAW_CHECKSUM,
+	FLAW_VERSION,
+	FLAW_SHAPE,
+	FLAW_NOBODY_PRESENT,
+	FLAWS,
+};
+
+/* It looks newer than any other, and costs the array that one member. */
+static void outlive_a_wrong_label(enum flaw flaw)
+{
+	struct spinet_raid *raid = array->raid;
+	__typeof__(raid->mailboxes->install) *install = &raid->mailboxes[1].install;
+	struct spin_raid_label *label = &install->label;
+
+	assert_succeeds(raid_lock(raid));
+	install->request = (struct spin_raid_request){ .operation = SPIN_RAID_INSTALL,
+						       .gate = frozen_gate(raid->ballot) };
+	*label = raid->label;
+	label->shape.self = 1;
+	label->shape.epoch = raid->ballot;
+	label->shape.version += flaw == FLAW_VERSION;
+	label->shape.level = flaw == FLAW_SHAPE ? SPINET_RAID_MIRROR : label->shape.level;
+	label->shape.present &= flaw == FLAW_NOBODY_PRESENT ? 0 : UINT32_MAX;
+	label->checksum = label_checksum(label) + (flaw == FLAW_CHECKSUM);
+	raid_send(raid, 1, &install->request, 0, NULL, 0, NULL);
+	assert_succeeds(raid_finish(raid));
+	assert_array_state(raid, "members 1 state", "lost");
+	if (flaw == FLAW_VERSION)
+		command_fails(command_start(array->hosts[1],
+					    WORDS("env", "-u", "SPINET_CLUSTER", bed.binary, "raid",
+						  "status", ARRAY_NAME)),
+			      "later release");
+	array_write_randomly(array, 3, flaw);
+	assert_int_equal(array_rebuild(array, 0), 1);
+	assert_members_equal_isal(array);
+}
+
+static void outlive_wrong_peers(void)
+{
+	array = array_create(SPINET_RAID_5, stripes(3, 2), HOST_RANGE(1, 3));
+	array_write(array, 0, array->bytes, 1);
+	refuse_wrong_requests();
+	for (enum flaw flaw = 0; flaw < FLAWS; flaw++)
+		outlive_a_wrong_label(flaw);
+}
+
+/* n1 has the first chunk, and no way to n3, which has its parity. */
+static void report_members_that_are_apart(void)
+{
+	const struct lab_address parity = lab_host_address(3);
+
+	array = array_create(SPINET_RAID_5, stripes(1, 2), HOST_RANGE(1, 3));
+	run_ok(1, "ip", "route", "add", "unreachable", parity.ipv4_text);
+	assert_int_equal(spinet_raid_write(array->raid, 0, "x", 1), -ECOMM);
+	assert_array_state(array->raid, "state", "healthy");
+	run_ok(1, "ip", "route", "del", "unreachable", parity.ipv4_text);
+	array_write(array, 0, 1, 1);
+	assert_members_equal_isal(array);
+}
+
 TEST(test_clients_that_die_stall_and_meet)
 {
 	bed_switch(5);
@@ -249,6 +349,8 @@ TEST(test_clients_that_die_stall_and_meet)
 	outlast_a_stalled_session();
 	find_and_repair_damage();
 	resume_a_rebuild();
+	outlive_wrong_peers();
+	report_members_that_are_apart();
 }
 
 /* ---- A member that was cut off ---- */
@@ -276,7 +378,12 @@ static void return_to_parity(void)
 	assert_succeeds(spinet_raid_read(unaware, 0, &byte, 1));
 	assert_int_equal(byte, 'x');
 	spinet_raid_close(unaware);
-	assert_int_equal(array_rebuild(array, 0), 1);
+
+	/* A spare takes its place, and its memory is freed. */
+	ENTER_HOST(0);
+
+	assert_int_equal(array_rebuild(array, HOST_RANGE(0, 0)), 1);
+	assert_int_equal(spinet_unhold(address_of(1, "raid." ARRAY_NAME)), -ENOENT);
 	assert_members_equal_isal(array);
 }
 

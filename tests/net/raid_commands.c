@@ -117,6 +117,32 @@ static void live_an_arrays_life(void)
 	spinet_fails(0, "no array", "raid", "delete", ARRAY_NAME);
 }
 
+/* A mirror that is made from one of its members. */
+static void move_a_witness(void)
+{
+	assert_contains(spinet_ok(0, "raid", "create", ARRAY_NAME, "--level", "mirror", "--size",
+				  "2M", "n0,n1"),
+			"without n0, store would need --force");
+	spinet_ok(0, "raid", "write", ARRAY_NAME, "65001", make_file(LENGTH));
+	spinet_ok(1, "raid", "rebuild", ARRAY_NAME, "--witness", "n2");
+
+	AUTO_JSON json_t *status = parse_json(spinet_ok(1, "raid", "status", ARRAY_NAME, "--json"));
+
+	assert_string_equal(text_at(status, "witness host"), "n2");
+	assert_int_equal(json_array_size(member_at(status, "unsure_without")), 0);
+	assert_int_equal(count_held(0), 1);
+	member_lose(0);
+	assert_reads_back(1);
+
+	/* The spare that agreed does not keep its memory. */
+	spinet_ok(3, "revoke", "hold", "10.77.0.0/24");
+	spinet_fails(1, "n3 cannot be the witness", "raid", "rebuild", ARRAY_NAME, "n4",
+		     "--witness", "n3");
+	spinet_ok(3, "grant", "hold", "10.77.0.0/24");
+	spinet_ok(1, "raid", "delete", ARRAY_NAME);
+	assert_nothing_held();
+}
+
 /* It is found by the hosts' other addresses. */
 static void use_ipv6(void)
 {
@@ -171,6 +197,7 @@ TEST(test_commands)
 	bed_switch(5);
 	refuse_wrong_arrays();
 	live_an_arrays_life();
+	move_a_witness();
 	use_ipv6();
 	hold_memory();
 }

@@ -34,6 +34,34 @@ TEST(test_sixteen_members)
 	assert_members_equal_isal(array);
 }
 
+#define CROWD 16U
+
+static struct array *shared;
+static uint32_t client;
+
+static void write_own_part(void)
+{
+	const uint64_t part = shared->bytes / CROWD;
+
+	shared->raid = array_open(client % 5, false);
+	for (uint32_t i = 0; i < 6; i++)
+		array_write(shared, client * part, part, client * 100 + i);
+}
+
+/* They have more writes under way than the members have rings, and the lanes form cycles. */
+TEST(test_a_crowd_of_writers)
+{
+	struct command *clients[CROWD];
+
+	bed_switch(5);
+	shared = array_create(SPINET_RAID_6, CROWD * 10 * CHUNK_BYTES, HOST_RANGE(1, 4));
+	for (client = 0; client < CROWD; client++)
+		clients[client] = command_fork(client % 5, write_own_part);
+	for (uint32_t i = 0; i < CROWD; i++)
+		command_expect(clients[i], 0);
+	assert_members_equal_isal(shared);
+}
+
 TEST(test_level_5_in_torment)
 {
 	bed_lossy_switch(5);
@@ -64,7 +92,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		BED_TEST(test_sixteen_members),	   BED_TEST(test_level_5_in_torment),
 		BED_TEST(test_level_6_in_torment), BED_TEST(test_a_mirror_in_torment),
-		BED_TEST(test_whole_nodes_die),
+		BED_TEST(test_whole_nodes_die),	   BED_TEST(test_a_crowd_of_writers),
 	};
 
 	bed_begin("raid-long", argc > 1 ? argv[1] : NULL);

@@ -50,7 +50,7 @@ static const char *cli_parse_level(const char *text, void *field)
 		   "where to look for the array after this host (default: $SPINET_CLUSTER)")
 #define WITNESS_OPTION                                                \
 	CLI_OPTION(struct settings, witness, text, "witness", "HOST", \
-		   "where a new witness goes (default: this host)")
+		   "where the witness goes (default for a new one: this host)")
 #define FORCE_OPTION                              \
 	CLI_FLAG(struct settings, force, "force", \
 		 "use the members that answer, even if they may be stale")
@@ -108,6 +108,33 @@ static int read_hosts(const char *text, struct host_names *hosts)
 	return CLI_SUCCESS;
 }
 
+static void note_indispensable(const json_t *report)
+{
+	size_t index;
+	json_t *host;
+
+	json_array_foreach(json_object_get(report, "unsure_without"), index, host)
+		cli_note(
+			"without %s, %s would need --force; `spinet raid rebuild %s --witness HOST` "
+			"mends that, with a HOST that is no member",
+			json_string_value(host), cli_member_text(report, "name"),
+			cli_member_text(report, "name"));
+}
+
+static void review_new_array(const char *name, const char *member)
+{
+	SPINET_OPTIONS(spinet_raid_options, options, .hosts = member);
+	AUTO(spinet_raid_close) struct spinet_raid *raid = NULL;
+	AUTO_FREE char *text = NULL;
+
+	if (spinet_raid_open(name, &options, &raid) < 0 || spinet_raid_status(raid, &text) < 0)
+		return;
+
+	AUTO_JSON json_t *report = json_loads(text, 0, NULL);
+
+	note_indispensable(report);
+}
+
 static int run_create(const void *parsed, const struct cli_list *operands)
 {
 	const struct settings *settings = parsed;
@@ -119,12 +146,15 @@ static int run_create(const void *parsed, const struct cli_list *operands)
 	if (!settings->size)
 		return cli_wrong_call("give the array a --size of at least 1 byte, such as 16M");
 
-	const int status = read_hosts(operands->items[1], &members);
+	int status = read_hosts(operands->items[1], &members);
 
-	if (status != CLI_SUCCESS)
-		return status;
-	return outcome(spinet_raid_create(operands->items[0], settings->level, settings->size,
-					  members.names, members.count, &options));
+	if (status == CLI_SUCCESS)
+		status = outcome(spinet_raid_create(operands->items[0], settings->level,
+						    settings->size, members.names, members.count,
+						    &options));
+	if (status == CLI_SUCCESS)
+		review_new_array(operands->items[0], members.names[0]);
+	return status;
 }
 
 static int run_delete(const void *parsed, const struct cli_list *operands)
@@ -230,6 +260,8 @@ static void print_status(json_t *report)
 	cli_print_table("  ", columns, json_object_get(report, "members"));
 	printf("The witness %s is %s.\n", cli_member_text(witness, "host"),
 	       cli_member_text(witness, "state"));
+	fflush(stdout);
+	note_indispensable(report);
 }
 
 static int run_status(const void *parsed, const struct cli_list *operands)
@@ -283,7 +315,7 @@ static int run_rebuild(const void *parsed, const struct cli_list *operands)
 
 	if (filled > 0)
 		progress_finish("rebuilt", spinet_raid_size(raid), monotonic_seconds() - began);
-	else if (filled == 0)
+	else if (filled == 0 && !((const struct settings *)parsed)->witness)
 		cli_note("%s has no member to rebuild", operands->items[0]);
 	return outcome(filled);
 }
@@ -387,7 +419,8 @@ SUBCOMMAND(rebuild, rebuild_options, 1, 2, .operands = "NAME [SPARE,...]",
 	   .summary = "Put spare hosts in the places of failed members",
 	   .details =
 		   "The array stays in use. With no SPARE, it goes on with a rebuild that was cut\n"
-		   "short, or else takes the failed members' own hosts again.");
+		   "short, or else takes the failed members' own hosts again. It also replaces a\n"
+		   "failed witness, and --witness moves a working one.");
 
 SUBCOMMAND(delete, delete_options, 1, 1, .operands = "NAME",
 	   .summary = "Free an array's memory on all of its hosts");

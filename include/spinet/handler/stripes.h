@@ -54,11 +54,9 @@ struct spin_raid_label {
 	struct spin_raid_shape shape;
 	uint64_t id;
 	uint64_t bytes;
-	uint32_t
-		rebuilding; /* present members that are right only in the first `rebuilt` stripes */
+	uint32_t rebuilding; /* present, but right only in the first `rebuilt` stripes */
 	uint32_t rebuilt;
-	/* Those that had a vote in every label since the last that was opened, and in any of them.
-	 */
+	/* The voters of every label since the last that was opened, and of any of them. */
 	uint32_t sure;
 	uint32_t possible;
 	struct spin_raid_holder holders[SPIN_RAID_HOLDERS];
