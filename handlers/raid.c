@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * A member of an array. A write's primary stores it and streams old XOR new down the lane, where
- * each member folds that in. All of them keep the delta, and a mark for what they have applied, so
- * a client can finish a write that was cut short. docs/raid.md has the whole protocol.
+ * each member folds that in. They mark what they have applied, and keep the deltas that they pass
+ * on, so a client can finish a write that was cut short. docs/raid.md has the whole protocol.
  *
  * A handler changes the region only from inside the gate. A violation there would keep it inside
  * for good, so each request is checked first.
@@ -15,6 +15,7 @@
 #define EACH_BYTE	0x0101010101010101ULL
 #define PIECE		8U /* of a label, at a time */
 #define FREEZE_ATTEMPTS 8
+#define BLOCK_WORDS	16U
 
 _Static_assert(sizeof(struct spin_raid_label) % PIECE == 0, "a label is whole pieces");
 
@@ -302,42 +303,47 @@ SPIN_HEADER_HANDLER(ctx, header)
 
 /* ---- Its segments ---- */
 
-/* Turns a unit of new bytes into its delta. The old ones are in the work area. */
-SPIN_LOOP_BODY(subtract_unit, ctx, index, void *, unused)
+/* What a loop takes in one turn. It does no harm beyond the segment's end. */
+struct block {
+	uint64_t words[BLOCK_WORDS];
+};
+
+/* Turns new bytes into their delta. The old ones are in the work area. */
+SPIN_LOOP_BODY(subtract_block, ctx, index, void *, unused)
 {
-	const uint32_t first = index * SPIN_RAID_UNIT;
+	struct block *block = spin_item(ctx, struct block, index);
+	const struct block *old = spin_work_item(ctx, struct block, index);
 
 #pragma unroll
-	for (uint32_t at = 0; at < SPIN_RAID_UNIT; at += sizeof(uint64_t))
-		spin_store64(ctx, first + at,
-			     spin_load64(ctx, first + at) ^ spin_work_load64(ctx, first + at));
+	for (uint32_t i = 0; i < BLOCK_WORDS; i++)
+		block->words[i] ^= old->words[i];
 	return SPIN_CONTINUE;
 }
 
-/* Multiplies each byte of a unit by 2 to a power of up to 4, modulo x^8 + x^4 + x^3 + x^2 + 1. */
-SPIN_LOOP_BODY(raise_unit, ctx, index, const uint64_t *, power)
+/* Multiplies each byte by 2 to a power of up to 4, modulo x^8 + x^4 + x^3 + x^2 + 1. */
+SPIN_LOOP_BODY(raise_block, ctx, index, const uint64_t *, power)
 {
+	struct block *block = spin_item(ctx, struct block, index);
 	const uint64_t shift = *power % 8;
 	const uint64_t low = EACH_BYTE * ((1U << shift) - 1);
 
 #pragma unroll
-	for (uint32_t at = 0; at < SPIN_RAID_UNIT; at += sizeof(uint64_t)) {
-		const uint64_t word = spin_load64(ctx, index * SPIN_RAID_UNIT + at);
+	for (uint32_t i = 0; i < BLOCK_WORDS; i++) {
+		const uint64_t word = block->words[i];
 		const uint64_t over = word >> (8 - shift) & low;
 
-		spin_store64(ctx, index * SPIN_RAID_UNIT + at,
-			     (word << shift & ~low) ^ over ^ over << 2 ^ over << 3 ^ over << 4);
+		block->words[i] = (word << shift & ~low) ^ over ^ over << 2 ^ over << 3 ^ over << 4;
 	}
 	return SPIN_CONTINUE;
 }
 
-SPIN_INLINE void multiply(const struct spin_context *ctx, uint32_t units, uint32_t power)
+SPIN_INLINE void multiply(const struct spin_context *ctx, uint32_t blocks, uint32_t power)
 {
 #pragma nounroll
 	for (uint32_t done = 0; done < SPIN_RAID_MEMBERS && done < power; done += 4) {
 		uint64_t step = power - done < 4 ? power - done : 4;
 
-		spin_loop(ctx, units, raise_unit, &step);
+		spin_loop(ctx, blocks, raise_block, &step);
 	}
 }
 
@@ -359,6 +365,7 @@ SPIN_INLINE void apply(const struct spin_context *ctx, const struct task *task,
 {
 	const uint32_t length = payload->length;
 	const uint32_t units = (length + SPIN_RAID_UNIT - 1) / SPIN_RAID_UNIT;
+	const uint32_t blocks = (length + sizeof(struct block) - 1) / sizeof(struct block);
 	const uint64_t from = task->from + payload->offset;
 	const uint64_t data = SPIN_RAID_DATA_AT + task->request.offset + from;
 	const uint64_t journal = SPIN_RAID_JOURNAL_AT + task->slot * SPIN_RAID_CHUNK + from;
@@ -371,11 +378,13 @@ SPIN_INLINE void apply(const struct spin_context *ctx, const struct task *task,
 	if (task->duty == DUTY_REPLACE) {
 		spin_fetch(ctx, REGION, data, 0, length);
 		spin_copy_out(ctx, REGION, data, 0, length);
-		spin_loop(ctx, units, subtract_unit, NULL);
+		spin_loop(ctx, blocks, subtract_block, NULL);
 	}
-	spin_copy_out(ctx, REGION, journal, 0, length);
+	/* What the last gets from its lane, all the others have. So it is never asked for that. */
+	if (!task->is_last)
+		spin_copy_out(ctx, REGION, journal, 0, length);
 	if (task->duty == DUTY_FOLD) {
-		multiply(ctx, units, task->power);
+		multiply(ctx, blocks, task->power);
 		spin_accumulate(ctx, REGION, data, 0, length, SPINET_XOR, SPINET_UINT8);
 	}
 	mark(ctx, task->slot, from / SPIN_RAID_UNIT, units);

@@ -1,4 +1,5 @@
 /* Arrays at their widest, and many more rounds of failures. */
+#include "support/command.h"
 #include "support/parity.h"
 
 #define ROUNDS 5

@@ -1,6 +1,6 @@
 /*
  * A data server stores a chunk and sends old XOR new to the parity server, which folds that in and
- * answers; then the client is told. Both keep the delta in a journal, as spinet's members do.
+ * answers; then the client is told. The data server keeps the delta in a journal, as in spinet.
  */
 #include "bench/raid_tcp.h"
 
@@ -124,11 +124,9 @@ static int take_delta(const struct server *server, int fd)
 	if (result <= 0)
 		return result;
 
-	uint8_t *delta = journal_for(server, request);
-
-	if (tcp_receive_all(fd, delta, request.length) < 0)
+	if (tcp_receive_all(fd, server->incoming, request.length) < 0)
 		return -1;
-	xor_of(share + request.offset, share + request.offset, delta, request.length);
+	xor_of(share + request.offset, share + request.offset, server->incoming, request.length);
 	return tcp_send_all(fd, &(uint8_t){ 1 }, 1) < 0 ? -1 : 1;
 }
 
