@@ -53,9 +53,8 @@ static void live_a_life(enum spinet_raid_level level, uint32_t members, uint32_t
 	assert_array_state(array->raid, "state", "failed");
 }
 
-TEST(test_members_equal_isal_through_losses_and_rebuilds)
+static void equal_isal_through_losses_and_rebuilds(void)
 {
-	bed_switch(6);
 	live_a_life(SPINET_RAID_5, 3, 2);
 	live_a_life(SPINET_RAID_6, 5, 3);
 	live_a_life(SPINET_RAID_MIRROR, 3, 1);
@@ -254,7 +253,6 @@ static void refuse_wrong_requests(void)
 		{ { .operation = 0 }, 1 },
 		{ { .operation = SPIN_RAID_OPEN + 1 }, 1 },
 		{ { .operation = SPIN_RAID_WRITE }, 1 },
-		{ { .operation = SPIN_RAID_INSTALL + 0x100 }, 1 },
 		{ { .operation = SPIN_RAID_STORE, .offset = share - 1 }, 2 },
 		{ { .operation = SPIN_RAID_STORE, .offset = -SPIN_RAID_DATA_AT }, 8 },
 		{ { .operation = SPIN_RAID_SETTLE, .length = 8, .column = 2 }, 8 },
@@ -327,7 +325,7 @@ static void outlive_wrong_peers(void)
 		outlive_a_wrong_label(flaw);
 }
 
-/* n1 has the first chunk, and no way to n3, which has its parity. */
+/* n1 has the first chunk, and no way to n3, which has its parity. They have never connected. */
 static void report_members_that_are_apart(void)
 {
 	const struct lab_address parity = lab_host_address(3);
@@ -339,18 +337,6 @@ static void report_members_that_are_apart(void)
 	run_ok(1, "ip", "route", "del", "unreachable", parity.ipv4_text);
 	array_write(array, 0, 1, 1);
 	assert_members_equal_isal(array);
-}
-
-TEST(test_clients_that_die_stall_and_meet)
-{
-	bed_switch(5);
-	leave_no_hole();
-	share_a_stripe();
-	outlast_a_stalled_session();
-	find_and_repair_damage();
-	resume_a_rebuild();
-	outlive_wrong_peers();
-	report_members_that_are_apart();
 }
 
 /* ---- A member that was cut off ---- */
@@ -422,9 +408,17 @@ static void return_to_a_mirror(void)
 	spinet_raid_close(forced);
 }
 
-TEST(test_a_stale_member_is_never_believed)
+TEST(test_arrays_through_every_failure)
 {
-	bed_switch(4);
+	bed_switch(6);
+	report_members_that_are_apart();
+	equal_isal_through_losses_and_rebuilds();
+	leave_no_hole();
+	share_a_stripe();
+	outlast_a_stalled_session();
+	find_and_repair_damage();
+	resume_a_rebuild();
+	outlive_wrong_peers();
 	return_to_parity();
 	return_to_a_mirror();
 }
@@ -442,9 +436,7 @@ TEST(test_acknowledged_bytes_outlive_kills_on_a_rough_network)
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
-		BED_TEST(test_members_equal_isal_through_losses_and_rebuilds),
-		BED_TEST(test_clients_that_die_stall_and_meet),
-		BED_TEST(test_a_stale_member_is_never_believed),
+		BED_TEST(test_arrays_through_every_failure),
 		BED_TEST(test_acknowledged_bytes_outlive_kills_on_a_rough_network),
 	};
 

@@ -54,7 +54,7 @@ TEST(test_a_crowd_of_writers)
 {
 	struct command *clients[CROWD];
 
-	bed_switch(5);
+	bed_lossy_switch(5);
 	shared = array_create(SPINET_RAID_6, CROWD * 10 * CHUNK_BYTES, HOST_RANGE(1, 4));
 	for (client = 0; client < CROWD; client++)
 		clients[client] = command_fork(client % 5, write_own_part);
