@@ -54,6 +54,24 @@ int spinet_node_load(const char *const *interfaces, size_t count,
  */
 int spinet_node_unload(const char *const *interfaces, size_t count);
 
+/*
+ * The node's set-up as JSON, with any secret in it: the options of its load, its interfaces, added
+ * functions, attachments and their state, directory and grants. The node may be of any release.
+ */
+int spinet_node_save(char **snapshot);
+
+struct spinet_restore_options {
+	size_t size;
+	bool check; /* only reads the snapshot and opens its functions */
+	uint8_t padding[7];
+};
+
+/*
+ * Loads a node, as spinet_node_load() does, and sets it up as a snapshot of this or an earlier
+ * release says. It goes on after a failure, returns the first, and may be repeated.
+ */
+int spinet_node_restore(const char *snapshot, const struct spinet_restore_options *options);
+
 /* Interfaces, endpoints, attachments, connections, counters, and every drop by reason. */
 int spinet_node_status(char **report);
 

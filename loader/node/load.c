@@ -190,6 +190,15 @@ static bool deserves_retry(int error)
 	return error == -ENOTCONN || error == -EADDRINUSE;
 }
 
+int node_request_load(json_t *request, char **report)
+{
+	int error = request_load(request, report);
+
+	for (int attempt = 1; attempt < LOAD_ATTEMPTS && deserves_retry(error); attempt++)
+		error = request_load(request, report);
+	return error;
+}
+
 int spinet_node_load(const char *const *interfaces, size_t count,
 		     const struct spinet_load_options *options, char **report)
 {
@@ -207,10 +216,7 @@ int spinet_node_load(const char *const *interfaces, size_t count,
 	json_object_set_new(request, "slots", json_integer((json_int_t)MIN(how.slots, UINT32_MAX)));
 	json_object_set_new(request, "when_full", json_any_text(how.when_full));
 	json_object_set_new(request, "port", json_integer(how.port));
-	for (int attempt = 0; attempt < LOAD_ATTEMPTS && (attempt == 0 || deserves_retry(error));
-	     attempt++)
-		error = request_load(request, report);
-	return error;
+	return node_request_load(request, report);
 }
 
 static int request_unload(const char *const *interfaces, size_t count)

@@ -14,6 +14,9 @@
 int node_request_on(int channel, struct letter *request, char **report);
 int node_request(json_t *request, char **report);
 
+/* The same for a "load", which starts the service if need be. It leaves the request. */
+int node_request_load(json_t *request, char **report);
+
 /*
  * Sends a function with a request, on a new channel if `channel` is negative. `details`, which may
  * be NULL, has more members for the request.

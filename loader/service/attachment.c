@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "function/state.h"
 #include "service/service.h"
 
@@ -153,6 +154,24 @@ static struct inheritance inheritance_from(const struct attachment *previous,
 						       order->function, order->traits.on_flow) };
 }
 
+/* A snapshot's state, with room for the map's rounding. The caller frees it. */
+static int read_state(const json_t *request, uint32_t wanted, void **state)
+{
+	const json_t *text = json_object_get(request, "state");
+	size_t size = 0;
+	AUTO_FREE void *bytes = text ? bytes_of_json(text, &size) : NULL;
+
+	if (!text)
+		return 0;
+	if (!bytes || !size || size != wanted)
+		return spinet_fail(EINVAL, "the saved state is damaged, or another function's");
+	*state = calloc(1, size + sizeof(uint64_t));
+	if (!*state)
+		return spinet_fail(ENOMEM, "out of memory");
+	memcpy(*state, bytes, size);
+	return 0;
+}
+
 /* Returns the slot. */
 static int load(struct service *service, uint32_t number, const struct letter *request,
 		const struct spinet_function *function, const struct attachment *next)
@@ -174,12 +193,18 @@ static int load(struct service *service, uint32_t number, const struct letter *r
 			RECEIVE_UNIT, order.traits.unit);
 	if (budget < 0 || budget > (int64_t)SECOND_NS)
 		return spinet_fail(EINVAL, "a budget is for one packet, and at most 1s");
+
+	AUTO_FREE void *state = NULL;
+	int error = read_state(request->body, order.traits.state_size[STATE_ATTACHMENT], &state);
+
+	if (error)
+		return error;
+	order.state = state;
 	order.traits.on_flow = rule->udp_port != 0;
 	order.traits.budget_ns = (uint32_t)budget;
 	order.from = inheritance_from(&service->attachments[number], &order);
+	error = rule->udp_port ? service->engine->take_port(service, rule->udp_port, true) : 0;
 
-	const int error =
-		rule->udp_port ? service->engine->take_port(service, rule->udp_port, true) : 0;
 	const int slot =
 		error ? error :
 			slot_fill(service, &order, json_text_of(request->body, "name"),

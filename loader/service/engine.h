@@ -30,6 +30,7 @@ struct function_order {
 	int native; /* function_build_native()'s result in a file, if the engine runs those */
 	struct function_traits traits;
 	struct inheritance from;
+	const void *state; /* that its attachment begins with, in place of zeros; or NULL */
 };
 
 struct engine {

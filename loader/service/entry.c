@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "service/service.h"
 
 static const char *const actions[] = {
@@ -23,6 +24,7 @@ static const struct {
 	{ "set", JSON_ARRAY, "a list" },       { "operation", JSON_INTEGER, "a number" },
 	{ "b", JSON_OBJECT, "an object" },     { "c", JSON_OBJECT, "an object" },
 	{ "action", JSON_STRING, "text" },     { "targets", JSON_ARRAY, "a list" },
+	{ "packed", JSON_STRING, "text" },
 };
 
 static int check_key(const char *name, const json_t *value)
@@ -167,6 +169,17 @@ static int open_function(const struct service *service, const char *name,
 	return slot < 0 ? slot : slot_function(service, (uint32_t)slot, function);
 }
 
+/* A snapshot has the call parameters as bytes, since the secret ones are never shown as text. */
+static int unpack_parameters(struct spinet_function *function, const json_t *packed)
+{
+	size_t size = 0;
+	AUTO_FREE void *bytes = packed ? bytes_of_json(packed, &size) : NULL;
+
+	if (!packed || (bytes && function_take_call_parameters(function, bytes, size)))
+		return 0;
+	return spinet_fail(EINVAL, "the saved parameters are damaged, or another function's");
+}
+
 static int read_function(const struct service *service, const json_t *entry,
 			 struct directory_record *record)
 {
@@ -182,6 +195,8 @@ static int read_function(const struct service *service, const json_t *entry,
 
 	int error = open_function(service, record->function, &function);
 
+	if (!error)
+		error = unpack_parameters(function, json_object_get(entry, "packed"));
 	if (!error)
 		error = function_assign(function, assignments);
 	if (!error && function_sets_constants(function))

@@ -65,6 +65,7 @@ static const struct request_kind {
 	{ "load", handle_load, OWNER, "loading this node" },
 	{ "unload", handle_unload, OWNER, "unloading a node" },
 	{ "pid", handle_pid, OWNER, "unloading a node" },
+	{ "save", handle_save, OWNER, "saving a node" },
 	{ "engine", handle_engine, ADMIN, "attaching or adding a function" },
 	{ "attach", handle_attach, ADMIN, "attaching a function" },
 	{ "detach", handle_detach, ADMIN, "detaching a function" },
@@ -96,15 +97,22 @@ static const struct request_kind {
 	{ "peer", handle_peer, ANY_USER, NULL },
 };
 
+/* Every release asks these in the same way, so that any can replace another's node. */
+static bool is_lasting(const char *op)
+{
+	return op &&
+	       (strcmp(op, "save") == 0 || strcmp(op, "pid") == 0 || strcmp(op, "unload") == 0);
+}
+
 int request_dispatch(struct service *service, struct client *client, const struct letter *request,
 		     struct letter *reply)
 {
 	const char *op = json_text_of(request->body, "op");
 
-	if (json_number_of(request->body, "protocol") != CHANNEL_PROTOCOL)
+	if (json_number_of(request->body, "protocol") != CHANNEL_PROTOCOL && !is_lasting(op))
 		return spinet_fail(
 			EPROTO,
-			"the node service is of another release; unload with that one, and load again");
+			"the node service is of another release; `spinet upgrade` replaces it");
 	for (size_t i = 0; op && i < ARRAY_SIZE(request_kinds); i++) {
 		const struct request_kind *kind = &request_kinds[i];
 

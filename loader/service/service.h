@@ -387,6 +387,9 @@ int ticker_start(struct service *service);
 void ticker_stop(struct service *service);
 void ticker_kick(const struct service *service);
 
+/* snapshot.c */
+request_handler handle_save;
+
 /* node.c */
 int node_resume(struct service *service);
 void node_end(struct service *service);

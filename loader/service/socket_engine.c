@@ -337,9 +337,17 @@ static int load_function(struct service *service, uint32_t slot, const struct fu
 				   .subject = slot,
 				   .traits = order->traits,
 				   .from = order->from };
+	AUTO_CLOSE int state =
+		order->state ?
+			file_of_bytes(order->state, order->traits.state_size[STATE_ATTACHMENT]) :
+			-1;
 
+	if (order->state && state < 0)
+		return spinet_fail(state, "cannot restore the function's state: %s",
+				   strerror(-state));
 	service->socket.traits[slot] = order->traits;
-	return ask(service, call, &(struct call_files){ { order->native }, 1 });
+	return ask(service, call,
+		   &(struct call_files){ { order->native, state }, order->state ? 2 : 1 });
 }
 
 static void unload_function(struct service *service, uint32_t slot)

@@ -152,6 +152,9 @@ static int load_function(struct service *service, uint32_t slot, const struct fu
 
 	if (error)
 		return error;
+	if (order->state && bpf_map_update_elem(loaded.states[STATE_ATTACHMENT], &(uint32_t){ 0 },
+						order->state, BPF_ANY))
+		return spinet_fail_errno("cannot restore the function's state");
 	if (bpf_map_update_elem(xdp_map(service, "functions"), &slot, &loaded.program, BPF_ANY))
 		return spinet_fail_errno("cannot put the function in a slot");
 	for (uint32_t scope = 0; scope < STATE_SCOPES; scope++)

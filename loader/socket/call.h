@@ -21,7 +21,7 @@ enum call_kind {
 	CALL_PUT, /* `subject` is the map */
 	CALL_GET,
 	CALL_REMOVE,
-	CALL_LOAD_FUNCTION, /* `subject` is the slot; with the shared object */
+	CALL_LOAD_FUNCTION, /* `subject` is the slot; with the shared object, and any first state */
 	CALL_UNLOAD_FUNCTION,
 	CALL_DUMP_STATE, /* with a file, to be filled with a peer_key and a value for each state */
 	CALL_FORGET_PEER,

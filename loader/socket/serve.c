@@ -191,6 +191,18 @@ static int unload_function(struct host *host, struct errand *errand)
 	return 0;
 }
 
+static int restore_state(struct host *host, const struct errand *errand)
+{
+	const size_t size = errand->call.traits.state_size[STATE_ATTACHMENT];
+	struct table *table = runtime_state(host->runtime, errand->call.subject, STATE_ATTACHMENT);
+
+	if (errand->files.count < 2 ||
+	    pread(errand->files.fds[1], table_find(table, &(uint32_t){ 0 }), size, 0) ==
+		    (ssize_t)size)
+		return 0;
+	return spinet_fail(EIO, "the socket engine cannot restore the function's state");
+}
+
 static int load_function(struct host *host, struct errand *errand)
 {
 	const struct call *call = &errand->call;
@@ -198,14 +210,18 @@ static int load_function(struct host *host, struct errand *errand)
 
 	unload_function(host, errand);
 
-	const int error =
-		library_open(errand->files.fds[0], &function, &host->libraries[call->subject]);
+	int error = library_open(errand->files.fds[0], &function, &host->libraries[call->subject]);
 
-	if (error ||
-	    runtime_load_function(host->runtime, call->subject, &function, call->from) == 0)
+	if (error)
 		return error;
-	unload_function(host, errand);
-	return spinet_fail(ENOMEM, "the socket engine has no memory for the function's state");
+	if (runtime_load_function(host->runtime, call->subject, &function, call->from))
+		error = spinet_fail(ENOMEM,
+				    "the socket engine has no memory for the function's state");
+	else
+		error = restore_state(host, errand);
+	if (error)
+		unload_function(host, errand);
+	return error;
 }
 
 struct dump {

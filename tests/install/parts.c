@@ -115,7 +115,7 @@ TEST(test_pkg_config_lists_what_the_archive_uses)
 }
 
 #define FACTS	   PROGRAMS "/facts"
-#define LOST_FACTS " | comm -13 - \"$SPINET_SOURCE\"/tests/install/frozen.txt"
+#define LOST_FACTS " | comm -13 - \"$SPINET_SOURCE\"/tests/frozen/facts.txt"
 
 TEST(test_what_programs_have_compiled_in_stays_true)
 {
@@ -123,11 +123,13 @@ TEST(test_what_programs_have_compiled_in_stays_true)
 
 	shell("cp -r " STAGE "/include .; cd include/spinet;"
 	      "sed -i 's/uint32_t stage;/uint64_t stage;/; s/REGIONS\\s*64/REGIONS 65/' endpoint.h;"
+	      "mkdir ../internal; sed 's/WIRE_PLACES\\s*64/WIRE_PLACES 32/' \"$SPINET_SOURCE\"/include/internal/wire.h >../internal/wire.h;"
 	      "sed -i 's/SPINET_LOOP = 16/SPINET_LOOP = 99/' status.h;"
 	      "sed -i 's/status_text(uint32_t/status_text(uint64_t/' base.h");
 	assert_string_equal(shell(FACTS " include" LOST_FACTS),
 			    "call const char *spinet_status_text (uint32_t)\n"
 			    "constant SPINET_REGIONS 64\n"
+			    "constant WIRE_PLACES 64\n"
 			    "offset spinet_event.offset 56\n"
 			    "offset spinet_event.stage 52\n"
 			    "size spinet_event 64\n"

@@ -17,11 +17,6 @@ static const char *run_script(uint32_t host, int status, const char *script, con
 			      status);
 }
 
-static const char *in_source(const char *path)
-{
-	return word("%s/%s", getenv("SPINET_SOURCE"), path);
-}
-
 static void check_results(void)
 {
 	const char *licence = in_source("LICENSE");

@@ -9,11 +9,6 @@
 
 #define LABS "/run/spinet-lab"
 
-static const char *in_source(const char *path)
-{
-	return word("%s/%s", getenv("SPINET_SOURCE"), path);
-}
-
 static const char *example(const char *name)
 {
 	return word("%.*s/examples/%s", (int)(strrchr(bed.binary, '/') - bed.binary), bed.binary,

@@ -47,6 +47,9 @@ void continue_process(pid_t pid);
 bool process_is_stopped(pid_t pid);
 bool process_has_ended(pid_t pid);
 
+/* The path of a file of the source tree. It holds until the test ends. */
+#define in_source(path) word("%s/%s", getenv("SPINET_SOURCE"), (path))
+
 /* A copy of the binary that any user may run, far from the source tree. */
 const char *public_binary(void);
 

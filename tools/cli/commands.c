@@ -5,6 +5,9 @@
 #define COMMANDS(X) \
 	X(load) \
 	X(unload) \
+	X(upgrade) \
+	X(save) \
+	X(restore) \
 	X(status) \
 	X(doctor) \
 	X(top) \

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Bytes in JSON, as Base64. */
+#ifndef SPINET_BASE_BYTES_H
+#define SPINET_BASE_BYTES_H
+
+#include <internal/json.h>
+
+/* NULL if memory is short. */
+json_t *json_of_bytes(const void *bytes, size_t size);
+
+/* For the caller to free; or NULL if that is not Base64. */
+void *bytes_of_json(const json_t *text, size_t *size);
+
+#endif

@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* All that administrators have set up on the node, in a form that any later release can restore. */
+#include <sodium.h>
+#include <string.h>
+
+#include <internal/snapshot.h>
+
+#include "base/bytes.h"
+#include "service/service.h"
+
+static json_t *save_settings(const struct settings *settings)
+{
+	char secret[2 * sizeof(settings->secret) + 1];
+
+	sodium_bin2hex(secret, sizeof(secret), settings->secret, sizeof(settings->secret));
+	return json_pack("{si ss* so* sI sI sI ss}", "port", settings->port, "secret",
+			 settings->has_secret ? secret : NULL, "admins",
+			 settings->has_admins ? json_integer(settings->admins) : NULL, "quota",
+			 (json_int_t)settings->quota, "slots", (json_int_t)settings->slots,
+			 "scratchpad", (json_int_t)settings->scratchpad, "when_full",
+			 settings->overflows ? "socket" : "evict");
+}
+
+static json_t *save_interfaces(const struct service *service)
+{
+	AUTO_JSON json_t *list = json_array();
+
+	for (uint32_t link = 1; link < NODE_LINKS; link++) {
+		AUTO_JSON json_t *own = service->interfaces[link].ifindex ?
+						interface_describe(service, link) :
+						NULL;
+
+		if (own && json_array_append_new(
+				   list, json_pack("{sO sO}", "name", json_object_get(own, "name"),
+						   "engine", json_object_get(own, "engine"))) < 0)
+			return NULL;
+	}
+	return take_pointer(&list);
+}
+
+static json_t *save_file(int file)
+{
+	size_t size = 0;
+	AUTO_FREE char *bytes = bytes_of_file(file, &size);
+
+	return bytes ? json_of_bytes(bytes, size) : NULL;
+}
+
+static json_t *save_library(const struct service *service)
+{
+	AUTO_JSON json_t *list = json_array();
+
+	for (uint32_t slot = 1; slot < NODE_SLOTS; slot++) {
+		const struct slot_record *record = &service->slots[slot];
+
+		if (record->tenure != IN_USE || !record->is_listed || !record->object ||
+		    record->job % JOB_OF_SHELF)
+			continue;
+		if (json_array_append_new(list, json_pack("{ss sb so}", "name", record->function,
+							  "for_jobs", record->job != 0, "object",
+							  save_file(record->object))) < 0)
+			return NULL;
+	}
+	return take_pointer(&list);
+}
+
+struct state_copy {
+	json_t *text;
+	size_t size;
+};
+
+static void copy_state(const void *key, const void *value, void *context)
+{
+	struct state_copy *copy = context;
+
+	(void)key;
+	copy->text = json_of_bytes(value, copy->size);
+}
+
+static json_t *save_attachment(struct service *service, const struct attachment *attachment)
+{
+	struct state_copy state = { .size = attachment->slot ?
+						    service->state->slots[attachment->slot]
+							    .traits.state_size[STATE_ATTACHMENT] :
+						    0 };
+	size_t size = 0;
+	AUTO_FREE char *description = bytes_of_file(attachment->description, &size);
+	AUTO_JSON json_t *saved =
+		description ? json_loads(description, JSON_ALLOW_NUL, NULL) : NULL;
+
+	json_object_del(saved, "parameters"); /* the object has them, and the secret ones too */
+	if (state.size && (service->engine->visit_state(service, attachment->slot, STATE_ATTACHMENT,
+							copy_state, &state) ||
+			   json_object_set_new(saved, "state", state.text) < 0))
+		return NULL;
+	return json_object_set_new(saved, "object", save_file(attachment->object)) < 0 ?
+		       NULL :
+		       take_pointer(&saved);
+}
+
+/* Those that end with an application are that application's to make again. */
+static json_t *save_attachments(struct service *service)
+{
+	AUTO_JSON json_t *list = json_array();
+
+	for (uint32_t i = 1; i < NODE_ATTACHMENTS; i++) {
+		const struct attachment *attachment = &service->attachments[i];
+
+		if (attachment->name[0] && !attachment->heap &&
+		    json_array_append_new(list, save_attachment(service, attachment)) < 0)
+			return NULL;
+	}
+	return take_pointer(&list);
+}
+
+static json_t *save_directory(const struct service *service)
+{
+	AUTO_JSON json_t *list = json_array();
+
+	for (uint32_t i = 0; i < DIRECTORY_ENTRIES; i++) {
+		const struct directory_entry *entry = &service->directory[i].entry;
+		const size_t size = entry->call.parameters_size;
+		AUTO_JSON json_t *saved = entry->action ? entry_describe(service, i) : NULL;
+
+		if (!entry->action)
+			continue;
+		json_object_del(saved, "parameters");
+		if ((size && json_object_set_new(saved, "packed",
+						 json_of_bytes(entry->parameters, size)) < 0) ||
+		    json_array_append(list, saved) < 0)
+			return NULL;
+	}
+	return take_pointer(&list);
+}
+
+/* In words: what would end with the node, and is not in the snapshot. */
+static json_t *name_occupants(const struct service *service)
+{
+	json_t *list = json_array();
+
+	for (uint32_t i = 1; i < NODE_ENDPOINTS; i++) {
+		const uint32_t number = service->state->endpoints[i].heap;
+		const struct heap_record *heap = &service->heaps[number];
+		const char *name = service->endpoints[i].name;
+
+		if (service->endpoints[i].tenure != IN_USE || !number || heap->ended_at)
+			continue;
+		if (heap->hold.bytes)
+			json_array_append_new(list, json_sprintf("the held memory %s", name));
+		else if (name[0] != '~')
+			json_array_append_new(list, json_sprintf("the endpoint %s of process %d",
+								 name, heap->pid));
+	}
+	for (uint32_t job = 1; job < JOB_OF_SHELF; job++) {
+		if (service->jobs[job].tenure == IN_USE)
+			json_array_append_new(list,
+					      json_sprintf("the job %s", service->jobs[job].name));
+	}
+	return list;
+}
+
+int handle_save(struct service *service, struct client *client, const struct letter *request,
+		struct letter *reply)
+{
+	(void)client, (void)request;
+	reply->body = json_pack(
+		"{si ss so so so so so so so}", "format", SNAPSHOT_FORMAT, "release",
+		SPINET_VERSION, "settings", save_settings(&service->settings), "interfaces",
+		save_interfaces(service), "library", save_library(service), "attachments",
+		save_attachments(service), "directory", save_directory(service), "grants",
+		grants_describe(service), "occupants", name_occupants(service));
+	return reply->body ? 0 : spinet_fail(ENOMEM, "cannot read all of the node into a snapshot");
+}

@@ -1,0 +1,179 @@
+/* Snapshots: of this release, of earlier ones, and damaged. */
+#include <glob.h>
+#include <signal.h>
+
+#include "base/channel.h"
+#include "support/app.h"
+#include "support/files.h"
+#include "support/report.h"
+
+#define KEPT "/var/tmp/spinet-snapshot-*"
+
+static void let_n0_in(void)
+{
+	write_text("secret", "a secret for tests alone\n");
+	run_ok(NO_HOST, "chmod", "600", "secret");
+	spinet_ok(0, "unload");
+	spinet_ok(0, "load", LAB_INTERFACE, "--secret", "secret");
+}
+
+/* What n0 gets back when it sends the text to that stage. */
+static const char *through(const char *stage, const char *text)
+{
+	struct command *receiver = start_spinet(0, "recv", "back", "--endpoint", "plain");
+
+	write_text("text", text);
+	spinet_ok(0, "send", "n1", "text", "--endpoint", stage);
+	command_expect(receiver, 0);
+	return run_ok(NO_HOST, "od", "-An", "-tx1", "back");
+}
+
+static void assert_set_up(void)
+{
+	AUTO_JSON json_t *status = node_status(1);
+
+	assert_int_equal(number_at(status, "slots"), 9);
+	assert_int_equal(number_at(status, "scratchpad"), MIB);
+	assert_int_equal(number_at(status, "trust admin_group"), 4242);
+	assert_int_equal(number_at(status, "trust quota"), 1024 * MIB);
+	assert_string_equal(text_at(status, "grants call 1"), "192.0.2.0/24");
+	assert_int_equal(json_array_size(member_at(status, "attachments")), 4);
+	assert_int_equal(number_at(status, "attachments 1 budget_ns"), SECOND_NS);
+	assert_int_equal(number_at(status, "attachments 3 udp"), 7);
+	assert_contains(spinet_ok(1, "library", "show"), "for-jobs");
+
+	assert_string_equal(through("loud", "ab"), " 41 42\n");
+	/* FIPS 81's example. */
+	assert_string_equal(through("hide", "Now is t"), " 3f a4 0e 8a 98 4d 48 15\n");
+	spinet_fails(0, "refused", "send", "n1", make_file(11), "--endpoint", "short");
+}
+
+static void set_up(void)
+{
+	bed_pair();
+	run_ok(1, in_source("tests/frozen/set-up"), bed.binary, "--engine", bed_engine(1).text);
+	let_n0_in();
+}
+
+static size_t count_kept(void)
+{
+	glob_t found = {};
+
+	glob(KEPT, 0, NULL, &found);
+
+	const size_t count = found.gl_pathc;
+
+	globfree(&found);
+	return count;
+}
+
+TEST(test_an_upgrade_keeps_the_set_up)
+{
+	set_up();
+	assert_file_travels(0, 1, "n1", 5000);
+
+	const size_t kept = count_kept();
+	const pid_t old = service_pid(1);
+	struct command *receiver = start_receiver(1, "copy");
+	const char *refusal = command_expect(start_spinet(1, "upgrade"), 1);
+
+	assert_contains(refusal, word("the endpoint default of process %d", command_pid(receiver)));
+	assert_int_equal(service_pid(1), old);
+
+	spinet_ok(1, "upgrade", "--force");
+	command_expect(receiver, 1);
+	assert_int_not_equal(service_pid(1), old);
+	assert_int_equal(count_kept(), kept);
+	assert_set_up();
+	assert_file_travels(0, 1, "n1", 700);
+	assert_int_equal(state_number(1, "tally", "bytes"), 5700);
+}
+
+/* Its functions were compiled by that release, and between them make every call of its API. */
+TEST(test_each_release_is_restored)
+{
+	glob_t found = {};
+
+	bed_pair();
+	bed_needs_xdp(1, "the snapshots name the engine native");
+	let_n0_in();
+	assert_int_equal(glob(in_source("tests/frozen/node-*.json.gz"), 0, NULL, &found), 0);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		spinet_ok(1, "unload");
+		run_ok(1, "sh", "-c", "gzip -dc \"$1\" | \"$0\" restore -", bed.binary,
+		       found.gl_pathv[i]);
+		assert_set_up();
+	}
+	globfree(&found);
+}
+
+static void restore_changed(const char *change, const char *reason)
+{
+	run_ok(NO_HOST, "sh", "-c", "sed \"$0\" saved >changed", change);
+	spinet_fails(1, reason, "restore", "changed");
+}
+
+TEST(test_damaged_snapshots)
+{
+	bed_pair();
+	spinet_ok(1, "attach", "first", "count", "--endpoint", "one");
+	spinet_ok(1, "attach", "second", "count", "--endpoint", "two");
+	spinet_ok(1, "save", "saved");
+	assert_string_equal(run_ok(NO_HOST, "stat", "-c", "%a", "saved"), "600\n");
+	spinet_fails(1, "not a regular file", "save", "/dev/null");
+	spinet_ok(1, "unload");
+
+	restore_changed("s/\"format\":1/\"format\":999/", "later release");
+	restore_changed("s/\"grants\"/\"grunts\"/", "not a node's snapshot");
+	restore_changed("s/}$//", "not JSON");
+	restore_changed("s/\"object\":\"/&!/", "the attachment first: its name or its object");
+	restore_changed("s/\"eth0\"/\"eth9\"/", "eth9: no such interface");
+	spinet_fails(1, "not loaded", "status");
+
+	restore_changed("s/\"state\":\"/&AAAA/",
+			"the attachment first: the saved state is damaged");
+	assert_int_equal(status_list_length(1, "attachments"), 1);
+	run_ok(NO_HOST, "sed", "-i", "s/^/\xef\xbb\xbf/; s/$/\r/", "saved");
+	spinet_ok(1, "restore", "saved");
+	assert_int_equal(status_list_length(1, "attachments"), 2);
+}
+
+/* Gives the service's errno, or 0. */
+static int64_t ask_as_another_release(const char *op)
+{
+	ENTER_HOST(1);
+	AUTO_CLOSE int channel = channel_connect();
+	AUTO_LETTER struct letter request = { .body = json_pack("{ss si si}", "op", op, "id", 1,
+								"protocol", CHANNEL_PROTOCOL + 1) };
+	AUTO_LETTER struct letter reply = {};
+
+	assert_int_equal(channel_send(channel, &request), 0);
+	assert_eventually(channel_receive(channel, true, &reply) == 0);
+	return json_number_of(reply.body, "errno");
+}
+
+TEST(test_another_release_can_replace_the_node)
+{
+	bed_pair();
+
+	const pid_t service = service_pid(1);
+
+	assert_int_equal(ask_as_another_release("status"), EPROTO);
+	assert_int_equal(ask_as_another_release("save"), 0);
+	assert_int_equal(ask_as_another_release("pid"), 0);
+	assert_int_equal(ask_as_another_release("unload"), 0);
+	assert_eventually(process_has_ended(service));
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		BED_TEST(test_an_upgrade_keeps_the_set_up),
+		BED_TEST(test_each_release_is_restored),
+		BED_TEST(test_damaged_snapshots),
+		BED_TEST(test_another_release_can_replace_the_node),
+	};
+
+	bed_begin("upgrades", argc > 1 ? argv[1] : NULL);
+	return cmocka_run_group_tests_name("upgrades", tests, NULL, NULL);
+}
