@@ -166,7 +166,7 @@ int main(int argc, char **argv)
 	static struct host host;
 	double complex signal[POINTS];
 	double complex points[POINTS];
-	char *end = NULL;
+	char *end = "";
 
 	host.count = argc > 2 ? (uint32_t)argc - 2 : 0;
 	host.rank = host.count ? (uint32_t)strtoul(argv[1], &end, 10) : 0;

@@ -59,8 +59,10 @@ int spinet_channel_open(uint32_t number, uint32_t bytes, const char *const *list
 		error = find_listeners(listeners, count, addresses);
 	if (!error)
 		error = isochronous_make(number, NULL, &opened, &group, &own);
+	if (error)
+		return error;
 
-	const int port = error ? error : aim(opened, &group, own);
+	const int port = aim(opened, &group, own);
 
 	if (port < 0)
 		return port;

@@ -129,10 +129,10 @@ TEST(test_the_figures_follow_from_the_edges)
 		double sum = 0;
 
 		for (uint32_t n = 0; n < count * count; n++) {
-			sum += hops[n / count][n % count];
-			farthest = hops[n / count][n % count] > farthest ?
-					   hops[n / count][n % count] :
-					   farthest;
+			const uint8_t apart = hops[n / count][n % count];
+
+			sum += apart;
+			farthest = apart > farthest ? apart : farthest;
 		}
 		assert_int_equal(number_at(report, "routers"), count);
 		assert_int_equal(number_at(report, "radix"), cases[i].radix);
@@ -192,6 +192,8 @@ TEST(test_edge_lists)
 	static const char *const bad[][2] = {
 		{ "0 1\n1 x\n", "edges:2: expected" },
 		{ "0 1\r\n\r\n1 2 3\r\n", "edges:3: expected" },
+		{ "0 1\n1 2.5\n", "edges:2: expected" },
+		{ "0,1\n#REF!,1\n", "edges:2: expected" },
 		{ "0 1\n-1 0\n", "edges:2: expected" },
 		{ "0 1\n1 1\n", "edges:2: joins router 1 to itself" },
 		{ "0 1\n# apart\n2 3\n", "edges:3: the network is disconnected" },
@@ -200,8 +202,9 @@ TEST(test_edge_lists)
 		{ "# nothing\n", "no edge" },
 	};
 
-	write_text("edges",
-		   "\xef\xbb\xbf# a ring\r\n3,0\r\n\r\n0\t1 # first\r\n1 0\r 1 ; 2\n\"2\",\"3\"");
+	write_text(
+		"edges",
+		"\xef\xbb\xbf# a ring\r\n3.0e+00,0\r\n\r\n0\t1 # first\r\n1 0 {}\r 1 ; 2\n\"2\",\"3\"");
 
 	AUTO_JSON json_t *ring = report_of("edges");
 

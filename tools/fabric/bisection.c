@@ -1,5 +1,4 @@
-/* Cuts along each digit of the routers' numbers, and at random, each improved by Fiduccia and
- * Mattheyses. */
+/* Cuts by the routers' numbers and at random, each improved by Fiduccia and Mattheyses' method. */
 #include <string.h>
 
 #include "fabric/measures.h"

@@ -1,4 +1,5 @@
 /* A user's topology: a line for each cable, with the numbers of its two routers. */
+#include <math.h>
 #include <string.h>
 
 #include "fabric/components.h"
@@ -30,16 +31,37 @@ static bool read_router(const char **text, uint32_t *router)
 	if (**text < '0' || **text > '9')
 		return false;
 
-	const uint64_t number = strtoull(*text, &end, 10);
+	/* numpy and spreadsheets write whole numbers as 1.0 or 1e+00. */
+	const double number = strtod(*text, &end);
 
 	*router = number < TOPOLOGY_MOST_ROUTERS ? (uint32_t)number : TOPOLOGY_MOST_ROUTERS;
 	*text = end;
-	return true;
+	return number == floor(number);
 }
 
 static bool is_blank(const char *text)
 {
 	return !text[strspn(text, SEPARATORS)];
+}
+
+/* A spreadsheet's error begins with # too, and must not pass for a comment. So it is left in. */
+static void cut_remarks(char *text)
+{
+	static const char *const errors[] = { "#N/A",	"#REF!", "#VALUE!", "#DIV/0!",
+					      "#NAME?", "#NUM!", "#NULL!" };
+	char *comment = strchrnul(text, '#');
+
+	for (size_t i = 0; i < ARRAY_SIZE(errors); i++) {
+		if (strncmp(comment, errors[i], strlen(errors[i])) == 0)
+			return;
+	}
+	*comment = '\0';
+
+	/* NetworkX ends each line with the edge's attributes. */
+	char *attributes = strstr(text, "{}");
+
+	if (attributes)
+		attributes[0] = attributes[1] = ' ';
 }
 
 static int read_edge(struct reading *reading, const char *text, uint32_t line)
@@ -96,7 +118,7 @@ static int read_edges(struct reading *reading)
 		if (strlen(text) != (size_t)length || length == LONGEST_LINE)
 			return cli_fail("%s:%u: not a line of text; save the file as UTF-8",
 					reading->path, line);
-		text[strcspn(text, "#")] = '\0';
+		cut_remarks(text);
 		status = read_edge(reading,
 				   strncmp(text, BYTE_ORDER_MARK, mark) ? text : text + mark, line);
 	}
@@ -143,8 +165,7 @@ static int by_routers(const void *one, const void *other)
 	return a->low != b->low ? (int)a->low - (int)b->low : (int)a->high - (int)b->high;
 }
 
-/* Ports are numbered alike whatever the order of the lines. An edge counts once, either way round.
- */
+/* Sorted, so that ports are numbered alike whatever the order of the lines. */
 int read_edge_list(struct topology *topology, const char *path)
 {
 	AUTO_FREE struct edge *edges = allocate(TOPOLOGY_MOST_CABLES, sizeof(*edges));

@@ -16,7 +16,7 @@ static uint32_t try_failures(const struct topology *topology, uint32_t *order, u
 	components_reset(parents, vertices);
 	for (uint32_t i = 0; i < vertices; i++)
 		islands += has_endpoints[i] = topology->vertices[i].endpoints > 0;
-	for (; islands > 1; left--) {
+	for (; islands > 1 && left > 0; left--) {
 		const uint32_t drawn = (uint32_t)nrand48(seed) % left;
 		const uint32_t cable = order[drawn];
 		const uint32_t one = component_of(parents, topology->cables[cable].ends[0]);

@@ -134,15 +134,18 @@ int make_torus(struct topology *topology, const struct numbers *numbers)
 
 	for (uint32_t router = 0; status == CLI_SUCCESS && router < routers; router++) {
 		uint32_t stride = 1;
+		uint32_t rest = router;
 
-		for (uint32_t i = numbers->count; i-- > 0; stride *= (uint32_t)numbers->values[i]) {
+		for (uint32_t i = numbers->count; i-- > 0;) {
 			const uint32_t size = (uint32_t)numbers->values[i];
-			const uint32_t at = router / stride % size;
+			const uint32_t at = rest % size;
 
 			if (at + 1 < size)
 				add_cable(topology, router, router + stride);
 			else if (size > 2)
 				add_cable(topology, router - at * stride, router);
+			rest /= size;
+			stride *= size;
 		}
 	}
 	return status;

@@ -66,9 +66,11 @@ static inline uint32_t vertex_count(const struct topology *topology)
 	return topology->routers + topology->buses;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `next` is declared. */
 #define EACH_NEXT(next, adjacency, vertex)                                          \
 	for (const uint32_t *next = (adjacency)->list + (adjacency)->first[vertex]; \
 	     next < (adjacency)->list + (adjacency)->first[(vertex) + 1]; next++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Zeroed memory. A tool that cannot have it ends. */
 void *allocate(size_t count, size_t size);
