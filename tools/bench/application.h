@@ -15,7 +15,7 @@ struct application {
 	struct spinet_endpoint *endpoint;
 	uint32_t host;
 	uint8_t *buffer;
-	uint32_t unclaimed[SPINET_EVENT_HANDLER + 1]; /* events that were read, by kind */
+	uint32_t unclaimed[SPINET_EVENT_ARRIVED + 1]; /* events that were read, by kind */
 };
 
 /* The buffer begins as zeros. Close the application even if this fails. */

@@ -19,6 +19,7 @@
 
 struct member {
 	struct application application;
+	const struct lab *lab;
 	spinet_peer peers[MOST_HOSTS]; /* of those that it has connected to */
 	struct spinet_group *group;
 	uint32_t group_size;
@@ -185,7 +186,8 @@ static int broadcast_in_handlers(const struct trial *trial)
 							   &options, NULL),
 					  "broadcast");
 	for (uint32_t host = 1; host < trial->hosts && !error; host++)
-		error = await(&trial->members[host], 1);
+		error = application_await(&trial->members[host].application, SPINET_EVENT_ARRIVED,
+					  WAIT_POLLING);
 	return error;
 }
 
@@ -334,7 +336,10 @@ static int join(void *argument)
 	SPINET_OPTIONS(spinet_group_options, options, .id = member->group_size);
 	struct lab_address addresses[MOST_HOSTS];
 	const char *names[MOST_HOSTS];
+	IN_HOST const int previous = lab_enter(member->lab, member->application.host);
 
+	if (previous < 0)
+		return previous;
 	for (uint32_t i = 0; i < member->group_size; i++) {
 		addresses[i] = lab_host_address(i);
 		names[i] = addresses[i].ipv4_text;
@@ -368,7 +373,7 @@ static int open_member(const struct lab *lab, uint32_t host, struct member *memb
 	SPINET_OPTIONS(spinet_receive_options, options, .tag = 1, .persistent = true);
 	struct application *application = &member->application;
 
-	*member = (struct member){ 0 };
+	*member = (struct member){ .lab = lab };
 	if (application_open(application, lab, host, 2 * LONG) < 0)
 		return -1;
 	return application_check(
