@@ -2,7 +2,7 @@
 #include "cli/cli.h"
 #include "fuzz/support/fuzz.h"
 
-#define MOST_COMMANDS 64
+#define MOST_COMMANDS 256
 #define MOST_WORDS    32
 #define RAN	      42
 
