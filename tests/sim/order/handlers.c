@@ -19,7 +19,17 @@ struct xdp_md {
 	} notes[MOST_NOTES];
 };
 
-static void begin_call(void)
+/* A member may give its view up at any time. Here an election then meets a handler at work. */
+static uint64_t begin_stall(struct process *process)
+{
+	if (one_in(20) && process_is_awake(process)) {
+		election_give_up(&process->member);
+		return between(0, SILENCE / 4);
+	}
+	return one_in(50) ? between(0, 3 * SILENCE) : up_to(4 * group.delay);
+}
+
+static void begin_call(struct process *process)
 {
 	static uint32_t stalled;
 
@@ -27,13 +37,13 @@ static void begin_call(void)
 	if (stalled == MOST_STALLED || !strikes(stall))
 		return;
 	stalled++;
-	agenda_run(now + (one_in(50) ? between(0, 3 * SILENCE) : up_to(4 * group.delay)));
+	agenda_run(now + begin_stall(process));
 	stalled--;
 }
 
 static uint8_t *reach(const struct xdp_md *run, uint32_t region, uint64_t offset, uint64_t length)
 {
-	begin_call();
+	begin_call(run->process);
 	demand(region == ORDER_REGION && offset + length <= member_region_size(&group.settings),
 	       "a handler reaches outside its region");
 	return run->process->heap + offset;
@@ -73,7 +83,7 @@ uint64_t spin_call_atomic(struct xdp_md *frame, uint32_t region, uint64_t offset
 
 int spin_call_count(struct xdp_md *frame, uint32_t counter, uint64_t amount)
 {
-	begin_call();
+	begin_call(frame->process);
 	demand(counter == ORDER_COUNTER && amount, "a handler's count would wake nobody");
 	process_wake(frame->process);
 	return SPIN_SUCCESS;
