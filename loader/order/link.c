@@ -2,6 +2,7 @@
 #include "order/link.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <netdb.h>
 
 #include <internal/wire.h>
@@ -80,6 +81,13 @@ static uint32_t spelling_of(const char *name)
 	return (uint32_t)name_id(lower);
 }
 
+static bool are_one_endpoint(const struct spin_address *a, const struct spin_address *b)
+{
+	return a->port == b->port && memcmp(a->endpoint, b->endpoint, sizeof(a->endpoint)) == 0 &&
+	       (memcmp(a->host, b->host, sizeof(a->host)) == 0 ||
+		(host_is_own(a->host) && host_is_own(b->host)));
+}
+
 static int resolve(const struct order_link *link, const struct spinet_hosts *hosts,
 		   struct terms *terms)
 {
@@ -94,7 +102,7 @@ static int resolve(const struct order_link *link, const struct spinet_hosts *hos
 			address->port = link->endpoint->port;
 		terms->spellings[rank] = spelling_of(spinet_hosts_name(hosts, rank));
 		for (uint32_t other = 0; other < rank; other++)
-			if (memcmp(address, &terms->hosts[other], sizeof(*address)) == 0)
+			if (are_one_endpoint(address, &terms->hosts[other]))
 				return spinet_fail(EINVAL, "%s and %s are the same member",
 						   spinet_hosts_name(hosts, other),
 						   spinet_hosts_name(hosts, rank));
@@ -120,7 +128,8 @@ int order_link_open(struct order_link *link, const struct spinet_hosts *hosts,
 	link->inbox = heap + member_heap_size(settings);
 	link->answer = (struct bulletin *)link->inbox;
 	if (!member_init(member, settings, heap, now_ns()))
-		return spinet_fail(ENOMEM, "out of memory");
+		return spinet_fail(ENOMEM, "there is no memory for a history of %" PRIu64 " KiB",
+				   settings->history >> 10);
 	error = spinet_region_open(link->endpoint, ORDER_REGION, heap, member_region_size(settings),
 				   SPINET_READ | SPINET_WRITE, SPINET_ANY_PEER);
 	if (!error)

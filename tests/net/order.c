@@ -172,6 +172,7 @@ static void call_wrongly(void)
 		{ "n0,n1 --history 1K", "from 1024 KiB" },
 		{ "n0,n1 --silence 1ms", "from 20 ms" },
 		{ "n0,n1 --timeout 0s", "a time above 0" },
+		{ "n0,n0-v6", "n0 and n0-v6 are the same member" },
 		{ "n0$(printf ,n0%.0s {1..16})", "at most 16 members, not 17" },
 	};
 
