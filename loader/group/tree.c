@@ -137,12 +137,14 @@ struct way broadcast_way(struct costs costs, uint32_t size, uint64_t length, uin
 	return best;
 }
 
-/* A chain loads each link with one copy and not two, but needs as many chunks as members to fill.
+/*
+ * A chain loads each link with one copy and not two, but needs as many chunks as members to fill.
+ * Each chunk starts a window of frames afresh, so there are no more than fill it up and down.
  */
 struct way reduction_way(uint32_t size, uint64_t length)
 {
 	const bool fills_chain = size <= MOST_CHUNKS && length >= (uint64_t)size * REDUCTION_CHUNK;
+	const uint32_t chunks = MIN(MAX(2 * size, MOST_CHUNKS / 2), MOST_CHUNKS);
 
-	return (struct way){ fills_chain ? 1 : 2,
-			     MAX(chunk_for(length, MOST_CHUNKS), REDUCTION_CHUNK) };
+	return (struct way){ fills_chain ? 1 : 2, MAX(chunk_for(length, chunks), REDUCTION_CHUNK) };
 }
