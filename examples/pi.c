@@ -1,6 +1,6 @@
 /*
  * Integrates 4 / (1 + x * x) on every slot of a list of hosts. Each round's sum is reduced while
- *the next round is computed, and every member prints the same digits.
+ * the next round is computed, and every member prints the same digits.
  *
  *	n0$ pi n0,n1,n2
  *	n1$ pi n0,n1,n2

@@ -36,8 +36,9 @@ struct spinet_group_options {
 /*
  * Joins the group of these "HOST[:PORT][/ENDPOINT]", of which one is this endpoint; an absent name
  * is this endpoint's own. A member's rank is its index. Returns when all have joined, and leaves
- * the endpoint's other events to be read. -EPROTO: a member has another list. -ETIMEDOUT: one has
- * not come. -EEXIST: the endpoint is in a group with this id.
+ * the endpoint's other events to be read; a signal does not end the wait. -EPROTO: a member has
+ * another list. -ETIMEDOUT: one has not come. -ECONNRESET: one has died, or could not join.
+ * -EEXIST: the endpoint is in a group with this id.
  */
 int spinet_group_open(struct spinet_endpoint *endpoint, const char *const *members, size_t count,
 		      const struct spinet_group_options *options, struct spinet_group **group);
@@ -52,8 +53,7 @@ void spinet_group_close(struct spinet_group *group);
 uint32_t spinet_group_rank(const struct spinet_group *group);
 uint32_t spinet_group_size(const struct spinet_group *group);
 
-/* Why the group is broken, naming the member or the difference; or NULL if it is not known to be.
- */
+/* Why the group is broken, naming the member or the difference; or NULL if it seems whole. */
 const char *spinet_group_failure(const struct spinet_group *group);
 
 /*
@@ -87,8 +87,7 @@ spinet_operation spinet_group_broadcast(struct spinet_group *group, void *data, 
 					uint32_t root,
 					const struct spinet_collective_options *options);
 
-/* The enum spinet_tree that is cheapest for this length, by what the group measured as it opened.
- */
+/* The cheapest enum spinet_tree for this length, by what the group measured as it opened. */
 uint32_t spinet_group_tree(const struct spinet_group *group, uint64_t length);
 
 /*

@@ -84,8 +84,7 @@ struct member_name member_name(const struct spinet_group *group, uint32_t rank);
 int group_create(struct spinet_endpoint *endpoint, const char *const *members, size_t count,
 		 uint32_t id, struct spinet_group **group);
 
-/* Notes that the collectives from `number` on fail, unless it is known. group_review() acts on it.
- */
+/* Notes that the collectives from `number` on fail. group_review() acts on it. */
 void group_break(struct spinet_group *group, uint64_t number, uint32_t status, uint32_t rank,
 		 const char *format, ...) __attribute__((format(printf, 5, 6)));
 
@@ -95,8 +94,7 @@ void group_lose(struct spinet_group *group, uint32_t rank, uint32_t status);
 /* Does all that follows from what has happened: cancels, sends notices, ends collectives. */
 void group_review(struct spinet_group *group);
 
-/* Connects to those of the ranks that lack a handle. One that cannot be reached breaks the group.
- */
+/* Connects to the ranks. One that cannot be reached breaks the group. */
 int group_connect(struct spinet_group *group, const uint32_t *ranks, uint32_t count);
 
 void neighbour_hear(struct spinet_group *group, struct neighbour *neighbour,

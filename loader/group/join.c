@@ -30,6 +30,7 @@ struct join {
 	struct spinet_group *group;
 	uint64_t deadline;
 	int error; /* of this member's own, with its text in the group's failure */
+	bool is_complete;
 
 	/* In the heap. */
 	struct roster *shown;
@@ -344,14 +345,14 @@ static char *find_hops(const struct roster *roster)
 }
 
 /* Only rank 0 has `found`. */
-static void share_hops(struct join *join, const char *found)
+static bool share_hops(struct join *join, const char *found)
 {
 	struct spinet_group *group = join->group;
 	const size_t size = hops_size(group->roster->count);
 	char *table = spinet_alloc(group->endpoint, size);
 
 	if (!check(join, table ? 0 : -ENOMEM) || !table)
-		return;
+		return false;
 	if (found)
 		memcpy(table, found, size);
 	if (complete(join, spinet_group_broadcast(group, table, size, 0, NULL))) {
@@ -362,6 +363,7 @@ static void share_hops(struct join *join, const char *found)
 			check(join, spinet_fail(ENOMEM, "out of memory"));
 	}
 	spinet_free(group->endpoint, table);
+	return group->hops != NULL;
 }
 
 struct findings {
@@ -389,8 +391,7 @@ static void agree_on_costs(struct join *join)
 			*found = (struct findings){ measure(join, last), hops != NULL };
 		if (complete(join, spinet_group_broadcast(group, found, sizeof(*found), 0, NULL))) {
 			group->costs = found->costs;
-			if (found->has_hops)
-				share_hops(join, hops);
+			join->is_complete = !found->has_hops || share_hops(join, hops);
 		}
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(sinks); i++)
@@ -398,8 +399,6 @@ static void agree_on_costs(struct join *join)
 }
 
 /* ---- The whole ---- */
-
-#define JOINING_COLLECTIVES 2
 
 static void join_others(struct join *join)
 {
@@ -434,7 +433,7 @@ int spinet_group_open(struct spinet_endpoint *endpoint, const char *const *membe
 	if (count > 1)
 		join_others(&join);
 	/* A neighbour may have come and gone already, which is for later collectives to find. */
-	if (join.group->failure.number >= JOINING_COLLECTIVES) {
+	if (count == 1 || join.is_complete) {
 		*group = join.group;
 		return 0;
 	}

@@ -4,8 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* A connection serves its long messages in turns, so a chunk is sent when this few are before it.
- */
+/* A connection serves long messages in turns, so a chunk waits until this few are before it. */
 #define CHUNKS_AT_ONCE 2
 
 struct piece {
@@ -119,8 +118,7 @@ uint32_t plan_most_waiting(const struct plan *plan)
 
 /* ---- Short data, with the roll call ---- */
 
-/* What goes between `rank` and its parent: only the members above the root have or need its data.
- */
+/* What goes between `rank` and its parent: only those above the root have or need its data. */
 static struct piece short_piece(const struct plan *plan, uint32_t rank, bool is_upward)
 {
 	const bool leads_to_root = tree_holds(roll_tree(plan), rank, plan->call.root);

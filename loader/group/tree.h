@@ -34,8 +34,7 @@ struct family {
 
 struct family tree_family(struct tree tree, uint32_t rank);
 
-/* The same where members take the places at which they are near their parents, by a table of hops.
- */
+/* The same where members take places near their parents, by a table of hops. */
 struct family tree_family_near(struct tree tree, const char *hops, uint32_t rank);
 
 /* Whether `rank` is `head`, or below it. */

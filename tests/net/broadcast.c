@@ -268,7 +268,7 @@ TEST(test_the_library_reports_each_peer_and_routes_round_the_dead)
 	assert_no_host_gets_it_twice(&audience);
 	assert_routes_round(&audience, 1 << 5, 8, SEND_OPTIONS(.tag = 4));
 	assert_routes_round(&audience, 1 << 5, MIB, SEND_OPTIONS(.tag = 5, .ring = MIB));
-	spinet_ok(3, "unload");
+	run_ok(3, "ip", "link", "set", LAB_INTERFACE, "down");
 	assert_routes_round(&audience, 1 << 5 | 1 << 3, MIB, SEND_OPTIONS(.tag = 6));
 }
 
