@@ -10,9 +10,11 @@ struct incoming {
 	TAILQ_ENTRY(incoming) link; /* in the backlog */
 	struct envelope from;
 	struct bytes bytes;
-	uint8_t *stage; /* for memory_give() */
+	uint8_t *stage;	 /* for memory_give() */
+	uint64_t placed; /* the bytes that have gone from there to the program's buffer */
 	spinet_operation operation;
 	struct outcome outcome;
+	bool is_stream;
 	bool is_in_backlog;
 	bool is_done;
 };

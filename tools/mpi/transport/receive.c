@@ -12,9 +12,19 @@
 #define NODE_MESSAGE_SHARE     2048U
 #define ENDPOINT_MESSAGE_SHARE 512U
 
+/* A message of one packet can wait in the node, so its receive goes with the next command. */
+#define SHORT_RECEIVE 1024
+
+/* From here on, copying a message out takes longer than the events that let it begin early. */
+#define LONG_RECEIVE (UINT64_C(256) << 10)
+
+/* Of an endpoint's 128. The rings of a full heap must always get theirs. */
+#define MOST_STREAMS 32
+
 static TAILQ_HEAD(, incoming) backlog = TAILQ_HEAD_INITIALIZER(backlog);
 static struct arrival_queue unmatched = TAILQ_HEAD_INITIALIZER(unmatched);
 static uint32_t in_node;
+static uint32_t streams;
 static bool is_claiming; /* until no message waits in the node */
 
 static bool matches(const struct envelope *from, const struct envelope *message)
@@ -62,11 +72,21 @@ static void finish_cancelled(struct incoming *incoming)
 
 /* ---- In the node ---- */
 
+static void place_early(struct incoming *incoming, uint64_t arrived)
+{
+	memcpy(incoming->bytes.start + incoming->placed, incoming->stage + incoming->placed,
+	       arrived - incoming->placed);
+	incoming->placed = arrived;
+}
+
 static void hear(struct listener *listener, const struct spinet_event *event)
 {
 	struct incoming *incoming = (struct incoming *)listener;
 
+	if (event->kind == SPINET_EVENT_PROGRESS)
+		return place_early(incoming, event->value);
 	in_node--;
+	streams -= incoming->is_stream;
 	incoming->operation = 0;
 	if (event->status == SPINET_CANCELLED)
 		return finish_cancelled(incoming);
@@ -78,7 +98,10 @@ static void hear(struct listener *listener, const struct spinet_event *event)
 
 	const struct envelope envelope = envelope_of(event);
 
-	incoming_finish(incoming, &envelope, event->length, incoming->stage,
+	if (incoming->placed)
+		place_early(incoming, event->length);
+	incoming_finish(incoming, &envelope, event->length,
+			incoming->placed ? NULL : incoming->stage,
 			incoming->stage ? ROUTE_STAGED : ROUTE_IN_PLACE);
 }
 
@@ -94,6 +117,32 @@ static spinet_operation post_in_place(const struct bytes *bytes,
 	return spinet_receive(transport.endpoint, bytes->start, bytes->length, options);
 }
 
+/*
+ * A stream tells how much has come, so that a rank that waits can copy meanwhile. Its ring is never
+ * used beyond the stage. Not positive if it must be posted otherwise, as when the heap ends within
+ * the ring.
+ */
+static spinet_operation post_as_stream(struct incoming *incoming,
+				       struct spinet_receive_options options)
+{
+	const uint64_t length = incoming->bytes.length;
+
+	if (!incoming->stage || !incoming->bytes.start || incoming->bytes.layout ||
+	    length < LONG_RECEIVE || streams == MOST_STREAMS)
+		return 0;
+	options.stream = true;
+	options.truncate = false;
+	options.longest = length;
+
+	const uint64_t ring = UINT64_C(2) << (63 - __builtin_clzll(length - 1));
+	const spinet_operation operation =
+		spinet_receive(transport.endpoint, incoming->stage, ring, &options);
+
+	incoming->is_stream = operation > 0;
+	streams += incoming->is_stream;
+	return operation;
+}
+
 /* A count is only a bound, so a small stage may do. A message that it cannot hold is refused. */
 static spinet_operation post_staged(struct incoming *incoming,
 				    struct spinet_receive_options *options)
@@ -102,6 +151,12 @@ static spinet_operation post_staged(struct incoming *incoming,
 
 	incoming->stage = heap_take_locked(size);
 	options->truncate = incoming->stage != NULL;
+	options->more = size <= SHORT_RECEIVE;
+
+	const spinet_operation stream = post_as_stream(incoming, *options);
+
+	if (stream > 0)
+		return stream;
 	if (!incoming->stage && size > TRANSPORT_EAGER) {
 		size = TRANSPORT_EAGER;
 		incoming->stage = heap_take_locked(size);
