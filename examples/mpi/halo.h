@@ -57,6 +57,7 @@ static inline void strip_step(struct strip *strip)
 {
 	double(*now)[COLUMNS] = strip->now;
 	MPI_Request requests[4];
+	MPI_Status statuses[4];
 
 	strip->starting -= MPI_Wtime();
 	MPI_Irecv(now[0], COLUMNS, MPI_DOUBLE, strip->above, 0, MPI_COMM_WORLD, &requests[0]);
@@ -68,7 +69,7 @@ static inline void strip_step(struct strip *strip)
 	for (int row = 2; row < ROWS; row++)
 		relax(strip, row);
 	strip->waiting -= MPI_Wtime();
-	MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+	MPI_Waitall(4, requests, statuses);
 	strip->waiting += MPI_Wtime();
 	relax(strip, 1);
 	relax(strip, ROWS);
