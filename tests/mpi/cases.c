@@ -62,6 +62,43 @@ static void receives_in_reverse(void)
 		require(words[i] == i);
 }
 
+/* More than may be copied out as they come. Each gets less, as much, or more than it has room for.
+ */
+static void long_receives(void)
+{
+	enum {
+		COUNT = 140,
+		ROOM = 300001
+	};
+	static const int lengths[] = { ROOM, 200000, ROOM + 1, 0, 1, 9, 2000 };
+	AUTO_FREE uint8_t *sent = make_bytes(ROOM + 1, 1);
+	AUTO_FREE uint8_t *rooms = calloc(COUNT, ROOM + 1);
+	MPI_Request requests[COUNT];
+	MPI_Status status;
+	int length;
+
+	require(rooms);
+	MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+	for (int i = 0; i < COUNT && is_first; i++)
+		MPI_Irecv(&rooms[i * (ROOM + 1)], ROOM, MPI_BYTE, other, 0, WORLD, &requests[i]);
+	MPI_Barrier(WORLD);
+	for (size_t i = 0; i < COUNT; i++) {
+		const int given = lengths[i % ARRAY_SIZE(lengths)];
+		const uint8_t *room = &rooms[i * (ROOM + 1)];
+
+		if (!is_first) {
+			MPI_Ssend(sent, given, MPI_BYTE, other, 0, WORLD);
+			continue;
+		}
+		require(class_of(MPI_Wait(&requests[i], &status)) ==
+			(given > ROOM ? MPI_ERR_TRUNCATE : MPI_SUCCESS));
+		MPI_Get_count(&status, MPI_BYTE, &length);
+		require(length == (given > ROOM ? ROOM : given));
+		require(memcmp(room, sent, (size_t)length) == 0 && room[length] == 0);
+	}
+	MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
 /* Also while other messages are claimed to make room. */
 static void synchronous_waits(void)
 {
@@ -165,6 +202,10 @@ static void errors(void)
 	require(class_of(MPI_Send(words, -1, MPI_INT, other, 0, comm)) == MPI_ERR_COUNT);
 	require(class_of(MPI_Send(NULL, 1, MPI_INT, other, 0, comm)) == MPI_ERR_BUFFER);
 	require(class_of(MPI_Bcast(words, 1, MPI_INT, -7, comm)) == MPI_ERR_ROOT);
+	MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN); /* where Open MPI raises this one */
+	require(class_of(MPI_Allreduce(words, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, comm)) ==
+		MPI_ERR_BUFFER);
+	MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
 	for (int i = 0; i < 2; i++) {
 		MPI_Irecv(&words[i], 1, MPI_INT, other, i, comm, &requests[i]);
 		MPI_Send((int[]){ 5, 6 }, 1 + i, MPI_INT, other, i, comm);
@@ -285,6 +326,12 @@ static void contention(void)
 	MPI_Win_lock(MPI_LOCK_SHARED, other, 0, window);
 	require(class_of(MPI_Put(&old, 2, MPI_BYTE, other, sizeof(old) - 1, 2, MPI_BYTE, window)) ==
 		MPI_ERR_RMA_RANGE);
+	require(class_of(MPI_Get(NULL, 1, MPI_BYTE, other, 0, 1, MPI_BYTE, window)) ==
+		MPI_ERR_BUFFER);
+	require(class_of(MPI_Put(&old, -1, MPI_BYTE, other, 0, 1, MPI_BYTE, window)) ==
+		MPI_ERR_COUNT);
+	require(class_of(MPI_Accumulate(&old, 1, MPI_INT, other, 0, 1, MPI_INT, MPI_OP_NULL,
+					window)) == MPI_ERR_OP);
 	MPI_Win_unlock(other, window);
 	MPI_Win_free(&window);
 }
@@ -317,6 +364,41 @@ static void unattended(void)
 	}
 	MPI_Free_mem(bytes);
 	MPI_Win_free(&window);
+}
+
+/* Only with spinet: none of the sender's calls has to wait, so they must make room themselves. */
+static void sends_without_waiting(int count, int length)
+{
+	AUTO_FREE uint8_t *bytes = make_bytes((size_t)length, rank);
+	volatile int *taken;
+	MPI_Request request;
+	MPI_Win window;
+
+	MPI_Win_allocate(sizeof(int), 1, MPI_INFO_NULL, WORLD, (void *)&taken, &window);
+	*taken = 0;
+	MPI_Win_lock_all(0, window);
+	MPI_Barrier(WORLD);
+	for (int i = 1; i <= count && is_first; i++) {
+		MPI_Ibsend(bytes, length, MPI_BYTE, other, 0, WORLD, &request);
+		MPI_Wait(&request, MPI_STATUS_IGNORE);
+		while (*taken < i)
+			sched_yield();
+	}
+	for (int i = 1; i <= count && !is_first; i++) {
+		MPI_Recv(bytes, length, MPI_BYTE, other, 0, WORLD, MPI_STATUS_IGNORE);
+		MPI_Put(&i, 1, MPI_INT, other, 0, 1, MPI_INT, window);
+		MPI_Win_flush(other, window);
+	}
+	check_bytes(bytes, (size_t)length, is_first ? rank : other);
+	MPI_Win_unlock_all(window);
+	MPI_Win_free(&window);
+}
+
+/* More than a rank gives the node at one time, and more than the heap has. */
+static void never_waits(void)
+{
+	sends_without_waiting(300, 4);
+	sends_without_waiting(18, 4 * MIB);
 }
 
 static void not_offloaded(void)
@@ -395,9 +477,15 @@ static void files(void)
 
 static void until_killed(void)
 {
+	meet_natively(WORLD);
 	puts("waiting");
 	fflush(stdout);
 	MPI_Recv(NULL, 0, MPI_INT, other, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+static void sleeps(void)
+{
+	pause();
 }
 
 #define CASE(name)          \
@@ -409,21 +497,15 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } cases[] = {
-	CASE(sends_in_reverse),
-	CASE(receives_in_reverse),
-	CASE(synchronous_waits),
-	CASE(waits_elsewhere),
-	CASE(native_goes_on),
-	CASE(cancel_races),
-	CASE(errors),
-	CASE(lifetimes),
-	CASE(threads),
-	CASE(contention),
-	CASE(unattended),
-	CASE(not_offloaded),
-	CASE(wide_counts),
-	CASE(files),
-	CASE(until_killed),
+	CASE(sends_in_reverse), CASE(receives_in_reverse),
+	CASE(long_receives),	CASE(synchronous_waits),
+	CASE(waits_elsewhere),	CASE(native_goes_on),
+	CASE(cancel_races),	CASE(errors),
+	CASE(lifetimes),	CASE(threads),
+	CASE(contention),	CASE(unattended),
+	CASE(never_waits),	CASE(not_offloaded),
+	CASE(wide_counts),	CASE(files),
+	CASE(until_killed),	CASE(sleeps),
 };
 
 /* Libraries clean up like this, from within MPI_Finalize(). */

@@ -50,9 +50,11 @@ TEST(test_what_random_programs_miss)
 		const char *cases = mpi_program(mpi, "cases");
 		json_t *summary = run_offloaded(
 			mpi, OFFLOADED, cases, "sends_in_reverse", "receives_in_reverse",
-			"synchronous_waits", "native_goes_on", "cancel_races", "errors",
-			"lifetimes", "contention", "unattended", "not_offloaded", "wide_counts");
+			"long_receives", "synchronous_waits", "native_goes_on", "cancel_races",
+			"errors", "lifetimes", "contention", "unattended", "never_waits",
+			"not_offloaded", "wide_counts");
 
+		assert_int_equal(summary_total(summary, "offloaded", "send", "held", "calls"), 0);
 		assert_left(summary, "barrier", "one_host", 2);
 		assert_left(summary, "send", "intercommunicator", 2);
 		assert_left(summary, "send", "unfollowed", 1);
@@ -88,11 +90,15 @@ TEST(test_fortran_in_each_binding)
 
 TEST(test_netpipe_and_lammps_at_one_percent_loss)
 {
+	struct lab_status status;
+
 	bed_up((struct lab_config){ .topology = { LAB_PAIR, 2 },
 				    .faults = { .loss = 0.01, .seed = 1 } });
 	EACH_MPI(mpi)
 		check_netpipe(mpi, "524288");
 	check_lammps(60);
+	assert_int_equal(lab_status(&bed, &status), 0);
+	assert_true(status.counts.lost > 0);
 }
 
 TEST(test_the_halo_example_as_an_ordinary_user)
@@ -137,6 +143,17 @@ TEST(test_a_host_without_a_node)
 	}
 }
 
+TEST(test_a_job_on_one_host_says_that_nothing_is_offloaded)
+{
+	const char *cases = mpi_program(LAB_MPICH, "cases");
+
+	bed_pair();
+	assert_contains(spinet_ok(0, "mpi", cases),
+			"nothing offloaded: all its ranks are on one host");
+	spinet_fails(0, "cannot be offloaded: all its ranks are on one host", "mpi", "--strict",
+		     cases);
+}
+
 TEST(test_a_node_that_goes_ends_the_job)
 {
 	bed_pair();
@@ -144,7 +161,7 @@ TEST(test_a_node_that_goes_ends_the_job)
 	struct command *job = start_job(LAB_OPENMPI, OFFLOADED, mpi_program(LAB_OPENMPI, "cases"),
 					"until_killed");
 
-	assert_eventually(count_lines(command_output(job)) == 2);
+	job_await(job, "waiting");
 	spinet_ok(1, "unload");
 	assert_contains(command_expect(job, 1), "has failed: ");
 }
@@ -156,6 +173,9 @@ TEST(test_wrong_calls)
 	spinet_fails(NO_HOST, "cannot run absent: No such file", "mpi", "absent");
 	spinet_fails(NO_HOST, "name that with --mpi", "mpi", "--strict", "true");
 	spinet_fails(NO_HOST, "linked statically", "mpi", "--strict", "busybox", "true");
+	spinet_fails(NO_HOST, "does not use openmpi", "mpi", "--mpi", "openmpi", "env", mpich);
+	spinet_fails(NO_HOST, "does not use mpich", "mpi", "--mpi", "mpich", "env",
+		     mpi_program(LAB_OPENMPI, "cases"));
 	assert_contains(spinet_ok(NO_HOST, "mpi", "echo", "--heap"), "nothing offloaded");
 	assert_contains(spinet_ok(NO_HOST, "mpi", "--mpi", "mpich", "printenv", "LD_PRELOAD"),
 			"/preload-mpich\n");
@@ -194,6 +214,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_netpipe_and_lammps_at_one_percent_loss),
 		BED_TEST(test_the_halo_example_as_an_ordinary_user),
 		BED_TEST(test_a_host_without_a_node),
+		BED_TEST(test_a_job_on_one_host_says_that_nothing_is_offloaded),
 		BED_TEST(test_a_node_that_goes_ends_the_job),
 		BED_TEST(test_wrong_calls),
 		BED_TEST(test_the_launcher_picks_the_mpi_and_passes_the_status_on),

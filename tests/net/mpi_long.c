@@ -30,7 +30,7 @@ TEST(test_random_programs_under_faults)
 		compare_random_programs(&(struct comparison){ mpi, 1, 4000, 5, { "600K", "64M" } });
 	run_offloaded(LAB_OPENMPI, OFFLOADED, mpi_program(LAB_OPENMPI, "cases"), "threads",
 		      "sends_in_reverse", "receives_in_reverse", "synchronous_waits",
-		      "cancel_races", "contention");
+		      "long_receives", "cancel_races", "contention");
 	assert_faults_happened();
 }
 
@@ -46,6 +46,19 @@ TEST(test_netpipe_and_lammps_on_a_clean_link)
 	EACH_MPI(mpi)
 		check_netpipe(mpi, "8388608");
 	check_lammps(500);
+}
+
+TEST(test_a_rank_without_spinet_ends_the_job)
+{
+	bed_pair();
+
+	struct command *job = start_job(
+		LAB_OPENMPI, "sh", "-c",
+		"test $OMPI_COMM_WORLD_RANK = 0 && exec \"$0\" mpi \"$1\"; exec \"$1\" sleeps",
+		bed.binary, mpi_program(LAB_OPENMPI, "cases"));
+
+	job_await(job, "every rank must run under spinet mpi");
+	command_expect(job, 1);
 }
 
 TEST(test_the_benchmark)
@@ -67,6 +80,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_random_programs_under_faults),
 		BED_TEST(test_random_programs_between_engines),
 		BED_TEST(test_netpipe_and_lammps_on_a_clean_link),
+		BED_TEST(test_a_rank_without_spinet_ends_the_job),
 		BED_TEST(test_the_benchmark),
 	};
 

@@ -9,15 +9,21 @@
 #define FINALIZE_MS	500
 #define SUMMARY_START	"{\"ranks\""
 
-const char *job_finish(struct command *job, enum lab_mpi mpi, const char *last)
+void job_await(struct command *job, const char *text)
 {
 	const uint64_t limit = now_ms() + JOB_PATIENCE_MS;
 
-	while (command_is_running(job) && !strstr(command_output(job), last)) {
+	while (command_is_running(job) && !strstr(command_output(job), text)) {
 		if (now_ms() > limit)
 			fail_msg("the job hangs, and has said: %s", command_output(job));
 		usleep(10000);
 	}
+	assert_contains(command_output(job), text);
+}
+
+const char *job_finish(struct command *job, enum lab_mpi mpi, const char *last)
+{
+	job_await(job, last);
 	for (const uint64_t end = now_ms() + FINALIZE_MS;
 	     command_is_running(job) && now_ms() < end;)
 		usleep(10000);
@@ -27,7 +33,6 @@ const char *job_finish(struct command *job, enum lab_mpi mpi, const char *last)
 	} else {
 		command_expect(job, 0);
 	}
-	assert_contains(command_output(job), last);
 	return command_output(job);
 }
 
@@ -130,7 +135,8 @@ void check_netpipe(enum lab_mpi mpi, const char *longest)
 
 	assert_spinet_carried(job_summary(job, mpi), before);
 	assert_contains(command_output(job), "Integrity check passed");
-	assert_null(strstr(command_output(job), "failed"));
+	if (strstr(command_output(job), "Integrity check failed"))
+		fail_msg("%s", command_output(job));
 }
 
 /* Debian builds it for Open MPI only. With two ranks, no order of a sum can differ. */

@@ -21,6 +21,9 @@
 /* The same under `spinet mpi`. Gives its summary, which the teardown frees. */
 #define run_offloaded(mpi, ...) job_summary(start_job(mpi, __VA_ARGS__), mpi)
 
+/* Until it has said that. */
+void job_await(struct command *job, const char *text);
+
 /* Awaits a good end. MPICH may hang in MPI_Finalize(), so once it has said `last` it is ended. */
 const char *job_finish(struct command *job, enum lab_mpi mpi, const char *last);
 json_t *job_summary(struct command *job, enum lab_mpi mpi);

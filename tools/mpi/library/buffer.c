@@ -6,6 +6,28 @@
 
 #define GIB (1 << 30)
 
+int elements_check(MPI_Count count, MPI_Datatype type)
+{
+	if (count < 0)
+		return MPI_ERR_COUNT;
+	return type == MPI_DATATYPE_NULL || type == (MPI_Datatype)0 ? MPI_ERR_TYPE : MPI_SUCCESS;
+}
+
+/* A base of NULL is MPI_BOTTOM, which suits only a type whose displacements are addresses. */
+int buffer_check(const void *base, MPI_Count count, MPI_Datatype type)
+{
+	const int error = elements_check(count, type);
+	MPI_Count lower_bound = 0;
+	MPI_Count span = 0;
+
+	if (error || count == 0)
+		return error;
+	if (!base)
+		PMPI_Type_get_true_extent_x(type, &lower_bound, &span);
+	return base == MPI_IN_PLACE || (lower_bound == 0 && span != 0) ? MPI_ERR_BUFFER :
+									 MPI_SUCCESS;
+}
+
 struct buffer buffer_hold(const void *base, MPI_Count count, MPI_Datatype type)
 {
 	return (struct buffer){ (void *)base, count, datatype_hold(type) };

@@ -32,7 +32,7 @@ static struct comm *choose(const struct arguments *call, MPI_Comm handle, struct
 	enum way why;
 	struct comm *comm = comm_find(handle, &why);
 
-	if (!buffer_is_sound(call->count, call->type) ||
+	if (elements_check(call->count, call->type) ||
 	    (comm && (call->root < 0 || call->root >= comm->size)))
 		return NULL;
 	if (comm && !comm->team)
@@ -91,12 +91,14 @@ static bool start(struct operation *operation, const struct arguments *call, MPI
 	const bool gets = call->kind == COLLECTIVE_BROADCAST ? !is_root :
 			  call->kind == COLLECTIVE_REDUCE    ? is_root :
 							       true;
+	const void *data = gets && call->data == MPI_IN_PLACE ? call->result : call->data;
 
+	if ((gives && buffer_check(data, call->count, call->type)) ||
+	    (gets && buffer_check(call->result, call->count, call->type)))
+		return false;
 	*operation = (struct operation){ .comm = comm_hold(comm) };
 	if (gives)
-		operation->send.buffer =
-			buffer_hold(call->data == MPI_IN_PLACE ? call->result : call->data,
-				    call->count, call->type);
+		operation->send.buffer = buffer_hold(data, call->count, call->type);
 	if (gets)
 		operation->receive.buffer = buffer_hold(call->result, call->count, call->type);
 	plan.length = buffer_length(gives ? &operation->send.buffer : &operation->receive.buffer);

@@ -58,11 +58,9 @@ struct buffer {
 	struct datatype *type; /* NULL for no buffer */
 };
 
-/* What is not sound goes to the MPI underneath, which raises the error. */
-static inline bool buffer_is_sound(MPI_Count count, MPI_Datatype type)
-{
-	return count >= 0 && type != MPI_DATATYPE_NULL && type != (MPI_Datatype)0;
-}
+/* MPI_SUCCESS, or the class of what is wrong with these arguments. */
+int elements_check(MPI_Count count, MPI_Datatype type);
+int buffer_check(const void *base, MPI_Count count, MPI_Datatype type);
 
 struct buffer buffer_hold(const void *base, MPI_Count count, MPI_Datatype type);
 void buffer_drop(struct buffer *buffer);

@@ -2,15 +2,52 @@
  * tries. */
 #include <string.h>
 
+#include "internal/clock.h"
 #include "mpi/library/comm.h"
 #include "mpi/library/memory.h"
 #include "mpi/library/request.h"
 #include "mpi/settings.h"
 
+/* No rank leaves the MPI_Init() underneath much before the others. */
+#define ROLL_CALL_S 30
+
+/* The larger of the two MPIs' limits, as the one that answers may be the other. */
+#define LONGEST_VERSION 8192
+
 struct job job;
 
 static bool has_begun;
 static char obstacle[768]; /* why nothing is offloaded; the same on every rank */
+
+/* A script hides its MPI from `spinet mpi`, and the two share no handle or constant. */
+static void require_own_mpi(void)
+{
+	char version[LONGEST_VERSION] = "";
+	int length;
+
+	PMPI_Get_library_version(version, &length);
+	if ((strncmp(version, "Open MPI", strlen("Open MPI")) == 0) != IS_OPEN_MPI)
+		transport_die("the program does not use %s; name its MPI with --mpi",
+			      IS_OPEN_MPI ? "openmpi" : "mpich");
+}
+
+/* A rank without this library would leave the others in their first collective for ever. */
+static void require_all_ranks(void)
+{
+	const uint64_t deadline = now_ns() + ROLL_CALL_S * SECOND_NS;
+	MPI_Request all_have_come;
+	int is_done = 0;
+
+	NATIVE(Ibarrier)(MPI_COMM_WORLD, &all_have_come);
+	while (NATIVE(Test)(&all_have_come, &is_done, MPI_STATUS_IGNORE) == MPI_SUCCESS &&
+	       !is_done) {
+		if (now_ns() > deadline)
+			transport_die("some rank has not answered MPI_Init() in %d s; "
+				      "every rank must run under spinet mpi",
+				      ROLL_CALL_S);
+		pause_ns(MILLISECOND_NS / 20);
+	}
+}
 
 /* Makes the failure of the lowest rank that has one known to all. */
 static bool all_succeed(const char *failure)
@@ -36,6 +73,16 @@ static bool all_succeed(const char *failure)
 	return false;
 }
 
+/* Every rank finds the same. */
+static bool spans_hosts(const struct transport_address *all, int ranks)
+{
+	for (int rank = 1; rank < ranks; rank++)
+		if (strcmp(all[rank].host, all->host) != 0)
+			return true;
+	snprintf(obstacle, sizeof(obstacle), "all its ranks are on one host, %s", all->host);
+	return false;
+}
+
 static bool connect_ranks(void)
 {
 	const char *heap = getenv(MPI_HEAP_VARIABLE);
@@ -51,7 +98,7 @@ static bool connect_ranks(void)
 	AUTO_FREE struct transport_address *all = host_take((size_t)ranks * sizeof(*all));
 
 	PMPI_Allgather(&own, sizeof(own), MPI_BYTE, all, sizeof(own), MPI_BYTE, job.world);
-	return all_succeed(transport_connect(all, ranks, rank)) &&
+	return spans_hosts(all, ranks) && all_succeed(transport_connect(all, ranks, rank)) &&
 	       all_succeed(native_hook() ? NULL : "this build of MPI has no hook in its waits");
 }
 
@@ -120,6 +167,7 @@ static int begin(int error)
 	if (error != MPI_SUCCESS || has_begun)
 		return error;
 	has_begun = true;
+	require_all_ranks();
 	NATIVE(Comm_dup)(MPI_COMM_WORLD, &job.world);
 	NATIVE(Comm_dup)(MPI_COMM_SELF, &job.self);
 	PMPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, (void *)&largest_tag, &is_set);
@@ -138,11 +186,13 @@ static int begin(int error)
 
 CALL(Init, int *argc, char ***argv)
 {
+	require_own_mpi();
 	return begin(NATIVE(Init)(argc, argv));
 }
 
 CALL(Init_thread, int *argc, char ***argv, int required, int *provided)
 {
+	require_own_mpi();
 	return begin(NATIVE(Init_thread)(argc, argv, required, provided));
 }
 

@@ -38,17 +38,9 @@ static bool has_peer(const struct half *half)
 	return half && half->rank != MPI_PROC_NULL;
 }
 
-/* A buffer of NULL is MPI_BOTTOM, which suits only a type whose displacements are addresses. */
 static bool is_sound(const struct half *half)
 {
-	MPI_Count lower_bound = 0;
-	MPI_Count span = 0;
-
-	if (!buffer_is_sound(half->count, half->type))
-		return false;
-	if (!half->base && half->count)
-		PMPI_Type_get_true_extent_x(half->type, &lower_bound, &span);
-	return lower_bound != 0 || span == 0;
+	return buffer_check(half->base, half->count, half->type) == MPI_SUCCESS;
 }
 
 /* False if the call is for the MPI underneath. */

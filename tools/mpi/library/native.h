@@ -29,6 +29,12 @@
 
 #define UNWRAP(...) __VA_ARGS__
 
+#ifdef OPEN_MPI
+#define IS_OPEN_MPI true
+#else
+#define IS_OPEN_MPI false
+#endif
+
 /* MPI 4 has each call a second time, with a suffix and wider counts. A job may mix the two. */
 #if MPI_VERSION >= 4
 #define FOR_EACH_WIDTH(define, ...) define(, int, __VA_ARGS__) define(_c, MPI_Count, __VA_ARGS__)

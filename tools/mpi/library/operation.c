@@ -69,13 +69,6 @@ static void fill_status(MPI_Status *status, int source, int tag, uint64_t length
 	PMPI_Status_set_cancelled(status, is_cancelled);
 }
 
-void status_set_empty(MPI_Status *status)
-{
-	fill_status(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, false);
-	if (status != MPI_STATUS_IGNORE)
-		status->MPI_ERROR = MPI_SUCCESS;
-}
-
 void status_set(MPI_Status *status, const struct comm *comm, const struct outcome *outcome)
 {
 	if (outcome->is_cancelled)

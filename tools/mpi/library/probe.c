@@ -108,7 +108,7 @@ CALL(Improbe, int source, int tag, MPI_Comm comm, int *flag, MPI_Message *messag
 static bool start(struct operation *operation, void *base, MPI_Count count, MPI_Datatype type,
 		  MPI_Message *message)
 {
-	AUTO_FREE struct matched *matched = message && buffer_is_sound(count, type) ?
+	AUTO_FREE struct matched *matched = message && !buffer_check(base, count, type) ?
 						    handles_remove(&known, (uintptr_t)*message) :
 						    NULL;
 

@@ -66,9 +66,25 @@ static bool is_within(const struct target *target, MPI_Aint displacement,
 	       MAX(first, last) + type->true_extent <= target->exposure.size;
 }
 
-static bool is_sound(const struct elements *elements)
+static int check_origin(const struct elements *elements)
 {
-	return !elements || buffer_is_sound(elements->count, elements->type);
+	return elements ? buffer_check(elements->base, elements->count, elements->type) :
+			  MPI_SUCCESS;
+}
+
+static int check_call(const struct window *window, const struct arguments *call)
+{
+	int error = elements_check(call->count, call->type);
+
+	if (error || call->rank == MPI_PROC_NULL)
+		return error;
+	if (call->rank < 0 || call->rank >= window->comm->size)
+		return MPI_ERR_RANK;
+	if (call->activity == ACTIVITY_ACCUMULATE &&
+	    (call->operation == MPI_OP_NULL || (!call->data && !call->result)))
+		return MPI_ERR_OP;
+	error = check_origin(call->data);
+	return error ? error : check_origin(call->result);
 }
 
 /* The bytes that move are those of the side that gives them, and the other may have more room. */
@@ -117,21 +133,14 @@ static int carry_out(struct errand *errand, const struct arguments *call)
 static int perform(struct window *window, const struct arguments *call, MPI_Request *request)
 {
 	struct errand errand = { .way = WAY_IN_PLACE };
-	int error = MPI_SUCCESS;
+	int error = check_call(window, call);
 
 	if (request)
 		*(errand.accesses = host_take(sizeof(*errand.accesses))) = 0;
-	if (call->rank >= 0 && call->rank < window->comm->size)
+	if (!error && call->rank != MPI_PROC_NULL) {
 		errand.target = &window->targets[call->rank];
-	if (!buffer_is_sound(call->count, call->type) || !is_sound(call->data) ||
-	    !is_sound(call->result))
-		error = call->count < 0 ? MPI_ERR_COUNT : MPI_ERR_TYPE;
-	else if (call->activity == ACTIVITY_ACCUMULATE && !call->data && !call->result)
-		error = MPI_ERR_OP;
-	else if (errand.target)
 		error = carry_out(&errand, call);
-	else if (call->rank != MPI_PROC_NULL)
-		error = MPI_ERR_RANK;
+	}
 	if (error) {
 		free(errand.accesses);
 		return window_raise(window, error);

@@ -67,7 +67,6 @@ void operation_drop(struct operation *operation);
 int operation_await(struct operation *operation, MPI_Status *status);
 
 void status_set(MPI_Status *status, const struct comm *comm, const struct outcome *outcome);
-void status_set_empty(MPI_Status *status);
 
 /* ---- request.c ---- */
 

@@ -47,7 +47,10 @@ void transport_die(const char *format, ...)
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	fflush(stdout);
-	fprintf(stderr, "spinet: rank %d: %s\n", transport.own, text);
+	if (transport.ranks)
+		fprintf(stderr, "spinet: rank %d: %s\n", transport.own, text);
+	else
+		fprintf(stderr, "spinet: %s\n", text);
 	_exit(EXIT_FAILURE);
 }
 

@@ -60,13 +60,16 @@ void *heap_take_locked(uint64_t size)
 	return size <= heap_length ? spinet_alloc(transport.endpoint, size) : NULL;
 }
 
+/* The copies of sends that have been delivered are only taken back with their events. */
 void *heap_take(uint64_t size)
 {
-	transport_lock();
+	void *memory;
 
-	void *memory = heap_take_locked(size);
-
-	transport_unlock();
+	do {
+		transport_lock();
+		memory = heap_take_locked(size);
+		transport_unlock();
+	} while (!memory && size <= heap_length && transport_progress());
 	return memory;
 }
 

@@ -229,7 +229,14 @@ struct outgoing *outgoing_start(const struct envelope *to, const struct bytes *b
 	TAILQ_INSERT_TAIL(&partner->backlog, outgoing, link);
 	in_backlogs++;
 	post_backlog(partner);
+
+	const bool must_wait = !TAILQ_EMPTY(&partner->backlog);
+
 	transport_unlock();
+
+	/* A program need never wait for its sends, and only their events make room. */
+	if (must_wait)
+		transport_progress();
 	return outgoing;
 }
 
