@@ -28,9 +28,12 @@ TEST(test_random_programs_under_faults)
 	});
 	EACH_MPI(mpi)
 		compare_random_programs(&(struct comparison){ mpi, 1, 4000, 5, { "600K", "64M" } });
-	run_offloaded(LAB_OPENMPI, OFFLOADED, mpi_program(LAB_OPENMPI, "cases"), "threads",
-		      "sends_in_reverse", "receives_in_reverse", "synchronous_waits",
-		      "long_receives", "cancel_races", "contention");
+
+	/* Over TCP, Open MPI has no windows for a program with threads. */
+	run_offloaded(LAB_OPENMPI, OFFLOADED, mpi_program(LAB_OPENMPI, "cases"), "threads");
+	run_offloaded(LAB_OPENMPI, OFFLOADED, mpi_program(LAB_OPENMPI, "cases"), "sends_in_reverse",
+		      "receives_in_reverse", "synchronous_waits", "long_receives", "cancel_races",
+		      "contention");
 	assert_faults_happened();
 }
 
