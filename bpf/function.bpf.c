@@ -259,6 +259,7 @@ PROGRAM int spinet_function(struct xdp_md *frame)
 {
 	struct run *run = this_run();
 
+	run->known_region.rights = 0;
 	run->began_ns = is_timed() ? clock_ns() : 0;
 	if (spinet_traits.on_flow) {
 		show_datagram(run);

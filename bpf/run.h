@@ -152,6 +152,13 @@ struct combiner {
 	uint64_t terms[4]; /* room for the steps of one piece */
 };
 
+/* The region that a function reached last, in this run of its program. */
+struct known_region {
+	struct reach reach;
+	uint32_t number;
+	uint32_t rights; /* that it has been found to have; 0 if there is none */
+};
+
 struct run {
 	struct counters counters; /* first, where the service reads it */
 	struct job job;
@@ -185,6 +192,7 @@ struct run {
 	struct event event;
 	struct send_plan plan;
 	struct reach reach;
+	struct known_region known_region;
 	struct spin_atomic atomic; /* its `value` becomes the old one */
 	struct strider strider;
 	struct combiner combiner;

@@ -27,7 +27,7 @@ SPIN_LOOP_BODY(try_network, ctx, index, struct request *, request)
 	struct kv_network network;
 	uint64_t host[2];
 
-	spin_read(ctx, KV_CONTROL,
+	spin_read(ctx, KV_TABLE,
 		  IN_CONTROL(networks) + (list * KV_NETWORKS + index) * sizeof(network), &network);
 	__builtin_memcpy(host, spin_header(ctx)->source.host, sizeof(host));
 	request->is_admitted = kv_network_has(&network, host);
@@ -38,8 +38,8 @@ SPIN_HEADER_HANDLER(ctx, header)
 {
 	struct request *request = spin_message_state(ctx);
 
-	if (is_on_flow(ctx) || spin_region_size(ctx, KV_CONTROL))
-		spin_read(ctx, KV_CONTROL, 0, &request->settings);
+	if (is_on_flow(ctx) || spin_region_size(ctx, KV_TABLE))
+		spin_read(ctx, KV_TABLE, 0, &request->settings);
 	if (!request->settings.log_size)
 		return SPIN_DEPOSIT;
 	spin_loop(ctx, (uint32_t)(request->settings.networks / 2), try_network, request);

@@ -88,6 +88,25 @@ GLOBAL int reach_vector(uint32_t region, uint32_t rights)
 	return vector->length && (region == SPIN_VECTOR_C || !(rights & RIGHT_WRITE));
 }
 
+/* Looking a region up takes two atomics on a line that all CPUs share, so it is not done twice. */
+INLINE bool reach_numbered(uint32_t number, uint32_t rights)
+{
+	struct run *run = this_run();
+	struct known_region *known = &run->known_region;
+	const uint32_t had = known->number == number ? known->rights : 0;
+
+	if (had && !(rights & ~had)) {
+		COPY(run->reach, known->reach);
+		return true;
+	}
+	if (!reach_region(number, rights))
+		return false;
+	COPY(known->reach, run->reach);
+	known->number = number;
+	known->rights = rights;
+	return true;
+}
+
 /* Sets run->reach to a region that the handler may use anywhere with these rights, if it may. */
 INLINE bool reach(struct run *run, uint32_t region, uint32_t rights)
 {
@@ -95,7 +114,7 @@ INLINE bool reach(struct run *run, uint32_t region, uint32_t rights)
 	const struct receive *receive = receive_at(job->receive);
 
 	if (region < QUEUE_REGIONS)
-		return reach_region(region, rights);
+		return reach_numbered(region, rights);
 	if (region >= SPIN_VECTOR_A)
 		return reach_vector(region, rights);
 	if (!job->receive)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The table that the function `kv` shares with the process of `spinet kv`, in three regions.
+ * The table that the function `kv` shares with the process of `spinet kv`. It is one region: the
+ * control block, the buckets of the index, and the log.
  *
  * Items are appended to a log that wraps round, and never change. A position in the log only grows,
  * so an item is whole as long as `head` is at most one lap ahead of it. A reader takes no lock: it
@@ -19,12 +20,7 @@
 
 #define KV_INLINE static inline __attribute__((always_inline, unused))
 
-enum kv_region {
-	KV_CONTROL,
-	KV_INDEX,
-	KV_LOG,
-};
-
+#define KV_TABLE	 0 /* the region */
 #define KV_PARTS	 32
 #define KV_PARTS_COUNTER 1 /* gains 1 as a handler enters a part, which wakes the process */
 #define KV_SLOTS	 32
@@ -123,6 +119,16 @@ KV_INLINE uint64_t kv_mix(uint64_t hash, uint64_t word)
 KV_INLINE uint64_t kv_bucket_of(const struct kv_settings *settings, uint64_t hash)
 {
 	return (hash >> 32) * settings->buckets >> 32;
+}
+
+KV_INLINE uint64_t kv_bucket_offset(uint64_t bucket)
+{
+	return sizeof(struct kv_control) + bucket * sizeof(struct kv_bucket);
+}
+
+KV_INLINE uint64_t kv_log_offset(const struct kv_settings *settings)
+{
+	return kv_bucket_offset(settings->buckets);
 }
 
 KV_INLINE uint8_t kv_tag_of(uint64_t hash)

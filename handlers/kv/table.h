@@ -17,12 +17,18 @@
 #define IN_BUCKET(request, field) ((request)->bucket + offsetof(struct kv_bucket, field))
 #define IN_CONTROL(field)	  offsetof(struct kv_control, field)
 
-SPIN_INLINE uint64_t change_word(const struct spin_context *ctx, uint32_t region, uint64_t offset,
+SPIN_INLINE uint64_t change_word(const struct spin_context *ctx, uint64_t offset,
 				 uint32_t operation, uint32_t bytes, uint64_t value,
 				 uint64_t expected)
 {
-	return spin_region_atomic(ctx, region, offset,
+	return spin_region_atomic(ctx, KV_TABLE, offset,
 				  &(struct spin_atomic){ operation, bytes, value, expected, 0 });
+}
+
+/* Keeps the reads before it from passing those after it. */
+SPIN_INLINE void fence(const struct spin_context *ctx, struct request *request)
+{
+	spin_unknown(ctx, spin_swap(&request->fence, 0));
 }
 
 SPIN_INLINE uint64_t now_ms(const struct spin_context *ctx)
@@ -52,8 +58,9 @@ SPIN_INLINE bool reply_has_room(const struct request *request)
 SPIN_INLINE bool copy_item(const struct spin_context *ctx, struct request *request)
 {
 	const uint64_t offset = request->position % request->settings.log_size;
+	const uint64_t place = kv_log_offset(&request->settings) + offset;
 
-	spin_read(ctx, KV_LOG, offset, &request->item);
+	spin_read(ctx, KV_TABLE, place, &request->item);
 
 	uint64_t length = kv_text_length(&request->item);
 
@@ -67,9 +74,9 @@ SPIN_INLINE bool copy_item(const struct spin_context *ctx, struct request *reque
 	    (request->verb != GET || !reply_has_room(request)))
 		length = LONGEST_LINE + LONGEST_NUMBER + 2;
 	request->pen = request->out + PREFIX;
-	spin_fetch(ctx, KV_LOG, offset + sizeof(request->item), request->pen, (uint32_t)length);
-	spin_unknown(ctx, spin_swap(&request->fence, 0));
-	spin_read(ctx, KV_CONTROL, IN_CONTROL(head), &request->head);
+	spin_fetch(ctx, KV_TABLE, place + sizeof(request->item), request->pen, (uint32_t)length);
+	fence(ctx, request);
+	spin_read(ctx, KV_TABLE, IN_CONTROL(head), &request->head);
 	return kv_is_whole(&request->settings, request->position, request->head);
 }
 
@@ -79,7 +86,7 @@ SPIN_LOOP_BODY(try_candidate, ctx, index, struct request *, request)
 		return SPIN_BREAK;
 	request->slot = lowest_slot(ctx, request->candidates);
 	request->candidates &= request->candidates - 1;
-	spin_read(ctx, KV_INDEX, IN_BUCKET(request, positions) + 8ULL * request->slot,
+	spin_read(ctx, KV_TABLE, IN_BUCKET(request, positions) + 8ULL * request->slot,
 		  &request->position);
 	if (copy_item(ctx, request))
 		spin_loop(ctx, (request->key_length + 7) / 8, compare_key_word, request);
@@ -88,14 +95,14 @@ SPIN_LOOP_BODY(try_candidate, ctx, index, struct request *, request)
 
 SPIN_INLINE void choose_bucket(struct request *request)
 {
-	request->bucket =
-		kv_bucket_of(&request->settings, request->hash) * sizeof(struct kv_bucket);
+	request->bucket = kv_bucket_offset(kv_bucket_of(&request->settings, request->hash));
 }
 
 /* Says whether the key has a live item. Its text is then at the pen. */
 SPIN_INLINE bool find(const struct spin_context *ctx, struct request *request)
 {
-	spin_read(ctx, KV_INDEX, request->bucket, &request->summary);
+	spin_read(ctx, KV_TABLE, request->bucket, &request->summary);
+	fence(ctx, request);
 	request->candidates = kv_slots_with(&request->summary, kv_tag_of(request->hash));
 	request->is_found = false;
 	spin_loop(ctx, KV_SLOTS, try_candidate, request);
@@ -109,7 +116,7 @@ SPIN_INLINE void mark_used(const struct spin_context *ctx, const struct request 
 	const uint32_t bit = 1U << request->slot % KV_SLOTS;
 
 	if (!(request->summary.used & bit) == is_used)
-		change_word(ctx, KV_INDEX, IN_BUCKET(request, summary.used),
+		change_word(ctx, IN_BUCKET(request, summary.used),
 			    is_used ? SPIN_ATOMIC_OR : SPIN_ATOMIC_AND, 4, is_used ? bit : ~bit, 0);
 }
 
@@ -117,8 +124,8 @@ SPIN_INLINE void mark_used(const struct spin_context *ctx, const struct request 
 
 SPIN_LOOP_BODY(try_lock, ctx, index, struct request *, request)
 {
-	request->is_done = !change_word(ctx, KV_INDEX, IN_BUCKET(request, summary.lock),
-					SPIN_ATOMIC_SWAP, 4, 1, 0);
+	request->is_done =
+		!change_word(ctx, IN_BUCKET(request, summary.lock), SPIN_ATOMIC_SWAP, 4, 1, 0);
 	return request->is_done ? SPIN_BREAK : SPIN_CONTINUE;
 }
 
@@ -130,12 +137,12 @@ SPIN_INLINE bool lock(const struct spin_context *ctx, struct request *request)
 
 SPIN_INLINE void unlock(const struct spin_context *ctx, const struct request *request)
 {
-	change_word(ctx, KV_INDEX, IN_BUCKET(request, summary.lock), SPIN_ATOMIC_SWAP, 4, 0, 0);
+	change_word(ctx, IN_BUCKET(request, summary.lock), SPIN_ATOMIC_SWAP, 4, 0, 0);
 }
 
 SPIN_INLINE void set_tag(const struct spin_context *ctx, const struct request *request, uint8_t tag)
 {
-	spin_write(ctx, KV_INDEX, IN_BUCKET(request, summary.tags) + request->slot, &tag);
+	spin_write(ctx, KV_TABLE, IN_BUCKET(request, summary.tags) + request->slot, &tag);
 }
 
 /* The part of the log that the new item ends in. A handler's item lies in two at most. */
@@ -155,17 +162,17 @@ SPIN_LOOP_BODY(try_reserve, ctx, index, struct request *, request)
 	const uint64_t size = kv_grains(&request->item) * KV_GRAIN;
 
 	request->is_done = false;
-	spin_read(ctx, KV_CONTROL, IN_CONTROL(head), &request->head);
+	spin_read(ctx, KV_TABLE, IN_CONTROL(head), &request->head);
 	request->position = kv_place(&request->settings, request->head, size);
 
 	const uint64_t part = last_part(request);
 
 	if (part * kv_part_size(&request->settings) >= request->head &&
 	    !kv_may_enter(&request->settings, part,
-			  spin_region_add(ctx, KV_CONTROL, finished_of(part), 0)))
+			  spin_region_add(ctx, KV_TABLE, finished_of(part), 0)))
 		return SPIN_CONTINUE;
-	request->is_done = change_word(ctx, KV_CONTROL, IN_CONTROL(head), SPIN_ATOMIC_COMPARE_SWAP,
-				       8, request->position + size, request->head) == request->head;
+	request->is_done = change_word(ctx, IN_CONTROL(head), SPIN_ATOMIC_COMPARE_SWAP, 8,
+				       request->position + size, request->head) == request->head;
 	return request->is_done ? SPIN_BREAK : SPIN_CONTINUE;
 }
 
@@ -176,17 +183,17 @@ SPIN_INLINE void finish(const struct spin_context *ctx, const struct request *re
 	uint64_t from = request->head;
 
 	if (start >= from) {
-		spin_region_add(ctx, KV_CONTROL, finished_of(part - 1), start - from);
+		spin_region_add(ctx, KV_TABLE, finished_of(part - 1), start - from);
 		spin_count(ctx, KV_PARTS_COUNTER, 1);
 		from = start;
 	}
-	spin_region_add(ctx, KV_CONTROL, finished_of(part),
+	spin_region_add(ctx, KV_TABLE, finished_of(part),
 			request->position + kv_grains(&request->item) * KV_GRAIN - from);
 }
 
 SPIN_LOOP_BODY(consider_slot, ctx, index, struct request *, request)
 {
-	spin_read(ctx, KV_INDEX, IN_BUCKET(request, positions) + 8ULL * index, &request->head);
+	spin_read(ctx, KV_TABLE, IN_BUCKET(request, positions) + 8ULL * index, &request->head);
 	if (request->head < request->number) {
 		request->number = request->head;
 		request->slot = index;
@@ -234,17 +241,18 @@ SPIN_INLINE bool store(const struct spin_context *ctx, struct request *request)
 	if (!request->is_done)
 		return false;
 
-	uint64_t offset = request->position % request->settings.log_size;
+	uint64_t offset =
+		kv_log_offset(&request->settings) + request->position % request->settings.log_size;
 
 	item->unique = kv_unique_at(request->position);
-	spin_write(ctx, KV_LOG, offset, item);
+	spin_write(ctx, KV_TABLE, offset, item);
 	offset += sizeof(*item);
-	spin_place(ctx, KV_LOG, offset, NEW_TEXT, item->line_length);
+	spin_place(ctx, KV_TABLE, offset, NEW_TEXT, item->line_length);
 	offset += item->line_length;
 	if (request->verb <= ADD)
-		spin_copy_out(ctx, KV_LOG, offset, request->at, item->length + 2);
+		spin_copy_out(ctx, KV_TABLE, offset, request->at, item->length + 2);
 	else
-		spin_place(ctx, KV_LOG, offset, KV_FRAME, item->length + 2);
+		spin_place(ctx, KV_TABLE, offset, KV_FRAME, item->length + 2);
 	finish(ctx, request);
 
 	if (!request->is_found)
@@ -253,9 +261,9 @@ SPIN_INLINE bool store(const struct spin_context *ctx, struct request *request)
 
 	const uint16_t grains = (uint16_t)kv_grains(item);
 
-	spin_write(ctx, KV_INDEX, IN_BUCKET(request, grains) + 2ULL * request->slot, &grains);
-	change_word(ctx, KV_INDEX, IN_BUCKET(request, positions) + 8ULL * request->slot,
-		    SPIN_ATOMIC_SWAP, 8, request->position, 0);
+	spin_write(ctx, KV_TABLE, IN_BUCKET(request, grains) + 2ULL * request->slot, &grains);
+	change_word(ctx, IN_BUCKET(request, positions) + 8ULL * request->slot, SPIN_ATOMIC_SWAP, 8,
+		    request->position, 0);
 	if (!request->is_found)
 		set_tag(ctx, request, kv_tag_of(request->hash));
 	return true;

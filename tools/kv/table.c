@@ -26,34 +26,24 @@
 
 uint64_t table_heap_size(uint64_t size)
 {
-	return sizeof(struct kv_control) + size / LOG_FOR_A_BUCKET * sizeof(struct kv_bucket) +
-	       size;
-}
-
-static void *open_region(struct spinet_endpoint *endpoint, enum kv_region region, uint64_t size)
-{
-	void *memory = spinet_alloc(endpoint, size);
-
-	if (!memory || spinet_region_open(endpoint, region, memory, size,
-					  SPINET_READ | SPINET_WRITE, SPINET_ANY_PEER) < 0)
-		return NULL;
-	return memory;
+	return kv_bucket_offset(size / LOG_FOR_A_BUCKET) + size;
 }
 
 int table_open(struct table *table, struct spinet_endpoint *endpoint, uint64_t size)
 {
 	struct kv_settings settings = { .buckets = size / LOG_FOR_A_BUCKET };
+	void *memory = spinet_alloc(endpoint, table_heap_size(size));
 
+	if (!memory)
+		return -ENOMEM;
 	settings.log_size = settings.buckets * LOG_FOR_A_BUCKET;
 	randombytes_buf(&settings.seed, sizeof(settings.seed));
-	table->control = open_region(endpoint, KV_CONTROL, sizeof(*table->control));
-	table->buckets =
-		open_region(endpoint, KV_INDEX, settings.buckets * sizeof(*table->buckets));
-	table->log = open_region(endpoint, KV_LOG, settings.log_size);
-	if (!table->control || !table->buckets || !table->log)
-		return -ENOMEM;
+	table->control = memory;
 	table->control->settings = settings;
-	return 0;
+	table->buckets = (void *)(table->control + 1);
+	table->log = (char *)memory + kv_log_offset(&settings);
+	return spinet_region_open(endpoint, KV_TABLE, memory, table_heap_size(size),
+				  SPINET_READ | SPINET_WRITE, SPINET_ANY_PEER);
 }
 
 void table_close(struct table *table)

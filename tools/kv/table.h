@@ -49,7 +49,7 @@ struct entry {
 /* `size` is the log's. The index is extra. */
 uint64_t table_heap_size(uint64_t size);
 
-/* Makes it in a new heap, and opens its regions. Fails as libspinet does. */
+/* Makes it in a new heap, and opens its region. Fails as libspinet does. */
 int table_open(struct table *table, struct spinet_endpoint *endpoint, uint64_t size);
 void table_close(struct table *table);
 
