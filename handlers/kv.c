@@ -93,7 +93,7 @@ SPIN_INLINE bool prepare_number(const struct spin_context *ctx, struct request *
 	request->pen += request->item.line_length;
 	if (request->item.length > LONGEST_NUMBER || !read_stored_number(ctx, request))
 		return false;
-	request->pen = KV_FRAME;
+	request->pen = REPLY_TEXT;
 	put_number(ctx, request, kv_step(request->number, request->amount, request->verb == INCR));
 	request->out = request->pen;
 	for (uint32_t at = 0; at < LONGEST_NUMBER; at += 8)
@@ -102,7 +102,7 @@ SPIN_INLINE bool prepare_number(const struct spin_context *ctx, struct request *
 		request->item.length = request->digits;
 		request->item.marks = 0;
 	}
-	request->pen = KV_FRAME + request->item.length;
+	request->pen = REPLY_TEXT + request->item.length;
 	PUT(ctx, request, "\r\n");
 	return true;
 }
@@ -208,16 +208,17 @@ SPIN_PAYLOAD_HANDLER(ctx, payload)
 		return SPIN_SUCCESS;
 	request->at = on_flow ? KV_FRAME : 0;
 	request->end = payload->length;
-	request->out = KV_FRAME;
-	request->out_end = on_flow ? (uint32_t)request->settings.longest_datagram : LONGEST_MESSAGE;
-	spin_work_store64(ctx, 0, (frame & FRAME_ID) | FRAME_SINGLE);
+	request->out = REPLY_TEXT;
+	request->out_end = REPLY_FRAME + (on_flow ? (uint32_t)request->settings.longest_datagram :
+						    LONGEST_MESSAGE);
+	spin_work_store64(ctx, REPLY_FRAME, (frame & FRAME_ID) | FRAME_SINGLE);
 	if (!serve(ctx, request))
 		return is_on_flow(ctx) ? SPIN_SUCCESS :
 					 spin_reply_work(ctx, spin_header(ctx)->tag, 0, 0);
 	if (request->is_quiet)
 		return is_on_flow(ctx) ? SPIN_CONSUME : SPIN_SUCCESS;
 
-	const uint32_t from = is_on_flow(ctx) ? 0 : KV_FRAME;
+	const uint32_t from = is_on_flow(ctx) ? REPLY_FRAME : REPLY_TEXT;
 
 	return spin_reply_work(ctx, spin_header(ctx)->tag, from, request->pen - from);
 }

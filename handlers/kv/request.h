@@ -7,6 +7,8 @@
 
 #include "layout.h"
 
+#define ITEM_SIZE ((uint32_t)sizeof(struct kv_item))
+
 enum verb {
 	GET,
 	SET,
@@ -48,7 +50,10 @@ struct request {
 	uint64_t head;
 	uint64_t fence;
 	struct kv_summary summary;
-	struct kv_item item;
+	union {
+		struct kv_item item;
+		uint64_t item_words[ITEM_SIZE / 8];
+	};
 
 	/* The reply, in the work area. */
 	uint32_t out;

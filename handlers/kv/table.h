@@ -9,10 +9,16 @@
 #define MOST_TRIES 64
 
 /* In the work area. A change's reply is short, so its new item is composed behind that. */
+#define REPLY_FRAME    ITEM_SIZE /* see fetch_start() */
+#define REPLY_TEXT     (REPLY_FRAME + KV_FRAME)
 #define PREFIX	       6U /* "VALUE " */
 #define LONGEST_LINE   (KV_MAX_KEY + 32U)
 #define LONGEST_NUMBER 32U /* with the spaces after it */
 #define NEW_TEXT       2048U
+
+/* Of an item, fetched before its length is known: the cache misses overlap, and most need no more.
+ */
+#define FIRST_FETCH 192U
 
 #define IN_BUCKET(request, field) ((request)->bucket + offsetof(struct kv_bucket, field))
 #define IN_CONTROL(field)	  offsetof(struct kv_control, field)
@@ -54,27 +60,47 @@ SPIN_INLINE bool reply_has_room(const struct request *request)
 	       request->out_end;
 }
 
+/* Fetches `item`, and the start of its text to the pen. The bytes before the pen are put back. */
+SPIN_INLINE void fetch_start(const struct spin_context *ctx, struct request *request,
+			     uint64_t place, uint32_t length)
+{
+	const uint32_t to = request->pen - ITEM_SIZE;
+
+	for (uint32_t i = 0; i < ITEM_SIZE / 8; i++)
+		request->item_words[i] = spin_work_load64(ctx, to + 8 * i);
+	spin_fetch(ctx, KV_TABLE, place, to, length);
+	for (uint32_t i = 0; i < ITEM_SIZE / 8; i++) {
+		const uint64_t word = spin_work_load64(ctx, to + 8 * i);
+
+		spin_work_store64(ctx, to + 8 * i, request->item_words[i]);
+		request->item_words[i] = word;
+	}
+}
+
 /* Copies the item at `position` behind the reply: all of it for a get that has room. */
 SPIN_INLINE bool copy_item(const struct spin_context *ctx, struct request *request)
 {
 	const uint64_t offset = request->position % request->settings.log_size;
 	const uint64_t place = kv_log_offset(&request->settings) + offset;
+	const uint64_t left = request->settings.log_size - offset;
+	const uint32_t first = left < FIRST_FETCH ? (uint32_t)left : FIRST_FETCH;
 
-	spin_read(ctx, KV_TABLE, place, &request->item);
+	request->pen = request->out + PREFIX;
+	fetch_start(ctx, request, place, first);
 
 	uint64_t length = kv_text_length(&request->item);
 
 	/* If the log has come round, this is anything. */
 	if (request->item.key_length != request->key_length ||
 	    request->item.line_length <= request->key_length ||
-	    request->item.line_length > LONGEST_LINE ||
-	    offset + sizeof(request->item) + length > request->settings.log_size)
+	    request->item.line_length > LONGEST_LINE || ITEM_SIZE + length > left)
 		return false;
 	if (length > LONGEST_LINE + LONGEST_NUMBER + 2 &&
 	    (request->verb != GET || !reply_has_room(request)))
 		length = LONGEST_LINE + LONGEST_NUMBER + 2;
-	request->pen = request->out + PREFIX;
-	spin_fetch(ctx, KV_TABLE, place + sizeof(request->item), request->pen, (uint32_t)length);
+	if (ITEM_SIZE + length > first)
+		spin_fetch(ctx, KV_TABLE, place + first, request->pen + first - ITEM_SIZE,
+			   ITEM_SIZE + (uint32_t)length - first);
 	fence(ctx, request);
 	spin_read(ctx, KV_TABLE, IN_CONTROL(head), &request->head);
 	return kv_is_whole(&request->settings, request->position, request->head);
@@ -230,7 +256,7 @@ SPIN_INLINE void put_line(const struct spin_context *ctx, struct request *reques
 
 /*
  * Makes `item` the key's, under the lock. The data of a set or an add are in the request; a
- * number's are at KV_FRAME in the work area.
+ * number's are at REPLY_TEXT in the work area.
  */
 SPIN_INLINE bool store(const struct spin_context *ctx, struct request *request)
 {
@@ -252,7 +278,7 @@ SPIN_INLINE bool store(const struct spin_context *ctx, struct request *request)
 	if (request->verb <= ADD)
 		spin_copy_out(ctx, KV_TABLE, offset, request->at, item->length + 2);
 	else
-		spin_place(ctx, KV_TABLE, offset, KV_FRAME, item->length + 2);
+		spin_place(ctx, KV_TABLE, offset, REPLY_TEXT, item->length + 2);
 	finish(ctx, request);
 
 	if (!request->is_found)
