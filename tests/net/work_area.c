@@ -67,6 +67,7 @@ TEST(test_bytes_pass_through_the_work_area)
 		{ .at = UINT32_MAX, .length = 2 },
 		{ .source = SIZE - 1, .length = 2 },
 		{ .target = SIZE - 1, .length = 2 },
+		{ .target = 1, .length = 2, .is_defaced = true },
 	};
 
 	bed_pair();
@@ -77,7 +78,7 @@ TEST(test_bytes_pass_through_the_work_area)
 		const uint32_t length = i < 150 ? i : SPIN_WORK_SIZE - i % 75;
 		const uint32_t offset = i < 150 ? i : (i - 150) * (uint32_t)(MIB / 440);
 		const struct loan loan = { offset % MIB, offset % MIB + 1, SPIN_WORK_SIZE - length,
-					   length };
+					   length, false };
 		const struct posted posted = post_tagged(channel.sender, SPIN_WORK_SIZE, 0);
 
 		ask(&channel, &loan, SPINET_OK);
@@ -86,6 +87,9 @@ TEST(test_bytes_pass_through_the_work_area)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
 		ask(&channel, &wrong[i], SPINET_VIOLATION);
+	/* The runtime remembers the last region, but not from one message to the next. */
+	assert_succeeds(spinet_region_close(library.app->endpoint, SHELF));
+	ask(&channel, &(struct loan){ .length = 1 }, SPINET_VIOLATION);
 	assert_filled(library.desk, SIZE, UNTOUCHED);
 }
 
@@ -102,7 +106,7 @@ TEST(test_a_flow_answers_at_any_length_from_its_applications_regions)
 
 	socket_connect(ipv6, 1, PORT, true);
 	for (uint32_t length = 0; length <= 1452; length += length < 300 ? 1 : 9) {
-		const struct loan loan = { length, 1, length % 9, length };
+		const struct loan loan = { length, 1, length % 9, length, false };
 		const int client = length % 2 ? ipv6 : ipv4;
 
 		assert_int_equal(send(client, &loan, sizeof(loan), 0), sizeof(loan));

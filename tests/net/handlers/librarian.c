@@ -17,7 +17,7 @@ SPIN_HEADER_HANDLER(ctx, header)
 SPIN_PAYLOAD_HANDLER(ctx, payload)
 {
 	spin_fetch(ctx, SHELF, FIELD(source), FIELD(at), FIELD(length));
-	spin_place(ctx, DESK, FIELD(target), FIELD(at), FIELD(length));
+	spin_place(ctx, FIELD(is_defaced) ? SHELF : DESK, FIELD(target), FIELD(at), FIELD(length));
 	spin_count(ctx, LENDING, FIELD(length));
 	spin_reply_work(ctx, 0, FIELD(at), FIELD(length));
 	spin_work_store8(ctx, FIELD(at), (uint8_t)~spin_work_load8(ctx, FIELD(at)));

@@ -13,6 +13,7 @@ struct loan {
 	uint32_t target;
 	uint32_t at; /* in the work area */
 	uint32_t length;
+	uint32_t is_defaced; /* it places the bytes on the shelf, which it may only read */
 };
 
 #endif
