@@ -65,8 +65,9 @@ int heap_begin(struct service *service, const struct client *client, const json_
 		job < 0 ? job :
 		role	? endpoint_for_role(service, client, role) :
 			  endpoint_for_application(service, json_text_of(request, "name"));
-	int error =
-		endpoint < 0 ? endpoint : quota_check_heap(service, client, (uint32_t)job, size);
+	int error = endpoint < 0 ? endpoint :
+				   quota_check_heap(service, client, (uint32_t)job,
+						    (uint32_t)endpoint, size);
 
 	if (!error)
 		error = job_claim_endpoint(service, (uint32_t)job, (uint32_t)endpoint);

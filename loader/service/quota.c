@@ -88,13 +88,13 @@ static int check_memory(struct service *service, uint32_t number, uint64_t size)
 	return 0;
 }
 
-/* Those that have no application now. */
-static uint32_t names_kept_for(const struct service *service, uid_t user)
+/* Those that have no application now, but for the one that is getting one. */
+static uint32_t names_kept_for(const struct service *service, uid_t user, uint32_t endpoint)
 {
 	uint32_t count = 0;
 
 	for (uint32_t i = 1; i < NODE_ENDPOINTS; i++)
-		count += job_keeps_name(&service->endpoints[i]) &&
+		count += i != endpoint && job_keeps_name(&service->endpoints[i]) &&
 			 service->endpoints[i].owner.user == user &&
 			 !service->state->endpoints[i].heap;
 	return count;
@@ -102,7 +102,7 @@ static uint32_t names_kept_for(const struct service *service, uid_t user)
 
 /* What a job has reserved is outside its user's quota. */
 int quota_check_heap(struct service *service, const struct client *client, uint32_t job,
-		     uint64_t size)
+		     uint32_t endpoint, uint64_t size)
 {
 	const int error = check_memory(service, job, size);
 	uint64_t own = size;
@@ -120,7 +120,7 @@ int quota_check_heap(struct service *service, const struct client *client, uint3
 	}
 	if (client->privilege == OWNER)
 		return 0;
-	if (count + names_kept_for(service, client->user) >= USER_HEAPS)
+	if (count + names_kept_for(service, client->user, endpoint) >= USER_HEAPS)
 		return spinet_fail(EDQUOT, "user %u has its limit of %d endpoints", client->user,
 				   USER_HEAPS);
 	if (own > service->settings.quota && !service->jobs[job].memory)

@@ -375,7 +375,7 @@ json_t *settings_describe(const struct settings *settings);
 /* quota.c: what one user may hold. Each fails with the limit's name. */
 int quota_check_channel(const struct service *service, uid_t user);
 int quota_check_heap(struct service *service, const struct client *client, uint32_t job,
-		     uint64_t size);
+		     uint32_t endpoint, uint64_t size);
 uint64_t quota_node_memory(void);
 uint64_t quota_memory_taken(struct service *service);
 uint64_t quota_memory_of_job(struct service *service, uint32_t job);
