@@ -5,6 +5,7 @@
 
 /* It leaves a process of another session behind, which the scheduler's kill may miss. */
 #define STUBBORN "./spinet stage-in mine count && setsid ./spinet recv never; sleep 100"
+#define HEEDLESS (POLITE "; ./spinet stage-in mine broken.c")
 
 TEST(test_slurm)
 {
@@ -12,7 +13,7 @@ TEST(test_slurm)
 
 	/* The second job has to wait for the first one's slots. */
 	const char *killed = sbatch("killed", STUBBORN, "--gres=spinet:2");
-	const char *next = sbatch("next", POLITE "; " UNLISTED, "--gres=spinet:2");
+	const char *next = sbatch("next", HEEDLESS, "--gres=spinet:2");
 
 	await(endpoint_number(1, "default", "receives") == 1);
 	assert_int_equal(jobs_number(1, "free_slots"), SLOTS - 2);
@@ -39,7 +40,7 @@ TEST(test_grid_engine)
 	sge_start();
 
 	const char *killed = qsub("killed", STUBBORN, "-l", "spinet_slots=2");
-	const char *next = qsub("next", POLITE "; " UNLISTED, "-l", "spinet_slots=2");
+	const char *next = qsub("next", HEEDLESS, "-l", "spinet_slots=2");
 
 	await(endpoint_number(0, "default", "receives") == 1);
 	assert_int_equal(jobs_number(0, "free_slots"), SLOTS - 2);

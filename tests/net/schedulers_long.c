@@ -7,7 +7,7 @@
 #include "support/schedulers.h"
 
 #define NAMELESS "echo \"no job: [$SPINET_JOB]\""
-#define UNTIL_GO "; until [ -e go ]; do sleep 0.2; done"
+#define PATIENT	 (POLITE "; until [ -e go ]; do sleep 0.2; done")
 
 #define srun(...) \
 	command_start(0, WORDS(UNPRIVILEGED, "env", "HOSTNAME=login", "srun", __VA_ARGS__))
@@ -20,7 +20,7 @@ static bool slurm_says(const char *job, const char *text)
 /* Slurm knows nothing of one reservation. The last task has the array's number, and goes alone. */
 static void check_slurm_requeues_one_task(void)
 {
-	const char *array = sbatch("task%a", POLITE UNTIL_GO, "--array=1-2", "--gres=spinet:1",
+	const char *array = sbatch("task%a", PATIENT, "--array=1-2", "--gres=spinet:1",
 				   "--nodelist=n1", "--hold");
 
 	spinet_ok(1, "reserve", "private", "--slots", word("%d", SLOTS - 1));
@@ -41,12 +41,12 @@ static void check_slurm_requeues_one_task(void)
 
 TEST(test_slurm)
 {
+	const char *line = "./spinet stage-in mine count; case $SLURM_PROCID in "
+			   "0) ./spinet send n1 letter;; 1) ./spinet recv got;; esac";
+
 	slurm_start("n0", "n1");
 	write_text("letter", "from n0 to n1");
-	command_expect(srun("-N2", "--gres=spinet:1", "sh", "-ec",
-			    "./spinet stage-in mine count; case $SLURM_PROCID in "
-			    "0) ./spinet send n1 letter;; 1) ./spinet recv got;; esac"),
-		       0);
+	command_expect(srun("-N2", "--gres=spinet:1", "sh", "-ec", line), 0);
 	assert_true(has_said("got", "from n0 to n1"));
 
 	sbatch("heir", NAMELESS, "--export=ALL,SPINET_JOB=slurm-1");
@@ -63,12 +63,12 @@ TEST(test_slurm)
 static void check_sge_environment(void)
 {
 	const char *folder = "odd\nhard resource_list: spinet_slots=3,\nx";
+	const char *line =
+		"here=$PWD; cd \"$0\" && qsub -wd $here -v SGE_JOB_SPOOL_DIR=$here -j y "
+		"-o odd.out -l spinet_slots=1 -b y -shell n $here/spinet stage-in mine count";
 
 	assert_int_equal(mkdir(folder, 0755), 0);
-	run_ok(0, UNPRIVILEGED, "sh", "-c",
-	       "here=$PWD; cd \"$0\" && qsub -wd $here -v SGE_JOB_SPOOL_DIR=$here -j y -o odd.out "
-	       "-l spinet_slots=1 -b y -shell n $here/spinet stage-in mine count",
-	       folder);
+	run_ok(0, UNPRIVILEGED, "sh", "-c", line, folder);
 	await(has_said("odd.out", "\"slots\":1,\"resident\":1,"));
 	assert_false(file_exists("environment"));
 	qsub("heir", NAMELESS, "-v", "SPINET_JOB=sge-1");
@@ -84,8 +84,7 @@ TEST(test_grid_engine)
 	qsub("fractional", POLITE, "-l", "spinet_slots=1.5");
 	await(has_said("fractional", "--slots"));
 
-	const char *array =
-		qsub("task$TASK_ID", POLITE UNTIL_GO, "-t", "1-2", "-l", "spinet_slots=1");
+	const char *array = qsub("task$TASK_ID", PATIENT, "-t", "1-2", "-l", "spinet_slots=1");
 	const int digits = (int)strcspn(array, ".");
 
 	await(has_said("task1", word("ran as sge-%.*s.1\n", digits, array)));

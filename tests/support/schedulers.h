@@ -15,8 +15,7 @@
 	first_line(run_ok(0, UNPRIVILEGED, "qsub", "-terse", "-cwd", "-V", "-j", "y", "-o", \
 			  output, __VA_ARGS__, "-b", "y", "-shell", "n", "/bin/sh", "-c", line))
 
-#define POLITE	 "./spinet stage-in mine count && echo ran as $SPINET_JOB"
-#define UNLISTED "./spinet stage-in mine broken.c"
+#define POLITE "./spinet stage-in mine count && echo ran as $SPINET_JOB"
 
 /* assert_eventually() would start a hundred processes a second. */
 #define await(condition) assert_eventually((usleep(200000), (condition)))

@@ -51,12 +51,12 @@ static int write_plan(const struct experiment *experiment)
 {
 	const uint64_t keys = (uint64_t)experiment->seconds * KEYS_A_SECOND;
 	unsigned short seed[3] = { 1, 2, 3 };
+	double arrival = 0;
 	AUTO_FCLOSE FILE *file = open_in(experiment->bench, "plan", "we");
 
 	for (uint32_t i = 0; file && i < experiment->timeline.count; i++) {
-		const double pause = -log(1 - erand48(seed)) * experiment->seconds / ARRIVALS_A_JOB;
-
-		fprintf(file, "%.3f " PLAIN " " CIPHER " %" PRIu64 " %" PRIu64 "\n", pause,
+		arrival -= log(1 - erand48(seed)) * experiment->seconds / ARRIVALS_A_JOB;
+		fprintf(file, "%.0f " PLAIN " " CIPHER " %" PRIu64 " %" PRIu64 "\n", arrival * 1e6,
 			KEY - (uint64_t)nrand48(seed) % keys, keys);
 	}
 	return file && fflush(file) == 0 ? 0 : -1;
