@@ -63,16 +63,24 @@ INLINE void release_reserved(const struct job *job)
 
 /*
  * A forwarder keeps its ring or buffer until the next hop has the message. So each hop must leave
- * some to those after it, or forwarders that wait for one another could hold them all.
+ * some to those after it, or forwarders that wait for one another could hold them all. Every
+ * later hop is left enough for one forward, and each of the first ones enough for the most.
  */
-#define HOPS_PROVIDED_FOR 8U
+#define WIDE_HOPS	8U
+#define FOR_ONE_FORWARD 2U /* buffers: for the bytes, and for the header data */
+
+INLINE uint32_t left_for_later_hops(uint32_t pool, uint32_t hops)
+{
+	const uint32_t later = (WIRE_MAX_HOPS - hops) & (uint32_t)mask_if_less(hops, WIRE_MAX_HOPS);
+	const uint32_t wide = (WIDE_HOPS - hops) & (uint32_t)mask_if_less(hops, WIDE_HOPS);
+
+	return pool == POOL_RINGS ? later :
+				    wide * SPIN_MAX_SENDS + (later - wide) * FOR_ONE_FORWARD;
+}
 
 INLINE bool reserve_from(uint32_t pool, uint32_t count, uint32_t hops, uint8_t *reserved)
 {
-	const uint32_t later_hops = hops < HOPS_PROVIDED_FOR ? HOPS_PROVIDED_FOR - hops : 0;
-
-	if (count && !pool_reserve(pool, count,
-				   pool == POOL_RINGS ? later_hops : later_hops * SPIN_MAX_SENDS))
+	if (count && !pool_reserve(pool, count, left_for_later_hops(pool, hops)))
 		return false;
 	*reserved = (uint8_t)count;
 	return true;

@@ -36,7 +36,7 @@
  * rings, unless the runtime's host gives them a heap of their own. */
 #define NODE_BUFFERS	1024
 #define BUFFER_SIZE	4096U
-#define NODE_RINGS	32
+#define NODE_RINGS	40
 #define RING_SIZE	(256U << 10)
 #define BUFFERS_ADDRESS ((uint64_t)CHUNK_SIZE)
 #define RINGS_ADDRESS	(BUFFERS_ADDRESS + (uint64_t)NODE_BUFFERS * BUFFER_SIZE)

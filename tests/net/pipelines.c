@@ -282,6 +282,30 @@ static void assert_all_entries_serve_at_once(struct app *origin)
 		await_bytes(origin, replies[i], (struct bytes){ (uint8_t *)&i, sizeof(i) });
 }
 
+/* Each message holds a ring or a buffer at every stage, and there are far too few for all. */
+static void assert_longest_pipeline_drains(struct app *origin, uint32_t count, uint64_t length)
+{
+	const struct channel channel = channel_to(origin, 1, "hop0");
+	struct app *end = app_open(1, word("end%u", count));
+	const uint8_t *bytes = app_pattern(origin, length, 0);
+	const char *entries =
+		word("{'name': 'hop15', 'action': 'forward', 'targets': ['n1/end%u']}", count);
+
+	for (uint32_t i = 0; i < 15; i++)
+		entries = word("%s, {'name': 'hop%u', 'action': 'recycle', 'targets': ['hop%u']}",
+			       entries, i, i + 1);
+	set_entries(1, word("[%s]", entries));
+
+	const struct posted posted = post_with(
+		end, length, RECEIVE_OPTIONS(.persistent = true, .quiet = true, .counter = 1));
+
+	for (uint32_t i = 0; i < count; i++)
+		assert_succeeds(spinet_send(origin->endpoint, channel.peer, bytes, length,
+					    SEND_OPTIONS(.more = i + 1 < count)));
+	assert_eventually(spinet_counter(end->endpoint, 1) == count);
+	assert_memory_equal(posted.bytes, bytes, length);
+}
+
 struct flipper {
 	pthread_t thread;
 	uint32_t flips; /* atomic */
@@ -386,6 +410,8 @@ TEST(test_streams_changes_and_a_death)
 
 	assert_changes_are_atomic(origin);
 	assert_slow_end_holds_source_back(origin);
+	assert_longest_pipeline_drains(app_open(0, "long"), 60, 32 * KIB);
+	assert_longest_pipeline_drains(app_open(0, "short"), 1000, 8);
 	assert_all_entries_serve_at_once(app_open(0, "many"));
 	assert_death_fails_both_sides(origin);
 }

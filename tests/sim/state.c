@@ -96,9 +96,9 @@ void state_shrink(struct node_state *state)
 	if (one_in(2))
 		state->pools[POOL_MESSAGES].capacity = (uint32_t)between(3, 12);
 	if (one_in(2))
-		state->pools[POOL_RINGS].capacity = (uint32_t)between(11, 13);
+		state->pools[POOL_RINGS].capacity = (uint32_t)between(19, 21);
 	if (one_in(2))
-		state->pools[POOL_BUFFERS].capacity = (uint32_t)between(144, 150);
+		state->pools[POOL_BUFFERS].capacity = (uint32_t)between(160, 166);
 	if (one_in(4))
 		state->pools[POOL_SENDS].capacity = (uint32_t)between(258, 270);
 }
