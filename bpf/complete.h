@@ -153,7 +153,7 @@ GLOBAL int end_completion(void)
 		publish_end(message);
 	/* A short message's forwards end so soon that one report can say both. If not, it is asked.
 	 */
-	if (!forwards || message->segments > 1)
+	if (!forwards || message->segments > FEW_SEGMENTS)
 		queue_report(connection, message, job->message);
 
 	const uint32_t frames = promise_frames(connection);

@@ -275,7 +275,7 @@ INLINE uint32_t overdue_message(const struct connection *connection)
 	const struct message *message = message_at(index);
 
 	return message->connection == connection->handle && message->sequence == sequence &&
-			       message->completed && message->segments <= 1 ?
+			       message->completed && message->segments <= FEW_SEGMENTS ?
 		       index :
 		       0;
 }

@@ -382,6 +382,8 @@ GLOBAL int commit(void)
 
 	if (forwards)
 		publish_progress(message);
+	if (forwards && message->segments <= FEW_SEGMENTS && gained == 1)
+		run->in.envelope.flags |= WIRE_QUIET;
 
 	const uint32_t frames = conclude(run, connection, message);
 	/* It has failed here but goes on to other hosts, which its receive must not hold back. */

@@ -7,6 +7,12 @@
 #include "length.h"
 #include "ticket.h"
 
+/*
+ * A message of so few segments passes a forwarder in the frames that it came in, and is reported
+ * only when its forwards end. No window is smaller, so its sender needs no report to go on.
+ */
+#define FEW_SEGMENTS LEAST_WINDOW
+
 /* Sends that leave through one port together share a window, but none gets less than this. */
 #define SMALLEST_WINDOW 16U
 
@@ -140,7 +146,7 @@ GLOBAL int send_change(uint32_t index, uint32_t change, uint32_t heap, uint32_t 
 		 * Cloning for each segment instead would cost as much as sending it.
 		 */
 		if (!send->plan.follows || !(connection->in_flight | connection->promised) ||
-		    send->state != SEND_OPEN || send->status || send->segments <= 1)
+		    send->state != SEND_OPEN || send->status || send->segments <= FEW_SEGMENTS)
 			frames = promise_frames(connection);
 	}
 	lock_release(lock);
