@@ -52,6 +52,7 @@ static inline const char *scalar_of(const yaml_node_t *node)
 
 #define KEYS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared */
 #define EACH_ITEM(item, node)                                                  \
 	for (const yaml_node_item_t *item = (node)->data.sequence.items.start; \
 	     item < (node)->data.sequence.items.top; item++)
@@ -59,5 +60,6 @@ static inline const char *scalar_of(const yaml_node_t *node)
 #define EACH_PAIR(pair, node)                                                 \
 	for (const yaml_node_pair_t *pair = (node)->data.mapping.pairs.start; \
 	     pair < (node)->data.mapping.pairs.top; pair++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif
