@@ -1,22 +1,28 @@
 /* On a real lab: any r members die at every step of the normal path, and of an election. */
 #include "support/chorus.h"
 
-static void kill_any(uint32_t count, uint32_t resilience)
+/* Sets with the sequencer, n0, are the odd numbers. */
+static void kill_any(uint32_t count, uint32_t resilience, uint32_t first, uint32_t stride)
 {
 	bed_up((struct lab_config){ .topology = { LAB_BRIDGE, count } });
-	for (uint32_t victims = 1; victims < RANK_BIT(count); victims++)
+	for (uint32_t victims = first; victims < RANK_BIT(count); victims += stride)
 		for (size_t i = 0; i < NORMAL_HOLDS && size_of(victims) == resilience; i++)
 			assert_survives(count, resilience, normal_holds[i], victims);
 }
 
 TEST(test_any_one_of_three)
 {
-	kill_any(3, 1);
+	kill_any(3, 1, 1, 1);
 }
 
-TEST(test_any_two_of_five)
+TEST(test_two_of_five_with_the_sequencer)
 {
-	kill_any(5, 2);
+	kill_any(5, 2, 1, 2);
+}
+
+TEST(test_two_of_five_without_it)
+{
+	kill_any(5, 2, 2, 2);
 }
 
 /* n1 leads the election that follows the sequencer's death. */
@@ -82,7 +88,8 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		BED_TEST(test_any_one_of_three),
-		BED_TEST(test_any_two_of_five),
+		BED_TEST(test_two_of_five_with_the_sequencer),
+		BED_TEST(test_two_of_five_without_it),
 		BED_TEST(test_a_second_death_in_the_election),
 		BED_TEST(test_every_partition_of_five),
 		BED_TEST(test_a_minority_gives_up),

@@ -9,7 +9,6 @@
 
 #define FOLDER	      "/run/test"
 #define NAME_SERVICES "/etc/nsswitch.conf"
-#define MOST_DEFERRED 4096
 
 /* Ends a program in which a call hangs. */
 #define TEST_LIMIT_SECONDS 240
@@ -27,7 +26,7 @@ const struct lab_faults rough_link = {
 static struct {
 	void (*undo)(void *);
 	void *subject;
-} deferred[MOST_DEFERRED];
+} * deferred;
 static size_t deferred_count;
 static int home = -1;
 static struct lab_text engines;
@@ -133,7 +132,10 @@ int bed_teardown(void **state)
 
 void bed_defer(void (*undo)(void *), void *subject)
 {
-	assert_true(deferred_count < MOST_DEFERRED);
+	void *grown = reallocarray(deferred, deferred_count + 1, sizeof(*deferred));
+
+	assert_non_null(grown);
+	deferred = grown;
 	deferred[deferred_count].undo = undo;
 	deferred[deferred_count++].subject = subject;
 }
