@@ -1,6 +1,8 @@
 /* The topologies that need no algebra. */
 #include "fabric/shapes.h"
 
+#include <stdlib.h>
+
 #define LONGEST_BUS 256
 
 static void place(struct vertex *vertex, uint32_t column, uint32_t columns, uint32_t row,
@@ -134,17 +136,19 @@ int make_torus(struct topology *topology, const struct numbers *numbers)
 
 	for (uint32_t router = 0; status == CLI_SUCCESS && router < routers; router++) {
 		uint32_t stride = 1;
-		uint32_t rest = router;
+		div_t digit = { .quot = (int)router };
 
 		for (uint32_t i = numbers->count; i-- > 0;) {
 			const uint32_t size = (uint32_t)numbers->values[i];
-			const uint32_t at = rest % size;
+
+			digit = div(digit.quot, (int)size);
+
+			const uint32_t at = (uint32_t)digit.rem;
 
 			if (at + 1 < size)
 				add_cable(topology, router, router + stride);
 			else if (size > 2)
 				add_cable(topology, router - at * stride, router);
-			rest /= size;
 			stride *= size;
 		}
 	}
