@@ -6,7 +6,8 @@ CLANG_TIDY   ?= clang-tidy-14
 LINT_JOBS    ?= $(shell nproc)
 
 FORMATTED := $(call find,bpf examples handlers include loader tests tools,%.c %.h)
-SCRIPTS    = $(shell grep -rlIE '^\#!.*[/ ](ba)?sh$$' $(wildcard .ci examples tests tools))
+SCRIPTS    = $(shell grep -rlIE '^\#!.*[/ ](ba)?sh$$' $(wildcard .ci examples tests tools)) \
+	$(wildcard tests/manual/*.sh)
 
 # Some of the tests' handlers are wrong on purpose, so they are only checked for layout.
 TIDY_BPF := $(BPF_SOURCES) $(filter examples/%,$(USER_HANDLER_SOURCES))

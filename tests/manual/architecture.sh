@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+not_run 'interface -> entry' 'a diagram'

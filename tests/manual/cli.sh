@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+not_run 'spinet attach NAME' 'a synopsis'

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+session 'fabric slimfly:5'
+script '--print-prices'

@@ -1,0 +1,12 @@
+# shellcheck shell=bash
+session 'lab up pair'
+block SPIN_DEPOSIT >tally.c
+session 'check tally.c'
+block 'struct tally' >tally.c
+session 'urandom >data'
+session 'longest=4096'
+session '>wrong.c'
+session 'attach datagrams'
+session 'attach shout'
+session 'attach pong'
+session 'lab down'

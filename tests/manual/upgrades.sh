@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+spinet lab up pair
+script 'spinet upgrade' n0
