@@ -8,7 +8,7 @@
 #include "combine.h"
 
 /* No call can be made under a lock, so the verifier follows a batch turn by turn. */
-#define REALS_AT_ONCE 32U
+#define REALS_AT_ONCE 16U
 #define WORD	      ((uint32_t)sizeof(word_t))
 #define LINE	      (4 * WORD) /* integers, in one turn */
 
