@@ -7,7 +7,7 @@ not_run '(gdb)' 'unit/run_faults drives gdb'
 
 cat >bins.c <<'END'
 #include <spinet/handler.h>
-typedef struct { uint32_t bins[4]; } bins; SPIN_ATTACHMENT_STATE(bins);
+typedef struct { uint32_t bins[4], total; } bins; SPIN_ATTACHMENT_STATE(bins);
 SPIN_PAYLOAD_HANDLER(ctx, payload)
 {
 	spin_attachment_state(ctx)->bins[spin_header(ctx)->tag]++;
@@ -15,4 +15,7 @@ SPIN_PAYLOAD_HANDLER(ctx, payload)
 }
 END
 session '--sanitize bins.c'
-fails_with 'handler crashed' spinet run bins.c data --tag 1000000000000
+crash() {
+	spinet run bins.c data --tag 1000000000000 2>&1 | sed "s|$PWD|/tmp|"
+}
+fails_with 'handler crashed' crash
