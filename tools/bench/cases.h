@@ -100,6 +100,8 @@ static inline double rate_of(uint64_t ns)
 
 /* ---- mpi ---- */
 
+#define PROGRAM_LENGTH (4 * MIB)
+
 enum program_series {
 	PROGRAM_LATENCY,
 	PROGRAM_BANDWIDTH,

@@ -2,6 +2,7 @@
 #include <sched.h>
 
 #include "bench/application.h"
+#include "bench/ceiling.h"
 #include "bench/drill.h"
 #include "bench/ranks.h"
 #include "bench/row.h"
@@ -193,13 +194,30 @@ static int report(const struct cluster *cluster, struct contest *contest, uint32
 		contender->name = is_long ? REFERENCE : PEER;
 		contender->role = is_long ? ROLE_REFERENCE : ROLE_PEER;
 	}
-	if (has_mpi)
+	if (has_mpi) {
 		row.floors[0] = (struct floor){ STATISTIC_MEDIAN, PEER, is_long ? 1 : 0.5 };
+		row.aims[0] = (struct floor){ STATISTIC_MEDIAN, PEER, is_long ? 0.667 : 0.333 };
+	}
 	if (row_report(cluster->bench, &row, contest) < 0)
 		return -1;
 	snprintf(title, sizeof(title), "%s: CPU time", row.title);
 	row = (struct row){ title, "us", .series = DRILL_CASES + index };
 	return row_report(cluster->bench, &row, contest);
+}
+
+/* The fewest messages that can do it: one down each edge of a tree, and for most one up. */
+static int add_ceilings(struct contest *contest, const struct bench *bench)
+{
+	for (uint32_t index = 0; index < DRILL_CASES; index++) {
+		const struct drill_case *what = &drill_cases[index];
+		const uint32_t ways = what->kind == DRILL_BROADCAST ? 1 : 2;
+		const struct errand errand = { ERRAND_US, ways * (DRILL_HOSTS - 1),
+					       what->length ? what->length : 1 };
+
+		if (ceiling_add(contest, bench, index, errand) < 0)
+			return -1;
+	}
+	return 0;
 }
 
 static int run(const struct bench *bench)
@@ -211,7 +229,7 @@ static int run(const struct bench *bench)
 	if (open_cluster(&cluster, has_mpi) < 0)
 		return -1;
 	add_contenders(&contest, &cluster, has_mpi);
-	if (contest_run(&contest, bench, &cluster) < 0)
+	if (add_ceilings(&contest, bench) < 0 || contest_run(&contest, bench, &cluster) < 0)
 		return -1;
 	for (uint32_t index = 0; index < DRILL_CASES; index++)
 		if (report(&cluster, &contest, index, has_mpi) < 0)

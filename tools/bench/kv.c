@@ -4,6 +4,7 @@
 #include <spinet/kv.h>
 
 #include "bench/cache_server.h"
+#include "bench/ceiling.h"
 #include "bench/row.h"
 #include "bench/tcp.h"
 
@@ -259,7 +260,10 @@ static int run_rows(const struct bench *bench, struct caches *caches, contest_tu
 			memset(row.floors, 0, sizeof(row.floors));
 		for (size_t server = 0; server < caches->count; server++)
 			add_settings(&contest, caches, server, turn);
-		if (contest_run(&contest, bench, caches) < 0 ||
+		if ((turn == latency_turn &&
+		     ceiling_add(&contest, bench, 0,
+				 (struct errand){ ERRAND_US, 1, (uint64_t)lengths[i] }) < 0) ||
+		    contest_run(&contest, bench, caches) < 0 ||
 		    row_report(bench, &row, &contest) < 0)
 			return -1;
 	}

@@ -1,5 +1,6 @@
 /* One MPI program, with `spinet mpi` and without. */
 #include "bench/cases.h"
+#include "bench/ceiling.h"
 #include "bench/labs.h"
 #include "bench/ranks.h"
 #include "bench/row.h"
@@ -110,7 +111,10 @@ static int run(const struct bench *bench)
 		snprintf(match.threaded, NAME_SIZE, "%s-thread", match.plain);
 		snprintf(match.as_it_comes, NAME_SIZE, "%s-tso", match.plain);
 		add_contenders(&match, nodes, &labs);
-		if (contest_run(&match.contest, bench, &match) < 0 || report(&match) < 0)
+		if (ceiling_add(&match.contest, bench, PROGRAM_LATENCY, ERRAND_ROUND_TRIP) < 0 ||
+		    ceiling_add(&match.contest, bench, PROGRAM_BANDWIDTH,
+				(struct errand){ ERRAND_GBPS, 1, PROGRAM_LENGTH }) < 0 ||
+		    contest_run(&match.contest, bench, &match) < 0 || report(&match) < 0)
 			return -1;
 	}
 	return 0;

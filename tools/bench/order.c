@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "bench/ceiling.h"
 #include "bench/corosync.h"
 #include "bench/labs.h"
 #include "bench/row.h"
@@ -275,7 +276,10 @@ static int run_among(const struct bench *bench, uint32_t hosts, bool has_corosyn
 	contender.role = ROLE_PEER;
 	contender.lab = labs_make(bench, NETWORK_SOCKET, hosts);
 	add_placements(&contest, contender, "");
-	if (!contender.lab || contest_run(&contest, bench, &field) < 0 ||
+	if (!contender.lab ||
+	    ceiling_add(&contest, bench, SERIES_LATENCY,
+			(struct errand){ ERRAND_US, hosts - 1, ORDER_LENGTH }) < 0 ||
+	    contest_run(&contest, bench, &field) < 0 ||
 	    report(&field, &contest, has_corosync && hosts == FEW_HOSTS) < 0)
 		return -1;
 	return hosts == FEW_HOSTS ? run_failover(bench, field.nodes) : 0;

@@ -5,6 +5,7 @@
 #include "bench/contest.h"
 
 #define ORDER_MOST_HOSTS 8
+#define ORDER_LENGTH	 64
 
 enum order_series {
 	SERIES_LATENCY,

@@ -14,7 +14,7 @@ struct message {
 	uint32_t sender;
 	uint32_t is_last;
 	uint64_t count; /* of its sender's messages before it */
-	uint64_t words[6];
+	uint64_t words[ORDER_LENGTH / 8 - 2];
 };
 
 struct table;

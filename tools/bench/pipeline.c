@@ -1,6 +1,7 @@
 /* Four stages of `alu` beside the same joined by TCP, and each cipher and hash beside a library. */
 #include <sodium.h>
 
+#include "bench/ceiling.h"
 #include "bench/chain.h"
 #include "bench/content.h"
 #include "bench/libraries.h"
@@ -151,6 +152,10 @@ static int run_size(const struct bench *bench, struct cluster *cluster, const st
 		add_spinet(&contest, &spinet, polling);
 		tcp_add_contenders(&contest, &cluster->tcp_labs, &tcp, polling);
 	}
+	if (ceiling_add(&contest, bench, size->row.series,
+			(struct errand){ size->row.higher_is_better ? ERRAND_GBPS : ERRAND_US,
+					 CHAIN_STAGES, size->length }) < 0)
+		return -1;
 	return contest_run(&contest, bench, chain) < 0 ? -1 :
 							 row_report(bench, &size->row, &contest);
 }

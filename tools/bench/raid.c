@@ -2,6 +2,7 @@
 #include <spinet/raid.h>
 
 #include "bench/cases.h"
+#include "bench/ceiling.h"
 #include "bench/content.h"
 #include "bench/labs.h"
 #include "bench/raid_tcp.h"
@@ -173,7 +174,11 @@ static int run(const struct bench *bench)
 	contest_add_spinet(&contest, lab, spinet_turn);
 	for (tcp.placement = ONE_CORE; tcp.placement <= THREADED; tcp.placement++)
 		tcp_add_contenders(&contest, &tcp_labs, &tcp, "");
-	if (contest_run(&contest, bench, &workload) < 0)
+	if (ceiling_add(&contest, bench, SERIES_SHORT, (struct errand){ ERRAND_US, 2, SHORT }) <
+		    0 ||
+	    ceiling_add(&contest, bench, SERIES_WHOLE,
+			(struct errand){ ERRAND_GBPS, 2, RAID_BYTES }) < 0 ||
+	    contest_run(&contest, bench, &workload) < 0)
 		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
 		if (row_report(bench, &rows[i], &contest) < 0)

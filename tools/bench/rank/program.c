@@ -4,7 +4,6 @@
 #include "bench/rank/rank.h"
 
 #define DATA_TAG   2
-#define LENGTH	   (4 * MIB)
 #define GRAIN	   KIB /* of the share that has arrived */
 #define COMPUTE_NS (20 * MILLISECOND_NS)
 #define TRIPS	   20 /* in a sample of a short exchange */
@@ -67,9 +66,9 @@ static double compute_and_look(const uint8_t *buffer, const uint8_t *message)
 
 	for (const uint64_t end_ns = now_ns() + COMPUTE_NS; now_ns() < end_ns;)
 		continue;
-	for (uint64_t end = LENGTH; end > 0; end -= GRAIN)
+	for (uint64_t end = PROGRAM_LENGTH; end > 0; end -= GRAIN)
 		arrived += buffer[end - 1] == message[end - 1] ? GRAIN : 0;
-	return 100 * (double)arrived / LENGTH;
+	return 100 * (double)arrived / PROGRAM_LENGTH;
 }
 
 static void time_long(struct rank *rank, enum program_series series, uint8_t *buffer,
@@ -81,22 +80,23 @@ static void time_long(struct rank *rank, enum program_series series, uint8_t *bu
 
 		if (!rank->leads) {
 			rank_hear(rank);
-			MPI_Send(message, LENGTH, MPI_BYTE, LEADER, DATA_TAG, WORLD);
+			MPI_Send(message, PROGRAM_LENGTH, MPI_BYTE, LEADER, DATA_TAG, WORLD);
 			continue;
 		}
 
 		const uint64_t start_ns = now_ns();
 
-		MPI_Irecv(buffer, LENGTH, MPI_BYTE, FOLLOWER, DATA_TAG, WORLD, &request);
+		MPI_Irecv(buffer, PROGRAM_LENGTH, MPI_BYTE, FOLLOWER, DATA_TAG, WORLD, &request);
 		rank_tell(rank, 1);
 		if (series == PROGRAM_OVERLAP)
 			share = compute_and_look(buffer, message);
 		MPI_Wait(&request, MPI_STATUS_IGNORE);
 		rank_record(rank, &pace, series,
-			    series == PROGRAM_OVERLAP ? share :
-							as_gbps(LENGTH, now_ns() - start_ns),
-			    LENGTH);
-		rank_require(content_check_and_clear(buffer, message, LENGTH) == 0);
+			    series == PROGRAM_OVERLAP ?
+				    share :
+				    as_gbps(PROGRAM_LENGTH, now_ns() - start_ns),
+			    PROGRAM_LENGTH);
+		rank_require(content_check_and_clear(buffer, message, PROGRAM_LENGTH) == 0);
 	}
 }
 
@@ -125,17 +125,17 @@ static void time_halo(struct rank *rank)
 /* Only MPI's own memory shows what has arrived before the wait. The rest is ordinary. */
 void rank_program(struct rank *rank)
 {
-	AUTO_FREE uint8_t *message = content_alloc(LENGTH);
-	AUTO_FREE uint8_t *buffer = content_alloc(LENGTH);
+	AUTO_FREE uint8_t *message = content_alloc(PROGRAM_LENGTH);
+	AUTO_FREE uint8_t *buffer = content_alloc(PROGRAM_LENGTH);
 	uint8_t *visible;
 
 	rank_require(message && buffer);
-	content_fill(message, LENGTH);
-	MPI_Alloc_mem(LENGTH, MPI_INFO_NULL, &visible);
+	content_fill(message, PROGRAM_LENGTH);
+	MPI_Alloc_mem(PROGRAM_LENGTH, MPI_INFO_NULL, &visible);
 	time_short(rank, PROGRAM_LATENCY);
 	time_short(rank, PROGRAM_ALLREDUCE);
 	time_long(rank, PROGRAM_BANDWIDTH, buffer, message);
-	time_long(rank, PROGRAM_OVERLAP, memset(visible, 0, LENGTH), message);
+	time_long(rank, PROGRAM_OVERLAP, memset(visible, 0, PROGRAM_LENGTH), message);
 	MPI_Free_mem(visible);
 	time_halo(rank);
 }
