@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* That of UTF-8, or 0. `text` ends with a NUL. */
+/* That of UTF-8, or 0. `text` has three bytes, or ends with a NUL. */
 static inline size_t byte_order_mark_size(const char *text)
 {
 	return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;

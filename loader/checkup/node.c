@@ -2,7 +2,7 @@
 /* The node that runs here, by its status alone; or the room for one. */
 #include <netinet/in.h>
 
-#include "base/channel.h"
+#include "base/conduit.h"
 #include "checkup/parts.h"
 
 /* Other drops come of loss and repeats, or of what a function decides. */
@@ -92,7 +92,7 @@ json_t *checkup_node(struct checkup *checkup)
 	if (status) {
 		check_service(checkup, status);
 		check_drops(checkup, json_object_get(status, "drops"));
-	} else if (channel_found_nobody(error)) {
+	} else if (conduit_found_nobody(error)) {
 		checkup_add(checkup, "node", FINDING_OK, NULL,
 			    "none is loaded in this network namespace");
 		check_port(checkup);

@@ -6,10 +6,10 @@
 
 #include "base/error.h"
 #include "datatype/grammar.h"
+#include "internal/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define NO_BREAK_SPACE	"\xc2\xa0"
-#define LONGEST_WORD	40
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define LONGEST_WORD   40
 
 /* Bounds the recursion. */
 #define MOST_NESTING 256
@@ -262,7 +262,7 @@ static int take_type(struct parser *parser, struct spinet_datatype **type)
 int spinet_datatype_parse(const char *text, struct spinet_datatype **type)
 {
 	AUTO(spinet_datatype_free) struct spinet_datatype *parsed = NULL;
-	const char *start = without_prefix(text, BYTE_ORDER_MARK);
+	const char *start = text + byte_order_mark_size(text);
 	struct parser parser = { .text = start, .next = start };
 	const int error = take_type(&parser, &parsed);
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Binding a function of the node's library to an endpoint. */
-#include "base/channel.h"
+#include "base/conduit.h"
 #include "base/options.h"
 #include "endpoint/endpoint.h"
 
@@ -12,7 +12,7 @@ static int ask(struct spinet_endpoint *endpoint, json_t *body)
 	AUTO_LETTER struct letter request = { .body = body };
 	AUTO_LETTER struct letter reply = { 0 };
 
-	return channel_call(endpoint->channel, &request, BIND_TIMEOUT_MS, &reply);
+	return conduit_call(endpoint->conduit, &request, BIND_TIMEOUT_MS, &reply);
 }
 
 int spinet_bind(struct spinet_endpoint *endpoint, const char *function,

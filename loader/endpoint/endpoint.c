@@ -6,7 +6,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
-#include "base/channel.h"
+#include "base/conduit.h"
 #include "base/options.h"
 #include "endpoint/own.h"
 #include "node/request.h"
@@ -60,7 +60,7 @@ static int adopt(struct spinet_endpoint *endpoint, struct letter *reply)
 	endpoint->own_arena.whole = (struct block){ sizeof(struct queues), CHUNK_SIZE };
 	if (alarm_map(endpoint->alarm_fd, &endpoint->alarm) < 0 ||
 	    watch(endpoint, endpoint->alarm_fd, EPOLLIN) < 0 ||
-	    watch(endpoint, endpoint->channel, EPOLLRDHUP) < 0)
+	    watch(endpoint, endpoint->conduit, EPOLLRDHUP) < 0)
 		return spinet_fail_errno("cannot watch the endpoint's events");
 	return 0;
 }
@@ -85,9 +85,9 @@ int endpoint_open_as(const char *role, const struct spinet_endpoint_options *opt
 		return spinet_fail(ENOMEM, "out of memory");
 	opened->bell = opened->alarm_fd = opened->epoll = -1;
 	opened->opener = getpid();
-	opened->channel = channel_connect();
-	if (opened->channel < 0)
-		return opened->channel;
+	opened->conduit = conduit_connect();
+	if (opened->conduit < 0)
+		return opened->conduit;
 
 	const uint64_t size = how.heap_size ? how.heap_size : DEFAULT_HEAP_SIZE;
 	AUTO_LETTER struct letter request = {
@@ -97,7 +97,7 @@ int endpoint_open_as(const char *role, const struct spinet_endpoint_options *opt
 	};
 	AUTO_LETTER struct letter reply = { 0 };
 
-	error = channel_call(opened->channel, &request,
+	error = conduit_call(opened->conduit, &request,
 			     SERVICE_TIMEOUT_MS + (size >> 20) * HEAP_MS_PER_MIB, &reply);
 	if (!error)
 		error = adopt(opened, &reply);
@@ -112,7 +112,7 @@ int spinet_endpoint_open(const struct spinet_endpoint_options *options,
 	return endpoint_open_as(NULL, options, endpoint);
 }
 
-/* The service does the rest when the channel closes. */
+/* The service does the rest when the conduit closes. */
 void spinet_endpoint_close(struct spinet_endpoint *endpoint)
 {
 	if (!endpoint)
@@ -127,7 +127,7 @@ void spinet_endpoint_close(struct spinet_endpoint *endpoint)
 	/* A child that closes its copy leaves the endpoint to its parent. */
 	if (endpoint->queues && endpoint->opener == getpid())
 		__atomic_store_n(&endpoint->queues->closed, 1, __ATOMIC_RELEASE);
-	cleanup_close(&endpoint->channel);
+	cleanup_close(&endpoint->conduit);
 	cleanup_close(&endpoint->epoll);
 	cleanup_close(&endpoint->alarm_fd);
 	cleanup_close(&endpoint->bell);

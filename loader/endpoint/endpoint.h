@@ -76,7 +76,7 @@ struct known_peer {
 struct spinet_endpoint {
 	char name[SPINET_MAX_NAME + 1];
 	pid_t opener;
-	int channel;
+	int conduit;
 	int bell;
 	int alarm_fd;
 	int epoll;

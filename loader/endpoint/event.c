@@ -175,7 +175,7 @@ static bool take_event(struct spinet_endpoint *endpoint, struct spinet_event *sh
 /* Memory shows neither a lost doorbell nor a service that was killed. */
 static void look_into_quiet(struct spinet_endpoint *endpoint)
 {
-	struct pollfd hangup = { endpoint->channel, POLLRDHUP, 0 };
+	struct pollfd hangup = { endpoint->conduit, POLLRDHUP, 0 };
 	const time_t now = time(NULL);
 
 	if (endpoint->quiet_since && (uint64_t)(now - endpoint->quiet_since) < LONG_QUIET)
@@ -224,7 +224,7 @@ uint64_t deadline_after(int64_t timeout_ns)
 static int sleep_until(struct spinet_endpoint *endpoint, uint64_t deadline)
 {
 	struct pollfd wakers[] = { { endpoint->alarm_fd, POLLIN, 0 },
-				   { endpoint->channel, POLLRDHUP, 0 } };
+				   { endpoint->conduit, POLLRDHUP, 0 } };
 	const uint64_t now = now_ns();
 	const uint64_t left = deadline > now ? deadline - now : 0;
 	const bool may_be_lost = commands_are_unread(endpoint);

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/channel.h"
+#include "base/conduit.h"
 #include "endpoint/endpoint.h"
 
 #define PEERS_AT_ONCE 512U /* fit one request */
@@ -28,7 +28,7 @@ static int connect_some(struct spinet_endpoint *endpoint, const struct spin_addr
 	AUTO_LETTER struct letter request = { .body = json_pack("{ss so}", "op", "connect", "peers",
 								list) };
 	AUTO_LETTER struct letter reply = { 0 };
-	const int error = channel_call(endpoint->channel, &request, SERVICE_TIMEOUT_MS, &reply);
+	const int error = conduit_call(endpoint->conduit, &request, SERVICE_TIMEOUT_MS, &reply);
 
 	if (error)
 		return error;
@@ -50,7 +50,7 @@ spinet_peer connect_soon(struct spinet_endpoint *endpoint, const struct spin_add
 								"soon", true) };
 	AUTO_LETTER struct letter reply = { 0 };
 
-	if (channel_call(endpoint->channel, &request, SERVICE_TIMEOUT_MS, &reply))
+	if (conduit_call(endpoint->conduit, &request, SERVICE_TIMEOUT_MS, &reply))
 		return 0;
 	return (spinet_peer)json_integer_value(json_array_get(reply.body, 0));
 }
@@ -115,7 +115,7 @@ const struct spin_address *peer_address(struct spinet_endpoint *endpoint, spinet
 	AUTO_LETTER struct letter reply = { 0 };
 	struct spin_address address;
 
-	if (channel_call(endpoint->channel, &request, SERVICE_TIMEOUT_MS, &reply) ||
+	if (conduit_call(endpoint->conduit, &request, SERVICE_TIMEOUT_MS, &reply) ||
 	    address_from_json(reply.body, &address))
 		return NULL;
 	remember(endpoint, peer, &address);

@@ -6,8 +6,7 @@
 #include "function/file.h"
 #include "function/private.h"
 #include "function/text.h"
-
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
+#include "internal/function_cleanup.h"
 
 int function_from_object(const char *name, const void *object, size_t size,
 			 struct spinet_function **function)

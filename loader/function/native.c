@@ -7,7 +7,7 @@
 
 #include <spinet/handler/abi.h>
 
-#include "base/channel.h"
+#include "base/conduit.h"
 #include "base/error.h"
 #include "embed/embed.h"
 #include "function/compiler.h"

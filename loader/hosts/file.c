@@ -6,10 +6,10 @@
 
 #include "base/error.h"
 #include "hosts/hosts.h"
+#include "internal/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define BLANKS		" \t\v\f"
-#define LARGEST_FILE	(16U << 20)
+#define BLANKS	     " \t\v\f"
+#define LARGEST_FILE (16U << 20)
 
 struct line {
 	char *host;
@@ -120,8 +120,7 @@ static int read_line(struct spinet_hosts *hosts, char *text)
 
 static int read_lines(struct spinet_hosts *hosts, const char *path, char *text)
 {
-	if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-		text += strlen(BYTE_ORDER_MARK);
+	text += byte_order_mark_size(text);
 	for (size_t number = 1; *text; number++) {
 		char *end = text + strcspn(text, "\r\n");
 		char *next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');

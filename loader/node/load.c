@@ -74,7 +74,7 @@ static _Noreturn void become_service(int listener, const struct sockaddr_un *add
 	_exit(service_run(LISTENER_FD, address) ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-/* Gives a channel to the new service. */
+/* Gives a conduit to the new service. */
 static int start_service(const struct sockaddr_un *address)
 {
 	AUTO_CLOSE int listener = listen_at(address);
@@ -97,23 +97,23 @@ static int start_service(const struct sockaddr_un *address)
 	}
 	while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
 		;
-	return channel_connect_at(address);
+	return conduit_connect_at(address);
 }
 
 static bool may_use_folder(void)
 {
-	if (geteuid() == 0 && mkdir(CHANNEL_FOLDER, 0755) == 0)
-		chmod(CHANNEL_FOLDER, 0755); /* whatever the umask: applications are not root */
-	return geteuid() == 0 && access(CHANNEL_FOLDER, W_OK) == 0;
+	if (geteuid() == 0 && mkdir(CONDUIT_FOLDER, 0755) == 0)
+		chmod(CONDUIT_FOLDER, 0755); /* whatever the umask: applications are not root */
+	return geteuid() == 0 && access(CONDUIT_FOLDER, W_OK) == 0;
 }
 
 /* The kernel lets only one bind that address, and frees it with the node. */
 static int reach_user_service(bool starts)
 {
-	const int channel = channel_connect();
+	const int conduit = conduit_connect();
 
-	return channel_found_nobody(channel) && starts ? start_service(&channel_user_address) :
-							 channel;
+	return conduit_found_nobody(conduit) && starts ? start_service(&conduit_user_address) :
+							 conduit;
 }
 
 /* Connects under the lock. With no service, it starts one, or else clears a dead one's socket. */
@@ -124,7 +124,7 @@ static int reach_service(bool starts)
 
 	if (!may_use_folder())
 		return reach_user_service(starts);
-	if (channel_path("lock", &lock_path) || channel_path("socket", &address))
+	if (conduit_path("lock", &lock_path) || conduit_path("socket", &address))
 		return -EIO;
 
 	AUTO_CLOSE int lock = lock_startup(lock_path.sun_path);
@@ -132,14 +132,14 @@ static int reach_service(bool starts)
 	if (lock < 0)
 		return lock;
 
-	int channel = channel_connect_at(&address);
+	int conduit = conduit_connect_at(&address);
 
-	if (channel_found_nobody(channel)) {
+	if (conduit_found_nobody(conduit)) {
 		unlink(address.sun_path);
-		channel = starts ? start_service(&address) : reach_user_service(false);
+		conduit = starts ? start_service(&address) : reach_user_service(false);
 	}
 	unlink(lock_path.sun_path);
-	return channel;
+	return conduit;
 }
 
 static json_t *interface_request(const char *op, const char *const *interfaces, size_t count)
@@ -151,11 +151,11 @@ static json_t *interface_request(const char *op, const char *const *interfaces, 
 	return json_pack("{ss so}", "op", op, "interfaces", names);
 }
 
-static int watch_service(int channel)
+static int watch_service(int conduit)
 {
 	AUTO_LETTER struct letter request = { .body = json_pack("{ss}", "op", "pid") };
 	AUTO_LETTER struct letter reply = { 0 };
-	const int error = channel_call(channel, &request, MANAGEMENT_TIMEOUT_MS, &reply);
+	const int error = conduit_call(conduit, &request, MANAGEMENT_TIMEOUT_MS, &reply);
 
 	return error ? error : take_fd(&reply.fds[0]);
 }
@@ -179,9 +179,9 @@ static int await_end(int process, uint32_t map_id)
 static int request_load(json_t *body, char **report)
 {
 	AUTO_LETTER struct letter request = { .body = json_copy(body) };
-	AUTO_CLOSE int channel = reach_service(true);
+	AUTO_CLOSE int conduit = reach_service(true);
 
-	return channel < 0 ? channel : node_request_on(channel, &request, report);
+	return conduit < 0 ? conduit : node_request_on(conduit, &request, report);
 }
 
 /* Another load has won a race, or a service that was just ending has hung up. */
@@ -224,16 +224,16 @@ static int request_unload(const char *const *interfaces, size_t count)
 	AUTO_LETTER struct letter request = { .body = interface_request("unload", interfaces,
 									count) };
 	AUTO_LETTER struct letter reply = { 0 };
-	AUTO_CLOSE int channel = reach_service(false);
-	AUTO_CLOSE int process = channel < 0 ? channel : watch_service(channel);
+	AUTO_CLOSE int conduit = reach_service(false);
+	AUTO_CLOSE int process = conduit < 0 ? conduit : watch_service(conduit);
 
 	if (process < 0)
-		return channel_found_nobody(process) ?
+		return conduit_found_nobody(process) ?
 			       spinet_fail(ENOENT,
 					   "spinet is not loaded in this network namespace") :
 			       process;
 
-	const int error = channel_call(channel, &request, MANAGEMENT_TIMEOUT_MS, &reply);
+	const int error = conduit_call(conduit, &request, MANAGEMENT_TIMEOUT_MS, &reply);
 
 	if (error || !json_is_true(json_object_get(reply.body, "ended")))
 		return error;

@@ -13,10 +13,10 @@
 #include "node/request.h"
 #include "offload/build.h"
 
-int node_request_on(int channel, struct letter *request, char **report)
+int node_request_on(int conduit, struct letter *request, char **report)
 {
 	AUTO_LETTER struct letter reply = { 0 };
-	const int error = channel_call(channel, request, MANAGEMENT_TIMEOUT_MS, &reply);
+	const int error = conduit_call(conduit, request, MANAGEMENT_TIMEOUT_MS, &reply);
 
 	if (error || !report)
 		return error;
@@ -27,9 +27,9 @@ int node_request_on(int channel, struct letter *request, char **report)
 int node_request(json_t *request, char **report)
 {
 	AUTO_LETTER struct letter letter = { .body = request };
-	AUTO_CLOSE int channel = channel_connect();
+	AUTO_CLOSE int conduit = conduit_connect();
 
-	return channel < 0 ? channel : node_request_on(channel, &letter, report);
+	return conduit < 0 ? conduit : node_request_on(conduit, &letter, report);
 }
 
 int spinet_node_status(char **report)
@@ -100,11 +100,11 @@ static bool goes_to_nic(json_t *request)
 }
 
 /* The caller compiles it, with the caller's rights: source can make a compiler read any file. */
-static int add_code(int channel, const struct spinet_function *function, struct letter *request)
+static int add_code(int conduit, const struct spinet_function *function, struct letter *request)
 {
 	AUTO_LETTER struct letter question = { .body = json_pack("{ss}", "op", "engine") };
 	AUTO_LETTER struct letter answer = { 0 };
-	const int error = channel_call(channel, &question, MANAGEMENT_TIMEOUT_MS, &answer);
+	const int error = conduit_call(conduit, &question, MANAGEMENT_TIMEOUT_MS, &answer);
 	int code;
 
 	if (error)
@@ -122,7 +122,7 @@ static int add_code(int channel, const struct spinet_function *function, struct 
 	return code < 0 ? code : 0;
 }
 
-int node_request_with(int channel, const char *op, const char *name,
+int node_request_with(int conduit, const char *op, const char *name,
 		      const struct spinet_function *function, json_t *details)
 {
 	size_t size = 0;
@@ -140,13 +140,13 @@ int node_request_with(int channel, const char *op, const char *name,
 				   strerror(-request.fds[0]));
 	json_object_update(request.body, details);
 
-	AUTO_CLOSE int own = channel < 0 ? channel_connect() : -1;
+	AUTO_CLOSE int own = conduit < 0 ? conduit_connect() : -1;
 
-	channel = channel < 0 ? own : channel;
+	conduit = conduit < 0 ? own : conduit;
 
-	const int error = channel < 0 ? channel : add_code(channel, function, &request);
+	const int error = conduit < 0 ? conduit : add_code(conduit, function, &request);
 
-	return error ? error : node_request_on(channel, &request, NULL);
+	return error ? error : node_request_on(conduit, &request, NULL);
 }
 
 int spinet_attach(const char *name, const struct spinet_function *function,
@@ -159,10 +159,10 @@ int spinet_attach(const char *name, const struct spinet_function *function,
 	if (!error)
 		error = describe_rule(&how, rule);
 
-	/* The service knows an application by its channel. */
-	const int channel = !error && how.application ? how.application->channel : -1;
+	/* The service knows an application by its conduit. */
+	const int conduit = !error && how.application ? how.application->conduit : -1;
 
-	return error ? error : node_request_with(channel, "attach", name, function, rule);
+	return error ? error : node_request_with(conduit, "attach", name, function, rule);
 }
 
 int spinet_library_add(const char *name, const struct spinet_function *function,

@@ -12,10 +12,10 @@ static int ask_here(json_t *request, json_t **result)
 {
 	AUTO_LETTER struct letter letter = { .body = json_incref(request) };
 	AUTO_LETTER struct letter reply = { 0 };
-	AUTO_CLOSE int channel = channel_connect();
-	const int error = channel < 0 ?
-				  channel :
-				  channel_call(channel, &letter, MANAGEMENT_TIMEOUT_MS, &reply);
+	AUTO_CLOSE int conduit = conduit_connect();
+	const int error = conduit < 0 ?
+				  conduit :
+				  conduit_call(conduit, &letter, MANAGEMENT_TIMEOUT_MS, &reply);
 
 	if (!error)
 		*result = take_pointer(&reply.body);

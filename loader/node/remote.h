@@ -3,7 +3,7 @@
 #ifndef SPINET_NODE_REMOTE_H
 #define SPINET_NODE_REMOTE_H
 
-#include "base/channel.h"
+#include "base/conduit.h"
 
 /*
  * Between nodes a request and its reply are messages of JSON, of up to this length. They go from an

@@ -11,9 +11,8 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "function/load.h"
+#include "internal/function_cleanup.h"
 #include "node/request.h"
-
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 
 struct snapshot {
 	json_t *settings;

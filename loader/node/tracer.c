@@ -21,7 +21,7 @@
 #define LOOK_MS 2
 
 struct spinet_tracer {
-	int channel;
+	int conduit;
 	struct ring_reader ring;
 	uint16_t port;
 	bool is_stopped;
@@ -57,7 +57,7 @@ static int start(struct spinet_tracer *tracer, const struct spinet_tracer_option
 								"kinds", kinds, "buffer",
 								(json_int_t)size) };
 	AUTO_LETTER struct letter reply = { 0 };
-	const int error = channel_call(tracer->channel, &request, MANAGEMENT_TIMEOUT_MS, &reply);
+	const int error = conduit_call(tracer->conduit, &request, MANAGEMENT_TIMEOUT_MS, &reply);
 
 	if (error)
 		return error;
@@ -79,8 +79,8 @@ int spinet_tracer_open(const struct spinet_tracer_options *options, struct spine
 
 	if (!own)
 		return spinet_fail(ENOMEM, "out of memory");
-	own->channel = channel_connect();
-	error = own->channel < 0 ? own->channel : start(own, &how);
+	own->conduit = conduit_connect();
+	error = own->conduit < 0 ? own->conduit : start(own, &how);
 	if (!error)
 		*tracer = take_pointer(&own);
 	return error;
@@ -91,7 +91,7 @@ void spinet_tracer_close(struct spinet_tracer *tracer)
 	if (!tracer)
 		return;
 	ring_reader_close(&tracer->ring);
-	cleanup_close(&tracer->channel);
+	cleanup_close(&tracer->conduit);
 	json_decref(tracer->earlier_lines);
 	json_decref(tracer->text);
 	free(tracer);
@@ -101,7 +101,7 @@ int spinet_tracer_stop(struct spinet_tracer *tracer)
 {
 	AUTO_LETTER struct letter request = { .body = json_pack("{ss}", "op", "stop-tracer") };
 	AUTO_LETTER struct letter reply = { 0 };
-	const int error = channel_call(tracer->channel, &request, MANAGEMENT_TIMEOUT_MS, &reply);
+	const int error = conduit_call(tracer->conduit, &request, MANAGEMENT_TIMEOUT_MS, &reply);
 
 	if (error)
 		return error;
@@ -213,7 +213,7 @@ int spinet_tracer_next(struct spinet_tracer *tracer, uint32_t timeout_ms,
 
 	*record = &tracer->record;
 	while ((result = take_record(tracer)) == 0 && !tracer->is_stopped) {
-		struct pollfd hangup = { .fd = tracer->channel, .events = POLLRDHUP };
+		struct pollfd hangup = { .fd = tracer->conduit, .events = POLLRDHUP };
 		const bool waits = now_ms() < deadline;
 
 		if (tracer->is_orphaned)

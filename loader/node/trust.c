@@ -9,11 +9,10 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "internal/text.h"
 
 #define SHORTEST_SECRET 16
 #define LONGEST_SECRET	4096
-
-static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 /* Gives the length, which is over LONGEST_SECRET if the file's is. */
 static ssize_t read_secret(const char *path, uint8_t *bytes)
@@ -37,11 +36,9 @@ static ssize_t read_secret(const char *path, uint8_t *bytes)
 /* What an editor adds around a line is no part of it. */
 static const uint8_t *trim(const uint8_t *bytes, size_t *length)
 {
-	const size_t mark = sizeof(byte_order_mark) - 1;
 	const uint8_t *end = bytes + *length;
 
-	if (*length >= mark && memcmp(bytes, byte_order_mark, mark) == 0)
-		bytes += mark;
+	bytes += byte_order_mark_size((const char *)bytes);
 	while (bytes < end && isascii(*bytes) && isspace(*bytes))
 		bytes++;
 	while (bytes < end && isascii(end[-1]) && isspace(end[-1]))

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "function/load.h"
 #include "function/node_object.h"
+#include "internal/function_cleanup.h"
 #include "run/node.h"
 
 /* The kernel lets such a frame seem to come from the loopback device. */
@@ -26,8 +27,6 @@ struct run_kernel {
 	int blank;
 	uint32_t blanks; /* on the wire */
 };
-
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 
 static int map_named(const struct run_node *node, const char *name)
 {

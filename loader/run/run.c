@@ -9,6 +9,7 @@
 #include "base/options.h"
 #include "function/native.h"
 #include "function/private.h"
+#include "internal/function_cleanup.h"
 #include "run/passage.h"
 #include "run/sanitizer.h"
 #include "socket/library.h"
@@ -19,7 +20,6 @@ _Static_assert(SPINET_RUN_MIN_SEGMENT == WIRE_MIN_SEGMENT &&
 		       SPINET_RUN_MAX_SEGMENT == WIRE_MAX_SEGMENT,
 	       "a segment has the sizes that the wire allows");
 
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 DEFINE_CLEANUP(struct guard *, guard_destroy)
 DEFINE_CLEANUP(struct journal *, journal_destroy)
 

@@ -103,7 +103,7 @@ int handle_open(struct service *service, struct client *client, const struct let
 {
 	(void)reply;
 	if (client->heap)
-		return spinet_fail(EBUSY, "a channel has one endpoint");
+		return spinet_fail(EBUSY, "a conduit has one endpoint");
 
 	const int heap = heap_begin(service, client, request->body,
 				    (uint64_t)json_number_of(request->body, "heap"), NULL);

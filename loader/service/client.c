@@ -19,7 +19,7 @@ static int set_events(const struct service *service, struct client *client, int 
 {
 	struct epoll_event event = { .events = events, .data.ptr = client };
 
-	return epoll_ctl(service->epoll, operation, client->channel, &event);
+	return epoll_ctl(service->epoll, operation, client->conduit, &event);
 }
 
 static json_t *failure_of(json_int_t id, int error)
@@ -38,9 +38,9 @@ void client_reply(struct service *service, struct client *client, int error, str
 		reply->body = json_pack("{sI so?}", "id", (json_int_t)client->request, "result",
 					reply->body);
 	}
-	if (channel_send(client->channel, reply) < 0)
-		shutdown(client->channel, SHUT_RDWR);
-	channel_discard(client->channel);
+	if (conduit_send(client->conduit, reply) < 0)
+		shutdown(client->conduit, SHUT_RDWR);
+	conduit_discard(client->conduit);
 	slot_release(service, client->prepared); /* unless the request has taken it */
 	client->prepared = 0;
 	set_events(service, client, EPOLL_CTL_MOD, EPOLLIN);
@@ -54,7 +54,7 @@ void client_serve_again(struct service *service, struct client *client)
 
 bool client_has_left(const struct client *client)
 {
-	return poll(&(struct pollfd){ .fd = client->channel, .events = POLLRDHUP }, 1, 0) > 0;
+	return poll(&(struct pollfd){ .fd = client->conduit, .events = POLLRDHUP }, 1, 0) > 0;
 }
 
 void client_drop(struct service *service, struct client *client)
@@ -65,7 +65,7 @@ void client_drop(struct service *service, struct client *client)
 	tracer_end(service, client);
 	slot_release(service, client->prepared);
 	set_events(service, client, EPOLL_CTL_DEL, 0);
-	unpin(service, &client->channel);
+	unpin(service, &client->conduit);
 	json_decref(take_pointer(&client->awaited));
 }
 
@@ -76,7 +76,7 @@ void client_serve(struct service *service, struct client *client, uint32_t event
 	int error = -EPIPE;
 
 	if (!(events & (EPOLLRDHUP | EPOLLHUP)) && ++client->attempts <= MOST_ATTEMPTS)
-		error = channel_peek(client->channel, client->privilege >= ADMIN, &request);
+		error = conduit_peek(client->conduit, client->privilege >= ADMIN, &request);
 	if (error && error != -EAGAIN) {
 		client_drop(service, client);
 		return;
@@ -96,15 +96,15 @@ void client_serve(struct service *service, struct client *client, uint32_t event
 	client->attempts = 0;
 }
 
-static bool is_in_group(int channel, const struct ucred *peer, gid_t group)
+static bool is_in_group(int conduit, const struct ucred *peer, gid_t group)
 {
 	socklen_t size = 0;
 
-	getsockopt(channel, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
+	getsockopt(conduit, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
 
 	AUTO_FREE gid_t *groups = malloc(size + sizeof(gid_t));
 
-	if (!groups || getsockopt(channel, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
+	if (!groups || getsockopt(conduit, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
 		size = 0;
 	for (size_t i = 0; i < size / sizeof(gid_t); i++) {
 		if (groups[i] == group)
@@ -113,14 +113,14 @@ static bool is_in_group(int channel, const struct ucred *peer, gid_t group)
 	return peer->gid == group;
 }
 
-static enum privilege privilege_of(const struct service *service, int channel,
+static enum privilege privilege_of(const struct service *service, int conduit,
 				   const struct ucred *peer)
 {
 	const struct settings *settings = &service->settings;
 
 	if (peer->uid == 0 || peer->uid == geteuid())
 		return OWNER;
-	return settings->has_admins && is_in_group(channel, peer, settings->admins) ? ADMIN :
+	return settings->has_admins && is_in_group(conduit, peer, settings->admins) ? ADMIN :
 										      ANY_USER;
 }
 
@@ -129,7 +129,7 @@ static int admit(struct service *service, uid_t user, enum privilege privilege)
 {
 	uint32_t last = 0;
 	const uint32_t number = next_unused(service->clients, &last);
-	const int error = privilege == OWNER ? 0 : quota_check_channel(service, user);
+	const int error = privilege == OWNER ? 0 : quota_check_conduit(service, user);
 
 	if (error)
 		return error;
@@ -140,22 +140,22 @@ static int admit(struct service *service, uid_t user, enum privilege privilege)
 
 void client_accept(struct service *service)
 {
-	AUTO_CLOSE int channel = accept4(service->listener, NULL, NULL, SOCK_CLOEXEC);
+	AUTO_CLOSE int conduit = accept4(service->listener, NULL, NULL, SOCK_CLOEXEC);
 	struct ucred peer;
 
-	if (channel < 0 && errno == EMFILE)
+	if (conduit < 0 && errno == EMFILE)
 		pause_ns(MILLISECOND_NS); /* it stays readable until a client leaves */
-	if (channel < 0 ||
-	    getsockopt(channel, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) < 0)
+	if (conduit < 0 ||
+	    getsockopt(conduit, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) < 0)
 		return;
 
-	const enum privilege privilege = privilege_of(service, channel, &peer);
+	const enum privilege privilege = privilege_of(service, conduit, &peer);
 	const int number = admit(service, peer.uid, privilege);
 
 	if (number < 0) {
-		AUTO_LETTER struct letter refusal = { .body = failure_of(CHANNEL_ANY_ID, number) };
+		AUTO_LETTER struct letter refusal = { .body = failure_of(CONDUIT_ANY_ID, number) };
 
-		channel_send(channel, &refusal);
+		conduit_send(conduit, &refusal);
 		return;
 	}
 
@@ -163,7 +163,7 @@ void client_accept(struct service *service)
 
 	*client = (struct client){
 		.privilege = privilege,
-		.channel = pin(service, take_fd(&channel)),
+		.conduit = pin(service, take_fd(&conduit)),
 		.pid = peer.pid,
 		.user = peer.uid,
 	};
@@ -181,8 +181,8 @@ void clients_resume(struct service *service)
 		client->awaited = NULL;
 		client->prepared = 0;
 		if (client->tenure != IN_USE)
-			unpin(service, &client->channel);
+			unpin(service, &client->conduit);
 		else if (set_events(service, client, EPOLL_CTL_ADD, EPOLLIN) < 0)
-			shutdown(client->channel, SHUT_RDWR);
+			shutdown(client->conduit, SHUT_RDWR);
 	}
 }

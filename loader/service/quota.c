@@ -5,7 +5,7 @@
 
 #include "service/service.h"
 
-#define USER_CHANNELS	 (NODE_CLIENTS / 4)
+#define USER_CONDUITS	 (NODE_CLIENTS / 4)
 #define USER_HEAPS	 (NODE_HEAPS / 4 * 3)
 #define USER_CONNECTIONS (NODE_CONNECTIONS / 4 * 3)
 #define USER_FUNCTIONS	 (NODE_ATTACHMENTS / 4 * 3)
@@ -13,16 +13,16 @@
 /* The kernel takes a moment to free a heap that nobody holds. */
 #define FREEING_MS 1000
 
-int quota_check_channel(const struct service *service, uid_t user)
+int quota_check_conduit(const struct service *service, uid_t user)
 {
 	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < service->client_bound; i++)
 		count += service->clients[i].tenure == IN_USE && service->clients[i].user == user;
-	if (count < USER_CHANNELS)
+	if (count < USER_CONDUITS)
 		return 0;
-	return spinet_fail(EDQUOT, "user %u has its limit of %d channels to the node service", user,
-			   USER_CHANNELS);
+	return spinet_fail(EDQUOT, "user %u has its limit of %d sockets to the node service", user,
+			   USER_CONDUITS);
 }
 
 /* A process that closes its endpoint but keeps the mapping still pays for it. */

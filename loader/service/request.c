@@ -109,7 +109,7 @@ int request_dispatch(struct service *service, struct client *client, const struc
 {
 	const char *op = json_text_of(request->body, "op");
 
-	if (json_number_of(request->body, "protocol") != CHANNEL_PROTOCOL && !is_lasting(op))
+	if (json_number_of(request->body, "protocol") != CONDUIT_PROTOCOL && !is_lasting(op))
 		return spinet_fail(
 			EPROTO,
 			"the node service is of another release; `spinet upgrade` replaces it");

@@ -19,15 +19,14 @@
 #include <internal/control.h>
 #include <internal/state.h>
 
-#include "base/channel.h"
+#include "base/conduit.h"
 #include "base/error.h"
 #include "function/identity.h"
+#include "internal/function_cleanup.h"
 #include "service/engine.h"
 #include "service/offload.h"
 #include "service/socket_engine.h"
 #include "service/xdp_engine.h"
-
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 
 #define publish(place, value) __atomic_store_n(&(place), (value), __ATOMIC_SEQ_CST)
 #define observe(place)	      __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
@@ -72,7 +71,7 @@ enum privilege {
 struct client {
 	enum tenure tenure;
 	enum privilege privilege;
-	int channel;
+	int conduit;
 	pid_t pid;
 	uid_t user;
 	uint32_t heap;	   /* its endpoint's, or 0 */
@@ -373,7 +372,7 @@ int settings_check_same(const json_t *request, const struct settings *running);
 json_t *settings_describe(const struct settings *settings);
 
 /* quota.c: what one user may hold. Each fails with the limit's name. */
-int quota_check_channel(const struct service *service, uid_t user);
+int quota_check_conduit(const struct service *service, uid_t user);
 int quota_check_heap(struct service *service, const struct client *client, uint32_t job,
 		     uint32_t endpoint, uint64_t size);
 uint64_t quota_node_memory(void);

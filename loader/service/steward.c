@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The steward takes requests from other nodes. It is a thread that is an application like any
- * other, so requests travel as messages, and the service proper hears of them through a channel. It
+ * other, so requests travel as messages, and the service proper hears of them through a conduit. It
  * starts when a host that has been granted something first calls.
  */
 #include <sodium.h>
@@ -23,7 +23,7 @@ static json_t *answer_for(const struct spinet_endpoint *endpoint, const char *te
 				  "request", json_loadb(text, received->length, 0, NULL)),
 	};
 	AUTO_LETTER struct letter reply = { 0 };
-	const int error = channel_call(endpoint->channel, &request, MANAGEMENT_TIMEOUT_MS, &reply);
+	const int error = conduit_call(endpoint->conduit, &request, MANAGEMENT_TIMEOUT_MS, &reply);
 
 	return error ? json_pack("{si so}", "errno", -error, "error",
 				 json_any_text(spinet_error())) :

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Tracers. Each lasts as long as its client's channel, so one that is killed leaves nothing on. */
+/* Tracers. Each lasts as long as its client's conduit, so one that is killed leaves nothing on. */
 #include <internal/tracing.h>
 #include <spinet/trace.h>
 

@@ -17,7 +17,7 @@ void call_files_close(struct call_files *files)
 		cleanup_close(&files->fds[--files->count]);
 }
 
-int call_send(int channel, const struct call *call, const struct call_files *files)
+int call_send(int conduit, const struct call *call, const struct call_files *files)
 {
 	const size_t size = files ? sizeof(int) * files->count : 0;
 	union rights rights = { .bytes = { 0 } };
@@ -32,10 +32,10 @@ int call_send(int channel, const struct call *call, const struct call_files *fil
 		message.msg_control = &rights;
 		message.msg_controllen = CMSG_SPACE(size);
 	}
-	return sendmsg(channel, &message, MSG_NOSIGNAL | MSG_DONTWAIT) < 0 ? -errno : 0;
+	return sendmsg(conduit, &message, MSG_NOSIGNAL | MSG_DONTWAIT) < 0 ? -errno : 0;
 }
 
-int call_receive(int channel, struct call *call, struct call_files *files)
+int call_receive(int conduit, struct call *call, struct call_files *files)
 {
 	union rights rights;
 	struct iovec bytes = { call, sizeof(*call) };
@@ -45,7 +45,7 @@ int call_receive(int channel, struct call *call, struct call_files *files)
 		.msg_control = &rights,
 		.msg_controllen = CMSG_LEN(sizeof(files->fds)),
 	};
-	const ssize_t size = recvmsg(channel, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	const ssize_t size = recvmsg(conduit, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 
 	if (size != sizeof(*call))
 		return size < 0 && errno == EAGAIN ? -EAGAIN : -EPIPE;

@@ -75,7 +75,7 @@ void call_files_close(struct call_files *files);
 #define AUTO_CALL_FILES __attribute__((cleanup(call_files_close)))
 
 /* Neither waits. -EAGAIN: no call yet; -EPIPE: the end; -EMFILE: the call has lost its files. */
-int call_send(int channel, const struct call *call, const struct call_files *files);
-int call_receive(int channel, struct call *call, struct call_files *files);
+int call_send(int conduit, const struct call *call, const struct call_files *files);
+int call_receive(int conduit, struct call *call, struct call_files *files);
 
 #endif

@@ -3,8 +3,7 @@
 
 #include "function/private.h"
 #include "fuzz/support/fuzz.h"
-
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
+#include "internal/function_cleanup.h"
 
 /* Tables refer to one another by 32-bit numbers, and those of the same section are the likeliest.
  */

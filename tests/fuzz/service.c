@@ -28,7 +28,7 @@ enum {
 };
 
 struct caller {
-	int channel; /* 0 while it has none */
+	int conduit; /* 0 while it has none */
 	enum privilege privilege;
 	uint32_t unanswered;
 	bool is_rude; /* it has sent what the service may hang up on */
@@ -91,29 +91,29 @@ static void send_request(struct caller *caller, size_t files, const char *text, 
 
 	caller->is_rude |= !json_is_object(body) || (files > 0 && caller->privilege == ANY_USER);
 	if (!json_is_object(body)) {
-		send(caller->channel, text, size, MSG_NOSIGNAL | MSG_DONTWAIT);
+		send(caller->conduit, text, size, MSG_NOSIGNAL | MSG_DONTWAIT);
 		return;
 	}
 	json_object_set_new(body, "id", json_integer(is_allowed ? ANY_REPLY : REFUSAL));
 	if (!json_object_get(body, "protocol"))
-		json_object_set_new(body, "protocol", json_integer(CHANNEL_PROTOCOL));
+		json_object_set_new(body, "protocol", json_integer(CONDUIT_PROTOCOL));
 	while (letter.fd_count < files)
 		letter.fds[letter.fd_count++] = function_file;
-	caller->unanswered += channel_send(caller->channel, &letter) == 0;
+	caller->unanswered += conduit_send(caller->conduit, &letter) == 0;
 }
 
 static void hang_up(struct caller *caller)
 {
-	if (caller->channel)
-		close(caller->channel);
+	if (caller->conduit)
+		close(caller->conduit);
 	*caller = (struct caller){};
 }
 
 static void read_replies(struct caller *caller)
 {
-	while (caller->channel) {
+	while (caller->conduit) {
 		AUTO_LETTER struct letter reply = {};
-		const int error = channel_receive(caller->channel, true, &reply);
+		const int error = conduit_receive(caller->conduit, true, &reply);
 		const char *text = json_text_of(reply.body, "error");
 
 		if (error == -EAGAIN)
@@ -151,11 +151,11 @@ static void take_step(struct service *service, const uint8_t *line, size_t size)
 	if (client && line[0] == 'x') {
 		hang_up(caller);
 	} else if (client) {
-		if (!caller->channel) {
-			caller->channel = stage_connect(who ? ADMIN_GROUP + who - 1 : 0);
+		if (!caller->conduit) {
+			caller->conduit = stage_connect(who ? ADMIN_GROUP + who - 1 : 0);
 			caller->privilege = privilege_of(service, who);
 		}
-		send_request(caller, line[1] % CHANNEL_FDS, (const char *)line + 2, size - 2);
+		send_request(caller, line[1] % CONDUIT_FDS, (const char *)line + 2, size - 2);
 	} else if (line[0] == 't') {
 		stage_wait(line[1] * 50U);
 	} else if (service->is_running && line[0] == 'l') {
@@ -194,7 +194,7 @@ static size_t descriptors_of_node(const struct service *service)
 	size_t count = stage_descriptors();
 
 	for (size_t who = 0; who < CLIENTS; who++)
-		count -= play.callers[who].channel ? 2 : 0;
+		count -= play.callers[who].conduit ? 2 : 0;
 	for (size_t i = 0; i < NODE_ATTACHMENTS; i++)
 		count -= service->attachments[i].slot ? 2 : 0;
 	return count;

@@ -226,7 +226,7 @@ static int attach_as(const char *name, const char *function_name, const char *co
 
 	const void *object = function_object(function, &size);
 	const struct offload_code instructions = code_of(code);
-	AUTO_CLOSE int channel = channel_connect();
+	AUTO_CLOSE int conduit = conduit_connect();
 	AUTO_LETTER struct letter request = {
 		.body = json_pack("{ss ss ss ss si}", "op", "attach", "name", name, "function",
 				  function_name, "engine", "offload", "udp", port),
@@ -236,7 +236,7 @@ static int attach_as(const char *name, const char *function_name, const char *co
 		.fd_count = 2,
 	};
 
-	return node_request_on(channel, &request, NULL);
+	return node_request_on(conduit, &request, NULL);
 }
 
 static int attach(const char *name, const char *function, uint16_t port)
@@ -247,7 +247,7 @@ static int attach(const char *name, const char *function, uint16_t port)
 static int attach_as_admin(const char *name, const char *function, uint16_t port)
 {
 	assert_int_equal(setegid(4242), 0);
-	/* Only the channel goes by these ids: files are still read as root. */
+	/* Only the conduit goes by these ids: files are still read as root. */
 	assert_int_equal(seteuid(65534), 0);
 	setfsuid(0);
 

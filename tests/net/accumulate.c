@@ -14,17 +14,17 @@
 
 #define HOW(...) ((struct spinet_combination){ __VA_ARGS__ })
 
-static spinet_operation start(const struct channel *channel, const void *data, uint64_t length,
+static spinet_operation start(const struct couple *couple, const void *data, uint64_t length,
 			      uint32_t region, uint64_t offset, struct spinet_combination how)
 {
-	return spinet_accumulate(channel->sender->endpoint, channel->peer, data, length, region,
+	return spinet_accumulate(couple->sender->endpoint, couple->peer, data, length, region,
 				 offset, how.operation, how.element, NULL);
 }
 
-static void finish(const struct channel *channel, spinet_operation operation, uint32_t status)
+static void finish(const struct couple *couple, spinet_operation operation, uint32_t status)
 {
 	assert_succeeds(operation);
-	await_delivered(channel->sender, operation, status);
+	await_delivered(couple->sender, operation, status);
 }
 
 /* ---- Results ---- */
@@ -49,9 +49,9 @@ TEST(test_every_combination_on_a_rough_link)
 
 	bed_rough_pair();
 
-	const struct channel channel = channel_open();
-	uint8_t *region = open_across_chunks(channel.receiver, sizeof(expected));
-	uint8_t *data = app_buffer(channel.sender, LENGTH + 1) + 1; /* operands may lie anywhere */
+	const struct couple couple = couple_open();
+	uint8_t *region = open_across_chunks(couple.receiver, sizeof(expected));
+	uint8_t *data = app_buffer(couple.sender, LENGTH + 1) + 1; /* operands may lie anywhere */
 
 	EACH_COMBINATION(how) {
 		const uint64_t size = spinet_element_size(how.element);
@@ -62,7 +62,7 @@ TEST(test_every_combination_on_a_rough_link)
 		seeded_elements(how, region + offset, data, length, seed);
 		memcpy(expected, region, sizeof(expected));
 		cpu_accumulate(how, expected + offset, data, length);
-		finish(&channel, start(&channel, data, length, 0, offset, how), SPINET_OK);
+		finish(&couple, start(&couple, data, length, 0, offset, how), SPINET_OK);
 		assert_accumulated(how, region, expected, sizeof(expected));
 	}
 	assert_faults_happened();
@@ -74,9 +74,9 @@ TEST(test_every_pair_of_special_values)
 
 	bed_pair();
 
-	const struct channel channel = channel_open();
-	uint8_t *region = app_region(channel.receiver, 0, sizeof(expected), REMOTE);
-	uint8_t *data = app_buffer(channel.sender, sizeof(expected));
+	const struct couple couple = couple_open();
+	uint8_t *region = app_region(couple.receiver, 0, sizeof(expected), REMOTE);
+	uint8_t *data = app_buffer(couple.sender, sizeof(expected));
 
 	EACH_COMBINATION(how) {
 		const bool is_wide =
@@ -93,7 +93,7 @@ TEST(test_every_pair_of_special_values)
 		}
 		memcpy(expected, region, sizeof(expected));
 		cpu_accumulate(how, expected, data, SPECIAL_PAIRS * size);
-		finish(&channel, start(&channel, data, SPECIAL_PAIRS * size, 0, 0, how), SPINET_OK);
+		finish(&couple, start(&couple, data, SPECIAL_PAIRS * size, 0, 0, how), SPINET_OK);
 		assert_accumulated(how, region, expected, sizeof(expected));
 	}
 }
@@ -109,14 +109,14 @@ TEST(test_an_attachment_s_unit_splits_no_element)
 			     "SPIN_HEADER_HANDLER(ctx, header) { return SPIN_PROCESS_DATA; }\n");
 	spinet_ok(1, "attach", "unit", "./unit.c", "--endpoint", "sink");
 
-	const struct channel channel = channel_open();
-	uint8_t *region = app_region(channel.receiver, 0, LENGTH, REMOTE);
-	uint8_t *data = app_buffer(channel.sender, LENGTH);
+	const struct couple couple = couple_open();
+	uint8_t *region = app_region(couple.receiver, 0, LENGTH, REMOTE);
+	uint8_t *data = app_buffer(couple.sender, LENGTH);
 
-	assert_message_travels(&channel, LENGTH, 1);
+	assert_message_travels(&couple, LENGTH, 1);
 	seeded_elements(how, region, data, LENGTH, 1);
 	cpu_accumulate(how, memcpy(expected, region, LENGTH), data, LENGTH);
-	finish(&channel, start(&channel, data, LENGTH, 0, 0, how), SPINET_OK);
+	finish(&couple, start(&couple, data, LENGTH, 0, 0, how), SPINET_OK);
 	assert_accumulated(how, region, expected, LENGTH);
 }
 
@@ -127,13 +127,13 @@ TEST(test_attached_by_hand)
 	bed_pair();
 	spinet_ok(1, "attach", "sum", "accumulate", "--endpoint", "sink");
 
-	const struct channel channel = channel_open();
-	const struct posted posted = post_tagged(channel.receiver, LENGTH, 0);
+	const struct couple couple = couple_open();
+	const struct posted posted = post_tagged(couple.receiver, LENGTH, 0);
 
-	await_delivered(channel.sender, send_request(&channel, LENGTH, &how), SPINET_OK);
-	await_received(channel.receiver, posted, SPINET_OK);
+	await_delivered(couple.sender, send_request(&couple, LENGTH, &how), SPINET_OK);
+	await_received(couple.receiver, posted, SPINET_OK);
 	assert_masked_pattern(posted.bytes, LENGTH, 0, UNTOUCHED);
-	assert_message_travels(&channel, LENGTH, 1);
+	assert_message_travels(&couple, LENGTH, 1);
 }
 
 /* ---- Races. A frame's queue, and the CPU that handles it, are those of its sender. ---- */
@@ -145,7 +145,7 @@ TEST(test_attached_by_hand)
 #define HOT	     ((uint64_t)2048) /* the bytes that all of them change */
 
 struct racer {
-	struct channel channel;
+	struct couple couple;
 	pthread_t thread;
 	int cpu;
 	const uint8_t *data;
@@ -186,7 +186,7 @@ static uint8_t *prepare_race(void)
 	for (uint32_t i = 0; i < PEERS; i++) {
 		struct app *app = i == 3 ? target : app_open((i + 1) % 3, word("racer%u", i));
 
-		racers[i] = (struct racer){ .channel = channel_between(app, target),
+		racers[i] = (struct racer){ .couple = couple_between(app, target),
 					    .cpu = nth_cpu(i),
 					    .length = HOT };
 	}
@@ -195,14 +195,14 @@ static uint8_t *prepare_race(void)
 
 static int run_burst(const struct racer *racer)
 {
-	struct spinet_endpoint *endpoint = racer->channel.sender->endpoint;
+	struct spinet_endpoint *endpoint = racer->couple.sender->endpoint;
 	struct spinet_event events[2 * BURST];
 
 	for (uint32_t i = 0; i < BURST; i++) {
 		const spinet_operation operation =
-			racer->fetches ? spinet_fetch_add(endpoint, racer->channel.peer, 1, 0,
+			racer->fetches ? spinet_fetch_add(endpoint, racer->couple.peer, 1, 0,
 							  racer->offset, NULL) :
-					 start(&racer->channel, racer->data, racer->length, 0,
+					 start(&racer->couple, racer->data, racer->length, 0,
 					       racer->offset, racer->how);
 
 		if (operation < 0)
@@ -255,7 +255,7 @@ static void fill_with(void *bytes, uint64_t length, const void *element, uint32_
 
 static void arm(struct racer *racer, struct spinet_combination how, const void *operand)
 {
-	uint8_t *data = app_buffer(racer->channel.sender, HOT);
+	uint8_t *data = app_buffer(racer->couple.sender, HOT);
 
 	fill_with(data, HOT, operand, spinet_element_size(how.element));
 	racer->data = data;
@@ -296,8 +296,8 @@ TEST(test_peers_at_once_lose_no_update)
 			arm(&racers[peer], how, races[i].operand);
 		start_race(ROUNDS);
 		end_race();
-		finish(&racers[0].channel,
-		       start(&racers[0].channel, racers[0].data, HOT, 0, 0, how), SPINET_OK);
+		finish(&racers[0].couple, start(&racers[0].couple, racers[0].data, HOT, 0, 0, how),
+		       SPINET_OK);
 		for (uint32_t turn = 0; turn < PEERS * ROUNDS * BURST + 1; turn++)
 			cpu_accumulate(how, element, races[i].operand, size);
 		fill_with(expected, HOT, element, size);
@@ -353,26 +353,25 @@ TEST(test_the_call_names_what_is_wrong)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
-	const uint8_t *region = app_region(channel.receiver, 0, 64, REMOTE);
-	const uint8_t *data = app_pattern(channel.sender, 64, 1);
+	const struct couple couple = couple_open();
+	const uint8_t *region = app_region(couple.receiver, 0, 64, REMOTE);
+	const uint8_t *data = app_pattern(couple.sender, 64, 1);
 
-	assert_invalid(start(&channel, data, 64, 0, 0, HOW(SPINET_XOR, SPINET_DOUBLE)),
+	assert_invalid(start(&couple, data, 64, 0, 0, HOW(SPINET_XOR, SPINET_DOUBLE)),
 		       "double has no bitwise exclusive or");
-	assert_invalid(start(&channel, data, 64, 0, 0, HOW(SPINET_MIN, SPINET_FLOAT_COMPLEX)),
+	assert_invalid(start(&couple, data, 64, 0, 0, HOW(SPINET_MIN, SPINET_FLOAT_COMPLEX)),
 		       "float complex has no minimum");
-	assert_invalid(start(&channel, data, 64, 0, 0, HOW(7, SPINET_INT8)), "no operator 7");
-	assert_invalid(start(&channel, data, 64, 0, 0, HOW(SPINET_SUM, 12)), "no element type 12");
-	assert_invalid(start(&channel, data, 62, 0, 0, HOW(SPINET_SUM, SPINET_INT32)),
+	assert_invalid(start(&couple, data, 64, 0, 0, HOW(7, SPINET_INT8)), "no operator 7");
+	assert_invalid(start(&couple, data, 64, 0, 0, HOW(SPINET_SUM, 12)), "no element type 12");
+	assert_invalid(start(&couple, data, 62, 0, 0, HOW(SPINET_SUM, SPINET_INT32)),
 		       "62 bytes, is no multiple of the 4 in one int32_t");
-	assert_invalid(start(&channel, data, 64, SPINET_REGIONS, 0, HOW(SPINET_SUM, SPINET_INT8)),
+	assert_invalid(start(&couple, data, 64, SPINET_REGIONS, 0, HOW(SPINET_SUM, SPINET_INT8)),
 		       "regions are numbered");
-	assert_invalid(spinet_accumulate(channel.sender->endpoint, channel.peer, data, 64, 0, 0,
+	assert_invalid(spinet_accumulate(couple.sender->endpoint, couple.peer, data, 64, 0, 0,
 					 SPINET_SUM, SPINET_INT8,
 					 SEND_OPTIONS(.function = "unpack")),
 		       "no function");
-	finish(&channel, start(&channel, NULL, 0, 0, 64, HOW(SPINET_SUM, SPINET_DOUBLE)),
-	       SPINET_OK);
+	finish(&couple, start(&couple, NULL, 0, 0, 64, HOW(SPINET_SUM, SPINET_DOUBLE)), SPINET_OK);
 	assert_filled(region, 64, UNTOUCHED);
 }
 
@@ -384,11 +383,10 @@ enum {
 };
 
 /* What the library would not let through. */
-static spinet_operation put_by_hand(const struct channel *channel, const void *data,
-				    uint64_t length, struct spinet_combination how,
-				    uint32_t how_size)
+static spinet_operation put_by_hand(const struct couple *couple, const void *data, uint64_t length,
+				    struct spinet_combination how, uint32_t how_size)
 {
-	return spinet_put(channel->sender->endpoint, channel->peer, data, length, WRITABLE, 0,
+	return spinet_put(couple->sender->endpoint, couple->peer, data, length, WRITABLE, 0,
 			  SEND_OPTIONS(.function = "accumulate", .header_data = &how,
 				       .header_data_length = how_size));
 }
@@ -401,31 +399,31 @@ TEST(test_the_target_refuses_before_a_byte_changes)
 
 	bed_rough_pair();
 
-	const struct channel channel = channel_open();
-	const uint8_t *data = app_pattern(channel.sender, LENGTH, 1);
-	uint8_t *bytes = app_region(channel.receiver, WRITABLE, size, REMOTE);
-	struct spinet_endpoint *own = channel.receiver->endpoint;
+	const struct couple couple = couple_open();
+	const uint8_t *data = app_pattern(couple.sender, LENGTH, 1);
+	uint8_t *bytes = app_region(couple.receiver, WRITABLE, size, REMOTE);
+	struct spinet_endpoint *own = couple.receiver->endpoint;
 
 	assert_succeeds(spinet_region_open(own, READ_ONLY, bytes, size,
 					   SPINET_REMOTE_READ | SPINET_WRITE, SPINET_ANY_PEER));
 	assert_succeeds(
 		spinet_region_open(own, SHIFTED, bytes + 4, size - 4, REMOTE, SPINET_ANY_PEER));
-	finish(&channel, start(&channel, data, LENGTH, ABSENT, 0, doubles), SPINET_NO_REGION);
-	finish(&channel, start(&channel, data, LENGTH, READ_ONLY, 0, doubles), SPINET_NO_RIGHT);
-	finish(&channel, start(&channel, data, LENGTH, WRITABLE, GUARD + 8, doubles),
+	finish(&couple, start(&couple, data, LENGTH, ABSENT, 0, doubles), SPINET_NO_REGION);
+	finish(&couple, start(&couple, data, LENGTH, READ_ONLY, 0, doubles), SPINET_NO_RIGHT);
+	finish(&couple, start(&couple, data, LENGTH, WRITABLE, GUARD + 8, doubles),
 	       SPINET_OUT_OF_BOUNDS);
-	finish(&channel, start(&channel, data, LENGTH, WRITABLE, -8ULL, doubles),
+	finish(&couple, start(&couple, data, LENGTH, WRITABLE, -8ULL, doubles),
 	       SPINET_OUT_OF_BOUNDS);
-	finish(&channel, start(&channel, data, LENGTH, WRITABLE, 4, doubles), SPINET_MISALIGNED);
-	finish(&channel, start(&channel, data, LENGTH, WRITABLE, 8, pairs), SPINET_MISALIGNED);
-	finish(&channel, start(&channel, data, LENGTH, SHIFTED, 0, doubles), SPINET_MISALIGNED);
-	finish(&channel, put_by_hand(&channel, data, LENGTH - 1, doubles, 8), SPINET_REFUSED);
-	finish(&channel, put_by_hand(&channel, data, LENGTH, doubles, 4), SPINET_REFUSED);
-	finish(&channel, put_by_hand(&channel, data, LENGTH, HOW(SPINET_OR, SPINET_FLOAT), 8),
+	finish(&couple, start(&couple, data, LENGTH, WRITABLE, 4, doubles), SPINET_MISALIGNED);
+	finish(&couple, start(&couple, data, LENGTH, WRITABLE, 8, pairs), SPINET_MISALIGNED);
+	finish(&couple, start(&couple, data, LENGTH, SHIFTED, 0, doubles), SPINET_MISALIGNED);
+	finish(&couple, put_by_hand(&couple, data, LENGTH - 1, doubles, 8), SPINET_REFUSED);
+	finish(&couple, put_by_hand(&couple, data, LENGTH, doubles, 4), SPINET_REFUSED);
+	finish(&couple, put_by_hand(&couple, data, LENGTH, HOW(SPINET_OR, SPINET_FLOAT), 8),
 	       SPINET_REFUSED);
 	assert_filled(bytes, size, UNTOUCHED);
 
-	finish(&channel, start(&channel, data, LENGTH, SHIFTED, 4, HOW(SPINET_XOR, SPINET_INT64)),
+	finish(&couple, start(&couple, data, LENGTH, SHIFTED, 4, HOW(SPINET_XOR, SPINET_INT64)),
 	       SPINET_OK);
 	assert_masked_pattern(bytes + 8, LENGTH, 1, UNTOUCHED);
 }

@@ -15,79 +15,79 @@ enum {
 	ALU_MULTIPLY = 3
 };
 
-static spinet_operation send_active(const struct channel *channel, struct bytes input,
+static spinet_operation send_active(const struct couple *couple, struct bytes input,
 				    const struct spinet_active_options *active)
 {
-	struct app *sender = channel->sender;
+	struct app *sender = couple->sender;
 
-	return spinet_send_active(sender->endpoint, channel->peer,
+	return spinet_send_active(sender->endpoint, couple->peer,
 				  app_copy(sender, input.data, input.length), input.length, active,
 				  NULL);
 }
 
-static void assert_ends(const struct channel *channel, struct bytes input,
+static void assert_ends(const struct couple *couple, struct bytes input,
 			const struct spinet_active_options *active, uint32_t status)
 {
 	const struct spinet_event event =
-		await_delivered(channel->sender, send_active(channel, input, active), status);
+		await_delivered(couple->sender, send_active(couple, input, active), status);
 
 	assert_int_equal(event.stage, status != SPINET_OK);
 }
 
-static void assert_replies(const struct channel *channel, struct bytes input,
+static void assert_replies(const struct couple *couple, struct bytes input,
 			   const struct spinet_active_options *active, struct bytes expected)
 {
-	const struct posted reply = post_tagged(channel->sender, expected.length, 0);
+	const struct posted reply = post_tagged(couple->sender, expected.length, 0);
 
-	assert_ends(channel, input, active, SPINET_OK);
-	await_bytes(channel->sender, reply, expected);
+	assert_ends(couple, input, active, SPINET_OK);
+	await_bytes(couple->sender, reply, expected);
 }
 
 static const struct bytes nothing = { (uint8_t[1]){ 0 }, 0 };
 
-static void assert_calls(const struct channel *channel)
+static void assert_calls(const struct couple *couple)
 {
 	const struct spinet_function *twice = function_with(fixture("stretch"), "times=2");
 	const struct bytes input = pattern_bytes(5000, 1);
-	const struct posted stored = post_tagged(channel->receiver, 16 * KIB, 0);
+	const struct posted stored = post_tagged(couple->receiver, 16 * KIB, 0);
 
-	assert_replies(channel, input,
+	assert_replies(couple, input,
 		       ACTIVE_OPTIONS(.function = "stretch", .parameters = twice, .reply = true),
 		       stretched(input, 2));
-	assert_replies(channel, input, ACTIVE_OPTIONS(.function = "stretch", .reply = true),
+	assert_replies(couple, input, ACTIVE_OPTIONS(.function = "stretch", .reply = true),
 		       stretched(input, 3));
-	assert_ends(channel, input, ACTIVE_OPTIONS(.function = "stretch"), SPINET_OK);
-	await_bytes(channel->receiver, stored, stretched(input, 3));
+	assert_ends(couple, input, ACTIVE_OPTIONS(.function = "stretch"), SPINET_OK);
+	await_bytes(couple->receiver, stored, stretched(input, 3));
 
 	/* The message's function and the entry's way; then the entry's function with other
 	 * parameters. */
 	set_entries(1,
 		    "[{'entry': 9, 'function': 'stretch', 'set': ['times=5'], 'action': 'reply'}]");
-	assert_replies(channel, input,
+	assert_replies(couple, input,
 		       ACTIVE_OPTIONS(.function = "alu", .entry = 9, .has_entry = true), input);
-	assert_replies(channel, input,
+	assert_replies(couple, input,
 		       ACTIVE_OPTIONS(.parameters = twice, .entry = 9, .has_entry = true),
 		       stretched(input, 2));
 
-	assert_ends(channel, input, ACTIVE_OPTIONS(.entry = 8, .has_entry = true), SPINET_NO_ENTRY);
-	assert_ends(channel, input, ACTIVE_OPTIONS(.function = "absent"), SPINET_NO_FUNCTION);
-	assert_ends(channel, input, ACTIVE_OPTIONS(.function = "alu", .parameters = twice),
+	assert_ends(couple, input, ACTIVE_OPTIONS(.entry = 8, .has_entry = true), SPINET_NO_ENTRY);
+	assert_ends(couple, input, ACTIVE_OPTIONS(.function = "absent"), SPINET_NO_FUNCTION);
+	assert_ends(couple, input, ACTIVE_OPTIONS(.function = "alu", .parameters = twice),
 		    SPINET_BAD_PARAMETER);
-	assert_ends(channel, input,
+	assert_ends(couple, input,
 		    ACTIVE_OPTIONS(.function = "stretch", .operation = 1, .reply = true),
 		    SPINET_BAD_DATA);
-	assert_int_equal(send_active(channel, input, ACTIVE_OPTIONS(.a = { 0, 4 })), -EINVAL);
+	assert_int_equal(send_active(couple, input, ACTIVE_OPTIONS(.a = { 0, 4 })), -EINVAL);
 	assert_int_equal(
-		send_active(channel, input, ACTIVE_OPTIONS(.entry = 256, .has_entry = true)),
+		send_active(couple, input, ACTIVE_OPTIONS(.entry = 256, .has_entry = true)),
 		-EINVAL);
 	assert_int_equal(
-		send_active(channel, input,
+		send_active(couple, input,
 			    ACTIVE_OPTIONS(.parameters = function_with(fixture("mask"), "key=1"))),
 		-EINVAL);
 }
 
 /* No segment is a multiple of this function's unit until its sender has been told. */
-static void assert_unit_is_kept(const struct channel *channel)
+static void assert_unit_is_kept(const struct couple *couple)
 {
 	const struct bytes input = pattern_bytes(9000, 2);
 
@@ -95,11 +95,11 @@ static void assert_unit_is_kept(const struct channel *channel)
 			    "SPIN_PAYLOAD_HANDLER(ctx, payload)\n"
 			    "{ return payload->length % 1000 ? SPIN_FAIL : SPIN_SUCCESS; }\n");
 	spinet_ok(1, "library", "add", "odd", "odd.c");
-	assert_replies(channel, input, ACTIVE_OPTIONS(.function = "odd", .reply = true), input);
+	assert_replies(couple, input, ACTIVE_OPTIONS(.function = "odd", .reply = true), input);
 }
 
 /* B lies across the end of a chunk, and C at the scratchpad's end. */
-static void assert_vectors(const struct channel *channel)
+static void assert_vectors(const struct couple *couple)
 {
 	const uint32_t length = 40000;
 	const struct spinet_vector a = { 4, length };
@@ -110,15 +110,15 @@ static void assert_vectors(const struct channel *channel)
 	const struct bytes result = pattern_bytes(length, 0);
 	uint32_t *words = (uint32_t *)result.data;
 
-	assert_ends(channel, first, ACTIVE_OPTIONS(.c = a), SPINET_OK);
-	assert_ends(channel, second, ACTIVE_OPTIONS(.c = b), SPINET_OK);
-	assert_ends(channel, nothing,
+	assert_ends(couple, first, ACTIVE_OPTIONS(.c = a), SPINET_OK);
+	assert_ends(couple, second, ACTIVE_OPTIONS(.c = b), SPINET_OK);
+	assert_ends(couple, nothing,
 		    ACTIVE_OPTIONS(.function = "alu", .operation = ALU_MULTIPLY, .a = a, .b = b,
 				   .c = c),
 		    SPINET_OK);
 	for (uint32_t i = 0; i < length / 4; i++)
 		words[i] = ((const uint32_t *)first.data)[i] * ((const uint32_t *)second.data)[i];
-	assert_replies(channel, nothing, ACTIVE_OPTIONS(.a = c, .reply = true), result);
+	assert_replies(couple, nothing, ACTIVE_OPTIONS(.a = c, .reply = true), result);
 
 	/* A stage with vectors of its own, which takes plain messages. */
 	spinet_ok(1, "directory", "set", "3", "store", "--name", "less", "--function", "alu",
@@ -128,52 +128,52 @@ static void assert_vectors(const struct channel *channel)
 	pattern_fill(words, length, length);
 	for (uint32_t i = 0; i < length / 4; i++)
 		words[i] -= ((const uint32_t *)second.data)[i];
-	assert_ends(channel, nothing,
-		    ACTIVE_OPTIONS(.function = "stretch", .a = { 4, 100 }, .c = c), SPINET_OK);
-	assert_replies(channel, nothing, ACTIVE_OPTIONS(.a = a, .reply = true), result);
-	assert_replies(channel, nothing, ACTIVE_OPTIONS(.a = { c.offset, 308 }, .reply = true),
+	assert_ends(couple, nothing, ACTIVE_OPTIONS(.function = "stretch", .a = { 4, 100 }, .c = c),
+		    SPINET_OK);
+	assert_replies(couple, nothing, ACTIVE_OPTIONS(.a = a, .reply = true), result);
+	assert_replies(couple, nothing, ACTIVE_OPTIONS(.a = { c.offset, 308 }, .reply = true),
 		       stretched((struct bytes){ result.data, 100 }, 3));
 
-	assert_ends(channel, first, ACTIVE_OPTIONS(.c = { c.offset + 1, length }),
+	assert_ends(couple, first, ACTIVE_OPTIONS(.c = { c.offset + 1, length }),
 		    SPINET_OUT_OF_BOUNDS);
-	assert_ends(channel, first, ACTIVE_OPTIONS(.c = { UINT32_MAX, 2 }), SPINET_OUT_OF_BOUNDS);
-	assert_ends(channel, first, ACTIVE_OPTIONS(.c = { 0, length - 1 }), SPINET_TOO_LONG);
-	assert_ends(channel, nothing, ACTIVE_OPTIONS(.function = "stretch", .a = a, .c = c),
+	assert_ends(couple, first, ACTIVE_OPTIONS(.c = { UINT32_MAX, 2 }), SPINET_OUT_OF_BOUNDS);
+	assert_ends(couple, first, ACTIVE_OPTIONS(.c = { 0, length - 1 }), SPINET_TOO_LONG);
+	assert_ends(couple, nothing, ACTIVE_OPTIONS(.function = "stretch", .a = a, .c = c),
 		    SPINET_TOO_LONG);
 }
 
 /* The receiver sees the sender itself, and the order of its messages. */
-static void assert_sending_end(const struct channel *channel)
+static void assert_sending_end(const struct couple *couple)
 {
 	static const uint64_t lengths[] = { 300 * KIB, 0, 700 };
-	struct spinet_endpoint *endpoint = channel->sender->endpoint;
-	const spinet_peer sender = app_connect(channel->receiver, 0, "source");
+	struct spinet_endpoint *endpoint = couple->sender->endpoint;
+	const spinet_peer sender = app_connect(couple->receiver, 0, "source");
 	spinet_operation sends[ARRAY_SIZE(lengths)];
 
-	assert_succeeds(spinet_bind_sending(endpoint, channel->peer,
-					    ACTIVE_OPTIONS(.function = "stretch")));
+	assert_succeeds(
+		spinet_bind_sending(endpoint, couple->peer, ACTIVE_OPTIONS(.function = "stretch")));
 	for (uint64_t tag = 0; tag < ARRAY_SIZE(lengths); tag++)
-		sends[tag] = send_tagged(channel, lengths[tag], tag);
+		sends[tag] = send_tagged(couple, lengths[tag], tag);
 	for (uint64_t tag = 0; tag < ARRAY_SIZE(lengths); tag++) {
-		await_bytes(channel->receiver,
-			    post_with(channel->receiver, MIB,
+		await_bytes(couple->receiver,
+			    post_with(couple->receiver, MIB,
 				      RECEIVE_OPTIONS(.ignore = SPINET_ANY_TAG, .from = sender)),
 			    stretched(pattern_bytes(lengths[tag], tag), 3));
-		assert_int_equal(await_delivered(channel->sender, sends[tag], SPINET_OK).peer,
-				 channel->peer);
+		assert_int_equal(await_delivered(couple->sender, sends[tag], SPINET_OK).peer,
+				 couple->peer);
 	}
-	post_tagged(channel->receiver, 1, 0);
+	post_tagged(couple->receiver, 1, 0);
 	assert_int_equal(
-		await_delivered(channel->sender, send_tagged(channel, 9, 0), SPINET_TOO_LONG).stage,
+		await_delivered(couple->sender, send_tagged(couple, 9, 0), SPINET_TOO_LONG).stage,
 		1);
 	assert_succeeds(
-		spinet_bind_sending(endpoint, channel->peer, ACTIVE_OPTIONS(.function = "absent")));
+		spinet_bind_sending(endpoint, couple->peer, ACTIVE_OPTIONS(.function = "absent")));
 	assert_int_equal(
-		await_delivered(channel->sender, send_tagged(channel, 9, 0), SPINET_NO_FUNCTION)
+		await_delivered(couple->sender, send_tagged(couple, 9, 0), SPINET_NO_FUNCTION)
 			.stage,
 		0);
-	assert_succeeds(spinet_bind_sending(endpoint, channel->peer, NULL));
-	assert_message_travels(channel, 9, 0);
+	assert_succeeds(spinet_bind_sending(endpoint, couple->peer, NULL));
+	assert_message_travels(couple, 9, 0);
 }
 
 /* What a function on the sender makes, a stage on the receiver unmakes. */
@@ -194,13 +194,13 @@ static void assert_commands_meet(void)
 /* The first stage is on the origin's own node, which knows the origin only as itself. */
 static void assert_reply_finds_local_origin(struct app *origin)
 {
-	struct channel channel = { .sender = origin };
+	struct couple couple = { .sender = origin };
 	const struct bytes input = pattern_bytes(100, 5);
 
 	set_entries(0, "[{'name': 'out', 'action': 'forward', 'targets': ['n1/turn']}]");
 	set_entries(1, "[{'name': 'turn', 'action': 'reply'}]");
-	assert_succeeds(spinet_connect(origin->endpoint, "127.0.0.1/out", &channel.peer));
-	assert_replies(&channel, input, NULL, input);
+	assert_succeeds(spinet_connect(origin->endpoint, "127.0.0.1/out", &couple.peer));
+	assert_replies(&couple, input, NULL, input);
 }
 
 TEST(test_active_messages_under_faults)
@@ -209,14 +209,14 @@ TEST(test_active_messages_under_faults)
 	for (uint32_t host = 0; host < 2; host++)
 		spinet_ok(host, "library", "add", "stretch", fixture("stretch"));
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
-	assert_vectors(&channel);
-	assert_sending_end(&channel);
-	assert_calls(&channel);
-	assert_unit_is_kept(&channel);
+	assert_vectors(&couple);
+	assert_sending_end(&couple);
+	assert_calls(&couple);
+	assert_unit_is_kept(&couple);
 	assert_commands_meet();
-	assert_reply_finds_local_origin(channel.sender);
+	assert_reply_finds_local_origin(couple.sender);
 	assert_faults_happened();
 }
 
@@ -323,22 +323,22 @@ static void assert_bad_entries_change_nothing(void)
 	assert_int_equal(revision_of(1), revision);
 }
 
-static void assert_standby_carries_on(const struct channel *channel)
+static void assert_standby_carries_on(const struct couple *couple)
 {
 	const struct bytes input = pattern_bytes(8, 6);
 	const struct spinet_vector place = { 0, 8 };
 	const uint64_t revision = revision_of(1);
 
-	assert_ends(channel, input, ACTIVE_OPTIONS(.c = place), SPINET_OK);
+	assert_ends(couple, input, ACTIVE_OPTIONS(.c = place), SPINET_OK);
 	assert_int_equal(kill(service_pid(1), SIGKILL), 0);
 	assert_eventually(status_number(1, "service restarts") == 1);
 	assert_contains(spinet_ok(0, "directory", "show", "--host", "n1"), "chacha20");
 	assert_int_equal(revision_of(1), revision);
-	assert_replies(channel, nothing, ACTIVE_OPTIONS(.a = place, .reply = true), input);
+	assert_replies(couple, nothing, ACTIVE_OPTIONS(.a = place, .reply = true), input);
 }
 
 /* The connection is open throughout, and a stage needs no grant. */
-static void assert_grants_decide(const struct channel *channel)
+static void assert_grants_decide(const struct couple *couple)
 {
 	const struct bytes input = pattern_bytes(8, 7);
 	const struct spinet_active_options *const calls[] = {
@@ -359,18 +359,18 @@ static void assert_grants_decide(const struct channel *channel)
 	spinet_ok(1, "grant", "call", "10.77.0.2/31", "::/0");
 	spinet_fails(0, "not granted", "directory", "show", "--host", "n1");
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
-		assert_ends(channel, input, calls[i], SPINET_NOT_GRANTED);
+		assert_ends(couple, input, calls[i], SPINET_NOT_GRANTED);
 	set_entries(1, "[{'name': 'sink', 'function': 'alu', 'action': 'reply'}]");
-	assert_replies(channel, input, NULL, input);
-	assert_succeeds(spinet_bind(channel->receiver->endpoint, "deposit", NULL));
-	assert_replies(channel, input, NULL, input);
+	assert_replies(couple, input, NULL, input);
+	assert_succeeds(spinet_bind(couple->receiver->endpoint, "deposit", NULL));
+	assert_replies(couple, input, NULL, input);
 
 	spinet_fails(1, "no such grant", "revoke", "call", "::/0", "n0");
 	command_expect(start_spinet(1, "grant", "all", "n0"), 2);
 	command_expect(start_spinet(1, "grant", "call", "n0/33"), 2);
 	spinet_ok(1, "grant", "call", "n0");
 	assert_contains(spinet_ok(1, "grant"), "call: ");
-	assert_replies(channel, input, calls[0], input);
+	assert_replies(couple, input, calls[0], input);
 }
 
 static void assert_new_node_grants_nothing(void)
@@ -378,26 +378,26 @@ static void assert_new_node_grants_nothing(void)
 	spinet_ok(1, "unload");
 	spinet_ok(1, "load", LAB_INTERFACE, "--scratchpad", "1K", "--engine", bed_engine(1).text);
 
-	const struct channel channel = channel_between(app_open(0, "again"), app_open(1, "sink"));
+	const struct couple couple = couple_between(app_open(0, "again"), app_open(1, "sink"));
 	const struct bytes input = pattern_bytes(8, 8);
 
-	assert_ends(&channel, input, ACTIVE_OPTIONS(.c = { 0, 8 }), SPINET_NOT_GRANTED);
+	assert_ends(&couple, input, ACTIVE_OPTIONS(.c = { 0, 8 }), SPINET_NOT_GRANTED);
 	spinet_fails(0, "not granted", "directory", "show", "--host", "n1");
 	spinet_ok(1, "grant", "call", "n0");
-	assert_ends(&channel, input, ACTIVE_OPTIONS(.c = { KIB - 8, 8 }), SPINET_OK);
-	assert_ends(&channel, input, ACTIVE_OPTIONS(.c = { KIB - 7, 8 }), SPINET_OUT_OF_BOUNDS);
+	assert_ends(&couple, input, ACTIVE_OPTIONS(.c = { KIB - 8, 8 }), SPINET_OK);
+	assert_ends(&couple, input, ACTIVE_OPTIONS(.c = { KIB - 7, 8 }), SPINET_OUT_OF_BOUNDS);
 }
 
 TEST(test_management_and_grants)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	assert_changes_and_undoing();
 	assert_bad_entries_change_nothing();
-	assert_standby_carries_on(&channel);
-	assert_grants_decide(&channel);
+	assert_standby_carries_on(&couple);
+	assert_grants_decide(&couple);
 	assert_new_node_grants_nothing();
 }
 

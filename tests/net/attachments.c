@@ -1,11 +1,10 @@
 /* Attaching, swapping and detaching, while messages move. */
+#include "internal/function_cleanup.h"
 #include "support/app.h"
 #include "support/files.h"
 #include "support/pattern.h"
 #include "support/report.h"
 #include "support/sockets.h"
-
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 
 static void attach_mask(const char *name, uint8_t key, const char *from)
 {
@@ -30,38 +29,38 @@ static uint8_t await_masked(struct app *app, struct posted posted)
 	return key;
 }
 
-static uint8_t key_on(const struct channel *channel)
+static uint8_t key_on(const struct couple *couple)
 {
-	const struct posted posted = post_tagged(channel->receiver, SEGMENT, 0);
+	const struct posted posted = post_tagged(couple->receiver, SEGMENT, 0);
 
-	await_delivered(channel->sender, send_tagged(channel, SEGMENT, 0), SPINET_OK);
-	return await_masked(channel->receiver, posted);
+	await_delivered(couple->sender, send_tagged(couple, SEGMENT, 0), SPINET_OK);
+	return await_masked(couple->receiver, posted);
 }
 
 static uint8_t key_on_held(const struct held *held)
 {
 	release_held(held);
-	return await_masked(held->channel.receiver, held->posted);
+	return await_masked(held->couple.receiver, held->posted);
 }
 
 TEST(test_a_message_keeps_the_function_that_it_began_with)
 {
 	struct held plain, first, second;
-	struct channel channel;
+	struct couple couple;
 
 	bed_pair();
-	channel = channel_open();
-	plain = hold_message(&channel);
+	couple = couple_open();
+	plain = hold_message(&couple);
 	attach_mask("mask", 1, NULL);
-	first = hold_message(&channel);
+	first = hold_message(&couple);
 	attach_mask("mask", 2, NULL);
-	assert_int_equal(key_on(&channel), 2);
+	assert_int_equal(key_on(&couple), 2);
 	assert_int_equal(key_on_held(&first), 1);
 	assert_int_equal(state_number(1, "mask", "segments"), HELD_LENGTH / SEGMENT + 2);
 
-	second = hold_message(&channel);
+	second = hold_message(&couple);
 	spinet_ok(1, "detach", "mask");
-	assert_int_equal(key_on(&channel), 0);
+	assert_int_equal(key_on(&couple), 0);
 	attach_mask("other", 3, NULL);
 	assert_int_equal(key_on_held(&second), 2);
 	assert_int_equal(key_on_held(&plain), 0);
@@ -71,20 +70,20 @@ TEST(test_a_message_keeps_the_function_that_it_began_with)
 
 static void send_until_told_to_stop(void)
 {
-	const struct channel channel = channel_open();
-	uint8_t *data = app_pattern(channel.sender, 100 * SEGMENT, 0);
-	struct posted posted = { .bytes = app_buffer(channel.receiver, 100 * SEGMENT) };
+	const struct couple couple = couple_open();
+	uint8_t *data = app_pattern(couple.sender, 100 * SEGMENT, 0);
+	struct posted posted = { .bytes = app_buffer(couple.receiver, 100 * SEGMENT) };
 	uint64_t messages = 0;
 
 	for (; !file_exists("stop"); messages++) {
-		const spinet_operation send = spinet_send(channel.sender->endpoint, channel.peer,
+		const spinet_operation send = spinet_send(couple.sender->endpoint, couple.peer,
 							  data, 100 * SEGMENT, NULL);
 
-		posted.operation = spinet_receive(channel.receiver->endpoint, posted.bytes,
+		posted.operation = spinet_receive(couple.receiver->endpoint, posted.bytes,
 						  100 * SEGMENT, NULL);
-		await_masked(channel.receiver, posted);
-		await_event(channel.sender, SPINET_EVENT_SENT, send);
-		await_delivered(channel.sender, send, SPINET_OK);
+		await_masked(couple.receiver, posted);
+		await_event(couple.sender, SPINET_EVENT_SENT, send);
+		await_delivered(couple.sender, send, SPINET_OK);
 	}
 	dprintf(STDOUT_FILENO, "%llu", (unsigned long long)messages);
 }
@@ -131,15 +130,15 @@ TEST(test_detaches_under_traffic_lose_nothing)
 
 TEST(test_state_begins_anew_with_another_layout)
 {
-	struct channel channel;
+	struct couple couple;
 
 	bed_pair();
-	channel = channel_open();
+	couple = couple_open();
 	attach_mask("rule", 1, NULL);
-	key_on(&channel);
+	key_on(&couple);
 	spinet_ok(1, "attach", "rule", "count", "--endpoint", "sink");
 	assert_int_equal(state_number(1, "rule", "messages"), 0);
-	assert_int_equal(key_on(&channel), 0);
+	assert_int_equal(key_on(&couple), 0);
 	assert_contains(spinet_ok(1, "state", "rule"), "1408");
 	spinet_ok(1, "detach", "rule");
 	spinet_fails(1, "rule", "state", "rule");
@@ -150,23 +149,23 @@ TEST(test_state_begins_anew_with_another_layout)
 
 TEST(test_the_most_specific_source_wins)
 {
-	struct channel named, same_host, other_host;
+	struct couple named, same_host, other_host;
 
 	bed_switch(3);
-	named = channel_open();
-	other_host = channel_between(app_open(2, "source"), named.receiver);
+	named = couple_open();
+	other_host = couple_between(app_open(2, "source"), named.receiver);
 	attach_mask("one", 1, address_of(0, "source"));
 	assert_int_equal(key_on(&other_host), 0);
 	attach_mask("all", 3, NULL);
 	attach_mask("host", 2, lab_host_address(0).ipv4_text);
-	same_host = channel_between(app_open(0, "another"), named.receiver);
+	same_host = couple_between(app_open(0, "another"), named.receiver);
 	assert_int_equal(key_on(&named), 1);
 	assert_int_equal(key_on(&same_host), 2);
 	assert_int_equal(key_on(&other_host), 3);
 
 	spinet_ok(1, "detach", "one");
 	assert_int_equal(key_on(&named), 2);
-	named = channel_between(named.sender, app_open(1, "elsewhere"));
+	named = couple_between(named.sender, app_open(1, "elsewhere"));
 	assert_int_equal(key_on(&named), 0);
 }
 
@@ -184,12 +183,12 @@ static void assert_attach_fails(const char *function, const char *setting, const
 
 TEST(test_a_failed_attach_leaves_what_was_there)
 {
-	struct channel channel;
+	struct couple couple;
 
 	bed_pair();
-	channel = channel_open();
+	couple = couple_open();
 	attach_mask("mask", 7, NULL);
-	key_on(&channel);
+	key_on(&couple);
 	assert_attach_fails(fixture("misspelt"), NULL, "misspelt.c:6");
 	if (bed_has_xdp(1)) /* it is the verifier that refuses this one */
 		assert_attach_fails(fixture("unbounded"), NULL, "unbounded.c:11");
@@ -202,7 +201,7 @@ TEST(test_a_failed_attach_leaves_what_was_there)
 	command_fails(command_start(1, WORDS(UNPRIVILEGED, public_binary(), "attach", "mask",
 					     "count", "--endpoint", "sink")),
 		      "root");
-	assert_int_equal(key_on(&channel), 7);
+	assert_int_equal(key_on(&couple), 7);
 	assert_int_equal(state_number(1, "mask", "segments"), 2);
 	assert_int_equal(status_list_length(1, "attachments"), 1);
 }
@@ -211,28 +210,28 @@ TEST(test_a_swap_to_a_flow_takes_no_message_with_it)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 	AUTO_CLOSE int client = udp_client(0, 0, 1, 9000);
 
 	attach_mask("rule", 1, NULL);
 
-	const struct held held = hold_message(&channel);
+	const struct held held = hold_message(&couple);
 
 	spinet_ok(1, "attach", "rule", "count", "--udp", "9000");
 	socket_send_pattern(client, 10, 0);
-	assert_int_equal(key_on(&channel), 0);
+	assert_int_equal(key_on(&couple), 0);
 	assert_int_equal(key_on_held(&held), 1);
 	assert_eventually(state_number(1, "rule", "bytes") == 10);
 
 	spinet_ok(1, "attach", "rule", "count", "--receives");
 
 	const struct posted named =
-		post_with(channel.receiver, 8, RECEIVE_OPTIONS(.function = "rule"));
+		post_with(couple.receiver, 8, RECEIVE_OPTIONS(.function = "rule"));
 
 	await_receives(1, "sink", 1);
 	spinet_ok(1, "attach", "rule", "count", "--udp", "9000");
-	await_delivered(channel.sender, send_tagged(&channel, 8, 0), SPINET_NO_FUNCTION);
-	await_received(channel.receiver, named, SPINET_NO_FUNCTION);
+	await_delivered(couple.sender, send_tagged(&couple, 8, 0), SPINET_NO_FUNCTION);
+	await_received(couple.receiver, named, SPINET_NO_FUNCTION);
 	await_empty_tables(1);
 }
 

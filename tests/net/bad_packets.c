@@ -10,7 +10,7 @@
 #include "support/report.h"
 
 struct target {
-	struct channel channel;
+	struct couple couple;
 	struct held held;
 	struct wire_header next; /* of a segment that the receiver waits for */
 	int wire;
@@ -41,8 +41,8 @@ static struct target set_up(void)
 	bed_up((struct lab_config){ .topology = { LAB_BRIDGE, 2 } });
 	AUTO_CLOSE int tap = wire_open_port(0);
 
-	target.channel = channel_open();
-	target.held = hold_message(&target.channel);
+	target.couple = couple_open();
+	target.held = hold_message(&target.couple);
 	target.next = overhear_a_segment(tap);
 	target.next.index = HELD_LENGTH / 2 / SEGMENT + 1;
 	target.wire = wire_open(0);
@@ -53,8 +53,8 @@ static void assert_unharmed(const struct target *target)
 {
 	close(target->wire);
 	release_held(&target->held);
-	await_message(target->channel.receiver, target->held.posted, HELD_LENGTH, HELD_TAG);
-	assert_message_travels(&target->channel, MIB, 1);
+	await_message(target->couple.receiver, target->held.posted, HELD_LENGTH, HELD_TAG);
+	assert_message_travels(&target->couple, MIB, 1);
 }
 
 /* Its payload is zeros, which would show in the message. */

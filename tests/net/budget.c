@@ -51,19 +51,18 @@ TEST(test_now_and_then_is_only_counted)
 	attach_dawdler("--endpoint", "sink", "--set", "ns=600000", "--set", "every=10", "--budget",
 		       "500us");
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
-	assert_message_travels(&channel, 400 * SEGMENT, 0);
+	assert_message_travels(&couple, 400 * SEGMENT, 0);
 	assert_in_range(over_budget(), 40, 80);
 
 	attach_dawdler("--endpoint", "sink", "--set", "ns=600000", "--set", "every=2", "--budget",
 		       "500us");
 
-	const struct posted posted = post_tagged(channel.receiver, 400 * SEGMENT, 1);
+	const struct posted posted = post_tagged(couple.receiver, 400 * SEGMENT, 1);
 
-	await_delivered(channel.sender, send_tagged(&channel, 400 * SEGMENT, 1),
-			SPINET_OVER_BUDGET);
-	await_received(channel.receiver, posted, SPINET_OVER_BUDGET);
+	await_delivered(couple.sender, send_tagged(&couple, 400 * SEGMENT, 1), SPINET_OVER_BUDGET);
+	await_received(couple.receiver, posted, SPINET_OVER_BUDGET);
 }
 
 /* Each of the three handlers is within the budget, and any two are over it. */
@@ -73,14 +72,14 @@ TEST(test_the_handlers_of_one_packet_share_it)
 	attach_dawdler("--endpoint", "sink", "--set", "ns=300000", "--set", "always=true",
 		       "--budget", "500us");
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	for (uint64_t tag = 0; tag < 20; tag++) {
-		const struct posted posted = post_tagged(channel.receiver, 8, tag);
+		const struct posted posted = post_tagged(couple.receiver, 8, tag);
 
 		await_receives(1, "sink", 1);
-		await_delivered(channel.sender, send_tagged(&channel, 8, tag), SPINET_OK);
-		await_message(channel.receiver, posted, 8, tag);
+		await_delivered(couple.sender, send_tagged(&couple, 8, tag), SPINET_OK);
+		await_message(couple.receiver, posted, 8, tag);
 	}
 	assert_int_equal(over_budget(), 20);
 }

@@ -101,12 +101,12 @@ TEST(test_the_message_can_be_put_together_from_the_capture)
 	spinet_ok(1, "attach", "gate", "filter", "--endpoint", "sink", "--set", "shortest=2");
 
 	struct command *capture = start_watcher(0, "trace", "--pcap", "out.pcap");
-	const struct channel channel = channel_open();
-	const struct channel local = channel_between(channel.sender, app_open(0, "near"));
+	const struct couple couple = couple_open();
+	const struct couple local = couple_between(couple.sender, app_open(0, "near"));
 	AUTO_CLOSE int client = udp_client(1, 0, 0, 7);
 
-	assert_message_travels(&channel, LENGTH, TAG);
-	await_delivered(channel.sender, send_tagged(&channel, 1, 5), SPINET_REFUSED);
+	assert_message_travels(&couple, LENGTH, TAG);
+	await_delivered(couple.sender, send_tagged(&couple, 1, 5), SPINET_REFUSED);
 	assert_message_travels(&local, 3000, 6);
 	socket_send_pattern(client, 1, 0);
 	socket_expect_pattern(client, 1, 0);
@@ -195,7 +195,7 @@ TEST(test_the_dissector_takes_handshakes_and_damaged_packets)
 	AUTO_CLOSE int client = udp_client(0, 49999, 1, SPINET_DEFAULT_PORT);
 
 	assert_eventually(strstr(command_output(dump), "listening"));
-	channel_open();
+	couple_open();
 	memset(bytes, 0xff, sizeof(bytes));
 	bytes[0] = WIRE_VERSION;
 	for (size_t i = 0; i < ARRAY_SIZE(kinds) * ARRAY_SIZE(sizes); i++) {

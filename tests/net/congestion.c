@@ -25,9 +25,9 @@ TEST(test_marks_cut_the_window_before_anything_is_lost)
 	bed_with_link(2,
 		      (struct lab_link){ .rate = MEGABITS(50), .buffer = 256 * KIB, .ecn = true });
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
-	assert_message_travels(&channel, 2 * MIB, 0);
+	assert_message_travels(&couple, 2 * MIB, 0);
 	assert_true(link_counts().marked > 0);
 	assert_int_equal(status_number(1, "counters marks"), link_counts().marked);
 	assert_int_equal(status_number(0, "counters repeats"), 0);
@@ -38,22 +38,22 @@ TEST(test_a_small_buffer_loses_few_frames)
 {
 	bed_with_link(2, (struct lab_link){ .rate = MEGABITS(100), .buffer = 32 * KIB });
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	/* A new window doubles until its first losses are found, and so loses much more. */
-	assert_message_travels(&channel, 2 * MIB, 0);
+	assert_message_travels(&couple, 2 * MIB, 0);
 
 	const uint64_t at_first = link_counts().overflowed;
 
 	assert_in_range(at_first, 1, 2 * MIB / SEGMENT);
-	assert_message_travels(&channel, 8 * MIB, 1);
+	assert_message_travels(&couple, 8 * MIB, 1);
 	assert_in_range(link_counts().overflowed - at_first, 0, 8 * MIB / SEGMENT / 20);
 	assert_true(status_number(0, "counters window_cuts") > 0);
 }
 
-static uint64_t round_trip_after_a_message(const struct channel *channel)
+static uint64_t round_trip_after_a_message(const struct couple *couple)
 {
-	assert_message_travels(channel, 8, 0);
+	assert_message_travels(couple, 8, 0);
 	return status_number(0, "connections 0 round_trip_us");
 }
 
@@ -66,21 +66,21 @@ TEST(test_timeouts_follow_the_round_trip)
 
 	bed_with_link(2, (struct lab_link){ .delay_ns = ROUND_TRIP_US / 2 * 1000ULL });
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	/* A busy machine can only add to it. The runtime's clock counts in steps of 2 us. */
-	assert_true(round_trip_after_a_message(&channel) >= ROUND_TRIP_US - 2);
-	assert_eventually(round_trip_after_a_message(&channel) < ROUND_TRIP_US * 5 / 4);
+	assert_true(round_trip_after_a_message(&couple) >= ROUND_TRIP_US - 2);
+	assert_eventually(round_trip_after_a_message(&couple) < ROUND_TRIP_US * 5 / 4);
 
 	const uint64_t repeats = status_number(0, "counters repeats");
 
 	/* A timeout of a long message sends a probe, so even a stalled CPU repeats nothing. */
-	assert_message_travels(&channel, 256 * KIB, 0);
+	assert_message_travels(&couple, 256 * KIB, 0);
 	assert_int_equal(status_number(0, "counters repeats"), repeats);
 
 	/* That of a short one repeats it. One that ignored the path would repeat them all. */
 	for (uint32_t i = 0; i < MESSAGES; i++)
-		assert_message_travels(&channel, 8, i);
+		assert_message_travels(&couple, 8, i);
 	assert_in_range(status_number(0, "counters repeats") - repeats, 0, MESSAGES / 2);
 }
 
@@ -94,13 +94,13 @@ static void await_many_rounds(uint32_t host)
 /* The messages outlast the test, and nobody reads them. */
 static void keep_sending(uint32_t host, struct app *sink, uint8_t *buffer, uint64_t length)
 {
-	const struct channel channel = channel_between(app_open(host, "source"), sink);
-	const uint8_t *bytes = app_buffer(channel.sender, length);
+	const struct couple couple = couple_between(app_open(host, "source"), sink);
+	const uint8_t *bytes = app_buffer(couple.sender, length);
 
 	for (uint32_t i = 0; i < 64; i++) {
 		assert_succeeds(spinet_receive(sink->endpoint, buffer, length, NULL));
 		assert_succeeds(
-			spinet_send(channel.sender->endpoint, channel.peer, bytes, length, NULL));
+			spinet_send(couple.sender->endpoint, couple.peer, bytes, length, NULL));
 	}
 	await_many_rounds(host);
 }

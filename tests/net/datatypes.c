@@ -14,7 +14,7 @@
 DEFINE_CLEANUP(struct spinet_committed_type *, spinet_datatype_release)
 
 struct trial {
-	struct channel channel;
+	struct couple couple;
 	uint32_t unpacked;
 	uint32_t packed;
 };
@@ -22,7 +22,7 @@ struct trial {
 static void unpack_as_mpi(struct trial *trial, const struct answer *answer, uint64_t length)
 {
 	const struct answer_head *head = &answer->head;
-	struct app *from = trial->channel.sender, *to = trial->channel.receiver;
+	struct app *from = trial->couple.sender, *to = trial->couple.receiver;
 	AUTO(spinet_datatype_release) struct spinet_committed_type *committed = NULL;
 	uint8_t *message = app_copy(from, answer->packed, length);
 	uint8_t *memory = app_buffer(to, head->room + 2 * MARGIN);
@@ -34,7 +34,7 @@ static void unpack_as_mpi(struct trial *trial, const struct answer *answer, uint
 						committed, NULL);
 	assert_succeeds(posted.operation);
 	await_delivered(from,
-			spinet_send(from->endpoint, trial->channel.peer, message, length, NULL),
+			spinet_send(from->endpoint, trial->couple.peer, message, length, NULL),
 			SPINET_OK);
 	assert_int_equal(await_received(to, posted, SPINET_OK).length, length);
 	assert_unpacked_as_mpi(answer, posted.bytes, length);
@@ -48,7 +48,7 @@ static void unpack_as_mpi(struct trial *trial, const struct answer *answer, uint
 static void pack_as_mpi(struct trial *trial, const struct answer *answer)
 {
 	const struct answer_head *head = &answer->head;
-	struct app *from = trial->channel.sender, *to = trial->channel.receiver;
+	struct app *from = trial->couple.sender, *to = trial->couple.receiver;
 	AUTO(spinet_datatype_release) struct spinet_committed_type *committed = NULL;
 	uint8_t *buffer = app_buffer(from, head->room);
 	const struct posted posted = post_tagged(to, head->length, 0);
@@ -57,7 +57,7 @@ static void pack_as_mpi(struct trial *trial, const struct answer *answer)
 	assert_succeeds(
 		spinet_datatype_commit(from->endpoint, answer->type, head->origin, &committed));
 
-	const spinet_operation send = spinet_send_typed(from->endpoint, trial->channel.peer, buffer,
+	const spinet_operation send = spinet_send_typed(from->endpoint, trial->couple.peer, buffer,
 							head->room, head->count, committed, NULL);
 
 	assert_succeeds(send);
@@ -86,7 +86,7 @@ TEST(test_random_types_under_faults)
 {
 	bed_rough_pair();
 
-	struct trial trial = { .channel = channel_open() };
+	struct trial trial = { .couple = couple_open() };
 
 	oracle_ask("small", 200, try_whole, &trial);
 	oracle_ask("large", 150, try_whole, &trial);
@@ -98,7 +98,7 @@ TEST(test_application_shapes_under_faults)
 {
 	bed_rough_pair();
 
-	struct trial trial = { .channel = channel_open() };
+	struct trial trial = { .couple = couple_open() };
 
 	oracle_ask("applications", 99, try_whole, &trial);
 	assert_int_equal(trial.unpacked, 10);
@@ -109,7 +109,7 @@ TEST(test_every_block_length_across_a_chunks_end)
 {
 	bed_pair();
 
-	struct trial trial = { .channel = channel_open() };
+	struct trial trial = { .couple = couple_open() };
 
 	oracle_ask("hard", 99, try_whole, &trial);
 	assert_true(trial.unpacked > 50 && trial.packed == trial.unpacked);
@@ -119,7 +119,7 @@ TEST(test_a_short_message_fills_the_first_places)
 {
 	bed_pair();
 
-	struct trial trial = { .channel = channel_open() };
+	struct trial trial = { .couple = couple_open() };
 
 	oracle_ask("large", 60, try_short, &trial);
 	assert_true(trial.unpacked > 20);
@@ -139,8 +139,8 @@ TEST(test_a_long_message_fails_or_is_truncated)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
-	struct app *to = channel.receiver;
+	const struct couple couple = couple_open();
+	struct app *to = couple.receiver;
 	AUTO(spinet_datatype_release)
 	struct spinet_committed_type *type = commit(to, "resized(byte, 0, 2)");
 
@@ -151,7 +151,7 @@ TEST(test_a_long_message_fails_or_is_truncated)
 		posted.operation =
 			spinet_receive_typed(to->endpoint, posted.bytes, 20000, 3000, type,
 					     RECEIVE_OPTIONS(.truncate = truncate));
-		await_delivered(channel.sender, send_tagged(&channel, 9000, 0), status);
+		await_delivered(couple.sender, send_tagged(&couple, 9000, 0), status);
 		await_received(to, posted, status);
 		for (uint64_t i = 0; i < 20000; i++)
 			assert_int_equal(posted.bytes[i], truncate && i < 6000 && i % 2 == 0 ?
@@ -169,13 +169,13 @@ static void misdirect(const struct spinet_committed_type *committed, int64_t pla
 	((int64_t *)((uint8_t *)committed->layout + layout->root.table))[20] = place;
 }
 
-static void assert_contained(const struct channel *channel, const char *text, int64_t place)
+static void assert_contained(const struct couple *couple, const char *text, int64_t place)
 {
 	enum {
 		COUNT = 100,
 		ROOM = 100 * 128
 	};
-	struct app *from = channel->sender, *to = channel->receiver;
+	struct app *from = couple->sender, *to = couple->receiver;
 	AUTO(spinet_datatype_release) struct spinet_committed_type *sent = commit(from, text);
 	AUTO(spinet_datatype_release) struct spinet_committed_type *taken = commit(to, text);
 	const uint64_t length = COUNT * spinet_datatype_size(taken->type);
@@ -186,16 +186,16 @@ static void assert_contained(const struct channel *channel, const char *text, in
 	misdirect(taken, place);
 	posted.operation =
 		spinet_receive_typed(to->endpoint, posted.bytes, ROOM, COUNT, taken, NULL);
-	await_delivered(from, send_tagged(channel, length, 0), SPINET_VIOLATION);
+	await_delivered(from, send_tagged(couple, length, 0), SPINET_VIOLATION);
 	await_received(to, posted, SPINET_VIOLATION);
 	assert_filled(memory, MARGIN, UNTOUCHED);
 	assert_filled(posted.bytes + ROOM, MARGIN, UNTOUCHED);
 
 	await_delivered(from,
-			spinet_send_typed(from->endpoint, channel->peer, app_buffer(from, ROOM),
+			spinet_send_typed(from->endpoint, couple->peer, app_buffer(from, ROOM),
 					  ROOM, COUNT, sent, NULL),
 			SPINET_VIOLATION);
-	assert_message_travels(channel, 5000, 9);
+	assert_message_travels(couple, 5000, 9);
 }
 
 /* One type for each loop over a table: exact blocks, other equal ones, pieces. */
@@ -208,10 +208,10 @@ TEST(test_a_damaged_table_stays_in_its_buffer)
 
 	bed_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	for (size_t i = 0; i < ARRAY_SIZE(types) * ARRAY_SIZE(places); i++)
-		assert_contained(&channel, types[i / ARRAY_SIZE(places)],
+		assert_contained(&couple, types[i / ARRAY_SIZE(places)],
 				 places[i % ARRAY_SIZE(places)]);
 }
 

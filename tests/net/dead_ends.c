@@ -13,8 +13,8 @@ TEST(test_a_full_pending_list_lets_a_posted_receive_match)
 	bed_pair();
 	sink = app_open(1, "sink");
 
-	const struct channel flood = channel_between(app_open(0, NULL), sink);
-	const struct channel wanted = channel_between(app_open(0, NULL), sink);
+	const struct couple flood = couple_between(app_open(0, NULL), sink);
+	const struct couple wanted = couple_between(app_open(0, NULL), sink);
 
 	for (uint32_t i = 0; i < SPINET_MAX_SENDS; i++)
 		send_tagged(&flood, 16, 1);
@@ -68,26 +68,26 @@ TEST(test_forwarders_that_feed_each_other_share_the_rings)
 		await_delivered(origins[i % 2], sends[i % 2][i / 2], SPINET_OK);
 }
 
-static void assert_echo_returns(const struct channel *channel)
+static void assert_echo_returns(const struct couple *couple)
 {
-	const struct posted answer = post_tagged(channel->sender, 100, 5);
+	const struct posted answer = post_tagged(couple->sender, 100, 5);
 
-	send_tagged(channel, 100, 5);
-	await_message(channel->sender, answer, 100, 5);
+	send_tagged(couple, 100, 5);
+	await_message(couple->sender, answer, 100, 5);
 }
 
 TEST(test_a_peer_that_reads_no_replies_holds_back_only_itself)
 {
 	bed_pair();
 
-	const struct channel deaf = channel_open();
+	const struct couple deaf = couple_open();
 
 	spinet_ok(1, "attach", "echo", "echo", "--endpoint", "sink");
 	for (uint32_t i = 0; i < SPINET_MAX_SENDS; i++)
 		send_tagged(&deaf, 16, 1);
 	assert_eventually(status_number(1, "counters not_now") > 0);
 
-	const struct channel other = channel_between(app_open(0, NULL), deaf.receiver);
+	const struct couple other = couple_between(app_open(0, NULL), deaf.receiver);
 
 	assert_echo_returns(&other);
 }
@@ -96,14 +96,14 @@ TEST(test_a_flow_to_nobody_leaves_buffers_for_messages)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	spinet_ok(1, "attach", "echo", "echo", "--endpoint", "sink");
 	spinet_ok(1, "directory", "set", "1", "forward", "n0/nobody");
 	spinet_ok(1, "attach", "relay", "deposit", "--udp", "9000", "--forward", "1");
 	run_ok(0, "bash", "-c", "for i in {1..1500}; do echo x >/dev/udp/n1/9000; done");
 	assert_eventually(status_number(1, "drops no_room") > 0);
-	assert_echo_returns(&channel);
+	assert_echo_returns(&couple);
 }
 
 TEST(test_a_path_that_drops_full_segments_is_an_error)
@@ -112,15 +112,15 @@ TEST(test_a_path_that_drops_full_segments_is_an_error)
 	/* With offloads, a veth would take the socket engine's batches whole, whatever its MTU. */
 	assert_int_equal(lab_set_offloads(&bed, 0, &(struct lab_offloads){ .gro = true }), 0);
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	run_ok(NO_HOST, "nsenter", word("--net=%s", place_path(&bed, LAB_MIDDLE, "net").text), "ip",
 	       "link", "set", "port1", "mtu", "1300");
 
-	const struct posted posted = post_tagged(channel.receiver, MIB, 1);
+	const struct posted posted = post_tagged(couple.receiver, MIB, 1);
 
-	await_delivered(channel.sender, send_tagged(&channel, MIB, 1), SPINET_STALLED);
-	await_received(channel.receiver, posted, SPINET_ABORTED);
+	await_delivered(couple.sender, send_tagged(&couple, MIB, 1), SPINET_STALLED);
+	await_received(couple.receiver, posted, SPINET_ABORTED);
 }
 
 TEST(test_a_receive_from_a_peer_ends_with_its_connection)
@@ -163,11 +163,11 @@ TEST(test_a_second_address_of_a_host_spares_the_first)
 
 	bed_pair();
 
-	const struct channel channel = channel_open();
-	const struct held held = hold_message(&channel);
+	const struct couple couple = couple_open();
+	const struct held held = hold_message(&couple);
 
 	run_ok(1, "ip", "address", "add", "10.77.0.200/24", "dev", LAB_INTERFACE);
-	assert_int_equal(spinet_connect(channel.sender->endpoint, "10.77.0.200/sink", &alias),
+	assert_int_equal(spinet_connect(couple.sender->endpoint, "10.77.0.200/sink", &alias),
 			 -ECONNREFUSED);
 	release_held(&held);
 }
@@ -230,24 +230,24 @@ TEST(test_a_named_rendezvous_waits_behind_any_attachment)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	spinet_ok(1, "attach", "totals", "count", "--endpoint", "sink");
-	send_with(&channel, 100, SEND_OPTIONS(.tag = 3, .function = "rendezvous"));
+	send_with(&couple, 100, SEND_OPTIONS(.tag = 3, .function = "rendezvous"));
 	await_pending(1, "sink", 1);
-	await_message(channel.receiver, post_tagged(channel.receiver, 100, 3), 100, 3);
+	await_message(couple.receiver, post_tagged(couple.receiver, 100, 3), 100, 3);
 }
 
 TEST(test_a_function_that_places_nothing_cannot_lengthen_a_receive)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 	const struct posted posted = post_with(
-		channel.receiver, 64, RECEIVE_OPTIONS(.function = "rendezvous", .longest = 1000));
+		couple.receiver, 64, RECEIVE_OPTIONS(.function = "rendezvous", .longest = 1000));
 
-	await_delivered(channel.sender, send_tagged(&channel, 1000, 0), SPINET_TOO_LONG);
-	await_received(channel.receiver, posted, SPINET_TOO_LONG);
+	await_delivered(couple.sender, send_tagged(&couple, 1000, 0), SPINET_TOO_LONG);
+	await_received(couple.receiver, posted, SPINET_TOO_LONG);
 }
 
 TEST(test_heaps_are_limited_in_sum)

@@ -6,14 +6,14 @@
 
 #define LENGTH (MIB + 77)
 
-static struct channel set_up(void)
+static struct couple set_up(void)
 {
 	spinet_ok(1, "attach", "first", fixture("mask"), "--endpoint", "sink", "--set", "key=1",
 		  "--forward", "255");
-	return channel_open();
+	return couple_open();
 }
 
-static void assert_output_reaches(const struct channel *channel, struct app *const *apps,
+static void assert_output_reaches(const struct couple *couple, struct app *const *apps,
 				  size_t count, uint8_t key)
 {
 	static const uint64_t lengths[] = { 0, 100, LENGTH };
@@ -22,8 +22,7 @@ static void assert_output_reaches(const struct channel *channel, struct app *con
 	for (uint64_t tag = 0; tag < ARRAY_SIZE(lengths); tag++) {
 		for (size_t i = 0; i < count; i++)
 			posted[i] = post_tagged(apps[i], lengths[tag], tag);
-		await_delivered(channel->sender, send_tagged(channel, lengths[tag], tag),
-				SPINET_OK);
+		await_delivered(couple->sender, send_tagged(couple, lengths[tag], tag), SPINET_OK);
 		for (size_t i = 0; i < count; i++) {
 			assert_int_equal(await_received(apps[i], posted[i], SPINET_OK).length,
 					 lengths[tag]);
@@ -34,79 +33,79 @@ static void assert_output_reaches(const struct channel *channel, struct app *con
 
 TEST(test_an_entry_is_empty_then_stores_then_is_cleared)
 {
-	struct channel channel;
+	struct couple couple;
 
 	bed_pair();
-	channel = set_up();
-	await_delivered(channel.sender, send_tagged(&channel, 10, 0), SPINET_NO_ENTRY);
+	couple = set_up();
+	await_delivered(couple.sender, send_tagged(&couple, 10, 0), SPINET_NO_ENTRY);
 	spinet_ok(1, "directory", "set", "255", "store");
-	assert_output_reaches(&channel, &channel.receiver, 1, 1);
+	assert_output_reaches(&couple, &couple.receiver, 1, 1);
 	spinet_ok(1, "directory", "clear", "255");
-	await_delivered(channel.sender, send_tagged(&channel, LENGTH, 0), SPINET_NO_ENTRY);
+	await_delivered(couple.sender, send_tagged(&couple, LENGTH, 0), SPINET_NO_ENTRY);
 }
 
 TEST(test_forwarding_to_many_under_faults)
 {
-	struct channel channel;
+	struct couple couple;
 	struct app *apps[4];
 
 	bed_rough_switch(4);
-	channel = set_up();
+	couple = set_up();
 	apps[0] = app_open(2, "a");
 	apps[1] = app_open(3, "b");
 	apps[2] = app_open(3, "c");
 	apps[3] = app_open(1, "d");
 	spinet_ok(1, "directory", "set", "255", "forward", "n2/a,n3/b,n3-v6/c,n1/d");
-	post_with(channel.receiver, LENGTH, RECEIVE_OPTIONS(.ignore = SPINET_ANY_TAG));
-	assert_output_reaches(&channel, apps, ARRAY_SIZE(apps), 1);
-	assert_no_event(channel.receiver, SPINET_EVENT_RECEIVED);
+	post_with(couple.receiver, LENGTH, RECEIVE_OPTIONS(.ignore = SPINET_ANY_TAG));
+	assert_output_reaches(&couple, apps, ARRAY_SIZE(apps), 1);
+	assert_no_event(couple.receiver, SPINET_EVENT_RECEIVED);
 	assert_faults_happened();
 }
 
 TEST(test_recycling_through_another_attachment)
 {
-	struct channel channel;
+	struct couple couple;
 	struct app *second;
 
 	bed_pair();
-	channel = set_up();
+	couple = set_up();
 	second = app_open(1, "second");
 	spinet_ok(1, "attach", "second", fixture("mask"), "--endpoint", "second", "--set", "key=2",
 		  "--forward", "0");
 	spinet_ok(1, "directory", "set", "255", "recycle", "second");
 	spinet_ok(1, "directory", "set", "0", "forward", "n0/source");
-	assert_output_reaches(&channel, &channel.sender, 1, 1 ^ 2);
+	assert_output_reaches(&couple, &couple.sender, 1, 1 ^ 2);
 	assert_no_event(second, SPINET_EVENT_RECEIVED);
 
 	spinet_ok(1, "detach", "second");
 	assert_int_not_equal(
-		await_event(channel.sender, SPINET_EVENT_DELIVERED, send_tagged(&channel, 10, 0))
+		await_event(couple.sender, SPINET_EVENT_DELIVERED, send_tagged(&couple, 10, 0))
 			.status,
 		SPINET_OK);
 }
 
 TEST(test_a_change_applies_from_the_next_message)
 {
-	struct channel channel;
+	struct couple couple;
 	struct held held;
 
 	bed_pair();
-	channel = set_up();
+	couple = set_up();
 	spinet_ok(1, "directory", "set", "255", "store");
-	held = hold_message(&channel);
+	held = hold_message(&couple);
 	spinet_ok(1, "directory", "set", "255", "forward", "n0/source");
-	assert_output_reaches(&channel, &channel.sender, 1, 1);
+	assert_output_reaches(&couple, &couple.sender, 1, 1);
 	release_held(&held);
-	await_received(channel.receiver, held.posted, SPINET_OK);
+	await_received(couple.receiver, held.posted, SPINET_OK);
 	assert_masked_pattern(held.posted.bytes, HELD_LENGTH, HELD_TAG, 1);
 }
 
-static void assert_loop_dies_out(const struct channel *channel, uint64_t length)
+static void assert_loop_dies_out(const struct couple *couple, uint64_t length)
 {
 	const uint64_t before = status_number(0, "drops loop") + status_number(1, "drops loop");
-	const spinet_operation send = send_tagged(channel, length, 0);
+	const spinet_operation send = send_tagged(couple, length, 0);
 
-	assert_int_not_equal(await_event(channel->sender, SPINET_EVENT_DELIVERED, send).status,
+	assert_int_not_equal(await_event(couple->sender, SPINET_EVENT_DELIVERED, send).status,
 			     SPINET_OK);
 	await_nothing_in_flight(0);
 	await_nothing_in_flight(1);
@@ -116,19 +115,19 @@ static void assert_loop_dies_out(const struct channel *channel, uint64_t length)
 
 TEST(test_loops_die_out_and_are_counted)
 {
-	struct channel channel;
+	struct couple couple;
 
 	bed_pair();
-	channel = set_up();
+	couple = set_up();
 	spinet_ok(1, "directory", "set", "255", "recycle", "first");
-	assert_loop_dies_out(&channel, 10);
-	assert_loop_dies_out(&channel, LENGTH);
+	assert_loop_dies_out(&couple, 10);
+	assert_loop_dies_out(&couple, LENGTH);
 
 	spinet_ok(0, "attach", "back", "count", "--endpoint", "relay", "--forward", "1");
 	spinet_ok(0, "directory", "set", "1", "forward", "n1/sink");
 	spinet_ok(1, "directory", "set", "255", "forward", "n0/relay");
-	assert_loop_dies_out(&channel, 10);
-	assert_loop_dies_out(&channel, LENGTH);
+	assert_loop_dies_out(&couple, 10);
+	assert_loop_dies_out(&couple, LENGTH);
 }
 
 TEST(test_what_is_shown_and_what_is_refused)
@@ -161,14 +160,14 @@ TEST(test_what_is_shown_and_what_is_refused)
 
 TEST(test_a_message_between_two_echoes_dies_out)
 {
-	struct channel channel;
+	struct couple couple;
 
 	bed_pair();
 	spinet_ok(0, "attach", "echo", "echo", "--endpoint", "source");
 	spinet_ok(1, "attach", "echo", "echo", "--endpoint", "sink");
-	channel = channel_open();
-	assert_loop_dies_out(&channel, 10);
-	assert_loop_dies_out(&channel, LENGTH);
+	couple = couple_open();
+	assert_loop_dies_out(&couple, 10);
+	assert_loop_dies_out(&couple, LENGTH);
 }
 
 int main(int count, char **arguments)

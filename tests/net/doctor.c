@@ -113,8 +113,8 @@ TEST(test_a_running_node_is_not_disturbed)
 
 	bed_pair();
 
-	const struct channel channel = channel_open();
-	const struct held held = hold_message(&channel);
+	const struct couple couple = couple_open();
+	const struct held held = hold_message(&couple);
 	const struct holdings before = holdings_of(0);
 	AUTO_CLOSE int wire = wire_open(1);
 
@@ -132,7 +132,7 @@ TEST(test_a_running_node_is_not_disturbed)
 	assert_int_equal(status_list_length(0, "connections"), 1);
 	assert_int_equal(status_list_length(0, "attachments"), 0);
 	release_held(&held);
-	await_message(channel.receiver, held.posted, HELD_LENGTH, HELD_TAG);
+	await_message(couple.receiver, held.posted, HELD_LENGTH, HELD_TAG);
 }
 
 TEST(test_each_fault_of_an_interface_is_named_with_its_fix)

@@ -98,14 +98,14 @@ TEST(test_wrong_sends_are_refused_at_once)
 {
 	spinet_peer peers[SPINET_MAX_BROADCAST + 1];
 	struct spinet_endpoint *endpoint;
-	struct channel channel;
+	struct couple couple;
 	uint8_t outside[33] = {}; /* more header data than is copied */
 	uint8_t *bytes;
 
 	bed_pair();
-	channel = channel_open();
-	endpoint = channel.sender->endpoint;
-	bytes = app_buffer(channel.sender, MIB);
+	couple = couple_open();
+	endpoint = couple.sender->endpoint;
+	bytes = app_buffer(couple.sender, MIB);
 	const struct spinet_send_options *const wrong[] = {
 		SEND_OPTIONS(.counter = SPINET_COUNTERS),
 		SEND_OPTIONS(.ring = SPINET_MIN_RING / 2),
@@ -116,21 +116,21 @@ TEST(test_wrong_sends_are_refused_at_once)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
-		assert_refused(spinet_send(endpoint, channel.peer, bytes, MIB, wrong[i]));
-	assert_refused(spinet_send(endpoint, channel.peer, outside, sizeof(outside), NULL));
-	assert_refused(spinet_send(endpoint, channel.peer, bytes, 2 * APP_HEAP, NULL));
+		assert_refused(spinet_send(endpoint, couple.peer, bytes, MIB, wrong[i]));
+	assert_refused(spinet_send(endpoint, couple.peer, outside, sizeof(outside), NULL));
+	assert_refused(spinet_send(endpoint, couple.peer, bytes, 2 * APP_HEAP, NULL));
 	assert_refused(spinet_send(endpoint, SPINET_ANY_PEER, bytes, 1, NULL));
-	assert_refused(spinet_send(endpoint, channel.peer, bytes, SPINET_MAX_MESSAGE + 1,
+	assert_refused(spinet_send(endpoint, couple.peer, bytes, SPINET_MAX_MESSAGE + 1,
 				   SEND_OPTIONS(.ring = MIB)));
 	for (size_t i = 0; i < ARRAY_SIZE(peers); i++)
-		peers[i] = channel.peer;
+		peers[i] = couple.peer;
 	assert_refused(spinet_broadcast(endpoint, peers, ARRAY_SIZE(peers), bytes, 1, NULL, NULL));
 	assert_refused(spinet_broadcast(endpoint, peers, 1, bytes, 1,
 					SEND_OPTIONS(.function = "broadcast"), NULL));
-	peers[1] = app_connect(channel.sender, 0, "another-name");
+	peers[1] = app_connect(couple.sender, 0, "another-name");
 	assert_refused(spinet_broadcast(endpoint, peers, 2, bytes, 1, NULL, NULL));
-	assert_no_event(channel.sender, SPINET_EVENT_DELIVERED);
-	assert_message_travels(&channel, 8, 0);
+	assert_no_event(couple.sender, SPINET_EVENT_DELIVERED);
+	assert_message_travels(&couple, 8, 0);
 }
 
 TEST(test_wrong_receives_and_regions_are_refused_at_once)
@@ -162,43 +162,43 @@ TEST(test_the_most_unfinished_operations)
 {
 	static spinet_operation sends[SPINET_MAX_SENDS];
 	static struct posted posted[SPINET_MAX_RECEIVES];
-	struct channel channel;
+	struct couple couple;
 
 	bed_pair();
-	channel = channel_open();
+	couple = couple_open();
 	for (uint64_t i = 0; i < SPINET_MAX_SENDS; i++)
-		sends[i] = send_tagged(&channel, 8, i);
-	assert_int_equal(spinet_send(channel.sender->endpoint, channel.peer,
-				     app_buffer(channel.sender, 8), 8, NULL),
+		sends[i] = send_tagged(&couple, 8, i);
+	assert_int_equal(spinet_send(couple.sender->endpoint, couple.peer,
+				     app_buffer(couple.sender, 8), 8, NULL),
 			 -EAGAIN);
 	for (uint64_t i = 0; i < SPINET_MAX_RECEIVES; i++)
-		posted[i] = post_tagged(channel.receiver, 8, i);
-	assert_int_equal(spinet_receive(channel.receiver->endpoint, posted[0].bytes, 8, NULL),
+		posted[i] = post_tagged(couple.receiver, 8, i);
+	assert_int_equal(spinet_receive(couple.receiver->endpoint, posted[0].bytes, 8, NULL),
 			 -EAGAIN);
 	for (uint64_t i = 0; i < SPINET_MAX_SENDS; i++) {
-		await_message(channel.receiver, posted[i], 8, i);
-		await_delivered(channel.sender, sends[i], SPINET_OK);
+		await_message(couple.receiver, posted[i], 8, i);
+		await_delivered(couple.sender, sends[i], SPINET_OK);
 	}
 	for (uint64_t i = 0; i < 3 * SPINET_MAX_SENDS; i++)
-		assert_message_travels(&channel, 8, SPINET_MAX_RECEIVES + i);
+		assert_message_travels(&couple, 8, SPINET_MAX_RECEIVES + i);
 }
 
 TEST(test_a_peer_whose_node_was_loaded_anew)
 {
-	struct channel channel;
+	struct couple couple;
 
 	bed_pair();
-	channel = channel_open();
-	assert_message_travels(&channel, 8, 0);
-	app_close(channel.receiver);
+	couple = couple_open();
+	assert_message_travels(&couple, 8, 0);
+	app_close(couple.receiver);
 	spinet_ok(1, "unload");
 	spinet_ok(1, "load", LAB_INTERFACE);
 	assert_int_not_equal(
-		await_event(channel.sender, SPINET_EVENT_DELIVERED, send_tagged(&channel, 8, 0))
+		await_event(couple.sender, SPINET_EVENT_DELIVERED, send_tagged(&couple, 8, 0))
 			.status,
 		SPINET_OK);
-	channel = channel_between(channel.sender, app_open(1, "sink"));
-	assert_message_travels(&channel, 8, 1);
+	couple = couple_between(couple.sender, app_open(1, "sink"));
+	assert_message_travels(&couple, 8, 1);
 }
 
 int main(int count, char **arguments)

@@ -34,19 +34,19 @@ static void arm(const struct app *app)
 TEST(test_what_events_say)
 {
 	struct spinet_event events[4];
-	struct channel channel;
+	struct couple couple;
 	spinet_operation send;
 	struct posted posted;
 
 	bed_pair();
-	channel = channel_open();
-	posted = post_with(channel.receiver, MIB, RECEIVE_OPTIONS(.tag = 5, .context = &posted));
-	send = send_with(&channel, MIB, SEND_OPTIONS(.tag = 5, .context = &send, .counter = 1));
-	assert_ptr_equal(await_message(channel.receiver, posted, MIB, 5).context, &posted);
+	couple = couple_open();
+	posted = post_with(couple.receiver, MIB, RECEIVE_OPTIONS(.tag = 5, .context = &posted));
+	send = send_with(&couple, MIB, SEND_OPTIONS(.tag = 5, .context = &send, .counter = 1));
+	assert_ptr_equal(await_message(couple.receiver, posted, MIB, 5).context, &posted);
 	await_nothing_in_flight(0);
 
-	assert_int_equal(spinet_poll(channel.sender->endpoint, events, 1), 1);
-	assert_int_equal(spinet_poll(channel.sender->endpoint, events + 1, 3), 1);
+	assert_int_equal(spinet_poll(couple.sender->endpoint, events, 1), 1);
+	assert_int_equal(spinet_poll(couple.sender->endpoint, events + 1, 3), 1);
 	assert_int_equal(events[0].kind, SPINET_EVENT_SENT);
 	assert_int_equal(events[1].kind, SPINET_EVENT_DELIVERED);
 	for (size_t i = 0; i < 2; i++) {
@@ -55,7 +55,7 @@ TEST(test_what_events_say)
 		assert_ptr_equal(events[i].context, &send);
 		assert_int_equal(events[i].tag, 5);
 		assert_int_equal(events[i].length, MIB);
-		assert_int_equal(events[i].peer, channel.peer);
+		assert_int_equal(events[i].peer, couple.peer);
 	}
 }
 
@@ -63,15 +63,15 @@ TEST(test_counters_count_only_successes)
 {
 	const uint32_t last = SPINET_COUNTERS - 1;
 	struct spinet_endpoint *sender, *receiver;
-	struct channel channel;
+	struct couple couple;
 
 	bed_pair();
-	channel = channel_open();
-	sender = channel.sender->endpoint;
-	receiver = channel.receiver->endpoint;
+	couple = couple_open();
+	sender = couple.sender->endpoint;
+	receiver = couple.receiver->endpoint;
 	for (uint64_t i = 0; i < 10; i++) {
-		post_with(channel.receiver, i == 0 ? 1 : MIB, RECEIVE_OPTIONS(.counter = last));
-		send_with(&channel, MIB, SEND_OPTIONS(.counter = 1));
+		post_with(couple.receiver, i == 0 ? 1 : MIB, RECEIVE_OPTIONS(.counter = last));
+		send_with(&couple, MIB, SEND_OPTIONS(.counter = 1));
 	}
 	assert_succeeds(spinet_counter_wait(receiver, last, 9, PATIENCE_NS));
 	assert_succeeds(spinet_counter_wait(sender, 1, 9, PATIENCE_NS));
@@ -83,24 +83,24 @@ TEST(test_counters_count_only_successes)
 
 TEST(test_the_descriptor_follows_events_and_counters)
 {
-	struct channel channel;
+	struct couple couple;
 
 	bed_pair();
-	channel = channel_open();
+	couple = couple_open();
 	for (uint64_t round = 0; round < 3; round++) {
-		const struct posted posted = post_tagged(channel.receiver, 10, round);
+		const struct posted posted = post_tagged(couple.receiver, 10, round);
 
-		arm(channel.receiver);
-		send_tagged(&channel, 10, round);
-		assert_true(becomes_readable(channel.receiver, PATIENCE_MS));
-		await_message(channel.receiver, posted, 10, round);
+		arm(couple.receiver);
+		send_tagged(&couple, 10, round);
+		assert_true(becomes_readable(couple.receiver, PATIENCE_MS));
+		await_message(couple.receiver, posted, 10, round);
 	}
 
 	spinet_ok(1, "attach", "bell", fixture("bell"), "--endpoint", "sink");
-	arm(channel.receiver);
-	send_tagged(&channel, 10, 0);
-	assert_true(becomes_readable(channel.receiver, PATIENCE_MS));
-	assert_int_equal(spinet_counter(channel.receiver->endpoint, 1), 10);
+	arm(couple.receiver);
+	send_tagged(&couple, 10, 0);
+	assert_true(becomes_readable(couple.receiver, PATIENCE_MS));
+	assert_int_equal(spinet_counter(couple.receiver->endpoint, 1), 10);
 }
 
 TEST(test_the_node_goes)
@@ -175,14 +175,14 @@ static void poll_with_no_system_call(void)
 TEST(test_polling_makes_no_system_call)
 {
 	struct command *receiver;
-	struct channel channel;
+	struct couple couple;
 
 	bed_pair();
 	receiver = command_fork(1, poll_with_no_system_call);
 	await_receives(1, "sink", 1);
-	channel.sender = app_open(0, "source");
-	channel.peer = app_connect(channel.sender, 1, "sink");
-	send_tagged(&channel, MIB, 0);
+	couple.sender = app_open(0, "source");
+	couple.peer = app_connect(couple.sender, 1, "sink");
+	send_tagged(&couple, MIB, 0);
 	command_expect(receiver, 0);
 }
 

@@ -31,9 +31,9 @@ TEST(test_the_binary_alone_on_a_clean_machine)
 	run_ok(1, "env", "-i", "PATH=/nowhere", binary, "attach", "echo", "echo", "--udp", "9000");
 	run_ok(1, binary, "attach", "totals", "totals.c", "--endpoint", "sink");
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
-	assert_message_travels(&channel, 54321, 1);
+	assert_message_travels(&couple, 54321, 1);
 	assert_contains(run_ok(1, binary, "state", "totals"), "54321");
 }
 
@@ -42,27 +42,27 @@ TEST(test_one_event_after_a_long_quiet)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 	const pid_t services[] = { service_pid(0), service_pid(1) };
-	struct pollfd alarm = { spinet_event_fd(channel.receiver->endpoint), POLLIN, 0 };
+	struct pollfd alarm = { spinet_event_fd(couple.receiver->endpoint), POLLIN, 0 };
 	struct spinet_event event;
 
-	assert_message_travels(&channel, MIB, 1);
+	assert_message_travels(&couple, MIB, 1);
 
-	const struct posted posted = post_tagged(channel.receiver, 1, 2);
+	const struct posted posted = post_tagged(couple.receiver, 1, 2);
 
-	assert_int_equal(spinet_wait(channel.receiver->endpoint, &event, 1, 0), 0);
+	assert_int_equal(spinet_wait(couple.receiver->endpoint, &event, 1, 0), 0);
 	assert_int_equal(poll(&alarm, 1, 2500), 0);
 	stop_process(services[0]);
 	stop_process(services[1]);
-	send_tagged(&channel, 1, 2);
+	send_tagged(&couple, 1, 2);
 
 	const int woken = poll(&alarm, 1, PATIENCE_MS);
 
 	continue_process(services[0]);
 	continue_process(services[1]);
 	assert_int_equal(woken, 1);
-	await_message(channel.receiver, posted, 1, 2);
+	await_message(couple.receiver, posted, 1, 2);
 }
 
 TEST(test_the_largest_interface_index)
@@ -122,19 +122,19 @@ TEST(test_the_last_segment_arrives_first)
 	spinet_ok(1, "attach", "totals", "count", "--endpoint", "sink");
 
 	const char *middle = word("--net=%s", place_path(&bed, LAB_MIDDLE, "net").text);
-	const struct channel channel = channel_open();
-	const struct posted posted = post_tagged(channel.receiver, length, 1);
+	const struct couple couple = couple_open();
+	const struct posted posted = post_tagged(couple.receiver, length, 1);
 
 	run_ok(NO_HOST, "nsenter", middle, "nft", only_short);
 
-	const spinet_operation send = send_tagged(&channel, length, 1);
+	const spinet_operation send = send_tagged(&couple, length, 1);
 
 	assert_eventually(state_number(1, "totals", "bytes") == 10);
-	assert_no_event(channel.receiver, SPINET_EVENT_RECEIVED);
+	assert_no_event(couple.receiver, SPINET_EVENT_RECEIVED);
 	assert_int_equal(state_number(1, "totals", "messages"), 0);
 	run_ok(NO_HOST, "nsenter", middle, "nft", "delete table bridge t");
-	await_message(channel.receiver, posted, length, 1);
-	await_delivered(channel.sender, send, SPINET_OK);
+	await_message(couple.receiver, posted, length, 1);
+	await_delivered(couple.sender, send, SPINET_OK);
 	assert_int_equal(state_number(1, "totals", "bytes"), length);
 }
 

@@ -9,26 +9,26 @@
 
 #define REQUEST(...) ((struct combiner_request){ .operation = __VA_ARGS__ })
 
-static struct channel channel;
+static struct couple couple;
 
 static void set_up(void)
 {
 	bed_pair();
 	spinet_ok(1, "attach", "combiner", fixture("combiner"), "--endpoint", "sink");
-	channel = channel_open();
+	couple = couple_open();
 }
 
 static void perform(const void *data, uint64_t length, struct combiner_request request,
 		    uint32_t status)
 {
-	void *copy = app_copy(channel.sender, &request, sizeof(request));
+	void *copy = app_copy(couple.sender, &request, sizeof(request));
 
-	await_delivered(channel.sender,
-			spinet_send(channel.sender->endpoint, channel.peer, data, length,
+	await_delivered(couple.sender,
+			spinet_send(couple.sender->endpoint, couple.peer, data, length,
 				    SEND_OPTIONS(.header_data = copy,
 						 .header_data_length = sizeof(request))),
 			status);
-	spinet_free(channel.sender->endpoint, copy);
+	spinet_free(couple.sender->endpoint, copy);
 }
 
 /* Every start in two words, with every length up to three, and the call cut at every element. */
@@ -39,8 +39,8 @@ TEST(test_parts_of_words_leave_their_neighbours)
 
 	set_up();
 
-	uint8_t *region = app_region(channel.receiver, 0, sizeof(expected), ALL);
-	uint8_t *data = app_buffer(channel.sender, sizeof(expected));
+	uint8_t *region = app_region(couple.receiver, 0, sizeof(expected), ALL);
+	uint8_t *data = app_buffer(couple.sender, sizeof(expected));
 
 	EACH_COMBINATION(how) {
 		const uint32_t size = spinet_element_size(how.element);
@@ -64,9 +64,9 @@ TEST(test_stores_to_the_payload_are_what_is_combined)
 {
 	set_up();
 
-	const uint64_t *words = (uint64_t *)memset(app_region(channel.receiver, 0, 16, ALL), 0, 16);
+	const uint64_t *words = (uint64_t *)memset(app_region(couple.receiver, 0, 16, ALL), 0, 16);
 
-	perform(app_copy(channel.sender, (uint64_t[]){ 0x11, 0x22 }, 16), 16,
+	perform(app_copy(couple.sender, (uint64_t[]){ 0x11, 0x22 }, 16), 16,
 		REQUEST(SPINET_SUM, SPINET_UINT64, .mask = 0x300), SPINET_OK);
 	assert_int_equal(words[0], 0x311);
 	assert_int_equal(words[1], 0x22);
@@ -80,16 +80,16 @@ TEST(test_into_a_receive)
 
 	set_up();
 
-	struct posted posted = post_tagged(channel.receiver, length, 0);
+	struct posted posted = post_tagged(couple.receiver, length, 0);
 
-	perform(app_pattern(channel.sender, length, 1), length, request, SPINET_OK);
-	await_received(channel.receiver, posted, SPINET_OK);
+	perform(app_pattern(couple.sender, length, 1), length, request, SPINET_OK);
+	await_received(couple.receiver, posted, SPINET_OK);
 	assert_masked_pattern(posted.bytes, length, 1, UNTOUCHED);
 
-	posted.operation = spinet_receive(channel.receiver->endpoint, NULL, 0,
+	posted.operation = spinet_receive(couple.receiver->endpoint, NULL, 0,
 					  RECEIVE_OPTIONS(.discard = true));
-	perform(app_pattern(channel.sender, length, 1), length, request, SPINET_OK);
-	await_received(channel.receiver, posted, SPINET_OK);
+	perform(app_pattern(couple.sender, length, 1), length, request, SPINET_OK);
+	await_received(couple.receiver, posted, SPINET_OK);
 }
 
 enum {
@@ -130,11 +130,11 @@ TEST(test_refused_calls_change_nothing)
 
 	set_up();
 
-	const uint8_t *data = app_pattern(channel.sender, LENGTH, 1);
-	uint8_t *bytes = app_buffer(channel.receiver, 6 * SIZE);
+	const uint8_t *data = app_pattern(couple.sender, LENGTH, 1);
+	uint8_t *bytes = app_buffer(couple.receiver, 6 * SIZE);
 
 	for (uint32_t i = 0; i < ABSENT; i++)
-		assert_succeeds(spinet_region_open(channel.receiver->endpoint, i,
+		assert_succeeds(spinet_region_open(couple.receiver->endpoint, i,
 						   bytes + i * SIZE + (i == SHIFTED ? 8 : 0), SIZE,
 						   rights[i], SPINET_ANY_PEER));
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {

@@ -7,52 +7,52 @@
 #define SEGMENTS 20000
 
 /* The herald counts its runs in region 0. */
-static struct channel set_up(const char *parameter, volatile uint64_t **runs)
+static struct couple set_up(const char *parameter, volatile uint64_t **runs)
 {
-	struct channel channel;
+	struct couple couple;
 
 	bed_pair();
 	spinet_ok(1, "attach", "herald", fixture("herald"), "--endpoint", "sink", "--set",
 		  parameter);
-	channel = channel_open();
-	*runs = (uint64_t *)app_region(channel.receiver, 0, 8, SPINET_READ | SPINET_WRITE);
+	couple = couple_open();
+	*runs = (uint64_t *)app_region(couple.receiver, 0, 8, SPINET_READ | SPINET_WRITE);
 	**runs = 0;
-	return channel;
+	return couple;
 }
 
 TEST(test_a_full_queue_holds_the_sender_back_and_loses_nothing)
 {
 	static bool seen[SEGMENTS];
 	volatile uint64_t *runs;
-	const struct channel channel = set_up("counter=255", &runs);
+	const struct couple couple = set_up("counter=255", &runs);
 	const uint64_t began = now_ns();
-	const spinet_operation send = send_tagged(&channel, SEGMENTS * SEGMENT, 0);
+	const spinet_operation send = send_tagged(&couple, SEGMENTS * SEGMENT, 0);
 
 	assert_eventually(status_number(1, "counters not_now") > 0);
-	assert_no_event(channel.sender, SPINET_EVENT_DELIVERED);
+	assert_no_event(couple.sender, SPINET_EVENT_DELIVERED);
 	assert_in_range(*runs, 1, SEGMENTS - 1);
 	for (size_t i = 0; i < SEGMENTS; i++) {
 		const struct spinet_event event =
-			await_event(channel.receiver, SPINET_EVENT_HANDLER, 0);
+			await_event(couple.receiver, SPINET_EVENT_HANDLER, 0);
 
 		assert_in_range(event.tag / SEGMENT, 0, SEGMENTS - 1);
 		assert_false(seen[event.tag / SEGMENT]);
 		seen[event.tag / SEGMENT] = true;
 		assert_in_range(event.value, began, now_ns());
 	}
-	await_delivered(channel.sender, send, SPINET_OK);
-	assert_no_event(channel.receiver, SPINET_EVENT_HANDLER);
+	await_delivered(couple.sender, send, SPINET_OK);
+	assert_no_event(couple.receiver, SPINET_EVENT_HANDLER);
 	assert_int_equal(*runs, SEGMENTS);
-	assert_int_equal(spinet_counter(channel.receiver->endpoint, 255), SEGMENTS * SEGMENT);
+	assert_int_equal(spinet_counter(couple.receiver->endpoint, 255), SEGMENTS * SEGMENT);
 }
 
 static void assert_violates(const char *parameter)
 {
 	volatile uint64_t *runs;
-	const struct channel channel = set_up(parameter, &runs);
+	const struct couple couple = set_up(parameter, &runs);
 
-	await_delivered(channel.sender, send_tagged(&channel, 1, 0), SPINET_VIOLATION);
-	assert_no_event(channel.receiver, SPINET_EVENT_HANDLER);
+	await_delivered(couple.sender, send_tagged(&couple, 1, 0), SPINET_VIOLATION);
+	assert_no_event(couple.receiver, SPINET_EVENT_HANDLER);
 }
 
 TEST(test_more_events_than_declared)
@@ -67,26 +67,26 @@ TEST(test_a_counter_that_does_not_exist)
 
 TEST(test_telling_no_application_does_nothing)
 {
-	struct channel channel;
+	struct couple couple;
 
 	bed_pair();
-	channel.sender = app_open(0, "source");
+	couple.sender = app_open(0, "source");
 	spinet_ok(1, "attach", "bell", fixture("bell"), "--endpoint", "nobody");
-	channel.peer = app_connect(channel.sender, 1, "nobody");
-	await_delivered(channel.sender, send_tagged(&channel, 10, 0), SPINET_OK);
+	couple.peer = app_connect(couple.sender, 1, "nobody");
+	await_delivered(couple.sender, send_tagged(&couple, 10, 0), SPINET_OK);
 	assert_int_equal(spinet_counter(app_open(1, "nobody")->endpoint, 1), 0);
 }
 
 TEST(test_the_trace_keeps_the_newest_lines)
 {
 	volatile uint64_t *runs;
-	const struct channel channel = set_up("counter=1", &runs);
+	const struct couple couple = set_up("counter=1", &runs);
 	const uint64_t began = now_ns();
 	AUTO_JSON json_t *lines = NULL;
 	json_t *last;
 
 	for (uint64_t tag = 0; tag <= 0x1ab; tag++)
-		await_delivered(channel.sender, send_tagged(&channel, 42, tag), SPINET_OK);
+		await_delivered(couple.sender, send_tagged(&couple, 42, tag), SPINET_OK);
 	lines = parse_json(spinet_ok(1, "trace", "--recent", "--json"));
 	last = json_array_get(lines, json_array_size(lines) - 1);
 	assert_string_equal(text_at(last, "text"), "length 42, tag 1ab, minus -7");

@@ -8,34 +8,34 @@
 
 #define COMPLEX_BYTES MIB
 
-static struct channel set_up(const char *function)
+static struct couple set_up(const char *function)
 {
 	bed_pair();
 	spinet_ok(1, "attach", function, fixture(function), "--endpoint", "sink");
-	return channel_open();
+	return couple_open();
 }
 
-static void pass_through(const struct channel *channel, const void *data, void *results,
+static void pass_through(const struct couple *couple, const void *data, void *results,
 			 uint64_t length, uint64_t tag)
 {
-	const struct posted posted = { spinet_receive(channel->receiver->endpoint, results, length,
+	const struct posted posted = { spinet_receive(couple->receiver->endpoint, results, length,
 						      RECEIVE_OPTIONS(.tag = tag)),
 				       results };
 
-	await_delivered(channel->sender,
-			spinet_send(channel->sender->endpoint, channel->peer, data, length,
+	await_delivered(couple->sender,
+			spinet_send(couple->sender->endpoint, couple->peer, data, length,
 				    SEND_OPTIONS(.tag = tag)),
 			SPINET_OK);
-	await_received(channel->receiver, posted, SPINET_OK);
+	await_received(couple->receiver, posted, SPINET_OK);
 }
 
 TEST(test_special_and_seeded_operands)
 {
 	const size_t count = SPECIAL_PAIRS + SEEDED_PAIRS;
 	const uint64_t length = count * sizeof(struct pair);
-	const struct channel channel = set_up("calculator");
-	struct pair *pairs = (struct pair *)app_buffer(channel.sender, length);
-	struct pair *results = (struct pair *)app_buffer(channel.receiver, length);
+	const struct couple couple = set_up("calculator");
+	struct pair *pairs = (struct pair *)app_buffer(couple.sender, length);
+	struct pair *results = (struct pair *)app_buffer(couple.receiver, length);
 	uint64_t seed = 1;
 
 	for (uint32_t bits = 32; bits <= 64; bits += 32) {
@@ -43,14 +43,14 @@ TEST(test_special_and_seeded_operands)
 			for (size_t i = 0; i < count; i++)
 				pairs[i] = i < SPECIAL_PAIRS ? special_pair(bits, operation, i) :
 							       seeded_pair(bits, operation, &seed);
-			pass_through(&channel, pairs, results, length, bits + operation);
+			pass_through(&couple, pairs, results, length, bits + operation);
 			for (size_t i = 0; i < count; i++)
 				assert_calculated(bits, operation, pairs[i], results[i].a);
 		}
 	}
 }
 
-static void assert_complex(const struct channel *channel, enum spinet_element element)
+static void assert_complex(const struct couple *couple, enum spinet_element element)
 {
 	static uint8_t firsts[COMPLEX_BYTES / 2];
 	static uint8_t seconds[COMPLEX_BYTES / 2];
@@ -58,8 +58,8 @@ static void assert_complex(const struct channel *channel, enum spinet_element el
 	const struct spinet_combination sum = { SPINET_SUM, element };
 	const struct spinet_combination product = { SPINET_PRODUCT, element };
 	const size_t size = spinet_element_size(element);
-	uint8_t *data = app_buffer(channel->sender, COMPLEX_BYTES);
-	uint8_t *results = app_buffer(channel->receiver, COMPLEX_BYTES);
+	uint8_t *data = app_buffer(couple->sender, COMPLEX_BYTES);
+	uint8_t *results = app_buffer(couple->receiver, COMPLEX_BYTES);
 
 	seeded_elements(product, firsts, seconds, sizeof(firsts), element);
 	for (size_t at = 0; at < sizeof(firsts); at += size) {
@@ -70,16 +70,16 @@ static void assert_complex(const struct channel *channel, enum spinet_element el
 		cpu_accumulate(product, memcpy(expected + 2 * at + size, firsts + at, size),
 			       seconds + at, size);
 	}
-	pass_through(channel, data, results, COMPLEX_BYTES, 4 * size);
+	pass_through(couple, data, results, COMPLEX_BYTES, 4 * size);
 	assert_accumulated(product, results, expected, COMPLEX_BYTES);
 }
 
 TEST(test_complex_sums_and_products)
 {
-	const struct channel channel = set_up("complex");
+	const struct couple couple = set_up("complex");
 
-	assert_complex(&channel, SPINET_FLOAT_COMPLEX);
-	assert_complex(&channel, SPINET_DOUBLE_COMPLEX);
+	assert_complex(&couple, SPINET_FLOAT_COMPLEX);
+	assert_complex(&couple, SPINET_DOUBLE_COMPLEX);
 }
 
 int main(int count, char **arguments)

@@ -11,68 +11,68 @@
 
 #define REQUEST(...) (&(const struct memory_request){ .action = __VA_ARGS__ })
 
-static struct channel set_up(void)
+static struct couple set_up(void)
 {
 	bed_pair();
 	spinet_ok(1, "attach", "memory", fixture("memory"), "--endpoint", "sink");
-	return channel_open();
+	return couple_open();
 }
 
 /* Both ends must hear the status. Gives the receive's buffer. */
-static const uint8_t *perform(const struct channel *channel, uint64_t length,
+static const uint8_t *perform(const struct couple *couple, uint64_t length,
 			      const struct memory_request *request, uint32_t status)
 {
-	const struct posted posted = post_tagged(channel->receiver, length, 0);
+	const struct posted posted = post_tagged(couple->receiver, length, 0);
 
-	await_delivered(channel->sender, send_request(channel, length, request), status);
-	await_received(channel->receiver, posted, status);
+	await_delivered(couple->sender, send_request(couple, length, request), status);
+	await_received(couple->receiver, posted, status);
 	return posted.bytes;
 }
 
 TEST(test_copies_out_and_in)
 {
-	const struct channel channel = set_up();
-	uint8_t *region = app_region(channel.receiver, SPINET_REGIONS - 1, LENGTH + 3, ALL);
+	const struct couple couple = set_up();
+	uint8_t *region = app_region(couple.receiver, SPINET_REGIONS - 1, LENGTH + 3, ALL);
 
-	perform(&channel, LENGTH, REQUEST(COPY_OUT, SPINET_REGIONS - 1, .offset = 3), SPINET_OK);
+	perform(&couple, LENGTH, REQUEST(COPY_OUT, SPINET_REGIONS - 1, .offset = 3), SPINET_OK);
 	assert_filled(region, 3, UNTOUCHED);
 	assert_pattern(region + 3, LENGTH, 0);
 
 	pattern_fill(region + 1, LENGTH, 5);
-	assert_pattern(perform(&channel, LENGTH, REQUEST(COPY_IN, SPINET_REGIONS - 1, .offset = 1),
+	assert_pattern(perform(&couple, LENGTH, REQUEST(COPY_IN, SPINET_REGIONS - 1, .offset = 1),
 			       SPINET_OK),
 		       LENGTH, 5);
 }
 
 TEST(test_objects_sizes_and_empty_copies)
 {
-	const struct channel channel = set_up();
-	uint8_t *region = app_region(channel.receiver, 1, 1000, ALL);
+	const struct couple couple = set_up();
+	uint8_t *region = app_region(couple.receiver, 1, 1000, ALL);
 	const uint64_t last = 1000 - SPIN_MAX_OBJECT;
 
-	assert_pattern(perform(&channel, 50, REQUEST(COPY_NOTHING, 1), SPINET_OK), 50, 0);
+	assert_pattern(perform(&couple, 50, REQUEST(COPY_NOTHING, 1), SPINET_OK), 50, 0);
 	assert_filled(region, 1000, UNTOUCHED);
 
 	pattern_fill(region + last, SPIN_MAX_OBJECT, 6);
-	assert_pattern(perform(&channel, SPIN_MAX_OBJECT, REQUEST(READ_OBJECT, 1, .offset = last),
+	assert_pattern(perform(&couple, SPIN_MAX_OBJECT, REQUEST(READ_OBJECT, 1, .offset = last),
 			       SPINET_OK),
 		       SPIN_MAX_OBJECT, 6);
 
 	memset(region, 0, 1000);
-	perform(&channel, SPIN_MAX_OBJECT, REQUEST(WRITE_OBJECT, 1, .offset = 7), SPINET_OK);
+	perform(&couple, SPIN_MAX_OBJECT, REQUEST(WRITE_OBJECT, 1, .offset = 7), SPINET_OK);
 	assert_filled(region, 7, 0);
 	assert_filled(region + 7, SPIN_MAX_OBJECT, UNTOUCHED);
 	assert_filled(region + 7 + SPIN_MAX_OBJECT, last - 7, 0);
 
-	perform(&channel, 1, REQUEST(REGION_SIZE, 1), SPINET_OK);
+	perform(&couple, 1, REQUEST(REGION_SIZE, 1), SPINET_OK);
 	assert_int_equal(state_number(1, "memory", "result"), 1000);
-	perform(&channel, 1, REQUEST(REGION_SIZE, 2), SPINET_OK);
+	perform(&couple, 1, REQUEST(REGION_SIZE, 2), SPINET_OK);
 	assert_int_equal(state_number(1, "memory", "result"), 0);
-	perform(&channel, 33, REQUEST(REGION_SIZE, SPIN_RECEIVE), SPINET_OK);
+	perform(&couple, 33, REQUEST(REGION_SIZE, SPIN_RECEIVE), SPINET_OK);
 	assert_int_equal(state_number(1, "memory", "result"), 33);
 }
 
-static void assert_strided(const struct channel *channel, uint8_t *region, uint64_t block,
+static void assert_strided(const struct couple *couple, uint8_t *region, uint64_t block,
 			   int64_t stride)
 {
 	const uint64_t blocks = 600 * KIB / block;
@@ -82,7 +82,7 @@ static void assert_strided(const struct channel *channel, uint8_t *region, uint6
 	const uint8_t *gathered;
 
 	memset(region, 0, 2 * LENGTH);
-	perform(channel, length, &request, SPINET_OK);
+	perform(couple, length, &request, SPINET_OK);
 	for (uint64_t i = 0; i < length; i++) {
 		uint8_t *place = region + first + i / block * stride + i % block;
 
@@ -93,7 +93,7 @@ static void assert_strided(const struct channel *channel, uint8_t *region, uint6
 
 	pattern_fill(region, 2 * LENGTH, 4);
 	request.action = GATHER;
-	gathered = perform(channel, length, &request, SPINET_OK);
+	gathered = perform(couple, length, &request, SPINET_OK);
 	for (uint64_t i = 0; i < length; i++)
 		assert_int_equal(gathered[i], region[first + i / block * stride + i % block]);
 }
@@ -104,11 +104,11 @@ TEST(test_scatter_and_gather)
 		uint64_t block;
 		int64_t stride;
 	} shapes[] = { { 1, 3 }, { 8, 32 }, { 24, -40 }, { 100, 333 }, { 5000, 9001 } };
-	const struct channel channel = set_up();
-	uint8_t *region = app_region(channel.receiver, 0, 2 * LENGTH, ALL);
+	const struct couple couple = set_up();
+	uint8_t *region = app_region(couple.receiver, 0, 2 * LENGTH, ALL);
 
 	for (size_t i = 0; i < ARRAY_SIZE(shapes); i++)
-		assert_strided(&channel, region, shapes[i].block, shapes[i].stride);
+		assert_strided(&couple, region, shapes[i].block, shapes[i].stride);
 }
 
 TEST(test_atomics_on_a_region)
@@ -132,14 +132,14 @@ TEST(test_atomics_on_a_region)
 		{ { SPIN_ATOMIC_MASKED_SWAP, 8, 0x3c, 0, 0x10000000000000ff }, 0x01110000ffff003c },
 		{ { SPIN_ATOMIC_MASKED_SWAP, 4, 0x3c, 0, 0x10000000000000ff }, 0x11110000ffff003c },
 	};
-	const struct channel channel = set_up();
-	uint64_t *words = (uint64_t *)app_region(channel.receiver, 0, 16, ALL);
+	const struct couple couple = set_up();
+	uint64_t *words = (uint64_t *)app_region(couple.receiver, 0, 16, ALL);
 
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
 		const struct spin_atomic *atomic = &steps[i].atomic;
 
 		words[1] = before;
-		perform(&channel, 1, REQUEST(ATOMIC, .offset = 8, .atomic = *atomic), SPINET_OK);
+		perform(&couple, 1, REQUEST(ATOMIC, .offset = 8, .atomic = *atomic), SPINET_OK);
 		assert_int_equal(words[1], steps[i].after);
 		assert_int_equal(state_number(1, "memory", "result"),
 				 atomic->bytes == 8 ? before : (uint32_t)before);
@@ -207,19 +207,19 @@ TEST(test_violations_reach_both_ends_and_write_nothing)
 		{ ATOMIC, WRITABLE, .atomic = { SPIN_ATOMIC_MASKED_SWAP + 1, 8, .value = 1 } },
 		{ LOOP_TOO_LONG, .offset = 0 },
 	};
-	const struct channel channel = set_up();
-	const uint8_t *bytes = open_guarded_regions(channel.receiver);
+	const struct couple couple = set_up();
+	const uint8_t *bytes = open_guarded_regions(couple.receiver);
 
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
-		assert_filled(perform(&channel, SPIN_MAX_OBJECT, &wrong[i], SPINET_VIOLATION),
+		assert_filled(perform(&couple, SPIN_MAX_OBJECT, &wrong[i], SPINET_VIOLATION),
 			      SPIN_MAX_OBJECT, UNTOUCHED);
 		assert_filled(bytes, GUARD + REGIONS * (SIZE + GUARD), UNTOUCHED);
 	}
 	assert_int_equal(state_number(1, "memory", "result"), 0);
-	perform(&channel, SIZE, REQUEST(COPY_OUT, WRITE_ONLY), SPINET_OK);
-	perform(&channel, SIZE, REQUEST(COPY_IN, READ_ONLY), SPINET_OK);
+	perform(&couple, SIZE, REQUEST(COPY_OUT, WRITE_ONLY), SPINET_OK);
+	perform(&couple, SIZE, REQUEST(COPY_IN, READ_ONLY), SPINET_OK);
 
-	const struct channel granted = channel_between(app_open(0, "stranger"), channel.receiver);
+	const struct couple granted = couple_between(app_open(0, "stranger"), couple.receiver);
 
 	perform(&granted, SIZE, REQUEST(COPY_OUT, FOREIGN), SPINET_OK);
 }

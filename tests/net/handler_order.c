@@ -34,23 +34,23 @@ static void assert_ledger_is_clean(uint64_t messages, uint64_t bytes)
 TEST(test_order_and_state_of_every_scope_under_faults)
 {
 	struct posted posted[MESSAGES][2];
-	struct channel channels[2];
+	struct couple couples[2];
 	uint64_t bytes = 0;
 
 	bed_up((struct lab_config){
 		.topology = { LAB_SWITCH, 3 }, .faults = rough_link, .queues = 2 });
 	spinet_ok(1, "attach", "ledger", fixture("ledger"), "--endpoint", "sink");
-	channels[0] = channel_open();
-	channels[1] = channel_between(app_open(2, "source"), channels[0].receiver);
+	couples[0] = couple_open();
+	couples[1] = couple_between(app_open(2, "source"), couples[0].receiver);
 	for (uint64_t i = 0; i < MESSAGES; i++) {
 		for (size_t j = 0; j < 2; j++) {
-			posted[i][j] = post_tagged(channels[j].receiver, length_of(i), i);
-			send_tagged(&channels[j], length_of(i), i);
+			posted[i][j] = post_tagged(couples[j].receiver, length_of(i), i);
+			send_tagged(&couples[j], length_of(i), i);
 		}
 		bytes += length_of(i);
 	}
 	for (uint64_t i = 0; i < 2 * MESSAGES; i++)
-		await_message(channels[0].receiver, posted[i / 2][i % 2], length_of(i / 2), i / 2);
+		await_message(couples[0].receiver, posted[i / 2][i % 2], length_of(i / 2), i / 2);
 	assert_ledger_is_clean(MESSAGES, bytes);
 	assert_faults_happened();
 }
@@ -76,17 +76,17 @@ static uint64_t digest_of(const uint8_t *bytes, uint64_t records)
 TEST(test_whole_records_in_order_under_faults)
 {
 	static const uint64_t counts[] = { 59, 0, 1, 58, 500, 20000 };
-	struct channel channel;
+	struct couple couple;
 
 	bed_rough_pair();
 	spinet_ok(1, "attach", "digest", fixture("digest"), "--endpoint", "sink");
-	channel = channel_open();
+	couple = couple_open();
 	for (uint64_t i = 0; i < ARRAY_SIZE(counts); i++) {
-		const uint8_t *bytes = app_pattern(channel.sender, counts[i] * RECORD, i);
+		const uint8_t *bytes = app_pattern(couple.sender, counts[i] * RECORD, i);
 		struct spinet_event event;
 
-		assert_message_travels(&channel, counts[i] * RECORD, i);
-		event = await_event(channel.receiver, SPINET_EVENT_HANDLER, 0);
+		assert_message_travels(&couple, counts[i] * RECORD, i);
+		event = await_event(couple.receiver, SPINET_EVENT_HANDLER, 0);
 		assert_int_equal(event.tag, i);
 		assert_int_equal(event.value, digest_of(bytes, counts[i]));
 	}
@@ -96,15 +96,15 @@ TEST(test_whole_records_in_order_under_faults)
 TEST(test_each_segment_is_changed_once_under_faults)
 {
 	const uint64_t length = 1000 * SEGMENT + 5;
-	struct channel channel;
+	struct couple couple;
 	struct posted posted;
 
 	bed_rough_pair();
 	spinet_ok(1, "attach", "mask", fixture("mask"), "--endpoint", "sink", "--set", "key=0x5a");
-	channel = channel_open();
-	posted = post_tagged(channel.receiver, length + 64, 1);
-	send_tagged(&channel, length, 1);
-	await_received(channel.receiver, posted, SPINET_OK);
+	couple = couple_open();
+	posted = post_tagged(couple.receiver, length + 64, 1);
+	send_tagged(&couple, length, 1);
+	await_received(couple.receiver, posted, SPINET_OK);
 	assert_masked_pattern(posted.bytes, length, 1, 0x5a);
 	assert_filled(posted.bytes + length, 64, UNTOUCHED);
 	assert_int_equal(state_number(1, "mask", "segments"), 1001);
@@ -122,21 +122,20 @@ TEST(test_atomics_parameters_and_header_data)
 		{ "first", 0x0f }, { "before_swap", 0x1e }, { "sum", 0x2f },   { "tags 2", 1 },
 		{ "tags 3", 2 },   { "colour", 2 },	    { "letter", 'y' }, { "byte", 0xcd },
 	};
-	struct channel channel;
+	struct couple couple;
 	uint8_t *data;
 
 	bed_pair();
 	spinet_ok(1, "attach", "words", fixture("words"), "--endpoint", "sink", "--set",
 		  "colour=BLUE", "--set", "name=xyz", "--set", "secret=abcd");
-	channel = channel_open();
-	data = app_pattern(channel.sender, SPINET_MAX_HEADER_DATA, 9);
+	couple = couple_open();
+	data = app_pattern(couple.sender, SPINET_MAX_HEADER_DATA, 9);
 	for (size_t i = 0; i < ARRAY_SIZE(tags); i++) {
 		const struct spinet_send_options *options =
 			SEND_OPTIONS(.tag = tags[i], .header_data = data,
 				     .header_data_length = SPINET_MAX_HEADER_DATA);
 
-		await_delivered(channel.sender, send_with(&channel, i * SEGMENT, options),
-				SPINET_OK);
+		await_delivered(couple.sender, send_with(&couple, i * SEGMENT, options), SPINET_OK);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		assert_int_equal(state_number(1, "words", fields[i].path), fields[i].value);

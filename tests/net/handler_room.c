@@ -15,13 +15,13 @@
 static struct held block_handler(const char *function, uint32_t messages)
 {
 	struct app *source = app_open(0, NULL);
-	struct held held = { .channel = channel_between(source, app_open(1, function)) };
+	struct held held = { .couple = couple_between(source, app_open(1, function)) };
 
-	held.posted = post_with(held.channel.receiver, MIB,
+	held.posted = post_with(held.couple.receiver, MIB,
 				RECEIVE_OPTIONS(.counter = 1, .function = function,
 						.persistent = true, .quiet = true));
 	for (uint32_t i = 0; i < messages; i++)
-		await_delivered(source, send_tagged(&held.channel, 0, 0), SPINET_OK);
+		await_delivered(source, send_tagged(&held.couple, 0, 0), SPINET_OK);
 	return held;
 }
 
@@ -36,12 +36,12 @@ TEST(test_a_handler_that_waits_for_room_is_not_taken_for_silence)
 			       block_handler("closer", MOST_HANDLER_EVENTS - 1) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(held); i++)
-		held[i].send = send_tagged(&held[i].channel, 100, 0);
+		held[i].send = send_tagged(&held[i].couple, 100, 0);
 	sleep(SILENCE_S + 1);
 	for (size_t i = 0; i < ARRAY_SIZE(held); i++) {
-		assert_no_event(held[i].channel.sender, SPINET_EVENT_DELIVERED);
-		await_event(held[i].channel.receiver, SPINET_EVENT_HANDLER, 0);
-		await_delivered(held[i].channel.sender, held[i].send, SPINET_OK);
+		assert_no_event(held[i].couple.sender, SPINET_EVENT_DELIVERED);
+		await_event(held[i].couple.receiver, SPINET_EVENT_HANDLER, 0);
+		await_delivered(held[i].couple.sender, held[i].send, SPINET_OK);
 		assert_pattern(held[i].posted.bytes, 100, 0);
 	}
 	assert_int_equal(state_number(1, "greeter", "flow_controlled"), 1);
@@ -72,25 +72,25 @@ TEST(test_a_late_repeat_does_not_replace_a_buffered_message)
 	bed_needs_xdp(1, "it takes no packet while its service is stopped");
 	spinet_ok(1, "attach", "greeter", fixture("clerk"), "--receives", "--set", "tells=true");
 
-	const struct channel channel = block_handler("greeter", MOST_HANDLER_EVENTS).channel;
+	const struct couple couple = block_handler("greeter", MOST_HANDLER_EVENTS).couple;
 	const pid_t service = service_pid(1);
 	AUTO_CLOSE int tap = wire_open_port(0);
 	AUTO_CLOSE int wire = wire_open(0);
 
-	await_event(channel.sender, SPINET_EVENT_SENT, send_tagged(&channel, SEGMENT, 1));
+	await_event(couple.sender, SPINET_EVENT_SENT, send_tagged(&couple, SEGMENT, 1));
 
 	const struct packet repeat = overhear_and_spoil(tap);
-	const struct posted posted = post_with(channel.receiver, SEGMENT,
+	const struct posted posted = post_with(couple.receiver, SEGMENT,
 					       RECEIVE_OPTIONS(.tag = 1, .function = "greeter"));
 
 	await_pending(1, "greeter", 0);
 	stop_process(service);
 	let_things_settle();
-	await_event(channel.receiver, SPINET_EVENT_HANDLER, 0);
+	await_event(couple.receiver, SPINET_EVENT_HANDLER, 0);
 	wire_send(wire, &repeat);
 	let_things_settle();
 	continue_process(service);
-	await_message(channel.receiver, posted, SEGMENT, 1);
+	await_message(couple.receiver, posted, SEGMENT, 1);
 }
 
 int main(int count, char **arguments)

@@ -116,11 +116,11 @@ static void check_sensors(void)
 
 static void check_eviction(struct app *sender)
 {
-	const struct channel outside = channel_between(sender, app_open(1, "outside"));
+	const struct couple outside = couple_between(sender, app_open(1, "outside"));
 
 	spinet_ok(1, "reserve", "keeper", "--slots", word("%d", SLOTS - 1));
 
-	const struct channel inside = channel_between(sender, open_in(1, "keeper", "inside"));
+	const struct couple inside = couple_between(sender, open_in(1, "keeper", "inside"));
 
 	pass_through(&inside, 8, 0, "count", NULL, SPINET_OK);
 	kill_service(1);
@@ -149,7 +149,7 @@ static void check_succession(struct app *sender)
 
 	spinet_ok(1, "reserve", "first", "--slots", "2");
 
-	const struct channel old = channel_between(sender, open_in(1, "first", "work"));
+	const struct couple old = couple_between(sender, open_in(1, "first", "work"));
 
 	assert_succeeds(spinet_bind(old.receiver->endpoint, "count", NULL));
 	assert_message_travels(&old, 10 * SEGMENT, 1);
@@ -171,7 +171,7 @@ static void check_succession(struct app *sender)
 		await_delivered(sender, late[i], SPINET_PEER_CLOSED);
 	await_delivered(sender, send_tagged(&old, 8, 2), SPINET_PEER_CLOSED);
 
-	const struct channel fresh = channel_between(sender, next);
+	const struct couple fresh = couple_between(sender, next);
 
 	await_delivered(sender, send_tagged(&fresh, 100, 2), SPINET_OK);
 	await_message(next, posted, 100, 2);
@@ -183,7 +183,7 @@ static void check_succession(struct app *sender)
 	await_empty_tables(1);
 	let_things_settle();
 
-	const struct channel idle = { sender, NULL, app_connect(sender, 1, "idle") };
+	const struct couple idle = { sender, NULL, app_connect(sender, 1, "idle") };
 	const spinet_operation unread = send_tagged(&idle, 8, 3);
 
 	await_pending(1, "idle", 1);
@@ -211,7 +211,7 @@ static void check_strangers(void)
 	}
 
 	struct app *inside = open_in(1, "ours", "inside");
-	const struct channel own = channel_between(open_in(0, "ours", NULL), inside);
+	const struct couple own = couple_between(open_in(0, "ours", NULL), inside);
 
 	assert_message_travels(&own, 8, 0);
 	kill_service(1);
@@ -222,13 +222,13 @@ static void check_strangers(void)
 	}
 
 	/* Root may call a job, but its connection does not pass on with the name. */
-	app_close(channel_between(app_open(0, "handed"), inside).sender);
+	app_close(couple_between(app_open(0, "handed"), inside).sender);
 	assert_turned_away(open_in(0, "theirs", "handed"));
 
 	/* Each has sent before its receiver was there. Only the job's own message is for it. */
 	struct app *straggler = open_in(0, "theirs", NULL);
-	const struct channel late = { straggler, NULL, app_connect(straggler, 1, "later") };
-	const struct channel early = { own.sender, NULL, app_connect(own.sender, 1, "later") };
+	const struct couple late = { straggler, NULL, app_connect(straggler, 1, "later") };
+	const struct couple early = { own.sender, NULL, app_connect(own.sender, 1, "later") };
 	const spinet_operation stale = send_tagged(&late, 8, 1);
 
 	await_pending(1, "later", 1);
@@ -241,7 +241,7 @@ static void check_strangers(void)
 	await_delivered(straggler, stale, SPINET_OTHER_OWNER);
 
 	/* A job may call anybody who is no job. */
-	const struct channel out = { own.sender, NULL, app_connect(own.sender, 1, "service") };
+	const struct couple out = { own.sender, NULL, app_connect(own.sender, 1, "service") };
 	const spinet_operation request = send_tagged(&out, 0, 2);
 
 	await_pending(1, "service", 1);
@@ -268,12 +268,11 @@ TEST(test_reservations)
 	await_no_job(1);
 }
 
-static void assert_key(const struct channel *channel, uint8_t key)
+static void assert_key(const struct couple *couple, uint8_t key)
 {
-	const uint8_t *sent = app_pattern(channel->sender, 1, 5);
+	const uint8_t *sent = app_pattern(couple->sender, 1, 5);
 
-	assert_int_equal(pass_through(channel, 1, 5, "mine", NULL, SPINET_OK).bytes[0],
-			 *sent ^ key);
+	assert_int_equal(pass_through(couple, 1, 5, "mine", NULL, SPINET_OK).bytes[0], *sent ^ key);
 }
 
 TEST(test_stage_in)
@@ -306,9 +305,9 @@ TEST(test_stage_in)
 	kill_service(1);
 
 	struct app *sender = app_open(0, "source");
-	const struct channel a = channel_between(sender, open_in(1, "a", "a"));
-	const struct channel b = channel_between(sender, open_in(1, "b", "b"));
-	const struct channel outside = channel_between(sender, app_open(1, "outside"));
+	const struct couple a = couple_between(sender, open_in(1, "a", "a"));
+	const struct couple b = couple_between(sender, open_in(1, "b", "b"));
+	const struct couple outside = couple_between(sender, app_open(1, "outside"));
 
 	assert_key(&a, 3);
 	assert_key(&b, 9);

@@ -28,19 +28,19 @@ static void pair_with(uint64_t slots, struct lab_faults faults)
 		.topology = { LAB_PAIR, 2 }, .slots = slots, .faults = faults });
 }
 
-static void assert_masked(const struct channel *channel, struct posted posted, uint64_t length,
+static void assert_masked(const struct couple *couple, struct posted posted, uint64_t length,
 			  uint64_t tag, uint8_t key)
 {
-	uint8_t *expected = app_pattern(channel->sender, length, tag);
+	uint8_t *expected = app_pattern(couple->sender, length, tag);
 
 	for (uint64_t i = 0; i < length; i++)
 		expected[i] ^= key;
 	assert_memory_equal(posted.bytes, expected, length);
 }
 
-static void assert_unknown(const struct channel *channel, const char *function)
+static void assert_unknown(const struct couple *couple, const char *function)
 {
-	await_delivered(channel->sender, send_with(channel, 8, SEND_OPTIONS(.function = function)),
+	await_delivered(couple->sender, send_with(couple, 8, SEND_OPTIONS(.function = function)),
 			SPINET_NO_FUNCTION);
 }
 
@@ -55,17 +55,17 @@ TEST(test_twelve_functions_take_turns_in_eight_slots)
 			  word("key=%u", i));
 	assert_int_equal(resident_count(1), 0);
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	for (uint32_t round = 0; round < ARRAY_SIZE(lengths); round++) {
 		for (uint32_t i = 1; i <= FUNCTIONS; i++) {
 			const char *name = word("f%u", i);
 			const bool is_sent = (round + i) % 2;
 			const struct posted posted =
-				pass_through(&channel, lengths[round], i, is_sent ? name : NULL,
+				pass_through(&couple, lengths[round], i, is_sent ? name : NULL,
 					     is_sent ? NULL : name, SPINET_OK);
 
-			assert_masked(&channel, posted, lengths[round], i, (uint8_t)i);
+			assert_masked(&couple, posted, lengths[round], i, (uint8_t)i);
 			assert_in_range(resident_count(1), 1, SLOTS);
 		}
 		if (round == 0)
@@ -80,8 +80,8 @@ TEST(test_twelve_functions_take_turns_in_eight_slots)
 	assert_int_equal(status_number(1, "counters function_faults"), 3 * FUNCTIONS);
 
 	/* The oldest has just been used again, so the one after it goes. */
-	pass_through(&channel, 8, 0, "f5", NULL, SPINET_OK);
-	pass_through(&channel, 8, 0, "f1", NULL, SPINET_OK);
+	pass_through(&couple, 8, 0, "f5", NULL, SPINET_OK);
+	pass_through(&couple, 8, 0, "f1", NULL, SPINET_OK);
 	assert_residence(1, "f5", "resident");
 	assert_residence(1, "f6", "verified");
 }
@@ -90,30 +90,30 @@ TEST(test_a_fault_holds_only_its_own_message)
 {
 	pair_with(1, (struct lab_faults){ 0 });
 
-	const struct channel channel = channel_open();
-	const struct channel other = channel_between(app_open(0, "other"), channel.receiver);
-	const struct posted posted = post_tagged(channel.receiver, MIB, 1);
+	const struct couple couple = couple_open();
+	const struct couple other = couple_between(app_open(0, "other"), couple.receiver);
+	const struct posted posted = post_tagged(couple.receiver, MIB, 1);
 	const pid_t service = service_pid(1);
 
 	assert_residence(1, "count", "unloaded");
 	stop_process(service);
 
 	const spinet_operation send =
-		send_with(&channel, MIB, SEND_OPTIONS(.tag = 1, .function = "count"));
+		send_with(&couple, MIB, SEND_OPTIONS(.tag = 1, .function = "count"));
 
 	assert_message_travels(&other, MIB, 2);
-	assert_no_event(channel.sender, SPINET_EVENT_DELIVERED);
+	assert_no_event(couple.sender, SPINET_EVENT_DELIVERED);
 	assert_int_equal(kill(service, SIGKILL), 0);
-	await_delivered(channel.sender, send, SPINET_OK);
-	await_message(channel.receiver, posted, MIB, 1);
+	await_delivered(couple.sender, send, SPINET_OK);
+	await_message(couple.receiver, posted, MIB, 1);
 	assert_int_equal(state_number(1, "count", "bytes"), MIB);
 
 	assert_int_equal(status_number(0, "drops malformed"), 0);
 
 	/* Three functions meet one message through the one slot. */
-	assert_succeeds(spinet_bind(channel.receiver->endpoint, "count", NULL));
-	pass_through(&channel, MIB, 3, "count", "deposit", SPINET_OK);
-	pass_through(&channel, 0, 3, "count", "deposit", SPINET_OK);
+	assert_succeeds(spinet_bind(couple.receiver->endpoint, "count", NULL));
+	pass_through(&couple, MIB, 3, "count", "deposit", SPINET_OK);
+	pass_through(&couple, 0, 3, "count", "deposit", SPINET_OK);
 	assert_int_equal(state_number(1, "count", "messages"), 3);
 	assert_int_equal(state_number(1, "count~1", "messages"), 2);
 	assert_int_equal(resident_count(1), 1);
@@ -121,29 +121,29 @@ TEST(test_a_fault_holds_only_its_own_message)
 	/* A message under way keeps a function that is evicted. */
 	const struct held held = hold_message(&other);
 
-	pass_through(&channel, 8, 3, NULL, "count", SPINET_OK);
+	pass_through(&couple, 8, 3, NULL, "count", SPINET_OK);
 	assert_residence(1, "count~1", "verified");
 	release_held(&held);
-	await_message(channel.receiver, held.posted, HELD_LENGTH, HELD_TAG);
+	await_message(couple.receiver, held.posted, HELD_LENGTH, HELD_TAG);
 	assert_int_equal(state_number(1, "count~1", "bytes"), MIB + 8 + HELD_LENGTH);
 }
 
 /* Together they want more frames in the process than it has room for. */
 static void check_crowd(struct app *receiver)
 {
-	struct channel channels[4];
-	struct posted posted[ARRAY_SIZE(channels)];
+	struct couple couples[4];
+	struct posted posted[ARRAY_SIZE(couples)];
 
-	for (uint32_t i = 0; i < ARRAY_SIZE(channels); i++) {
-		channels[i] = channel_between(app_open(1, NULL), receiver);
+	for (uint32_t i = 0; i < ARRAY_SIZE(couples); i++) {
+		couples[i] = couple_between(app_open(1, NULL), receiver);
 		posted[i] =
 			post_with(receiver, 2 * MIB, RECEIVE_OPTIONS(.tag = i, .function = "mask"));
 	}
-	for (uint32_t i = 0; i < ARRAY_SIZE(channels); i++)
-		send_tagged(&channels[i], 2 * MIB, i);
-	for (uint32_t i = 0; i < ARRAY_SIZE(channels); i++) {
+	for (uint32_t i = 0; i < ARRAY_SIZE(couples); i++)
+		send_tagged(&couples[i], 2 * MIB, i);
+	for (uint32_t i = 0; i < ARRAY_SIZE(couples); i++) {
 		await_received(receiver, posted[i], SPINET_OK);
-		assert_masked(&channels[i], posted[i], 2 * MIB, i, 5);
+		assert_masked(&couples[i], posted[i], 2 * MIB, i, 5);
 	}
 }
 
@@ -170,60 +170,60 @@ TEST(test_the_policy_socket)
 	spinet_ok(1, "library", "add", "mask", fixture("mask"), "--set", "key=5");
 	spinet_ok(1, "library", "add", "snoop", fixture("snoop"));
 
-	const struct channel channel = channel_open();
-	const struct posted snooped = post_tagged(channel.sender, 8, 3);
-	const struct posted echoed = post_tagged(channel.sender, MIB, 4);
+	const struct couple couple = couple_open();
+	const struct posted snooped = post_tagged(couple.sender, 8, 3);
+	const struct posted echoed = post_tagged(couple.sender, MIB, 4);
 
-	pass_through(&channel, 8, 0, "deposit", NULL, SPINET_OK);
-	assert_masked(&channel, pass_through(&channel, MIB, 1, "mask", "count", SPINET_OK), MIB, 1,
+	pass_through(&couple, 8, 0, "deposit", NULL, SPINET_OK);
+	assert_masked(&couple, pass_through(&couple, MIB, 1, "mask", "count", SPINET_OK), MIB, 1,
 		      5);
 	kill_service(1);
-	assert_masked(&channel, pass_through(&channel, 4 * MIB, 2, "count", "mask", SPINET_OK),
+	assert_masked(&couple, pass_through(&couple, 4 * MIB, 2, "count", "mask", SPINET_OK),
 		      4 * MIB, 2, 5);
 	assert_int_equal(state_number(1, "count", "bytes"), 5 * MIB);
-	app_region(channel.receiver, 0, 8, SPINET_READ)[0] = 42;
-	pass_through(&channel, 8, 3, "snoop", NULL, SPINET_VIOLATION);
-	pass_through(&channel, 8, 3, NULL, "snoop", SPINET_OK);
-	await_received(channel.sender, snooped, SPINET_OK);
+	app_region(couple.receiver, 0, 8, SPINET_READ)[0] = 42;
+	pass_through(&couple, 8, 3, "snoop", NULL, SPINET_VIOLATION);
+	pass_through(&couple, 8, 3, NULL, "snoop", SPINET_OK);
+	await_received(couple.sender, snooped, SPINET_OK);
 	assert_int_equal(snooped.bytes[0], 42);
 	assert_int_equal(status_number(1, "counters violations"), 1);
 
-	assert_succeeds(spinet_bind(channel.receiver->endpoint, "echo", NULL));
-	await_delivered(channel.sender, send_tagged(&channel, MIB, 4), SPINET_OK);
-	await_message(channel.sender, echoed, MIB, 4);
-	assert_succeeds(spinet_unbind(channel.receiver->endpoint));
+	assert_succeeds(spinet_bind(couple.receiver->endpoint, "echo", NULL));
+	await_delivered(couple.sender, send_tagged(&couple, MIB, 4), SPINET_OK);
+	await_message(couple.sender, echoed, MIB, 4);
+	assert_succeeds(spinet_unbind(couple.receiver->endpoint));
 	check_filler();
 	for (const char *const *name = WORDS("mask", "count", "snoop", "pack"); *name; name++)
 		assert_residence(1, *name, "socket");
 	assert_residence(1, "deposit", "resident");
 
 	/* A function that takes the node's locks has to be in the kernel. */
-	pass_through(&channel, 8, 0, "accumulate", NULL, SPINET_OK);
+	pass_through(&couple, 8, 0, "accumulate", NULL, SPINET_OK);
 	assert_residence(1, "deposit", "verified");
-	check_crowd(channel.receiver);
+	check_crowd(couple.receiver);
 	await_nothing_in_flight(1);
 }
 
-static void check_names(const struct channel *channel)
+static void check_names(const struct couple *couple)
 {
-	assert_unknown(channel, "absent");
-	await_delivered(channel->sender, send_with(channel, 8, SEND_OPTIONS(.filler = "absent")),
+	assert_unknown(couple, "absent");
+	await_delivered(couple->sender, send_with(couple, 8, SEND_OPTIONS(.filler = "absent")),
 			SPINET_NO_FUNCTION);
 
 	/* These two share the 32 bits that FNV-1a gives. */
 	assert_int_equal((uint32_t)name_id("liquid"), (uint32_t)name_id("costarring"));
 	spinet_ok(1, "library", "add", "liquid", "count");
-	assert_unknown(channel, "costarring");
-	pass_through(channel, 8, 0, "liquid", NULL, SPINET_OK);
+	assert_unknown(couple, "costarring");
+	pass_through(couple, 8, 0, "liquid", NULL, SPINET_OK);
 	spinet_ok(1, "library", "remove", "liquid");
-	assert_unknown(channel, "liquid");
+	assert_unknown(couple, "liquid");
 	spinet_fails(1, "no function liquid", "library", "remove", "liquid");
 
 	assert_int_equal(name_id(TWIN), name_id(OTHER_TWIN));
 	spinet_ok(1, "library", "add", TWIN, "deposit");
 	spinet_fails(1, "same hash", "library", "add", OTHER_TWIN, "count");
 	spinet_fails(1, "same hash", "attach", OTHER_TWIN, "count", "--receives");
-	assert_int_equal(spinet_bind(channel->receiver->endpoint, OTHER_TWIN, NULL), -ENOENT);
+	assert_int_equal(spinet_bind(couple->receiver->endpoint, OTHER_TWIN, NULL), -ENOENT);
 
 	spinet_fails(1, "shipped", "library", "add", "count", "deposit");
 	spinet_fails(1, "shipped", "library", "remove", "count");
@@ -236,21 +236,21 @@ static void check_names(const struct channel *channel)
 	assert_contains(spinet_ok(1, "library", "show"), TWIN);
 }
 
-static void check_guests(const struct channel *channel)
+static void check_guests(const struct couple *couple)
 {
-	struct app *app = channel->receiver;
+	struct app *app = couple->receiver;
 	const uint64_t *mine = (void *)app_region(app, 0, 8, SPINET_READ | SPINET_WRITE);
-	const uint64_t *theirs = (void *)app_region(channel->sender, 0, 8, SPINET_REMOTE_WRITE);
+	const uint64_t *theirs = (void *)app_region(couple->sender, 0, 8, SPINET_REMOTE_WRITE);
 	const uint64_t untouched = *mine;
 
 	spinet_ok(1, "library", "add", "prowler", fixture("prowler"));
 	app_region(app, 1, 8, SPINET_REMOTE_WRITE);
 	for (uint64_t prowl = 0; prowl < PROWLS; prowl++)
-		pass_through(channel, 8, prowl, "prowler", NULL, SPINET_VIOLATION);
+		pass_through(couple, 8, prowl, "prowler", NULL, SPINET_VIOLATION);
 	app_region(app, 2, 8 + PROWLS, SPINET_REMOTE_WRITE);
 	for (uint64_t prowl = 0; prowl < PROWLS; prowl++)
-		await_delivered(channel->sender,
-				spinet_put(channel->sender->endpoint, channel->peer, theirs, 8, 2,
+		await_delivered(couple->sender,
+				spinet_put(couple->sender->endpoint, couple->peer, theirs, 8, 2,
 					   prowl, SEND_OPTIONS(.function = "prowler")),
 				SPINET_VIOLATION);
 	assert_int_equal(*mine, untouched);
@@ -259,32 +259,32 @@ static void check_guests(const struct channel *channel)
 
 	/* The application asks for it, by a receive and then by a binding. */
 	for (uint64_t prowl = 0; prowl < PROWLS; prowl++)
-		pass_through(channel, 8, prowl, NULL, "prowler", SPINET_OK);
+		pass_through(couple, 8, prowl, NULL, "prowler", SPINET_OK);
 	assert_int_equal(*mine, 1);
 	assert_eventually(__atomic_load_n(theirs, __ATOMIC_ACQUIRE) == 1);
 	assert_int_equal(spinet_counter(app->endpoint, 1), 1);
 	assert_succeeds(spinet_bind(app->endpoint, "prowler", BIND_OPTIONS("mark=7")));
 	assert_int_equal(spinet_bind(app->endpoint, "prowler", BIND_OPTIONS("absent=7")), -EINVAL);
-	pass_through(channel, 8, PROWL_WRITE, NULL, NULL, SPINET_OK);
+	pass_through(couple, 8, PROWL_WRITE, NULL, NULL, SPINET_OK);
 	assert_int_equal(*mine, 7);
 }
 
 /* A message that met the binding waits, and the next application with that name takes it. */
-static void check_succession(struct channel *channel)
+static void check_succession(struct couple *couple)
 {
-	const spinet_operation send = send_tagged(channel, MIB, PROWL_WRITE);
+	const spinet_operation send = send_tagged(couple, MIB, PROWL_WRITE);
 
 	await_pending(1, "sink", 1);
-	app_close(channel->receiver);
-	channel->receiver = app_open(1, "sink");
+	app_close(couple->receiver);
+	couple->receiver = app_open(1, "sink");
 	assert_int_equal(status_list_length(1, "attachments"), 0);
 
-	const uint8_t *region = app_region(channel->receiver, 0, 8, SPINET_READ | SPINET_WRITE);
+	const uint8_t *region = app_region(couple->receiver, 0, 8, SPINET_READ | SPINET_WRITE);
 
-	post_tagged(channel->receiver, MIB, PROWL_WRITE);
-	await_delivered(channel->sender, send, SPINET_VIOLATION);
+	post_tagged(couple->receiver, MIB, PROWL_WRITE);
+	await_delivered(couple->sender, send, SPINET_VIOLATION);
 	assert_int_equal(region[0], UNTOUCHED);
-	assert_message_travels(channel, 8, PROWL_WRITE);
+	assert_message_travels(couple, 8, PROWL_WRITE);
 }
 
 static struct spinet_endpoint *open_here(const char *name)
@@ -321,14 +321,14 @@ TEST(test_names_guests_and_bindings)
 {
 	bed_pair();
 
-	struct channel channel = channel_open();
+	struct couple couple = couple_open();
 
-	check_names(&channel);
-	check_guests(&channel);
+	check_names(&couple);
+	check_guests(&couple);
 	kill_service(1);
-	pass_through(&channel, 8, PROWL_COUNT, NULL, NULL, SPINET_OK);
-	assert_int_equal(spinet_counter(channel.receiver->endpoint, 1), 2);
-	check_succession(&channel);
+	pass_through(&couple, 8, PROWL_COUNT, NULL, NULL, SPINET_OK);
+	assert_int_equal(spinet_counter(couple.receiver->endpoint, 1), 2);
+	check_succession(&couple);
 	spinet_ok(1, "attach", "guard", "filter", "--endpoint", "guarded");
 	command_expect(command_fork(1, bind_as_nobody), 0);
 	if (bed_has_xdp(1)) {

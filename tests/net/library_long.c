@@ -14,7 +14,7 @@ static bool is_loading(void)
 TEST(test_a_crowd_of_faults_under_the_policy_socket)
 {
 	static const char *const names[] = { "alu", "chacha20", "compress", "broadcast", "count" };
-	struct channel channels[ARRAY_SIZE(names)];
+	struct couple couples[ARRAY_SIZE(names)];
 	spinet_operation sends[ARRAY_SIZE(names)];
 
 	bed_needs_xdp(1, "it is the socket engine already");
@@ -26,7 +26,7 @@ TEST(test_a_crowd_of_faults_under_the_policy_socket)
 	struct app *receiver = app_open(1, "sink");
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		channels[i] = channel_between(app_open(0, NULL), receiver);
+		couples[i] = couple_between(app_open(0, NULL), receiver);
 		post_tagged(receiver, KIB, i);
 	}
 
@@ -34,12 +34,11 @@ TEST(test_a_crowd_of_faults_under_the_policy_socket)
 
 	stop_process(service);
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		sends[i] =
-			send_with(&channels[i], 64, SEND_OPTIONS(.tag = i, .function = names[i]));
+		sends[i] = send_with(&couples[i], 64, SEND_OPTIONS(.tag = i, .function = names[i]));
 	let_things_settle();
 	continue_process(service);
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		await_event(channels[i].sender, SPINET_EVENT_DELIVERED, sends[i]);
+		await_event(couples[i].sender, SPINET_EVENT_DELIVERED, sends[i]);
 	assert_eventually(!is_loading());
 	assert_residence(1, "count", "socket");
 	assert_int_equal(state_number(1, "count", "bytes"), 64);

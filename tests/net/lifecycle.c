@@ -3,6 +3,7 @@
 #include <net/if.h>
 #include <signal.h>
 
+#include "internal/function_cleanup.h"
 #include "support/app.h"
 #include "support/files.h"
 #include "support/holdings.h"
@@ -82,14 +83,14 @@ TEST(test_unload_leaves_nothing)
 TEST(test_loading_twice_changes_nothing)
 {
 	AUTO_JSON json_t *report = NULL;
-	struct channel channel;
+	struct couple couple;
 	struct held held;
 	uint32_t program;
 
 	bed_pair();
 	program = program_on(LAB_INTERFACE);
-	channel = channel_open();
-	held = hold_message(&channel);
+	couple = couple_open();
+	held = hold_message(&couple);
 	report = parse_json(spinet_ok(0, "load", LAB_INTERFACE, "--json"));
 	assert_true(json_is_false(member_at(report, "interfaces 0 changed")));
 	assert_string_equal(text_at(report, "interfaces 0 engine"), bed_engine(0).text);
@@ -99,7 +100,7 @@ TEST(test_loading_twice_changes_nothing)
 	spinet_fails(0, "lo", "unload", "lo");
 	assert_int_equal(program_on(LAB_INTERFACE), program);
 	release_held(&held);
-	await_message(channel.receiver, held.posted, HELD_LENGTH, HELD_TAG);
+	await_message(couple.receiver, held.posted, HELD_LENGTH, HELD_TAG);
 
 	spinet_ok(0, "unload");
 	assert_int_equal(program_on(LAB_INTERFACE), 0);
@@ -217,8 +218,6 @@ TEST(test_under_ip_netns_exec_with_no_bpffs)
 	run_ok(NO_HOST, "ip", "netns", "delete", bed.name);
 	assert_no_trace(links);
 }
-
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 
 static void attach_and_detach(uint32_t times)
 {

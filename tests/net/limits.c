@@ -365,19 +365,19 @@ TEST(test_sizes_and_counts_are_refused_by_name)
 	spinet_peer peers[SPINET_MAX_BROADCAST + 1] = {};
 	const char *targets[MOST_TARGETS + 1];
 	struct spinet_endpoint *endpoint;
-	struct channel channel;
+	struct couple couple;
 	uint8_t *ring;
 
 	bed_pair();
 	ENTER_HOST(0);
 
 	assert_refused(spinet_endpoint_open(&huge, &endpoint), EINVAL, "64 GiB");
-	channel = channel_open();
-	endpoint = channel.sender->endpoint;
-	ring = app_buffer(channel.sender, RING);
-	assert_succeeds(spinet_send(endpoint, channel.peer, ring, SPINET_MAX_MESSAGE,
+	couple = couple_open();
+	endpoint = couple.sender->endpoint;
+	ring = app_buffer(couple.sender, RING);
+	assert_succeeds(spinet_send(endpoint, couple.peer, ring, SPINET_MAX_MESSAGE,
 				    SEND_OPTIONS(.ring = RING)));
-	assert_refused(spinet_send(endpoint, channel.peer, ring, SPINET_MAX_MESSAGE + 1,
+	assert_refused(spinet_send(endpoint, couple.peer, ring, SPINET_MAX_MESSAGE + 1,
 				   SEND_OPTIONS(.ring = RING)),
 		       EMSGSIZE, "1 TiB");
 	assert_refused(spinet_broadcast(endpoint, peers, ARRAY_SIZE(peers), ring, 1, NULL, NULL),

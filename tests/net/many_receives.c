@@ -11,17 +11,17 @@
 
 /* Message N carries its number, and belongs in word N. */
 struct crowd {
-	struct channel channel;
+	struct couple couple;
 	uint64_t *numbers;
 	uint64_t *words;
 };
 
 static struct crowd crowd_open(void)
 {
-	struct crowd crowd = { .channel = channel_open() };
+	struct crowd crowd = { .couple = couple_open() };
 
-	crowd.numbers = (uint64_t *)app_buffer(crowd.channel.sender, RECEIVES * sizeof(uint64_t));
-	crowd.words = (uint64_t *)app_buffer(crowd.channel.receiver, RECEIVES * sizeof(uint64_t));
+	crowd.numbers = (uint64_t *)app_buffer(crowd.couple.sender, RECEIVES * sizeof(uint64_t));
+	crowd.words = (uint64_t *)app_buffer(crowd.couple.receiver, RECEIVES * sizeof(uint64_t));
 	for (uint64_t i = 0; i < RECEIVES; i++)
 		crowd.numbers[i] = i;
 	return crowd;
@@ -31,7 +31,7 @@ static spinet_operation post_word(const struct crowd *crowd, uint64_t number, ui
 				  uint64_t ignore)
 {
 	const spinet_operation receive = spinet_receive(
-		crowd->channel.receiver->endpoint, &crowd->words[number], sizeof(uint64_t),
+		crowd->couple.receiver->endpoint, &crowd->words[number], sizeof(uint64_t),
 		RECEIVE_OPTIONS(.tag = tag, .ignore = ignore, .more = true));
 
 	assert_succeeds(receive);
@@ -42,7 +42,7 @@ static void await_posted(const struct crowd *crowd, uint64_t count)
 {
 	struct spinet_event none;
 
-	assert_int_equal(spinet_probe(crowd->channel.receiver->endpoint, NULL, &none, 0), 0);
+	assert_int_equal(spinet_probe(crowd->couple.receiver->endpoint, NULL, &none, 0), 0);
 	assert_int_equal(endpoint_number(1, "sink", "receives"), count);
 }
 
@@ -60,17 +60,17 @@ static void await_successes(struct app *app, uint32_t kind, size_t count)
 /* Message N has the tag N * step. */
 static void assert_each_finds_its_word(const struct crowd *crowd, uint64_t step)
 {
-	const struct channel *channel = &crowd->channel;
+	const struct couple *couple = &crowd->couple;
 
 	await_posted(crowd, RECEIVES);
 	for (uint64_t i = 0; i < RECEIVES; i++) {
-		assert_succeeds(spinet_send(channel->sender->endpoint, channel->peer,
+		assert_succeeds(spinet_send(couple->sender->endpoint, couple->peer,
 					    &crowd->numbers[i], sizeof(uint64_t),
 					    SEND_OPTIONS(.tag = i * step, .more = true)));
 		if ((i + 1) % AT_ONCE == 0)
-			await_successes(channel->sender, SPINET_EVENT_DELIVERED, AT_ONCE);
+			await_successes(couple->sender, SPINET_EVENT_DELIVERED, AT_ONCE);
 	}
-	await_successes(channel->receiver, SPINET_EVENT_RECEIVED, RECEIVES);
+	await_successes(couple->receiver, SPINET_EVENT_RECEIVED, RECEIVES);
 	assert_memory_equal(crowd->words, crowd->numbers, RECEIVES * sizeof(uint64_t));
 	assert_int_equal(status_number(1, "counters messages_pending"), 0);
 	memset(crowd->words, UNTOUCHED, RECEIVES * sizeof(uint64_t));
@@ -121,7 +121,7 @@ TEST(test_receives_that_cannot_be_hashed_are_limited)
 	bed_pair();
 
 	const struct crowd crowd = crowd_open();
-	struct app *sink = crowd.channel.receiver;
+	struct app *sink = crowd.couple.receiver;
 	struct posted last = { .bytes = (uint8_t *)&crowd.words[ROOM - 1] };
 
 	for (uint64_t i = 0; i < ROOM; i++)
@@ -129,7 +129,7 @@ TEST(test_receives_that_cannot_be_hashed_are_limited)
 	await_received(sink, (struct posted){ post_word(&crowd, ROOM, 0, ROOM), NULL },
 		       SPINET_NO_RESOURCES);
 	await_posted(&crowd, ROOM);
-	send_tagged(&crowd.channel, sizeof(uint64_t), (uint64_t)(ROOM - 1) << 32);
+	send_tagged(&crowd.couple, sizeof(uint64_t), (uint64_t)(ROOM - 1) << 32);
 	await_message(sink, last, sizeof(uint64_t), (uint64_t)(ROOM - 1) << 32);
 	post_word(&crowd, ROOM, 0, ROOM);
 	await_posted(&crowd, ROOM);
@@ -144,20 +144,20 @@ TEST(test_a_batch_leaves_with_the_next_call_that_ends_it)
 	bed_pair();
 
 	const struct crowd crowd = crowd_open();
-	const struct channel *channel = &crowd.channel;
+	const struct couple *couple = &crowd.couple;
 
 	post_word(&crowd, 0, 1, 0);
 	post_word(&crowd, 1, 2, 0);
-	send_with(channel, 8, SEND_OPTIONS(.tag = 3, .more = true));
+	send_with(couple, 8, SEND_OPTIONS(.tag = 3, .more = true));
 	let_things_settle();
 	assert_int_equal(endpoint_number(1, "sink", "receives"), 0);
 	assert_int_equal(endpoint_number(1, "sink", "pending"), 0);
-	assert_int_equal(spinet_poll(channel->receiver->endpoint, &event, 1), 0);
+	assert_int_equal(spinet_poll(couple->receiver->endpoint, &event, 1), 0);
 	await_receives(1, "sink", 2);
-	send_tagged(channel, 8, 4);
+	send_tagged(couple, 8, 4);
 	await_pending(1, "sink", 2);
-	post_with(channel->receiver, 8, RECEIVE_OPTIONS(.tag = 3, .counter = 1, .more = true));
-	assert_succeeds(spinet_counter_wait(channel->receiver->endpoint, 1, 1, PATIENCE_NS));
+	post_with(couple->receiver, 8, RECEIVE_OPTIONS(.tag = 3, .counter = 1, .more = true));
+	assert_succeeds(spinet_counter_wait(couple->receiver->endpoint, 1, 1, PATIENCE_NS));
 }
 
 int main(int count, char **arguments)

@@ -38,7 +38,7 @@ struct message {
 struct model {
 	uint64_t seed;
 	struct app *sink;
-	struct channel channels[SOURCES];
+	struct couple couples[SOURCES];
 	spinet_peer peers[SOURCES]; /* as the sink knows them */
 	struct receive receives[2 * MOST];
 	struct message messages[MOST];
@@ -188,7 +188,7 @@ static void change_receives(void)
 
 static void send_one(uint32_t source)
 {
-	const struct channel *channel = &model.channels[source];
+	const struct couple *couple = &model.couples[source];
 	const uint64_t number = model.message_count++;
 	struct message *message = &model.messages[number];
 	struct receive *receive;
@@ -196,8 +196,8 @@ static void send_one(uint32_t source)
 	*message = (struct message){ .source = source, .tag = some_bits() };
 	message->length = 1 + below(below(5) ? SEGMENT : LONGEST);
 	message->send =
-		spinet_send(channel->sender->endpoint, channel->peer,
-			    app_pattern(channel->sender, message->length, number), message->length,
+		spinet_send(couple->sender->endpoint, couple->peer,
+			    app_pattern(couple->sender, message->length, number), message->length,
 			    SEND_OPTIONS(.tag = message->tag, .more = below(2)));
 	assert_succeeds(message->send);
 	receive = oldest_posted(message);
@@ -211,11 +211,11 @@ static void send_one(uint32_t source)
 static void send_some(void)
 {
 	const uint32_t source = (uint32_t)below(SOURCES);
-	const struct channel *channel = &model.channels[source];
+	const struct couple *couple = &model.couples[source];
 
 	for (uint64_t left = below(24); left > 0 && model.message_count < MOST; left--)
 		send_one(source);
-	await_delivered(channel->sender, send_with(channel, 0, SEND_OPTIONS(.function = "absent")),
+	await_delivered(couple->sender, send_with(couple, 0, SEND_OPTIONS(.function = "absent")),
 			SPINET_NO_FUNCTION);
 }
 
@@ -237,7 +237,7 @@ static void check_message(const struct receive *receive, struct spinet_event eve
 	assert_int_equal(event.length, message->length);
 	assert_int_equal(event.peer, model.peers[message->source]);
 	assert_pattern(receive->posted.bytes + event.offset, message->length, number);
-	await_delivered(model.channels[message->source].sender, message->send, SPINET_OK);
+	await_delivered(model.couples[message->source].sender, message->send, SPINET_OK);
 }
 
 static void check_receive(const struct receive *receive)
@@ -285,7 +285,7 @@ static void assert_node_follows_model(uint64_t seed)
 		const char name[] = { (char)('a' + i), 0 };
 		const uint32_t host = i == SOURCES - 1;
 
-		model.channels[i] = channel_between(app_open(host, name), model.sink);
+		model.couples[i] = couple_between(app_open(host, name), model.sink);
 		model.peers[i] = app_connect(model.sink, host, name);
 	}
 	for (int round = 0; round < ROUNDS; round++)

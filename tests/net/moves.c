@@ -12,8 +12,8 @@
 static void assert_held_arrives(const struct held *held)
 {
 	release_held(held);
-	await_message(held->channel.receiver, held->posted, HELD_LENGTH, HELD_TAG);
-	assert_message_travels(&held->channel, MIB, 1);
+	await_message(held->couple.receiver, held->posted, HELD_LENGTH, HELD_TAG);
+	assert_message_travels(&held->couple, MIB, 1);
 }
 
 static uint64_t segment_bytes(uint32_t host)
@@ -25,10 +25,10 @@ TEST(test_a_new_mac_at_either_end)
 {
 	bed_up((struct lab_config){ .topology = { LAB_BRIDGE, 2 } });
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	for (uint32_t host = 0; host < 2; host++) {
-		const struct held held = hold_message(&channel);
+		const struct held held = hold_message(&couple);
 
 		ip(host, "link", "set", LAB_INTERFACE, "address", word("02:00:00:00:77:0%u", host));
 		assert_held_arrives(&held);
@@ -40,17 +40,17 @@ TEST(test_a_router_with_a_new_mac)
 {
 	bed_up((struct lab_config){ .topology = { LAB_ROUTER, 2 } });
 
-	const struct channel channel = channel_open();
-	const struct held held = hold_message(&channel);
+	const struct couple couple = couple_open();
+	const struct held held = hold_message(&couple);
 
 	ip_in_middle("link", "set", "port0", "address", "02:00:00:00:77:77");
 	assert_held_arrives(&held);
 }
 
 static void assert_renumbering_is_followed(uint32_t host, const char *old, const char *fresh,
-					   const char *prefix, const struct channel *channel)
+					   const char *prefix, const struct couple *couple)
 {
-	const struct held held = hold_message(channel);
+	const struct held held = hold_message(couple);
 
 	ip(host, "address", "delete", word("%s/%s", old, prefix), "dev", LAB_INTERFACE);
 	ip(host, "address", "add", word("%s/%s", fresh, prefix), "dev", LAB_INTERFACE);
@@ -62,10 +62,10 @@ TEST(test_a_new_ipv4_address_at_either_end)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
-	assert_renumbering_is_followed(0, "10.77.0.1", "10.77.0.101", "24", &channel);
-	assert_renumbering_is_followed(1, "10.77.0.2", "10.77.0.102", "24", &channel);
+	assert_renumbering_is_followed(0, "10.77.0.1", "10.77.0.101", "24", &couple);
+	assert_renumbering_is_followed(1, "10.77.0.2", "10.77.0.102", "24", &couple);
 	assert_file_travels(0, 1, "10.77.0.102", MIB);
 }
 
@@ -73,10 +73,10 @@ TEST(test_a_new_ipv6_address)
 {
 	bed_pair();
 
-	struct channel channel = { app_open(0, "source"), app_open(1, "sink"), 0 };
+	struct couple couple = { app_open(0, "source"), app_open(1, "sink"), 0 };
 
-	assert_succeeds(spinet_connect(channel.sender->endpoint, "[fd77::2]/sink", &channel.peer));
-	assert_renumbering_is_followed(1, "fd77::2", "fd77::102", "64", &channel);
+	assert_succeeds(spinet_connect(couple.sender->endpoint, "[fd77::2]/sink", &couple.peer));
+	assert_renumbering_is_followed(1, "fd77::2", "fd77::102", "64", &couple);
 }
 
 static bool uses_interface(uint32_t host, const char *name)
@@ -98,8 +98,8 @@ TEST(test_a_route_to_another_interface)
 		spinet_ok(host, "load", "eth1");
 	}
 
-	const struct channel channel = channel_open();
-	const struct held held = hold_message(&channel);
+	const struct couple couple = couple_open();
+	const struct held held = hold_message(&couple);
 
 	for (uint32_t host = 0; host < 2; host++)
 		ip(host, "route", "add", word("10.77.0.%u/32", 2 - host), "via",
@@ -113,12 +113,12 @@ TEST(test_a_smaller_mtu_at_one_end)
 {
 	bed_up((struct lab_config){ .topology = { LAB_BRIDGE, 2 }, .mtu = 3000 });
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	assert_int_equal(segment_bytes(0), 2880);
 	ip(1, "link", "set", LAB_INTERFACE, "mtu", "1500");
 	assert_eventually(segment_bytes(0) == SEGMENT);
-	assert_message_travels(&channel, MIB, 1);
+	assert_message_travels(&couple, MIB, 1);
 }
 
 /* The way to n1 is narrow, so one direction learns it from the hello and one from the accept. */
@@ -144,10 +144,10 @@ TEST(test_a_bridge_that_drops_large_frames_in_silence)
 	bed_up((struct lab_config){ .topology = { LAB_BRIDGE, 2 }, .mtu = 3000 });
 	ip_in_middle("link", "set", "port1", "mtu", "1400");
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	assert_int_equal(segment_bytes(0), 1280);
-	assert_message_travels(&channel, MIB, 1);
+	assert_message_travels(&couple, MIB, 1);
 	assert_file_travels(1, 0, "n0", MIB);
 }
 

@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 #include "function/state.h"
+#include "internal/function_cleanup.h"
 #include "offload/build.h"
 #include "support/command.h"
 #include "support/packet.h"
@@ -19,8 +20,6 @@
 #define PORT	    9000
 #define MARKER_PORT 9001
 #define OWN_PORT    4000
-
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 
 static struct nic {
 	struct offload_program program;

@@ -41,23 +41,22 @@ static uint64_t carry_messages(uint32_t from, uint32_t to, bool ipv6)
 {
 	static uint64_t next_tag;
 	const struct lab_address address = lab_host_address(to);
-	struct channel channel = { .sender = apps[from], .receiver = apps[to] };
+	struct couple couple = { .sender = apps[from], .receiver = apps[to] };
 	spinet_operation sends[ARRAY_SIZE(lengths)];
 	struct posted posted[ARRAY_SIZE(lengths)];
 	uint64_t bytes = 0;
 
-	assert_succeeds(spinet_connect(channel.sender->endpoint,
-				       ipv6 ? address.ipv6_text : address.ipv4_text,
-				       &channel.peer));
+	assert_succeeds(spinet_connect(couple.sender->endpoint,
+				       ipv6 ? address.ipv6_text : address.ipv4_text, &couple.peer));
 	/* Any tag matches, so a message that came twice or out of turn takes another's receive. */
 	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++)
-		posted[i] = post_with(channel.receiver, lengths[i],
+		posted[i] = post_with(couple.receiver, lengths[i],
 				      RECEIVE_OPTIONS(.ignore = SPINET_ANY_TAG));
 	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++)
-		sends[i] = send_tagged(&channel, lengths[i], next_tag + i);
+		sends[i] = send_tagged(&couple, lengths[i], next_tag + i);
 	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
-		await_message(channel.receiver, posted[i], lengths[i], next_tag++);
-		await_delivered(channel.sender, sends[i], SPINET_OK);
+		await_message(couple.receiver, posted[i], lengths[i], next_tag++);
+		await_delivered(couple.sender, sends[i], SPINET_OK);
 		bytes += lengths[i];
 	}
 	return bytes;
@@ -126,9 +125,9 @@ TEST(test_frames_go_round_through_a_delay)
 	bed_up((struct lab_config){
 		.topology = { LAB_ROUTER, 2 }, .link.delay_ns = 20000, .engine = "native" });
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
-	assert_message_travels(&channel, 32 * MIB, 0);
+	assert_message_travels(&couple, 32 * MIB, 0);
 	assert_true(status_number(0, "counters clones") <
 		    status_number(0, "counters segments_sent") / 2);
 }

@@ -29,8 +29,8 @@ TEST(test_it_stays_through_failures_until_it_is_cancelled)
 
 	bed_pair();
 
-	const struct channel channel = channel_open();
-	struct app *sink = channel.receiver;
+	const struct couple couple = couple_open();
+	struct app *sink = couple.receiver;
 	const struct posted posted = post_with(
 		sink, 5000,
 		RECEIVE_OPTIONS(.ignore = SPINET_ANY_TAG, .counter = 1, .persistent = true));
@@ -39,7 +39,7 @@ TEST(test_it_stays_through_failures_until_it_is_cancelled)
 	for (uint64_t i = 0; i < ARRAY_SIZE(lengths); i++) {
 		const uint32_t status = lengths[i] > 5000 ? SPINET_TOO_LONG : SPINET_OK;
 
-		await_delivered(channel.sender, send_tagged(&channel, lengths[i], i), status);
+		await_delivered(couple.sender, send_tagged(&couple, lengths[i], i), status);
 
 		const struct spinet_event event = await_arrival(sink, posted, status);
 
@@ -50,7 +50,7 @@ TEST(test_it_stays_through_failures_until_it_is_cancelled)
 	}
 	end_receive(sink, posted);
 	assert_int_equal(spinet_counter(sink->endpoint, 1), ARRAY_SIZE(lengths) - 1);
-	send_tagged(&channel, 8, 0);
+	send_tagged(&couple, 8, 0);
 	await_message(sink, later, 8, 0);
 	await_empty_tables(1);
 }
@@ -59,32 +59,32 @@ TEST(test_a_cancel_lets_a_message_finish_and_a_closing_endpoint_does_not)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 	const struct spinet_receive_options *options = RECEIVE_OPTIONS(.persistent = true);
-	const struct posted posted = post_with(channel.receiver, MIB, options);
-	spinet_operation send = send_with(&channel, MIB, SEND_OPTIONS(.ring = MIB));
+	const struct posted posted = post_with(couple.receiver, MIB, options);
+	spinet_operation send = send_with(&couple, MIB, SEND_OPTIONS(.ring = MIB));
 
 	assert_eventually(status_number(1, "in_flight messages") == 1);
-	assert_succeeds(spinet_cancel(channel.receiver->endpoint, posted.operation));
+	assert_succeeds(spinet_cancel(couple.receiver->endpoint, posted.operation));
 	await_receives(1, "sink", 0);
-	assert_no_event(channel.receiver, SPINET_EVENT_RECEIVED);
-	assert_succeeds(spinet_advance(channel.sender->endpoint, send, MIB));
-	await_arrival(channel.receiver, posted, SPINET_OK);
-	assert_int_equal(channel.receiver->backlog_count, 0);
-	await_received(channel.receiver, posted, SPINET_CANCELLED);
+	assert_no_event(couple.receiver, SPINET_EVENT_RECEIVED);
+	assert_succeeds(spinet_advance(couple.sender->endpoint, send, MIB));
+	await_arrival(couple.receiver, posted, SPINET_OK);
+	assert_int_equal(couple.receiver->backlog_count, 0);
+	await_received(couple.receiver, posted, SPINET_CANCELLED);
 	assert_pattern(posted.bytes, MIB, 0);
 	await_empty_tables(1);
 
-	post_with(channel.receiver, MIB, options);
-	send = send_with(&channel, MIB, SEND_OPTIONS(.ring = MIB));
+	post_with(couple.receiver, MIB, options);
+	send = send_with(&couple, MIB, SEND_OPTIONS(.ring = MIB));
 	assert_eventually(status_number(1, "in_flight messages") == 1);
-	app_close(channel.receiver);
-	await_delivered(channel.sender, send, SPINET_ABORTED);
+	app_close(couple.receiver);
+	await_delivered(couple.sender, send, SPINET_ABORTED);
 	await_empty_tables(1);
 }
 
 /* The last message that fits ends at the buffer's end, and the one after it waits. */
-static void assert_appends(const struct channel *channel, const char *function, bool sends_first)
+static void assert_appends(const struct couple *couple, const char *function, bool sends_first)
 {
 	static const struct {
 		uint64_t length, offset, kept;
@@ -94,18 +94,18 @@ static void assert_appends(const struct channel *channel, const char *function, 
 	};
 	const uint64_t count = ARRAY_SIZE(messages);
 	const uint64_t size = 6064 + 3000;
-	struct app *sink = channel->receiver;
+	struct app *sink = couple->receiver;
 	struct posted posted = { .bytes = app_buffer(sink, size + SEGMENT) };
 
 	for (uint64_t i = 0; i <= count && sends_first; i++)
-		send_tagged(channel, i < count ? messages[i].length : 1, i);
+		send_tagged(couple, i < count ? messages[i].length : 1, i);
 	await_pending(1, "sink", sends_first ? count + 1 : 0);
 	posted.operation = spinet_receive(sink->endpoint, posted.bytes, size,
 					  RECEIVE_OPTIONS(.ignore = SPINET_ANY_TAG, .longest = 3000,
 							  .function = function, .truncate = true,
 							  .persistent = true, .append = true));
 	for (uint64_t i = 0; i <= count && !sends_first; i++)
-		send_tagged(channel, i < count ? messages[i].length : 1, i);
+		send_tagged(couple, i < count ? messages[i].length : 1, i);
 	assert_int_equal(await_received(sink, posted, SPINET_OK).length, size);
 	assert_int_equal(sink->backlog_count, count);
 	for (uint64_t i = 0; i < count; i++) {
@@ -129,11 +129,11 @@ TEST(test_appending_ends_when_the_longest_would_not_fit)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	spinet_ok(1, "attach", "clerk", fixture("clerk"), "--receives");
 	for (int i = 0; i < 4; i++)
-		assert_appends(&channel, i / 2 ? "clerk" : NULL, i % 2);
+		assert_appends(&couple, i / 2 ? "clerk" : NULL, i % 2);
 	await_empty_tables(1);
 }
 
@@ -145,13 +145,13 @@ TEST(test_a_quiet_receive_tells_only_of_failures)
 
 	bed_pair();
 
-	const struct channel channel = channel_open();
-	struct app *sink = channel.receiver;
+	const struct couple couple = couple_open();
+	struct app *sink = couple.receiver;
 	const struct posted posted = post_with(
 		sink, 8, RECEIVE_OPTIONS(.counter = 1, .persistent = true, .quiet = true));
 
 	for (uint64_t i = 0; i <= MESSAGES; i++)
-		send_tagged(&channel, i == 100 ? 9 : 8, 0);
+		send_tagged(&couple, i == 100 ? 9 : 8, 0);
 	assert_succeeds(spinet_counter_wait(sink->endpoint, 1, MESSAGES, PATIENCE_NS));
 	end_receive(sink, posted);
 	assert_int_equal(sink->backlog_count, 1);
@@ -168,10 +168,10 @@ enum {
 static void send_from_all(struct app *sink)
 {
 	for (uint32_t i = 0; i < SENDERS; i++) {
-		const struct channel channel = channel_between(app_open(0, NULL), sink);
+		const struct couple couple = couple_between(app_open(0, NULL), sink);
 
 		for (uint64_t number = 0; number < EACH; number++)
-			send_tagged(&channel, 16, number * SENDERS + i);
+			send_tagged(&couple, 16, number * SENDERS + i);
 	}
 }
 
@@ -239,8 +239,8 @@ TEST(test_new_messages_wait_while_it_takes_many_pending_ones)
 	bed_pair();
 	bed_needs_xdp(1, "it takes no packet while its service is stopped");
 
-	const struct channel early = channel_open();
-	const struct channel late = channel_between(app_open(0, "late"), early.receiver);
+	const struct couple early = couple_open();
+	const struct couple late = couple_between(app_open(0, "late"), early.receiver);
 	struct spinet_endpoint *sink = early.receiver->endpoint;
 	const pid_t service = service_pid(1);
 
@@ -272,15 +272,15 @@ struct record {
 /* It gives up in silence, which the receiver notices. */
 static void *send_records(void *subject)
 {
-	const struct channel *channel = subject;
-	struct spinet_endpoint *source = channel->sender->endpoint;
+	const struct couple *couple = subject;
+	struct spinet_endpoint *source = couple->sender->endpoint;
 	struct record *records = spinet_alloc(source, RECORDS * sizeof(*records));
 	struct spinet_event event;
 
 	for (uint64_t sent = 0, delivered = 0; records && delivered < RECORDS;) {
 		if (sent < RECORDS && sent - delivered < 100) {
 			records[sent] = (struct record){ .number = sent };
-			(void)spinet_send(source, channel->peer, &records[sent++], sizeof(*records),
+			(void)spinet_send(source, couple->peer, &records[sent++], sizeof(*records),
 					  NULL);
 		} else if (spinet_wait(source, &event, 1, PATIENCE_NS) == 1) {
 			delivered += event.kind == SPINET_EVENT_DELIVERED;
@@ -298,20 +298,20 @@ static void join_thread(void *thread)
 
 TEST(test_posting_and_cancelling_while_another_cpu_delivers)
 {
-	static struct channel channel;
+	static struct couple couple;
 	static pthread_t sender;
 	uint64_t next = 0;
 
 	bed_up((struct lab_config){ { LAB_PAIR, 2 }, .queues = 2 });
-	channel = channel_open();
+	couple = couple_open();
 
-	struct spinet_endpoint *sink = channel.receiver->endpoint;
-	struct record *log = (struct record *)app_buffer(channel.receiver, RECORDS * sizeof(*log));
+	struct spinet_endpoint *sink = couple.receiver->endpoint;
+	struct record *log = (struct record *)app_buffer(couple.receiver, RECORDS * sizeof(*log));
 	const struct spinet_receive_options *options =
 		RECEIVE_OPTIONS(.longest = sizeof(*log), .persistent = true, .append = true,
 				.quiet = true);
 
-	assert_int_equal(pthread_create(&sender, NULL, send_records, &channel), 0);
+	assert_int_equal(pthread_create(&sender, NULL, send_records, &couple), 0);
 	bed_defer(join_thread, &sender);
 	for (uint64_t turn = 0; next < RECORDS; turn++) {
 		const uint64_t room = MIN(RECORDS - next, 1 + turn % 23) * sizeof(*log);
@@ -319,12 +319,12 @@ TEST(test_posting_and_cancelling_while_another_cpu_delivers)
 
 		if (turn % 4)
 			assert_succeeds(spinet_cancel(sink, receive));
-		next += await_event(channel.receiver, SPINET_EVENT_RECEIVED, receive).length /
+		next += await_event(couple.receiver, SPINET_EVENT_RECEIVED, receive).length /
 			sizeof(*log);
 	}
 	for (uint64_t i = 0; i < RECORDS; i++)
 		assert_int_equal(log[i].number, i);
-	assert_int_equal(channel.receiver->backlog_count, 0);
+	assert_int_equal(couple.receiver->backlog_count, 0);
 	await_empty_tables(1);
 }
 

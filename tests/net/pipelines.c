@@ -14,9 +14,9 @@ static void add_stretch(uint32_t host)
 	spinet_ok(host, "library", "add", "stretch", fixture("stretch"));
 }
 
-static struct channel channel_to(struct app *sender, uint32_t host, const char *stage)
+static struct couple couple_to(struct app *sender, uint32_t host, const char *stage)
 {
-	return (struct channel){ .sender = sender, .peer = app_connect(sender, host, stage) };
+	return (struct couple){ .sender = sender, .peer = app_connect(sender, host, stage) };
 }
 
 /* A failure further on names its cause, the stage's number and the stage. */
@@ -70,35 +70,35 @@ static void assert_lengths_change(struct app *origin)
 /* Output that turns out empty has no segment to say so. */
 static void assert_nothing_is_output(struct app *origin)
 {
-	const struct channel channel = channel_to(origin, 1, "swallow");
+	const struct couple couple = couple_to(origin, 1, "swallow");
 	struct app *end = app_open(2, "void");
 
 	set_entries(
 		1, "[{'name': 'swallow', 'function': 'stretch', 'set': ['times=0'], 'operation': 2,"
 		   "  'action': 'forward', 'targets': ['n2/void']}]");
 
-	const spinet_operation send = send_tagged(&channel, 100 * KIB, 0);
+	const spinet_operation send = send_tagged(&couple, 100 * KIB, 0);
 
 	await_pending(2, "void", 1);
 	assert_int_equal(await_received(end, post_tagged(end, 1, 0), SPINET_OK).length, 0);
 	await_delivered(origin, send, SPINET_OK);
 }
 
-static void assert_receive_bounds(const struct channel *channel, struct app *end, uint32_t stage)
+static void assert_receive_bounds(const struct couple *couple, struct app *end, uint32_t stage)
 {
 	const struct bytes output = stretched(pattern_bytes(10 * KIB, 0), 3);
 	struct posted posted = post_tagged(end, output.length - 1, 0);
 
-	await_failure_at(channel->sender, send_tagged(channel, 10 * KIB, 0), SPINET_TOO_LONG, stage,
+	await_failure_at(couple->sender, send_tagged(couple, 10 * KIB, 0), SPINET_TOO_LONG, stage,
 			 NULL);
 	await_received(end, posted, SPINET_TOO_LONG);
 	posted = post_with(end, 64 * KIB, RECEIVE_OPTIONS(.shortest = output.length + 1));
-	await_failure_at(channel->sender, send_tagged(channel, 10 * KIB, 0), SPINET_TOO_SHORT,
-			 stage, NULL);
+	await_failure_at(couple->sender, send_tagged(couple, 10 * KIB, 0), SPINET_TOO_SHORT, stage,
+			 NULL);
 	await_received(end, posted, SPINET_TOO_SHORT);
 
 	posted = post_with(end, 8 * KIB, RECEIVE_OPTIONS(.longest = 5000, .truncate = true));
-	await_delivered(channel->sender, send_tagged(channel, 10 * KIB, 0), SPINET_OK);
+	await_delivered(couple->sender, send_tagged(couple, 10 * KIB, 0), SPINET_OK);
 
 	const struct spinet_event event = await_received(end, posted, SPINET_OK);
 
@@ -112,23 +112,23 @@ static void assert_receive_bounds(const struct channel *channel, struct app *end
 static void assert_receives_are_kept_to(struct app *origin)
 {
 	struct app *end = app_open(1, "keep");
-	struct channel channel = channel_to(origin, 1, "keep");
+	struct couple couple = couple_to(origin, 1, "keep");
 
 	set_entries(1, "[{'name': 'keep', 'function': 'stretch', 'action': 'store'}]");
-	assert_receive_bounds(&channel, end, 1);
+	assert_receive_bounds(&couple, end, 1);
 	set_entries(1, "[{'name': 'keep', 'action': 'clear'}]");
 	set_entries(
 		2,
 		"[{'name': 'grow', 'function': 'stretch', 'action': 'forward', 'targets': ['n1/keep']}]");
-	channel = channel_to(origin, 2, "grow");
-	assert_receive_bounds(&channel, end, 2);
+	couple = couple_to(origin, 2, "grow");
+	assert_receive_bounds(&couple, end, 2);
 }
 
 /* All the bytes have left the second stage when its completion handler fails. */
 static void assert_failure_is_located(struct app *origin)
 {
 	static const uint64_t lengths[] = { 0, 100, 64 * KIB };
-	const struct channel channel = channel_to(origin, 1, "fan");
+	const struct couple couple = couple_to(origin, 1, "fan");
 	struct app *good = app_open(2, "good");
 	struct app *after = app_open(1, "after");
 
@@ -142,7 +142,7 @@ static void assert_failure_is_located(struct app *origin)
 		const struct posted whole = post_tagged(good, 64 * KIB, tag);
 		const struct posted partial = post_tagged(after, 128 * KIB, tag);
 
-		await_failure_at(origin, send_tagged(&channel, lengths[tag], tag), SPINET_BAD_DATA,
+		await_failure_at(origin, send_tagged(&couple, lengths[tag], tag), SPINET_BAD_DATA,
 				 3, address_of(2, "verify"));
 		await_message(good, whole, lengths[tag], tag);
 		assert_succeeds(spinet_cancel(after->endpoint, partial.operation));
@@ -157,8 +157,8 @@ static void assert_failure_is_located(struct app *origin)
 
 static void assert_dead_ends_are_reported(struct app *origin)
 {
-	const struct channel ring = channel_to(origin, 1, "ping");
-	const struct channel late = channel_to(origin, 2, "late");
+	const struct couple ring = couple_to(origin, 1, "ping");
+	const struct couple late = couple_to(origin, 2, "late");
 
 	set_entries(1, "[{'name': 'ping', 'action': 'forward', 'targets': ['n2/pong']}]");
 	set_entries(2, "[{'name': 'pong', 'action': 'forward', 'targets': ['n1/ping']},"
@@ -240,12 +240,12 @@ static void assert_slow_end_holds_source_back(struct app *origin)
 		" {'name': 'wide', 'function': 'stretch', 'set': ['times=8'], 'action': 'store'}]");
 	set_entries(2, "[{'name': 'pass', 'action': 'forward', 'targets': ['n2/slow']}]");
 	for (uint32_t i = 0; i < ARRAY_SIZE(stages); i++) {
-		const struct channel channel = channel_to(origin, 1, stages[i]);
+		const struct couple couple = couple_to(origin, 1, stages[i]);
 		struct app *end = i == 0 ? app_open(2, "slow") : app_open(1, "wide");
 		const struct posted posted =
 			post_with(end, STREAM_RING, RECEIVE_OPTIONS(.stream = true));
 		const uint64_t before = status_number(1, "counters bytes_received");
-		const spinet_operation send = send_tagged(&channel, length, 0);
+		const spinet_operation send = send_tagged(&couple, length, 0);
 
 		assert_eventually(status_number(1, "counters bytes_received") > before);
 		assert_in_range(settled_bytes_received(1) - before, 1, length / 8);
@@ -285,7 +285,7 @@ static void assert_all_entries_serve_at_once(struct app *origin)
 /* Each message holds a ring or a buffer at every stage, and there are far too few for all. */
 static void assert_longest_pipeline_drains(struct app *origin, uint32_t count, uint64_t length)
 {
-	const struct channel channel = channel_to(origin, 1, "hop0");
+	const struct couple couple = couple_to(origin, 1, "hop0");
 	struct app *end = app_open(1, word("end%u", count));
 	const uint8_t *bytes = app_pattern(origin, length, 0);
 	const char *entries =
@@ -300,7 +300,7 @@ static void assert_longest_pipeline_drains(struct app *origin, uint32_t count, u
 		end, length, RECEIVE_OPTIONS(.persistent = true, .quiet = true, .counter = 1));
 
 	for (uint32_t i = 0; i < count; i++)
-		assert_succeeds(spinet_send(origin->endpoint, channel.peer, bytes, length,
+		assert_succeeds(spinet_send(origin->endpoint, couple.peer, bytes, length,
 					    SEND_OPTIONS(.more = i + 1 < count)));
 	assert_eventually(spinet_counter(end->endpoint, 1) == count);
 	assert_memory_equal(posted.bytes, bytes, length);

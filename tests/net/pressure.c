@@ -8,7 +8,7 @@ TEST(test_many_hosts_send_to_one)
 	enum {
 		SENDERS = 8
 	};
-	struct channel channels[SENDERS];
+	struct couple couples[SENDERS];
 	spinet_operation sends[SENDERS];
 	struct posted posted[SENDERS];
 	struct app *sink;
@@ -16,15 +16,15 @@ TEST(test_many_hosts_send_to_one)
 	bed_switch(SENDERS + 1);
 	sink = app_open(SENDERS, "sink");
 	for (uint32_t i = 0; i < SENDERS; i++) {
-		channels[i] = channel_between(app_open(i, "source"), sink);
-		sends[i] = send_tagged(&channels[i], 6 * MIB, i);
+		couples[i] = couple_between(app_open(i, "source"), sink);
+		sends[i] = send_tagged(&couples[i], 6 * MIB, i);
 	}
 	await_pending(SENDERS, "sink", SENDERS);
 	for (uint32_t i = 0; i < SENDERS; i++)
 		posted[i] = post_tagged(sink, 6 * MIB, i);
 	for (uint32_t i = 0; i < SENDERS; i++) {
 		await_message(sink, posted[i], 6 * MIB, i);
-		await_delivered(channels[i].sender, sends[i], SPINET_OK);
+		await_delivered(couples[i].sender, sends[i], SPINET_OK);
 	}
 }
 
@@ -39,10 +39,10 @@ TEST(test_more_pending_messages_than_an_endpoint_lists)
 	bed_pair();
 	sink = app_open(1, "sink");
 	for (uint32_t i = 0; i < SENDERS; i++) {
-		const struct channel channel = channel_between(app_open(0, NULL), sink);
+		const struct couple couple = couple_between(app_open(0, NULL), sink);
 
 		for (uint64_t number = 0; number < EACH; number++)
-			send_tagged(&channel, 16, number * SENDERS + i);
+			send_tagged(&couple, 16, number * SENDERS + i);
 	}
 	assert_eventually(status_number(1, "counters not_now") > 0);
 	assert_true(endpoint_number(1, "sink", "pending") < SENDERS * EACH);
@@ -61,21 +61,21 @@ TEST(test_more_pending_messages_than_an_endpoint_lists)
 
 static void assert_many_echoes_return(void)
 {
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 	spinet_operation sends[80];
 	struct posted answers[ARRAY_SIZE(sends)];
 
 	spinet_ok(1, "attach", "echo", "echo", "--endpoint", "sink");
 	for (uint64_t i = 0; i < ARRAY_SIZE(sends); i++)
-		sends[i] = send_tagged(&channel, 300 * KIB, i);
+		sends[i] = send_tagged(&couple, 300 * KIB, i);
 	/* No answer has a receive yet, so each keeps its ring until there is none left. */
 	let_things_settle();
 	assert_in_range(endpoint_number(0, "source", "pending"), 0, ARRAY_SIZE(sends) - 1);
 	for (uint64_t i = 0; i < ARRAY_SIZE(sends); i++)
-		answers[i] = post_tagged(channel.sender, 300 * KIB, i);
+		answers[i] = post_tagged(couple.sender, 300 * KIB, i);
 	for (uint64_t i = 0; i < ARRAY_SIZE(sends); i++) {
-		await_message(channel.sender, answers[i], 300 * KIB, i);
-		await_delivered(channel.sender, sends[i], SPINET_OK);
+		await_message(couple.sender, answers[i], 300 * KIB, i);
+		await_delivered(couple.sender, sends[i], SPINET_OK);
 	}
 }
 
@@ -99,10 +99,10 @@ TEST(test_applications_come_and_go)
 	bed_rough_pair();
 	sink = app_open(1, "sink");
 	for (uint64_t i = 0; i < 40; i++) {
-		const struct channel channel = channel_between(app_open(0, "source"), sink);
+		const struct couple couple = couple_between(app_open(0, "source"), sink);
 
-		assert_message_travels(&channel, 20 * SEGMENT, i);
-		app_close(channel.sender);
+		assert_message_travels(&couple, 20 * SEGMENT, i);
+		app_close(couple.sender);
 	}
 	await_nothing_in_flight(1);
 	assert_faults_happened();

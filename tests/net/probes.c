@@ -24,13 +24,13 @@ TEST(test_a_probe_shows_what_a_receive_would_take)
 
 	bed_pair();
 
-	const struct channel channel = channel_open();
-	struct app *sink = channel.receiver;
+	const struct couple couple = couple_open();
+	struct app *sink = couple.receiver;
 
 	assert_int_equal(probe_tag(sink, 7, &found, 0), 0);
-	send_tagged(&channel, 1, 6);
+	send_tagged(&couple, 1, 6);
 	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++)
-		send_tagged(&channel, lengths[i], 7);
+		send_tagged(&couple, lengths[i], 7);
 	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
 		assert_int_equal(probe_tag(sink, 7, &found, PATIENCE_NS), 1);
 		assert_int_equal(probe_tag(sink, 7, &found, 0), 1);
@@ -41,7 +41,7 @@ TEST(test_a_probe_shows_what_a_receive_would_take)
 			found.peer);
 	}
 	assert_int_equal(probe_tag(sink, 7, &found, QUIET_NS), 0);
-	send_tagged(&channel, 1, 8);
+	send_tagged(&couple, 1, 8);
 	assert_int_equal(probe_tag(sink, 8, &found, PATIENCE_NS), 1);
 	assert_int_equal(found.value, 2);
 
@@ -52,11 +52,11 @@ TEST(test_a_probe_shows_what_a_receive_would_take)
 
 static void *send_slowly(void *subject)
 {
-	const struct channel *channel = subject;
+	const struct couple *couple = subject;
 
 	for (uint64_t tag = 1; tag <= 3; tag++) {
 		let_things_settle();
-		(void)spinet_send(channel->sender->endpoint, channel->peer, NULL, 0,
+		(void)spinet_send(couple->sender->endpoint, couple->peer, NULL, 0,
 				  SEND_OPTIONS(.tag = tag));
 	}
 	return NULL;
@@ -69,17 +69,17 @@ TEST(test_a_probe_waits_through_other_messages_and_keeps_events)
 
 	bed_pair();
 
-	struct channel channel = channel_open();
-	const struct posted posted = post_tagged(channel.receiver, 0, 2);
+	struct couple couple = couple_open();
+	const struct posted posted = post_tagged(couple.receiver, 0, 2);
 
-	assert_int_equal(pthread_create(&sender, NULL, send_slowly, &channel), 0);
+	assert_int_equal(pthread_create(&sender, NULL, send_slowly, &couple), 0);
 
-	const int result = probe_tag(channel.receiver, 3, &found, PATIENCE_NS);
+	const int result = probe_tag(couple.receiver, 3, &found, PATIENCE_NS);
 
 	pthread_join(sender, NULL);
 	assert_int_equal(result, 1);
 	assert_int_equal(found.tag, 3);
-	await_message(channel.receiver, posted, 0, 2);
+	await_message(couple.receiver, posted, 0, 2);
 }
 
 TEST(test_a_probe_ends_with_its_peer)
@@ -110,12 +110,12 @@ TEST(test_withdrawing_loses_no_message)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
-	struct app *sink = channel.receiver;
+	const struct couple couple = couple_open();
+	struct app *sink = couple.receiver;
 	const struct posted unmatched = post_tagged(sink, 8, 1);
-	const struct held held = hold_message(&channel);
+	const struct held held = hold_message(&couple);
 
-	assert_int_equal(spinet_withdraw(channel.sender->endpoint, held.send), -EINVAL);
+	assert_int_equal(spinet_withdraw(couple.sender->endpoint, held.send), -EINVAL);
 	assert_succeeds(spinet_withdraw(sink->endpoint, held.posted.operation));
 	assert_succeeds(spinet_withdraw(sink->endpoint, unmatched.operation));
 	await_received(sink, unmatched, SPINET_CANCELLED);

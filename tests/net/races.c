@@ -32,7 +32,7 @@ struct transfer {
 	bool is_doomed;
 };
 
-static struct channel channel;
+static struct couple couple;
 static struct witness_record *records;
 static uint64_t sent_count;
 static unsigned short seed[3];
@@ -80,7 +80,7 @@ static void begin_race(struct lab_faults faults)
 	bed_up((struct lab_config){ .topology = { LAB_PAIR, 2 }, .faults = faults, .queues = 2 });
 	assert_int_equal(lab_set_threaded(&bed, true), 0);
 	bed_defer(use_any_cpu, NULL);
-	channel = channel_open();
+	couple = couple_open();
 	memset(seed, 0, sizeof(seed));
 }
 
@@ -93,7 +93,7 @@ static void begin_witnessed_race(void)
 	spinet_ok(1, "build", fixture("witness"), "-o", "witness.o");
 	spinet_ok(1, "attach", "witness", "./witness.o", "--endpoint", "sink");
 	records = memset(
-		app_region(channel.receiver, WITNESS_REGION, size, SPINET_READ | SPINET_WRITE), 0,
+		app_region(couple.receiver, WITNESS_REGION, size, SPINET_READ | SPINET_WRITE), 0,
 		size);
 }
 
@@ -109,12 +109,12 @@ static struct transfer prepare(uint64_t record, uint64_t length)
 
 	return (struct transfer){ .tag = tag,
 				  .length = length,
-				  .data = app_pattern(channel.sender, length, tag) };
+				  .data = app_pattern(couple.sender, length, tag) };
 }
 
 static void start(struct transfer *transfer)
 {
-	transfer->send = spinet_send(channel.sender->endpoint, channel.peer, transfer->data,
+	transfer->send = spinet_send(couple.sender->endpoint, couple.peer, transfer->data,
 				     transfer->length, SEND_OPTIONS(.tag = transfer->tag));
 	assert_succeeds(transfer->send);
 }
@@ -123,19 +123,19 @@ static void start(struct transfer *transfer)
 static uint32_t finish_send(const struct transfer *transfer)
 {
 	const uint32_t status =
-		await_event(channel.sender, SPINET_EVENT_DELIVERED, transfer->send).status;
+		await_event(couple.sender, SPINET_EVENT_DELIVERED, transfer->send).status;
 
-	spinet_free(channel.sender->endpoint, transfer->data);
+	spinet_free(couple.sender->endpoint, transfer->data);
 	return status;
 }
 
 /* Only the sender's SENT events may be left, which nothing here asks for. */
 static void forget_backlog(void)
 {
-	assert_int_equal(channel.receiver->backlog_count, 0);
-	for (size_t i = 0; i < channel.sender->backlog_count; i++)
-		assert_int_equal(channel.sender->backlog[i].kind, SPINET_EVENT_SENT);
-	channel.sender->backlog_count = 0;
+	assert_int_equal(couple.receiver->backlog_count, 0);
+	for (size_t i = 0; i < couple.sender->backlog_count; i++)
+		assert_int_equal(couple.sender->backlog[i].kind, SPINET_EVENT_SENT);
+	couple.sender->backlog_count = 0;
 }
 
 /* ---- Segments, and functions that are swapped ---- */
@@ -162,7 +162,7 @@ static void assert_handled(const struct transfer *transfer, bool is_whole)
 static uint32_t finish(const struct transfer *transfer)
 {
 	const uint32_t status = finish_send(transfer);
-	struct app *receiver = channel.receiver;
+	struct app *receiver = couple.receiver;
 
 	if (status == SPINET_OK) {
 		assert_false(transfer->is_doomed);
@@ -201,7 +201,7 @@ static uint64_t run_batch(bool has_failures)
 
 	for (uint64_t i = 0; i < BATCH; i++) {
 		batch[i] = prepare(i, any_length());
-		batch[i].posted = post_tagged(channel.receiver, batch[i].length, batch[i].tag);
+		batch[i].posted = post_tagged(couple.receiver, batch[i].length, batch[i].tag);
 		if (has_failures && below(4))
 			doom(&batch[i]);
 	}
@@ -214,7 +214,7 @@ static uint64_t run_batch(bool has_failures)
 		jitter();
 		batch[i].is_cancelled = below(4) == 0;
 		if (batch[i].is_cancelled)
-			assert_succeeds(spinet_cancel(channel.sender->endpoint, batch[i].send));
+			assert_succeeds(spinet_cancel(couple.sender->endpoint, batch[i].send));
 	}
 	for (uint64_t i = 0; i < BATCH; i++) {
 		const bool has_begun = __atomic_load_n(&records[i].units[0], __ATOMIC_RELAXED);
@@ -297,7 +297,7 @@ TEST(test_messages_keep_their_function_through_swaps)
 		run_batch(false);
 	for (uint64_t i = 0; i < SWAPS; i++)
 		stragglers[i].posted =
-			post_tagged(channel.receiver, stragglers[i].length, stragglers[i].tag);
+			post_tagged(couple.receiver, stragglers[i].length, stragglers[i].tag);
 	for (uint64_t i = 0; i < SWAPS; i++)
 		finish(&stragglers[i]);
 	assert_witness_is_content();
@@ -322,15 +322,14 @@ struct receive {
 static struct receive post_for_any(bool cancels)
 {
 	const struct receive receive = {
-		.posted = post_with(channel.receiver, MATCHED_LENGTH,
+		.posted = post_with(couple.receiver, MATCHED_LENGTH,
 				    RECEIVE_OPTIONS(.ignore = SPINET_ANY_TAG)),
 		.is_cancelled = cancels,
 	};
 
 	if (cancels) {
 		jitter();
-		assert_succeeds(
-			spinet_cancel(channel.receiver->endpoint, receive.posted.operation));
+		assert_succeeds(spinet_cancel(couple.receiver->endpoint, receive.posted.operation));
 	}
 	return receive;
 }
@@ -338,7 +337,7 @@ static struct receive post_for_any(bool cancels)
 static void await_end(struct receive *receive)
 {
 	receive->event =
-		await_event(channel.receiver, SPINET_EVENT_RECEIVED, receive->posted.operation);
+		await_event(couple.receiver, SPINET_EVENT_RECEIVED, receive->posted.operation);
 }
 
 static void assert_pair_agrees(const struct receive *receive, const struct transfer *transfer,
@@ -384,7 +383,7 @@ static void match_batch(struct outcomes *outcomes)
 			outcomes->in_time++;
 			receives[count++] = post_for_any(false);
 		}
-		spinet_free(channel.receiver->endpoint, receives[i].posted.bytes);
+		spinet_free(couple.receiver->endpoint, receives[i].posted.bytes);
 	}
 	assert_int_equal(matched, BATCH);
 	forget_backlog();
@@ -417,7 +416,7 @@ TEST(test_receives_are_posted_and_cancelled_as_messages_arrive)
 	assert_int_equal(status_number(1, "counters messages_failed"), outcomes.half_way);
 	assert_int_equal(status_number(1, "counters messages_completed"),
 			 messages - outcomes.half_way);
-	assert_no_event(channel.receiver, SPINET_EVENT_RECEIVED);
+	assert_no_event(couple.receiver, SPINET_EVENT_RECEIVED);
 }
 
 int main(int count, char **arguments)

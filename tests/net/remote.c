@@ -22,7 +22,7 @@ static void assert_only_pattern(const uint8_t *bytes, uint64_t length, uint64_t 
 }
 
 struct memories {
-	const struct channel *channel;
+	const struct couple *couple;
 	uint8_t *near;
 	uint8_t *far;
 };
@@ -30,19 +30,19 @@ struct memories {
 static void put_and_get(const struct memories *memories, uint64_t length, uint64_t near_offset,
 			uint64_t offset)
 {
-	const struct channel *channel = memories->channel;
+	const struct couple *couple = memories->couple;
 	uint8_t *near = memories->near + near_offset;
 	uint8_t *far = memories->far + offset;
 	struct spinet_event event;
 
 	pattern_fill(near, length, offset);
-	event = await_access(channel, begin_put(channel, near, length, offset, NULL));
+	event = await_access(couple, begin_put(couple, near, length, offset, NULL));
 	assert_int_equal(event.length, length);
 	assert_int_equal(event.tag, offset);
 	assert_only_pattern(far, length, offset);
 
 	pattern_fill(far, length, offset + 1);
-	event = await_access(channel, begin_get(channel, near, length, offset, NULL));
+	event = await_access(couple, begin_get(couple, near, length, offset, NULL));
 	assert_int_equal(event.length, length);
 	assert_int_equal(event.tag, offset);
 	assert_only_pattern(near, length, offset + 1);
@@ -56,18 +56,18 @@ static uint64_t chunk_end(const struct app *app, const uint8_t *memory)
 	return 2 * CHUNK_SIZE - (uint64_t)(memory - app->endpoint->memory) % CHUNK_SIZE;
 }
 
-static void try_every_size(const struct channel *channel)
+static void try_every_size(const struct couple *couple)
 {
 	static const uint64_t lengths[] = {
 		SEGMENT - 1, SEGMENT, SEGMENT + 1, 16 * SEGMENT, 16 * SEGMENT + 1, 2 * MIB + 3,
 	};
 	const struct memories memories = {
-		channel,
-		app_buffer(channel->sender, REGION_SIZE),
-		app_region(channel->receiver, 0, REGION_SIZE, REMOTE_RIGHTS),
+		couple,
+		app_buffer(couple->sender, REGION_SIZE),
+		app_region(couple->receiver, 0, REGION_SIZE, REMOTE_RIGHTS),
 	};
-	const uint64_t near_end = chunk_end(channel->sender, memories.near);
-	const uint64_t far_end = chunk_end(channel->receiver, memories.far);
+	const uint64_t near_end = chunk_end(couple->sender, memories.near);
+	const uint64_t far_end = chunk_end(couple->receiver, memories.far);
 
 	for (uint64_t length = 0; length <= 9; length++)
 		for (uint64_t before = 0; before <= 9; before++)
@@ -78,8 +78,8 @@ static void try_every_size(const struct channel *channel)
 	}
 	assert_filled(memories.near, REGION_SIZE, UNTOUCHED);
 	assert_filled(memories.far, REGION_SIZE, UNTOUCHED);
-	assert_no_event(channel->receiver, SPINET_EVENT_RECEIVED);
-	assert_succeeds(spinet_region_close(channel->receiver->endpoint, 0));
+	assert_no_event(couple->receiver, SPINET_EVENT_RECEIVED);
+	assert_succeeds(spinet_region_close(couple->receiver->endpoint, 0));
 }
 
 static uint64_t expected_word(const struct spinet_atomic *atomic, uint64_t old, uint64_t width)
@@ -103,7 +103,7 @@ static uint64_t expected_word(const struct spinet_atomic *atomic, uint64_t old, 
 static void try_atomic(const struct memories *memories, uint32_t operation, uint32_t bytes,
 		       uint64_t seed)
 {
-	const struct channel *channel = memories->channel;
+	const struct couple *couple = memories->couple;
 	const uint64_t width = UINT64_MAX >> (64 - 8 * bytes);
 	const uint64_t offset = MARGIN + seed / 2 % 2 * bytes;
 	uint8_t *result = memories->near + MARGIN + seed % 8;
@@ -118,8 +118,8 @@ static void try_atomic(const struct memories *memories, uint32_t operation, uint
 	atomic.expected = (atomic.expected & ~width) | (seed % 2 ? old : old ^ (width / 2 + 1));
 	memcpy(memories->far + offset, &old, bytes);
 	assert_int_equal(
-		await_access(channel, begun(spinet_atomic(channel->sender->endpoint, channel->peer,
-							  &atomic, result, 0, offset, NULL)))
+		await_access(couple, begun(spinet_atomic(couple->sender->endpoint, couple->peer,
+							 &atomic, result, 0, offset, NULL)))
 			.value,
 		old);
 	assert_only_pattern(result, bytes, seed);
@@ -130,21 +130,21 @@ static void try_atomic(const struct memories *memories, uint32_t operation, uint
 	assert_filled(memories->far, 64, UNTOUCHED);
 }
 
-static void try_every_atomic(const struct channel *channel)
+static void try_every_atomic(const struct couple *couple)
 {
-	const struct memories memories = { channel, app_buffer(channel->sender, 64),
-					   app_region(channel->receiver, 0, 64, REMOTE_RIGHTS) };
+	const struct memories memories = { couple, app_buffer(couple->sender, 64),
+					   app_region(couple->receiver, 0, 64, REMOTE_RIGHTS) };
 
 	for (uint32_t operation = 0; operation <= SPINET_ATOMIC_MASKED_SWAP; operation++)
 		for (uint64_t seed = 0; seed < 16; seed++)
 			try_atomic(&memories, operation, seed < 8 ? 4 : 8, 16 * operation + seed);
-	assert_succeeds(spinet_region_close(channel->receiver->endpoint, 0));
+	assert_succeeds(spinet_region_close(couple->receiver->endpoint, 0));
 }
 
-static void try_everything(struct channel channel)
+static void try_everything(struct couple couple)
 {
-	try_every_size(&channel);
-	try_every_atomic(&channel);
+	try_every_size(&couple);
+	try_every_atomic(&couple);
 	assert_all_freed();
 }
 
@@ -152,12 +152,12 @@ TEST(test_every_size_and_atomic_under_faults_and_within_a_node)
 {
 	bed_rough_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
-	try_everything(channel);
+	try_everything(couple);
 	assert_faults_happened();
-	try_everything(channel_between(channel.sender, app_open(0, "neighbour")));
-	try_everything(channel_between(channel.sender, channel.sender));
+	try_everything(couple_between(couple.sender, app_open(0, "neighbour")));
+	try_everything(couple_between(couple.sender, couple.sender));
 }
 
 TEST(test_every_size_and_atomic_to_and_from_the_socket_engine)
@@ -165,10 +165,10 @@ TEST(test_every_size_and_atomic_to_and_from_the_socket_engine)
 	bed_up((struct lab_config){
 		.topology = { LAB_PAIR, 2 }, .faults = rough_link, .engine = "native,socket" });
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
-	try_everything(channel);
-	try_everything(channel_between(channel.receiver, channel.sender));
+	try_everything(couple);
+	try_everything(couple_between(couple.receiver, couple.sender));
 }
 
 enum access_kind {
@@ -177,18 +177,18 @@ enum access_kind {
 	ADD = 4,
 };
 
-static spinet_operation begin_kind(const struct channel *channel, uint32_t kind, void *buffer,
+static spinet_operation begin_kind(const struct couple *couple, uint32_t kind, void *buffer,
 				   uint64_t length, uint32_t region, uint64_t offset)
 {
 	const struct spinet_atomic add = { SPINET_ATOMIC_ADD, length == 4 ? 4 : 8, .value = 1 };
 	const struct spinet_send_options *how = SEND_OPTIONS(.counter = 1);
-	struct spinet_endpoint *endpoint = channel->sender->endpoint;
+	struct spinet_endpoint *endpoint = couple->sender->endpoint;
 
 	if (kind == ADD)
-		return spinet_atomic(endpoint, channel->peer, &add, buffer, region, offset, how);
+		return spinet_atomic(endpoint, couple->peer, &add, buffer, region, offset, how);
 	return kind == PUT ?
-		       spinet_put(endpoint, channel->peer, buffer, length, region, offset, how) :
-		       spinet_get(endpoint, channel->peer, buffer, length, region, offset, how);
+		       spinet_put(endpoint, couple->peer, buffer, length, region, offset, how) :
+		       spinet_get(endpoint, couple->peer, buffer, length, region, offset, how);
 }
 
 enum region_number {
@@ -252,9 +252,9 @@ static uint8_t *open_regions(struct app *app)
 	return far;
 }
 
-static void try_refusals(const struct channel *channel, uint8_t *near)
+static void try_refusals(const struct couple *couple, uint8_t *near)
 {
-	struct spinet_endpoint *endpoint = channel->sender->endpoint;
+	struct spinet_endpoint *endpoint = couple->sender->endpoint;
 
 	for (const struct refusal *wrong = refusals; wrong < refusals + ARRAY_SIZE(refusals);
 	     wrong++) {
@@ -263,25 +263,25 @@ static void try_refusals(const struct channel *channel, uint8_t *near)
 				continue;
 
 			const spinet_operation access = begun(begin_kind(
-				channel, kind, near, wrong->length, wrong->region, wrong->offset));
+				couple, kind, near, wrong->length, wrong->region, wrong->offset));
 
-			assert_int_equal(spinet_flush(endpoint, channel->peer, PATIENCE_NS), -EIO);
+			assert_int_equal(spinet_flush(endpoint, couple->peer, PATIENCE_NS), -EIO);
 			assert_contains(spinet_error(), spinet_status_text(wrong->status));
-			await_delivered(channel->sender, access, wrong->status);
-			assert_succeeds(spinet_flush(endpoint, channel->peer, 0));
+			await_delivered(couple->sender, access, wrong->status);
+			assert_succeeds(spinet_flush(endpoint, couple->peer, 0));
 		}
 	}
 }
 
-static void try_wrong_calls(const struct channel *channel, uint8_t *near)
+static void try_wrong_calls(const struct couple *couple, uint8_t *near)
 {
-	struct spinet_endpoint *endpoint = channel->sender->endpoint;
-	const spinet_peer peer = channel->peer;
+	struct spinet_endpoint *endpoint = couple->sender->endpoint;
+	const spinet_peer peer = couple->peer;
 	uint64_t outside;
 
 	for (uint32_t kind = PUT; kind <= ADD; kind *= 2) {
-		assert_int_equal(begin_kind(channel, kind, near, 8, SPINET_REGIONS, 0), -EINVAL);
-		assert_int_equal(begin_kind(channel, kind, &outside, 8, OPEN, 0), -EFAULT);
+		assert_int_equal(begin_kind(couple, kind, near, 8, SPINET_REGIONS, 0), -EINVAL);
+		assert_int_equal(begin_kind(couple, kind, &outside, 8, OPEN, 0), -EFAULT);
 	}
 	assert_int_equal(spinet_get(endpoint, SPINET_ANY_PEER, near, 8, 0, 0, NULL), -EINVAL);
 	assert_int_equal(spinet_put(endpoint, peer, near, 8, 0, 0, SEND_OPTIONS(.tag = 1)),
@@ -295,8 +295,8 @@ static void try_wrong_calls(const struct channel *channel, uint8_t *near)
 				       &(struct spinet_atomic){ .operation = 7, .bytes = 8 }, NULL,
 				       0, 0, NULL),
 			 -EINVAL);
-	await_delivered(channel->sender,
-			begin_put(channel, near, 8, 0, SEND_OPTIONS(.function = "nonesuch")),
+	await_delivered(couple->sender,
+			begin_put(couple, near, 8, 0, SEND_OPTIONS(.function = "nonesuch")),
 			SPINET_NO_FUNCTION);
 }
 
@@ -304,28 +304,28 @@ TEST(test_a_refused_access_changes_nothing)
 {
 	bed_rough_pair();
 
-	const struct channel channel = channel_open();
-	const struct channel to_nobody = { channel.sender, NULL,
-					   app_connect(channel.sender, 1, "nobody") };
-	const uint8_t *far = open_regions(channel.receiver);
-	uint8_t *near = app_pattern(channel.sender, SIZE + 1, 1);
+	const struct couple couple = couple_open();
+	const struct couple to_nobody = { couple.sender, NULL,
+					  app_connect(couple.sender, 1, "nobody") };
+	const uint8_t *far = open_regions(couple.receiver);
+	uint8_t *near = app_pattern(couple.sender, SIZE + 1, 1);
 
-	try_refusals(&channel, near);
-	try_wrong_calls(&channel, near);
-	await_delivered(channel.sender, begin_get(&to_nobody, near, SIZE, 0, NULL),
+	try_refusals(&couple, near);
+	try_wrong_calls(&couple, near);
+	await_delivered(couple.sender, begin_get(&to_nobody, near, SIZE, 0, NULL),
 			SPINET_NO_REGION);
 	assert_filled(far, SIZE, UNTOUCHED);
 	assert_pattern(near, SIZE + 1, 1);
-	assert_int_equal(spinet_counter(channel.sender->endpoint, 1), 0);
-	assert_int_equal(spinet_counter(channel.receiver->endpoint, 1), 0);
+	assert_int_equal(spinet_counter(couple.sender->endpoint, 1), 0);
+	assert_int_equal(spinet_counter(couple.receiver->endpoint, 1), 0);
 
 	/* The last bytes are within bounds, and a region counts puts and atomics. */
 	for (uint32_t kind = PUT; kind <= ADD; kind *= 2)
-		await_access(&channel, begun(begin_kind(&channel, kind, near, 8, OPEN, SIZE - 8)));
-	await_access(&channel, begun(begin_kind(&channel, GET, near, 0, READABLE, SIZE)));
-	await_access(&channel, begun(begin_kind(&channel, PUT, near, 0, WRITABLE, SIZE)));
-	assert_int_equal(spinet_counter(channel.sender->endpoint, 1), 5);
-	assert_int_equal(spinet_counter(channel.receiver->endpoint, 1), 3);
+		await_access(&couple, begun(begin_kind(&couple, kind, near, 8, OPEN, SIZE - 8)));
+	await_access(&couple, begun(begin_kind(&couple, GET, near, 0, READABLE, SIZE)));
+	await_access(&couple, begun(begin_kind(&couple, PUT, near, 0, WRITABLE, SIZE)));
+	assert_int_equal(spinet_counter(couple.sender->endpoint, 1), 5);
+	assert_int_equal(spinet_counter(couple.receiver->endpoint, 1), 3);
 	assert_all_freed();
 }
 
@@ -356,7 +356,7 @@ static void take_old_values(struct app *app, bool *seen)
 TEST(test_eight_peers_add_under_duplication)
 {
 	static bool seen[PEERS * ADDS];
-	struct channel channels[PEERS];
+	struct couple couples[PEERS];
 	struct lab_status status;
 
 	bed_up((struct lab_config){
@@ -367,13 +367,13 @@ TEST(test_eight_peers_add_under_duplication)
 	const uint64_t *words = app_words(target, 3);
 
 	for (uint32_t i = 0; i < PEERS; i++)
-		channels[i] = channel_between(app_open(1 + i % 2, NULL), target);
+		couples[i] = couple_between(app_open(1 + i % 2, NULL), target);
 	for (uint32_t round = 0; round < ADDS / BATCH; round++) {
 		for (uint32_t i = 0; i < PEERS * BATCH; i++)
-			begin_add(&channels[i % PEERS], 1, 8,
+			begin_add(&couples[i % PEERS], 1, 8,
 				  SEND_OPTIONS(.context = &seen[i / PEERS]));
 		for (uint32_t i = 0; i < PEERS; i++)
-			take_old_values(channels[i].sender, seen);
+			take_old_values(couples[i].sender, seen);
 	}
 	assert_memory_equal(words, ((uint64_t[]){ 0, PEERS * ADDS, 0 }), 3 * sizeof(*words));
 	assert_int_equal(lab_status(&bed, &status), 0);
@@ -392,9 +392,9 @@ static void begin_many(const struct memories *side, bool gets)
 {
 	for (uint64_t at = 0; at < MANY * PIECE; at += PIECE) {
 		if (gets)
-			begin_get(side->channel, side->near + at, PIECE, at, NULL);
+			begin_get(side->couple, side->near + at, PIECE, at, NULL);
 		else
-			begin_put(side->channel, side->near + at, PIECE, at, NULL);
+			begin_put(side->couple, side->near + at, PIECE, at, NULL);
 	}
 }
 
@@ -417,7 +417,7 @@ static void trade_many(const struct memories *sides, bool gets, uint64_t round)
 	if (round == 0)
 		set_link("up");
 	for (size_t i = 0; i < 2; i++) {
-		flush_all(sides[i].channel->sender);
+		flush_all(sides[i].couple->sender);
 		assert_pattern(gets ? sides[i].near : sides[i].far, MANY * PIECE,
 			       4 * round + 2 * gets + i);
 	}
@@ -427,15 +427,15 @@ TEST(test_two_sides_queue_all_that_they_may)
 {
 	bed_pair();
 
-	const struct channel out = channel_open();
-	const struct channel channels[] = { out, channel_between(out.receiver, out.sender) };
+	const struct couple out = couple_open();
+	const struct couple couples[] = { out, couple_between(out.receiver, out.sender) };
 	struct memories sides[2];
 
 	for (size_t i = 0; i < 2; i++)
 		sides[i] = (struct memories){
-			&channels[i],
-			app_buffer(channels[i].sender, MANY * PIECE),
-			app_region(channels[i].receiver, 0, MANY * PIECE, REMOTE_RIGHTS),
+			&couples[i],
+			app_buffer(couples[i].sender, MANY * PIECE),
+			app_region(couples[i].receiver, 0, MANY * PIECE, REMOTE_RIGHTS),
 		};
 	for (uint64_t round = 0; round < MANY_ROUNDS; round++) {
 		trade_many(sides, true, round);
@@ -450,7 +450,7 @@ TEST(test_two_sides_queue_all_that_they_may)
 struct rank {
 	struct app *app;
 	uint8_t *near;
-	struct channel channels[RANKS];
+	struct couple couples[RANKS];
 };
 
 static void connect_across(struct rank *own, const struct rank *others)
@@ -459,7 +459,7 @@ static void connect_across(struct rank *own, const struct rank *others)
 	pattern_fill(app_region(own->app, 0, GETS_EACH * PIECE, REMOTE_RIGHTS), GETS_EACH * PIECE,
 		     1);
 	for (size_t i = 0; i < RANKS; i++)
-		own->channels[i] = channel_between(own->app, others[i].app);
+		own->couples[i] = couple_between(own->app, others[i].app);
 }
 
 /* Neither node has room for most replies, and each one's replies follow its own gets. */
@@ -475,7 +475,7 @@ TEST(test_gets_that_fill_both_nodes_all_end)
 	set_link("down");
 	for (size_t i = 0; i < 2 * RANKS; i++) {
 		for (uint64_t get = 0; get < GETS_EACH; get++)
-			begin_get(&ranks[i].channels[get % RANKS], ranks[i].near + get * PIECE,
+			begin_get(&ranks[i].couples[get % RANKS], ranks[i].near + get * PIECE,
 				  PIECE, get * PIECE, NULL);
 	}
 	set_link("up");

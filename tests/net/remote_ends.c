@@ -12,9 +12,9 @@
 #define LENGTH (100 * KIB + 1)
 #define RING   SPINET_MIN_RING
 
-static void fence(const struct channel *channel)
+static void fence(const struct couple *couple)
 {
-	assert_succeeds(spinet_fence(channel->sender->endpoint, channel->peer));
+	assert_succeeds(spinet_fence(couple->sender->endpoint, couple->peer));
 }
 
 /* Each get has a put on either side of it, and must see the one before. */
@@ -24,13 +24,13 @@ TEST(test_both_sides_fence_under_faults)
 
 	bed_rough_pair();
 
-	const struct channel out = channel_open();
-	const struct channel sides[] = { out, channel_between(out.receiver, out.sender) };
+	const struct couple out = couple_open();
+	const struct couple sides[] = { out, couple_between(out.receiver, out.sender) };
 
 	for (size_t i = 0; i < 2; i++)
 		app_region(sides[i].receiver, 0, LENGTH, REMOTE_RIGHTS);
 	for (size_t step = 0; step < 2 * ARRAY_SIZE(seen[0]); step++) {
-		const struct channel *side = &sides[step % 2];
+		const struct couple *side = &sides[step % 2];
 
 		seen[step % 2][step / 2] = app_buffer(side->sender, LENGTH);
 		begin_put(side, app_pattern(side->sender, LENGTH, step), LENGTH, 0, NULL);
@@ -48,70 +48,70 @@ TEST(test_both_sides_fence_under_faults)
 }
 
 /* A put that stands still until it is advanced. */
-static spinet_operation hold_put(const struct channel *channel)
+static spinet_operation hold_put(const struct couple *couple)
 {
-	return begin_put(channel, app_pattern(channel->sender, RING, 1), RING, 0,
+	return begin_put(couple, app_pattern(couple->sender, RING, 1), RING, 0,
 			 SEND_OPTIONS(.ring = RING));
 }
 
-static void release_put(const struct channel *channel, spinet_operation put)
+static void release_put(const struct couple *couple, spinet_operation put)
 {
-	assert_succeeds(spinet_advance(channel->sender->endpoint, put, RING));
+	assert_succeeds(spinet_advance(couple->sender->endpoint, put, RING));
 }
 
-static void try_what_follows_a_fence(const struct channel *channel, const uint64_t *words)
+static void try_what_follows_a_fence(const struct couple *couple, const uint64_t *words)
 {
-	struct spinet_endpoint *endpoint = channel->sender->endpoint;
-	const struct posted first = post_with(channel->receiver, 8, RECEIVE_OPTIONS(.ignore = 3));
-	const struct posted second = post_with(channel->receiver, 8, RECEIVE_OPTIONS(.ignore = 3));
-	const spinet_operation put = hold_put(channel);
+	struct spinet_endpoint *endpoint = couple->sender->endpoint;
+	const struct posted first = post_with(couple->receiver, 8, RECEIVE_OPTIONS(.ignore = 3));
+	const struct posted second = post_with(couple->receiver, 8, RECEIVE_OPTIONS(.ignore = 3));
+	const spinet_operation put = hold_put(couple);
 
-	await_access(channel, begin_add(channel, 1, RING, NULL));
-	fence(channel);
+	await_access(couple, begin_add(couple, 1, RING, NULL));
+	fence(couple);
 
-	const spinet_operation cancelled = begin_add(channel, 100, RING, NULL);
-	const spinet_operation add = begin_add(channel, 10, RING, NULL);
+	const spinet_operation cancelled = begin_add(couple, 100, RING, NULL);
+	const spinet_operation add = begin_add(couple, 10, RING, NULL);
 
-	send_tagged(channel, 8, 1);
+	send_tagged(couple, 8, 1);
 	assert_succeeds(spinet_cancel(endpoint, cancelled));
-	assert_succeeds(spinet_cancel(endpoint, send_tagged(channel, 8, 3)));
-	assert_int_equal(spinet_flush(endpoint, channel->peer, QUIET_NS), -ETIMEDOUT);
-	assert_no_event(channel->receiver, SPINET_EVENT_RECEIVED);
+	assert_succeeds(spinet_cancel(endpoint, send_tagged(couple, 8, 3)));
+	assert_int_equal(spinet_flush(endpoint, couple->peer, QUIET_NS), -ETIMEDOUT);
+	assert_no_event(couple->receiver, SPINET_EVENT_RECEIVED);
 	assert_int_equal(word_at(&words[RING / 8]), 1);
 
-	release_put(channel, put);
-	send_tagged(channel, 8, 2);
-	await_message(channel->receiver, first, 8, 1);
+	release_put(couple, put);
+	send_tagged(couple, 8, 2);
+	await_message(couple->receiver, first, 8, 1);
 	assert_pattern(words, RING, 1);
-	await_message(channel->receiver, second, 8, 2);
-	assert_int_equal(await_access(channel, add).value, 1);
-	await_delivered(channel->sender, cancelled, SPINET_CANCELLED);
-	assert_int_equal(spinet_flush(endpoint, channel->peer, PATIENCE_NS), -EIO);
+	await_message(couple->receiver, second, 8, 2);
+	assert_int_equal(await_access(couple, add).value, 1);
+	await_delivered(couple->sender, cancelled, SPINET_CANCELLED);
+	assert_int_equal(spinet_flush(endpoint, couple->peer, PATIENCE_NS), -EIO);
 	assert_int_equal(word_at(&words[RING / 8]), 11);
 }
 
-static void try_a_fence_after_a_failure(const struct channel *channel)
+static void try_a_fence_after_a_failure(const struct couple *couple)
 {
-	const spinet_operation put = hold_put(channel);
+	const spinet_operation put = hold_put(couple);
 
-	fence(channel);
+	fence(couple);
 
-	const spinet_operation stream = hold_put(channel);
+	const spinet_operation stream = hold_put(couple);
 
-	release_put(channel, stream);
-	assert_succeeds(spinet_cancel(channel->sender->endpoint, put));
-	await_delivered(channel->sender, put, SPINET_CANCELLED);
-	await_access(channel, stream);
+	release_put(couple, stream);
+	assert_succeeds(spinet_cancel(couple->sender->endpoint, put));
+	await_delivered(couple->sender, put, SPINET_CANCELLED);
+	await_access(couple, stream);
 }
 
 TEST(test_what_follows_a_fence_waits)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
-	try_what_follows_a_fence(&channel, app_words(channel.receiver, RING / 8 + 1));
-	try_a_fence_after_a_failure(&channel);
+	try_what_follows_a_fence(&couple, app_words(couple.receiver, RING / 8 + 1));
+	try_a_fence_after_a_failure(&couple);
 	await_nothing_in_flight(0);
 	await_nothing_in_flight(1);
 }
@@ -120,8 +120,8 @@ TEST(test_a_dead_peer_holds_up_no_other)
 {
 	bed_pair();
 
-	const struct channel dead = channel_open();
-	const struct channel living = channel_between(dead.sender, app_open(0, "neighbour"));
+	const struct couple dead = couple_open();
+	const struct couple living = couple_between(dead.sender, app_open(0, "neighbour"));
 	struct spinet_endpoint *endpoint = dead.sender->endpoint;
 	const uint64_t *words = app_words(living.receiver, 1);
 
@@ -152,7 +152,7 @@ TEST(test_a_dead_peer_holds_up_no_other)
 #define LONG_LENGTH (24 * MIB)
 
 struct slow_get {
-	struct channel channel;
+	struct couple couple;
 	spinet_operation operation;
 	uint8_t *near;
 };
@@ -160,34 +160,33 @@ struct slow_get {
 /* Returns when its first bytes have come. */
 static struct slow_get begin_slow_get(struct app *getter, const char *name)
 {
-	struct slow_get get = { .channel = channel_between(getter, app_open(1, name)),
+	struct slow_get get = { .couple = couple_between(getter, app_open(1, name)),
 				.near = app_buffer(getter, LONG_LENGTH) };
 
-	memset(app_region(get.channel.receiver, 0, LONG_LENGTH, SPINET_REMOTE_READ), 1,
-	       LONG_LENGTH);
-	get.operation = begin_get(&get.channel, get.near, LONG_LENGTH, 0, NULL);
+	memset(app_region(get.couple.receiver, 0, LONG_LENGTH, SPINET_REMOTE_READ), 1, LONG_LENGTH);
+	get.operation = begin_get(&get.couple, get.near, LONG_LENGTH, 0, NULL);
 	assert_eventually(word_at((const uint64_t *)get.near) == 0x0101010101010101);
 	return get;
 }
 
 static void assert_ends_for_good(const struct slow_get *get, uint32_t status)
 {
-	await_delivered(get->channel.sender, get->operation, status);
+	await_delivered(get->couple.sender, get->operation, status);
 	memset(get->near, UNTOUCHED, LONG_LENGTH);
 	await_nothing_in_flight(0);
 	let_things_settle();
 	assert_filled(get->near, LONG_LENGTH, UNTOUCHED);
-	spinet_free(get->channel.sender->endpoint, get->near);
+	spinet_free(get->couple.sender->endpoint, get->near);
 }
 
 /* Those beyond the connection's limit have not left yet. */
 static void cancel_a_crowd(const struct slow_get *get)
 {
-	struct app *getter = get->channel.sender;
+	struct app *getter = get->couple.sender;
 	spinet_operation crowd[200];
 
 	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++)
-		crowd[i] = begin_get(&get->channel, get->near, LONG_LENGTH, 0, NULL);
+		crowd[i] = begin_get(&get->couple, get->near, LONG_LENGTH, 0, NULL);
 	for (size_t i = ARRAY_SIZE(crowd); i-- > 0;)
 		assert_succeeds(spinet_cancel(getter->endpoint, crowd[i]));
 	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++)
@@ -204,14 +203,14 @@ TEST(test_a_get_that_ends_early_writes_no_more)
 	cancel_a_crowd(&get);
 	assert_succeeds(spinet_cancel(getter->endpoint, get.operation));
 	assert_ends_for_good(&get, SPINET_CANCELLED);
-	await_access(&get.channel, begin_get(&get.channel, app_buffer(getter, 9), 9, 0, NULL));
+	await_access(&get.couple, begin_get(&get.couple, app_buffer(getter, 9), 9, 0, NULL));
 
 	get = begin_slow_get(getter, "closed");
-	app_close(get.channel.receiver);
+	app_close(get.couple.receiver);
 	assert_ends_for_good(&get, SPINET_ABORTED);
 	await_nothing_in_flight(1);
 
-	app_close(begin_slow_get(app_open(0, "quitter"), "left").channel.sender);
+	app_close(begin_slow_get(app_open(0, "quitter"), "left").couple.sender);
 	await_nothing_in_flight(0);
 	await_nothing_in_flight(1);
 
@@ -279,22 +278,22 @@ TEST(test_a_reply_is_taken_once_and_only_for_a_get)
 
 	AUTO_CLOSE int requests = wire_open_port(0);
 	AUTO_CLOSE int replies = wire_open_port(1);
-	const struct channel channel = channel_open();
-	uint8_t *near = app_buffer(channel.sender, LENGTH);
+	const struct couple couple = couple_open();
+	uint8_t *near = app_buffer(couple.sender, LENGTH);
 
-	app_region(channel.receiver, 0, LENGTH, SPINET_REMOTE_READ);
+	app_region(couple.receiver, 0, LENGTH, SPINET_REMOTE_READ);
 	set_port_mtu("1280"); /* so the true reply opens, but stands still */
 
-	const spinet_operation get = begin_get(&channel, near, LENGTH, 0, NULL);
+	const spinet_operation get = begin_get(&couple, near, LENGTH, 0, NULL);
 	const struct wire_header original = overhear(replies, WIRE_REPLY);
-	const spinet_operation send = send_tagged(&channel, LENGTH, 1);
+	const spinet_operation send = send_tagged(&couple, LENGTH, 1);
 	const struct wire_header pending = overhear(requests, WIRE_SEND);
 	struct wire_header forged = original;
 
 	await_pending(1, "sink", 1);
 	assert_reply_refused(&forged);
-	assert_succeeds(spinet_cancel(channel.sender->endpoint, get));
-	await_delivered(channel.sender, get, SPINET_CANCELLED);
+	assert_succeeds(spinet_cancel(couple.sender->endpoint, get));
+	await_delivered(couple.sender, get, SPINET_CANCELLED);
 	assert_eventually(status_number(1, "in_flight sends") == 0);
 	set_port_mtu("1500");
 	send_reply(&original);
@@ -306,8 +305,8 @@ TEST(test_a_reply_is_taken_once_and_only_for_a_get)
 	assert_reply_refused(&forged);
 	forged.envelope.length = 0;
 	assert_reply_refused(&forged);
-	await_message(channel.receiver, post_tagged(channel.receiver, LENGTH, 1), LENGTH, 1);
-	await_delivered(channel.sender, send, SPINET_OK);
+	await_message(couple.receiver, post_tagged(couple.receiver, LENGTH, 1), LENGTH, 1);
+	await_delivered(couple.sender, send, SPINET_OK);
 	await_nothing_in_flight(0);
 	await_nothing_in_flight(1);
 }
@@ -317,20 +316,20 @@ TEST(test_an_old_handle_leaves_the_new_one_its_fence)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
-	const struct channel old = { channel.sender, NULL, channel.peer ^ NODE_CONNECTIONS };
-	struct spinet_endpoint *endpoint = channel.sender->endpoint;
-	const uint64_t *words = app_words(channel.receiver, RING / 8 + 1);
-	const spinet_operation put = hold_put(&channel);
+	const struct couple couple = couple_open();
+	const struct couple old = { couple.sender, NULL, couple.peer ^ NODE_CONNECTIONS };
+	struct spinet_endpoint *endpoint = couple.sender->endpoint;
+	const uint64_t *words = app_words(couple.receiver, RING / 8 + 1);
+	const spinet_operation put = hold_put(&couple);
 
 	await_delivered(old.sender, begin_add(&old, 1, RING, NULL), SPINET_PEER_CLOSED);
-	fence(&channel);
-	begin_add(&channel, 1, RING, NULL);
-	assert_int_equal(spinet_flush(endpoint, channel.peer, QUIET_NS), -ETIMEDOUT);
+	fence(&couple);
+	begin_add(&couple, 1, RING, NULL);
+	assert_int_equal(spinet_flush(endpoint, couple.peer, QUIET_NS), -ETIMEDOUT);
 	assert_int_equal(word_at(&words[RING / 8]), 0);
 	assert_int_equal(spinet_flush(endpoint, old.peer, 0), -EIO);
-	release_put(&channel, put);
-	assert_succeeds(spinet_flush(endpoint, channel.peer, PATIENCE_NS));
+	release_put(&couple, put);
+	assert_succeeds(spinet_flush(endpoint, couple.peer, PATIENCE_NS));
 	assert_int_equal(word_at(&words[RING / 8]), 1);
 }
 
@@ -373,18 +372,18 @@ TEST(test_a_region_that_is_opened_anew_is_never_half_of_each)
 
 	bed_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 	const uint64_t end = now_ms() + 1000;
 
-	reopener = (struct reopener){ .endpoint = channel.receiver->endpoint,
-				      .words = app_words(channel.receiver, WIDE_AT + 2) };
+	reopener = (struct reopener){ .endpoint = couple.receiver->endpoint,
+				      .words = app_words(couple.receiver, WIDE_AT + 2) };
 	assert_succeeds(spinet_region_close(reopener.endpoint, 0));
 	assert_int_equal(pthread_create(&reopener.thread, NULL, reopen_until_stopped, &reopener),
 			 0);
 	bed_defer(stop_reopening, &reopener);
 	while (now_ms() < end || !added || !too_far) {
-		const uint32_t status = await_event(channel.sender, SPINET_EVENT_DELIVERED,
-						    begin_add(&channel, 1, 8, NULL))
+		const uint32_t status = await_event(couple.sender, SPINET_EVENT_DELIVERED,
+						    begin_add(&couple, 1, 8, NULL))
 						.status;
 
 		added += status == SPINET_OK;

@@ -15,9 +15,9 @@ TEST(test_a_killed_service_carries_on)
 	spinet_ok(1, "attach", "totals", "count", "--endpoint", "sink");
 	spinet_ok(1, "directory", "set", "7", "store");
 
-	const struct channel channel = channel_open();
-	const struct held held = hold_message(&channel);
-	const spinet_operation pending = send_tagged(&channel, MIB, 5);
+	const struct couple couple = couple_open();
+	const struct held held = hold_message(&couple);
+	const spinet_operation pending = send_tagged(&couple, MIB, 5);
 	const pid_t first = service_pid(1);
 
 	await_pending(1, "sink", 1);
@@ -28,9 +28,9 @@ TEST(test_a_killed_service_carries_on)
 	assert_int_equal(status_number(1, "service restarts"), 1);
 
 	release_held(&held);
-	await_message(channel.receiver, held.posted, HELD_LENGTH, HELD_TAG);
-	await_message(channel.receiver, post_tagged(channel.receiver, MIB, 5), MIB, 5);
-	await_delivered(channel.sender, pending, SPINET_OK);
+	await_message(couple.receiver, held.posted, HELD_LENGTH, HELD_TAG);
+	await_message(couple.receiver, post_tagged(couple.receiver, MIB, 5), MIB, 5);
+	await_delivered(couple.sender, pending, SPINET_OK);
 	assert_contains(spinet_ok(1, "directory", "show"), "store");
 	spinet_ok(1, "attach", "totals", "count", "--endpoint", "sink");
 	assert_int_equal(state_number(1, "totals", "bytes"), HELD_LENGTH + MIB);
@@ -53,20 +53,20 @@ TEST(test_many_kills_lose_no_message)
 	bed_rough_pair();
 	spinet_ok(1, "attach", "totals", "count", "--endpoint", "sink");
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 	const size_t descriptors = count_entries(word("/proc/%d/fd", service_pid(1)));
 	struct command *churn = command_fork(1, open_and_connect_for_ever);
 
 	for (uint64_t tag = 0; tag < KILLS; tag++) {
-		const struct posted posted = post_tagged(channel.receiver, MIB, tag);
-		const spinet_operation send = send_tagged(&channel, MIB, tag);
+		const struct posted posted = post_tagged(couple.receiver, MIB, tag);
+		const spinet_operation send = send_tagged(&couple, MIB, tag);
 		struct command *swap =
 			start_spinet(1, "attach", "totals", "count", "--endpoint", "sink");
 
 		usleep((useconds_t)(tag * 1500));
 		kill_service(1);
-		await_message(channel.receiver, posted, MIB, tag);
-		await_delivered(channel.sender, send, SPINET_OK);
+		await_message(couple.receiver, posted, MIB, tag);
+		await_delivered(couple.sender, send, SPINET_OK);
 		command_expect(swap, 0);
 	}
 	command_kill(churn, SIGKILL);
@@ -80,13 +80,13 @@ TEST(test_a_killed_standby_is_replaced)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 	const pid_t standby = (pid_t)status_number(0, "service standby_pid");
 
 	assert_int_equal(kill(standby, SIGKILL), 0);
 	assert_eventually(status_number(0, "service standby_pid") != (uint64_t)standby);
 	kill_service(0);
-	assert_message_travels(&channel, MIB, 1);
+	assert_message_travels(&couple, MIB, 1);
 }
 
 TEST(test_an_application_that_dies_with_the_service_is_cleaned_up)
@@ -115,19 +115,19 @@ TEST(test_a_killed_application_fails_all_that_waits_for_it)
 
 	const struct holdings before = holdings_of(1);
 	struct command *sink = command_fork(1, be_the_sink);
-	struct channel channel = { .sender = app_open(0, "source") };
+	struct couple couple = { .sender = app_open(0, "source") };
 
 	assert_eventually(endpoint_number(1, "sink", "pid"));
-	channel.peer = app_connect(channel.sender, 1, "sink");
+	couple.peer = app_connect(couple.sender, 1, "sink");
 
-	const spinet_operation pending = send_tagged(&channel, MIB, 1);
+	const spinet_operation pending = send_tagged(&couple, MIB, 1);
 	const struct posted answer =
-		post_with(channel.sender, 8, RECEIVE_OPTIONS(.from = channel.peer));
+		post_with(couple.sender, 8, RECEIVE_OPTIONS(.from = couple.peer));
 
 	await_pending(1, "sink", 1);
 	command_kill(sink, SIGKILL);
-	await_delivered(channel.sender, pending, SPINET_ABORTED);
-	await_received(channel.sender, answer, SPINET_ABORTED);
+	await_delivered(couple.sender, pending, SPINET_ABORTED);
+	await_received(couple.sender, answer, SPINET_ABORTED);
 	await_nothing_in_flight(1);
 	assert_eventually(status_list_length(1, "endpoints") == 0);
 	assert_eventually(holdings_of(1).descriptors <= before.descriptors);
@@ -137,15 +137,15 @@ TEST(test_messages_wait_for_the_successor_of_an_application_that_closed)
 {
 	bed_pair();
 
-	struct channel channel = channel_open();
-	const spinet_operation pending = send_tagged(&channel, MIB, 1);
+	struct couple couple = couple_open();
+	const spinet_operation pending = send_tagged(&couple, MIB, 1);
 
 	await_pending(1, "sink", 1);
-	app_close(channel.receiver);
+	app_close(couple.receiver);
 	usleep(1500000);
-	channel.receiver = app_open(1, "sink");
-	await_message(channel.receiver, post_tagged(channel.receiver, MIB, 1), MIB, 1);
-	await_delivered(channel.sender, pending, SPINET_OK);
+	couple.receiver = app_open(1, "sink");
+	await_message(couple.receiver, post_tagged(couple.receiver, MIB, 1), MIB, 1);
+	await_delivered(couple.sender, pending, SPINET_OK);
 }
 
 TEST(test_a_link_that_drops_for_five_seconds_loses_nothing)
@@ -153,25 +153,25 @@ TEST(test_a_link_that_drops_for_five_seconds_loses_nothing)
 	bed_pair();
 	spinet_ok(1, "attach", "totals", "count", "--endpoint", "sink");
 
-	const struct channel channel = channel_open();
-	const struct held held = hold_message(&channel);
-	const struct posted posted = post_tagged(channel.receiver, 8, 1);
+	const struct couple couple = couple_open();
+	const struct held held = hold_message(&couple);
+	const struct posted posted = post_tagged(couple.receiver, 8, 1);
 	const struct posted answer =
-		post_with(channel.sender, 8, RECEIVE_OPTIONS(.from = channel.peer));
-	const struct channel back = channel_between(channel.receiver, channel.sender);
+		post_with(couple.sender, 8, RECEIVE_OPTIONS(.from = couple.peer));
+	const struct couple back = couple_between(couple.receiver, couple.sender);
 
 	run_ok(0, "ip", "link", "set", LAB_INTERFACE, "down");
-	assert_succeeds(spinet_advance(channel.sender->endpoint, held.send, HELD_LENGTH));
+	assert_succeeds(spinet_advance(couple.sender->endpoint, held.send, HELD_LENGTH));
 
-	const spinet_operation send = send_tagged(&channel, 8, 1);
+	const spinet_operation send = send_tagged(&couple, 8, 1);
 
 	sleep(5);
 	run_ok(0, "ip", "link", "set", LAB_INTERFACE, "up");
-	await_message(channel.receiver, held.posted, HELD_LENGTH, HELD_TAG);
-	await_message(channel.receiver, posted, 8, 1);
-	await_delivered(channel.sender, send, SPINET_OK);
+	await_message(couple.receiver, held.posted, HELD_LENGTH, HELD_TAG);
+	await_message(couple.receiver, posted, 8, 1);
+	await_delivered(couple.sender, send, SPINET_OK);
 	send_tagged(&back, 8, 0);
-	await_message(channel.sender, answer, 8, 0);
+	await_message(couple.sender, answer, 8, 0);
 	assert_int_equal(state_number(1, "totals", "bytes"), HELD_LENGTH + 8);
 }
 
@@ -194,9 +194,9 @@ TEST(test_a_receive_learns_that_its_peer_has_gone)
 	await_received(app, posted[2], SPINET_PEER_CLOSED);
 	await_received(app, posted[1], SPINET_PEER_SILENT);
 
-	const struct channel channel = channel_between(idle, app);
+	const struct couple couple = couple_between(idle, app);
 
-	send_tagged(&channel, 8, 0);
+	send_tagged(&couple, 8, 0);
 	await_message(app, posted[3], 8, 0);
 }
 
@@ -204,22 +204,22 @@ TEST(test_a_rebooted_peer_takes_nothing_old_for_new)
 {
 	bed_pair();
 
-	struct channel channel = channel_open();
-	const struct held held = hold_message(&channel);
+	struct couple couple = couple_open();
+	const struct held held = hold_message(&couple);
 
 	kill_node(1);
 	spinet_ok(1, "load", LAB_INTERFACE, "--engine", bed_engine(1).text);
-	channel.receiver = app_open(1, "sink");
+	couple.receiver = app_open(1, "sink");
 
-	const struct posted posted = post_tagged(channel.receiver, HELD_LENGTH, HELD_TAG);
+	const struct posted posted = post_tagged(couple.receiver, HELD_LENGTH, HELD_TAG);
 
-	spinet_advance(channel.sender->endpoint, held.send, HELD_LENGTH);
-	await_delivered(channel.sender, held.send, SPINET_PEER_CLOSED);
-	assert_no_event(channel.receiver, SPINET_EVENT_RECEIVED);
+	spinet_advance(couple.sender->endpoint, held.send, HELD_LENGTH);
+	await_delivered(couple.sender, held.send, SPINET_PEER_CLOSED);
+	assert_no_event(couple.receiver, SPINET_EVENT_RECEIVED);
 	assert_filled(posted.bytes, HELD_LENGTH, UNTOUCHED);
-	channel = channel_between(channel.sender, channel.receiver);
-	send_tagged(&channel, 100, HELD_TAG);
-	await_message(channel.receiver, posted, 100, HELD_TAG);
+	couple = couple_between(couple.sender, couple.receiver);
+	send_tagged(&couple, 100, HELD_TAG);
+	await_message(couple.receiver, posted, 100, HELD_TAG);
 }
 
 int main(int count, char **arguments)

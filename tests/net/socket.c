@@ -171,11 +171,11 @@ static uint64_t packets_sent_by(uint32_t host)
 TEST(test_segments_and_reports_leave_in_batches)
 {
 	const uint64_t segments = 16 * MIB / SEGMENT;
-	struct channel channel;
+	struct couple couple;
 
 	pair_of("socket");
-	channel = channel_open();
-	assert_message_travels(&channel, 16 * MIB, 1);
+	couple = couple_open();
+	assert_message_travels(&couple, 16 * MIB, 1);
 	assert_in_range(packets_sent_by(0), segments / 64, segments / 4);
 	assert_in_range(packets_sent_by(1), 1, segments / 4);
 }
@@ -208,20 +208,19 @@ TEST(test_roots_engine_has_no_privilege_and_sleeps)
 
 TEST(test_a_wild_handler_fails_only_its_message)
 {
-	struct channel channel;
+	struct couple couple;
 	struct held held;
 
 	pair_of("socket");
 	spinet_ok(1, "attach", "wild", fixture("wild"), "--endpoint", "sink");
-	channel = channel_open();
-	held = hold_message(&channel);
-	await_delivered(channel.sender, send_tagged(&channel, 100, TAG_CRASHES),
+	couple = couple_open();
+	held = hold_message(&couple);
+	await_delivered(couple.sender, send_tagged(&couple, 100, TAG_CRASHES),
 			SPINET_HANDLER_FAILED);
-	await_delivered(channel.sender, send_tagged(&channel, 100, TAG_SPINS),
-			SPINET_HANDLER_FAILED);
+	await_delivered(couple.sender, send_tagged(&couple, 100, TAG_SPINS), SPINET_HANDLER_FAILED);
 	release_held(&held);
-	await_message(channel.receiver, held.posted, HELD_LENGTH, HELD_TAG);
-	assert_message_travels(&channel, MIB, 1);
+	await_message(couple.receiver, held.posted, HELD_LENGTH, HELD_TAG);
+	assert_message_travels(&couple, MIB, 1);
 	assert_contains(spinet_ok(1, "trace", "--recent"), "the handler crashed");
 	assert_contains(spinet_ok(1, "trace", "--recent"), "it was at wild.c:11");
 	assert_contains(spinet_ok(1, "trace", "--recent"), "the handler ran for over a second");
@@ -229,12 +228,12 @@ TEST(test_a_wild_handler_fails_only_its_message)
 
 TEST(test_a_killed_engine_ends_its_node)
 {
-	struct channel channel;
+	struct couple couple;
 	struct held held;
 
 	pair_of("socket");
-	channel = channel_open();
-	held = hold_message(&channel);
+	couple = couple_open();
+	held = hold_message(&couple);
 	assert_int_equal(kill(engine_pid(1), SIGKILL), 0);
 	await_held_failure(&held, SPINET_UNLOADED, SPINET_UNLOADED);
 	assert_eventually(count_processes_on(1) == 0);
@@ -253,18 +252,18 @@ TEST(test_an_engine_that_does_not_answer_is_an_error)
 
 TEST(test_the_engine_outlives_a_killed_service)
 {
-	struct channel channel;
+	struct couple couple;
 	struct held held;
 	pid_t engine;
 
 	pair_of("socket");
 	spinet_ok(1, "attach", "totals", "count", "--endpoint", "sink");
 	engine = engine_pid(1);
-	channel = channel_open();
-	held = hold_message(&channel);
+	couple = couple_open();
+	held = hold_message(&couple);
 	assert_int_equal(kill(service_pid(1), SIGKILL), 0);
 	release_held(&held);
-	await_message(channel.receiver, held.posted, HELD_LENGTH, HELD_TAG);
+	await_message(couple.receiver, held.posted, HELD_LENGTH, HELD_TAG);
 	assert_file_travels(0, 1, "n1", MIB);
 	assert_int_equal(state_number(1, "totals", "bytes"), HELD_LENGTH);
 	assert_int_equal(engine_pid(1), engine);
@@ -274,13 +273,13 @@ TEST(test_the_engine_outlives_a_killed_service)
 
 TEST(test_an_application_cannot_hold_up_the_engine)
 {
-	struct channel channel, rude;
+	struct couple couple, rude;
 	struct spinet_endpoint *endpoint;
 	eventfd_t rings;
 
 	pair_of("socket");
-	channel = channel_open();
-	rude = channel_between(channel.sender, app_open(1, "rude"));
+	couple = couple_open();
+	rude = couple_between(couple.sender, app_open(1, "rude"));
 	endpoint = rude.receiver->endpoint;
 	/* It never silences its alarm, which fills. */
 	for (uint64_t tag = 0; tag < 100; tag++) {
@@ -295,7 +294,7 @@ TEST(test_an_application_cannot_hold_up_the_engine)
 	assert_int_equal(fcntl(endpoint->bell, F_SETFL, 0), 0);
 	close(take_fd(&endpoint->bell));
 	close(take_fd(&endpoint->alarm_fd));
-	assert_message_travels(&channel, MIB, 1);
+	assert_message_travels(&couple, MIB, 1);
 	assert_eventually(sleeps(engine_pid(1)));
 }
 

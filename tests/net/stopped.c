@@ -100,29 +100,29 @@ static void stop_services(void)
 
 TEST(test_a_transfer_ends_with_the_services_stopped)
 {
-	struct channel channel;
+	struct couple couple;
 	struct held held;
 
 	bed_pair();
-	channel = channel_open();
-	held = hold_message(&channel);
+	couple = couple_open();
+	held = hold_message(&couple);
 	stop_services();
 	release_held(&held);
-	await_message(channel.receiver, held.posted, HELD_LENGTH, HELD_TAG);
+	await_message(couple.receiver, held.posted, HELD_LENGTH, HELD_TAG);
 }
 
 TEST(test_a_rendezvous_with_the_services_stopped)
 {
-	struct channel channel;
+	struct couple couple;
 	spinet_operation send;
 
 	bed_pair();
-	channel = channel_open();
-	send = send_tagged(&channel, LENGTH, 1);
+	couple = couple_open();
+	send = send_tagged(&couple, LENGTH, 1);
 	await_pending(1, "sink", 1);
 	stop_services();
-	await_message(channel.receiver, post_tagged(channel.receiver, LENGTH, 1), LENGTH, 1);
-	await_delivered(channel.sender, send, SPINET_OK);
+	await_message(couple.receiver, post_tagged(couple.receiver, LENGTH, 1), LENGTH, 1);
+	await_delivered(couple.sender, send, SPINET_OK);
 }
 
 int main(int count, char **arguments)

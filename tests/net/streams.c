@@ -15,12 +15,12 @@ struct stream {
 	bool ended;
 };
 
-static struct stream begin_sending(const struct channel *channel)
+static struct stream begin_sending(const struct couple *couple)
 {
-	struct stream stream = { .app = channel->sender };
+	struct stream stream = { .app = couple->sender };
 
 	stream.ring = app_buffer(stream.app, RING);
-	stream.operation = spinet_send(stream.app->endpoint, channel->peer, stream.ring, LENGTH,
+	stream.operation = spinet_send(stream.app->endpoint, couple->peer, stream.ring, LENGTH,
 				       SEND_OPTIONS(.ring = RING));
 	assert_succeeds(stream.operation);
 	return stream;
@@ -76,9 +76,9 @@ static void step_receiver(struct stream *stream)
 
 static void assert_ring_to_ring(void)
 {
-	const struct channel channel = channel_open();
-	struct stream in = begin_receiving(channel.receiver);
-	struct stream out = begin_sending(&channel);
+	const struct couple couple = couple_open();
+	struct stream in = begin_receiving(couple.receiver);
+	struct stream out = begin_sending(&couple);
 	const uint64_t limit = now_ms() + PATIENCE_MS;
 
 	produce(&out, RING);
@@ -105,121 +105,121 @@ TEST(test_from_ring_to_ring_under_faults)
 
 TEST(test_nothing_leaves_before_it_is_there)
 {
-	struct channel channel;
+	struct couple couple;
 
 	bed_pair();
-	channel = channel_open();
-	post_tagged(channel.receiver, LENGTH, 0);
-	begin_sending(&channel);
+	couple = couple_open();
+	post_tagged(couple.receiver, LENGTH, 0);
+	begin_sending(&couple);
 	let_things_settle();
 	assert_int_equal(status_number(0, "counters segments_sent"), 0);
 }
 
 TEST(test_a_full_ring_holds_the_sender_back)
 {
-	struct channel channel;
+	struct couple couple;
 	struct stream in;
 
 	bed_pair();
-	channel = channel_open();
-	in = begin_receiving(channel.receiver);
-	send_tagged(&channel, LENGTH, 0);
+	couple = couple_open();
+	in = begin_receiving(couple.receiver);
+	send_tagged(&couple, LENGTH, 0);
 	assert_int_equal(await_event(in.app, SPINET_EVENT_PROGRESS, in.operation).value, 0);
 	assert_eventually(status_number(1, "counters segments_received") >= RING / SEGMENT);
-	assert_no_event(channel.sender, SPINET_EVENT_SENT);
+	assert_no_event(couple.sender, SPINET_EVENT_SENT);
 	assert_int_equal(status_number(1, "counters segments_received"), RING / SEGMENT);
 	assert_pattern(in.ring, RING / SEGMENT * SEGMENT, 0);
 }
 
 TEST(test_cancelling_what_waits)
 {
-	struct channel channel;
+	struct couple couple;
 	spinet_operation send;
 	struct posted posted;
 
 	bed_pair();
-	channel = channel_open();
-	posted = post_tagged(channel.receiver, 100, 1);
-	assert_succeeds(spinet_cancel(channel.receiver->endpoint, posted.operation));
-	await_received(channel.receiver, posted, SPINET_CANCELLED);
+	couple = couple_open();
+	posted = post_tagged(couple.receiver, 100, 1);
+	assert_succeeds(spinet_cancel(couple.receiver->endpoint, posted.operation));
+	await_received(couple.receiver, posted, SPINET_CANCELLED);
 
-	send = send_tagged(&channel, 100, 1);
+	send = send_tagged(&couple, 100, 1);
 	await_pending(1, "sink", 1);
-	assert_succeeds(spinet_cancel(channel.sender->endpoint, send));
-	await_delivered(channel.sender, send, SPINET_CANCELLED);
+	assert_succeeds(spinet_cancel(couple.sender->endpoint, send));
+	await_delivered(couple.sender, send, SPINET_CANCELLED);
 	await_pending(1, "sink", 0);
-	assert_message_travels(&channel, 50, 1);
+	assert_message_travels(&couple, 50, 1);
 	assert_filled(posted.bytes, 100, UNTOUCHED);
 }
 
 TEST(test_cancelling_a_send_under_way)
 {
-	struct channel channel;
+	struct couple couple;
 	struct held held;
 
 	bed_pair();
-	channel = channel_open();
-	held = hold_message(&channel);
-	assert_succeeds(spinet_cancel(channel.sender->endpoint, held.send));
+	couple = couple_open();
+	held = hold_message(&couple);
+	assert_succeeds(spinet_cancel(couple.sender->endpoint, held.send));
 	await_held_failure(&held, SPINET_CANCELLED, SPINET_ABORTED);
-	assert_message_travels(&channel, MIB, 1);
+	assert_message_travels(&couple, MIB, 1);
 }
 
 TEST(test_a_cancelled_receive_is_written_no_more)
 {
-	struct channel channel;
+	struct couple couple;
 	struct held held;
 
 	bed_pair();
-	channel = channel_open();
-	held = hold_message(&channel);
-	assert_succeeds(spinet_cancel(channel.receiver->endpoint, held.posted.operation));
-	await_received(channel.receiver, held.posted, SPINET_CANCELLED);
+	couple = couple_open();
+	held = hold_message(&couple);
+	assert_succeeds(spinet_cancel(couple.receiver->endpoint, held.posted.operation));
+	await_received(couple.receiver, held.posted, SPINET_CANCELLED);
 	memset(held.posted.bytes, UNTOUCHED, HELD_LENGTH);
-	assert_succeeds(spinet_advance(channel.sender->endpoint, held.send, HELD_LENGTH));
-	await_delivered(channel.sender, held.send, SPINET_ABORTED);
-	assert_message_travels(&channel, MIB, 1);
+	assert_succeeds(spinet_advance(couple.sender->endpoint, held.send, HELD_LENGTH));
+	await_delivered(couple.sender, held.send, SPINET_ABORTED);
+	assert_message_travels(&couple, MIB, 1);
 	assert_filled(held.posted.bytes, HELD_LENGTH, UNTOUCHED);
 }
 
 TEST(test_a_late_cancel_changes_nothing)
 {
-	struct channel channel;
+	struct couple couple;
 	struct posted posted;
 
 	bed_pair();
-	channel = channel_open();
-	posted = post_tagged(channel.receiver, 100, 1);
-	await_delivered(channel.sender, send_tagged(&channel, 100, 1), SPINET_OK);
-	assert_succeeds(spinet_cancel(channel.receiver->endpoint, posted.operation));
-	await_message(channel.receiver, posted, 100, 1);
-	assert_no_event(channel.receiver, SPINET_EVENT_RECEIVED);
-	assert_true(spinet_cancel(channel.receiver->endpoint, posted.operation) < 0);
+	couple = couple_open();
+	posted = post_tagged(couple.receiver, 100, 1);
+	await_delivered(couple.sender, send_tagged(&couple, 100, 1), SPINET_OK);
+	assert_succeeds(spinet_cancel(couple.receiver->endpoint, posted.operation));
+	await_message(couple.receiver, posted, 100, 1);
+	assert_no_event(couple.receiver, SPINET_EVENT_RECEIVED);
+	assert_true(spinet_cancel(couple.receiver->endpoint, posted.operation) < 0);
 }
 
 TEST(test_closing_an_endpoint_aborts_its_operations)
 {
-	struct channel channel;
+	struct couple couple;
 	struct held held;
 
 	bed_pair();
-	channel = channel_open();
-	held = hold_message(&channel);
-	app_close(channel.sender);
+	couple = couple_open();
+	held = hold_message(&couple);
+	app_close(couple.sender);
 	assert_int_not_equal(
-		await_event(channel.receiver, SPINET_EVENT_RECEIVED, held.posted.operation).status,
+		await_event(couple.receiver, SPINET_EVENT_RECEIVED, held.posted.operation).status,
 		SPINET_OK);
 
-	channel = channel_between(app_open(0, "source"), channel.receiver);
-	held = hold_message(&channel);
+	couple = couple_between(app_open(0, "source"), couple.receiver);
+	held = hold_message(&couple);
 
 	/* The rest arrives before the service has heard of the close. */
 	const pid_t service = service_pid(1);
 
 	stop_process(service);
-	app_close(channel.receiver);
-	assert_succeeds(spinet_advance(channel.sender->endpoint, held.send, HELD_LENGTH));
-	await_delivered(channel.sender, held.send, SPINET_ABORTED);
+	app_close(couple.receiver);
+	assert_succeeds(spinet_advance(couple.sender->endpoint, held.send, HELD_LENGTH));
+	await_delivered(couple.sender, held.send, SPINET_ABORTED);
 	continue_process(service);
 	await_nothing_in_flight(0);
 	await_nothing_in_flight(1);

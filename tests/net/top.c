@@ -48,12 +48,12 @@ TEST(test_the_rates_add_up_to_the_traffic)
 	spinet_ok(1, "attach", "slow", fixture("dawdler"), "--endpoint", "sink", "--set",
 		  word("ns=%d", SLOW_NS));
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 	struct command *sender = start_watcher(0, "top", "--json", "--interval", "20ms");
 	struct command *receiver = start_watcher(1, "top", "--json", "--interval", "20ms");
 	const uint64_t began = now_ns();
 
-	assert_message_travels(&channel, SEGMENTS * SEGMENT, 0);
+	assert_message_travels(&couple, SEGMENTS * SEGMENT, 0);
 	let_things_settle();
 
 	AUTO_JSON json_t *out = last_reports(sender);
@@ -187,9 +187,9 @@ TEST(test_prometheus_takes_the_metrics_whatever_the_names)
 	spinet_ok(1, "attach", "odd", odd, "--endpoint", "sink", "--budget", "2.5ms");
 	spinet_ok(1, "attach", "mirror", "echo", "--udp", "7");
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
-	assert_message_travels(&channel, 5000, 0);
+	assert_message_travels(&couple, 5000, 0);
 
 	const char *text = run_ok(1, UNPRIVILEGED, public_binary(), "status", "--prometheus");
 	AUTO_JSON json_t *status = node_status(1);

@@ -12,10 +12,10 @@
 #define SEGMENTS 300
 #define LENGTH	 (SEGMENTS * SEGMENT - 5)
 
-static struct channel set_up(const char *function)
+static struct couple set_up(const char *function)
 {
 	spinet_ok(1, "attach", "watched", function, "--endpoint", "sink");
-	return channel_open();
+	return couple_open();
 }
 
 static bool member_is(json_t *record, const char *key, const char *text)
@@ -32,11 +32,11 @@ TEST(test_each_run_is_shown_once_on_a_rough_link)
 
 	bed_rough_pair();
 
-	const struct channel channel = set_up(fixture("dawdler"));
+	const struct couple couple = set_up(fixture("dawdler"));
 	const uint64_t began = now_ns();
 	struct command *tracer = start_watcher(1, "trace", "--json");
 
-	assert_message_travels(&channel, LENGTH, 77);
+	assert_message_travels(&couple, LENGTH, 77);
 
 	AUTO_JSON json_t *records = parse_json_lines(watcher_end(tracer));
 
@@ -67,17 +67,17 @@ TEST(test_kept_lines_come_first_and_options_choose)
 {
 	bed_pair();
 
-	const struct channel channel = set_up(fixture("dawdler"));
+	const struct couple couple = set_up(fixture("dawdler"));
 	AUTO_CLOSE int client = udp_client(0, 4000, 1, 7);
 
 	spinet_ok(1, "attach", "mirror", "echo", "--udp", "7");
-	assert_message_travels(&channel, 10, 1);
+	assert_message_travels(&couple, 10, 1);
 
 	struct command *flows = start_watcher(1, "trace", "--attachment", "mirror");
 	struct command *runs = start_watcher(1, "trace", "--count", "2");
 	struct command *lines = start_watcher(1, "trace", "--lines");
 
-	assert_message_travels(&channel, 10, 2);
+	assert_message_travels(&couple, 10, 2);
 	socket_send_pattern(client, 33, 0);
 	socket_expect_pattern(client, 33, 0);
 
@@ -105,13 +105,13 @@ TEST(test_a_tracer_that_stands_still_holds_up_nothing_and_knows_its_losses)
 
 	bed_pair();
 
-	const struct channel channel = set_up("count");
+	const struct couple couple = set_up("count");
 	struct command *tracer = start_watcher(1, "trace", "--json", "--buffer", "64K");
 
 	/* The second time, the records go round the end of the buffer. */
 	for (size_t turn = 0, shown = 0; turn < 2; turn++) {
 		stop_process(command_pid(tracer));
-		assert_message_travels(&channel, segments * SEGMENT, turn);
+		assert_message_travels(&couple, segments * SEGMENT, turn);
 		continue_process(command_pid(tracer));
 		assert_eventually(count_lines(command_output(tracer)) > shown + 300);
 		shown = count_lines(command_output(tracer));
@@ -152,17 +152,17 @@ TEST(test_a_killed_tracer_leaves_nothing_on)
 {
 	bed_pair();
 
-	const struct channel channel = set_up("count");
+	const struct couple couple = set_up("count");
 	struct command *tracer = start_watcher(1, "trace", "--buffer", "128K");
 	struct command *top = start_watcher(1, "top");
 	const uint32_t ring = bed_has_xdp(1) ? newest_ring() : 0;
 
 	assert_int_equal(map_exists(ring), bed_has_xdp(1));
-	assert_message_travels(&channel, LENGTH, 0);
+	assert_message_travels(&couple, LENGTH, 0);
 	command_kill(tracer, SIGKILL);
 	command_kill(top, SIGKILL);
 	assert_eventually(status_number(1, "tracers") == 0 && !map_exists(ring));
-	assert_message_travels(&channel, LENGTH, 1);
+	assert_message_travels(&couple, LENGTH, 1);
 	assert_int_equal(status_number(1, "connections 0 timed_runs"), SEGMENTS + 1);
 }
 
@@ -170,7 +170,7 @@ TEST(test_a_tracer_outlives_the_service_but_not_the_node)
 {
 	bed_pair();
 
-	const struct channel channel = set_up("count");
+	const struct couple couple = set_up("count");
 	struct command *tracer = start_watcher(1, "trace");
 	struct command *other = start_watcher(1, "trace");
 	const pid_t service = service_pid(1);
@@ -179,7 +179,7 @@ TEST(test_a_tracer_outlives_the_service_but_not_the_node)
 	command_kill(other, SIGKILL);
 	assert_int_equal(kill(service, SIGKILL), 0);
 	assert_eventually(process_has_ended(service) && status_number(1, "tracers") == 1);
-	assert_message_travels(&channel, 99, 0);
+	assert_message_travels(&couple, 99, 0);
 	spinet_ok(1, "unload");
 
 	const char *output = command_expect(tracer, 1);

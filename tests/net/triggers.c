@@ -33,52 +33,52 @@ static uint64_t threshold_of(uint64_t number)
 }
 
 /* Atomics happen in the order that they start, so the old values tell that order. */
-static void try_order(const struct channel *channel, const uint64_t *word)
+static void try_order(const struct couple *couple, const uint64_t *word)
 {
 	spinet_operation adds[SPINET_MAX_SENDS - 2];
 	const uint64_t half = ARRAY_SIZE(adds) / 2;
 
 	for (uint64_t i = 0; i < ARRAY_SIZE(adds); i++)
-		adds[i] = begin_add(channel, 1, 0, AT(1, threshold_of(i) * 10, .more = true));
-	add(channel->sender, 1, 9);
-	assert_no_event(channel->sender, SPINET_EVENT_DELIVERED);
-	add(channel->sender, 1, 11);
+		adds[i] = begin_add(couple, 1, 0, AT(1, threshold_of(i) * 10, .more = true));
+	add(couple->sender, 1, 9);
+	assert_no_event(couple->sender, SPINET_EVENT_DELIVERED);
+	add(couple->sender, 1, 11);
 	assert_eventually(word_at(word) == 4);
 	let_things_settle();
 	assert_int_equal(word_at(word), 4);
-	set(channel->sender, 1, UINT64_MAX);
+	set(couple->sender, 1, UINT64_MAX);
 	for (uint64_t i = 0; i < ARRAY_SIZE(adds); i++)
-		assert_int_equal(await_access(channel, adds[i]).value,
+		assert_int_equal(await_access(couple, adds[i]).value,
 				 2 * (threshold_of(i % half) - 1) + i / half);
 }
 
-static void try_thresholds_that_are_past(const struct channel *channel)
+static void try_thresholds_that_are_past(const struct couple *couple)
 {
-	await_access(channel, begin_add(channel, 0, 0, AT(2, 0)));
-	add(channel->sender, 2, 5);
-	await_access(channel, begin_add(channel, 0, 0, AT(2, 5)));
-	set(channel->sender, 2, 0);
+	await_access(couple, begin_add(couple, 0, 0, AT(2, 0)));
+	add(couple->sender, 2, 5);
+	await_access(couple, begin_add(couple, 0, 0, AT(2, 5)));
+	set(couple->sender, 2, 0);
 
-	const spinet_operation later = begin_add(channel, 0, 0, AT(2, 5));
+	const spinet_operation later = begin_add(couple, 0, 0, AT(2, 5));
 
-	assert_no_event(channel->sender, SPINET_EVENT_DELIVERED);
-	add(channel->sender, 2, 5);
-	await_access(channel, later);
+	assert_no_event(couple->sender, SPINET_EVENT_DELIVERED);
+	add(couple->sender, 2, 5);
+	await_access(couple, later);
 }
 
 /* The first, one in the middle and the last are cancelled, and another joins the end. */
-static void try_cancels(const struct channel *channel, const uint64_t *word)
+static void try_cancels(const struct couple *couple, const uint64_t *word)
 {
-	struct app *app = channel->sender;
+	struct app *app = couple->sender;
 	spinet_operation adds[5];
 
 	for (uint64_t i = 0; i < ARRAY_SIZE(adds); i++)
-		adds[i] = begin_add(channel, 1 << i, 8, AT(3, 1 + i, .counter = 4));
+		adds[i] = begin_add(couple, 1 << i, 8, AT(3, 1 + i, .counter = 4));
 	for (uint64_t i = 0; i < ARRAY_SIZE(adds); i += 2) {
 		assert_succeeds(spinet_cancel(app->endpoint, adds[i]));
 		await_delivered(app, adds[i], SPINET_CANCELLED);
 	}
-	begin_add(channel, 32, 8, AT(3, 6, .counter = 4));
+	begin_add(couple, 32, 8, AT(3, 6, .counter = 4));
 
 	const spinet_operation change = spinet_counter_add(app->endpoint, 4, 100, AT(3, 1));
 
@@ -92,16 +92,16 @@ static void try_cancels(const struct channel *channel, const uint64_t *word)
 	assert_int_equal(spinet_counter(app->endpoint, 4), 3);
 }
 
-static void try_wrong_calls(const struct channel *channel)
+static void try_wrong_calls(const struct couple *couple)
 {
-	struct spinet_endpoint *endpoint = channel->sender->endpoint;
+	struct spinet_endpoint *endpoint = couple->sender->endpoint;
 
 	assert_int_equal(spinet_counter_add(endpoint, 0, 1, NULL), -EINVAL);
 	assert_int_equal(spinet_counter_set(endpoint, SPINET_COUNTERS, 1, NULL), -EINVAL);
 	assert_int_equal(spinet_counter_add(endpoint, 1, 1, AT(SPINET_COUNTERS, 1)), -EINVAL);
-	assert_int_equal(spinet_fetch_add(endpoint, channel->peer, 1, 0, 0, AT(0, 1)), -EINVAL);
+	assert_int_equal(spinet_fetch_add(endpoint, couple->peer, 1, 0, 0, AT(0, 1)), -EINVAL);
 	assert_int_equal(spinet_region_count(endpoint, 0, 1), -ENOENT);
-	assert_int_equal(spinet_region_count(channel->receiver->endpoint, 0, SPINET_COUNTERS),
+	assert_int_equal(spinet_region_count(couple->receiver->endpoint, 0, SPINET_COUNTERS),
 			 -EINVAL);
 }
 
@@ -109,13 +109,13 @@ TEST(test_order_thresholds_and_cancels)
 {
 	bed_rough_pair();
 
-	const struct channel channel = channel_open();
-	const uint64_t *words = app_words(channel.receiver, 2);
+	const struct couple couple = couple_open();
+	const uint64_t *words = app_words(couple.receiver, 2);
 
-	try_order(&channel, &words[0]);
-	try_thresholds_that_are_past(&channel);
-	try_cancels(&channel, &words[1]);
-	try_wrong_calls(&channel);
+	try_order(&couple, &words[0]);
+	try_thresholds_that_are_past(&couple);
+	try_cancels(&couple, &words[1]);
+	try_wrong_calls(&couple);
 	assert_faults_happened();
 	await_nothing_in_flight(1);
 }
@@ -127,7 +127,7 @@ TEST(test_order_thresholds_and_cancels)
 static void relay(void)
 {
 	struct app *app = app_open(1, "relay");
-	const struct channel back = { app, NULL, app_connect(app, 0, "source") };
+	const struct couple back = { app, NULL, app_connect(app, 0, "source") };
 	struct spinet_endpoint *endpoint = app->endpoint;
 	uint8_t *bytes = app_buffer(app, LENGTH);
 
@@ -150,14 +150,14 @@ static void try_a_chain(void)
 	uint64_t *words = app_words(source, 2 * MIB / 8 + 1);
 	const struct posted done = post_tagged(source, 100, 9);
 	const pid_t pid = command_pid(command_fork(1, relay));
-	const struct channel channel = { source, NULL, app_connect(source, 1, "relay") };
+	const struct couple couple = { source, NULL, app_connect(source, 1, "relay") };
 
 	pattern_fill(words, LENGTH, 1);
 	assert_eventually(process_is_stopped(pid));
-	await_access(&channel, begin_add(&channel, 1, 0, NULL));
+	await_access(&couple, begin_add(&couple, 1, 0, NULL));
 	assert_no_event(source, SPINET_EVENT_RECEIVED);
 	assert_filled(words + MIB / 8, LENGTH, 0);
-	await_access(&channel, begin_put(&channel, words, 8, 0, NULL));
+	await_access(&couple, begin_put(&couple, words, 8, 0, NULL));
 	await_message(source, done, 100, 9);
 	assert_pattern(words + MIB / 8, LENGTH, 1);
 	assert_int_equal(words[2 * MIB / 8], 3);
@@ -181,9 +181,9 @@ TEST(test_a_chain_runs_on_the_socket_engine)
 #define VOLLEYS 500
 
 /* Each side's add starts the other's next. */
-static void try_a_rally(const struct channel *out)
+static void try_a_rally(const struct couple *out)
 {
-	const struct channel sides[] = { channel_between(out->receiver, out->sender), *out };
+	const struct couple sides[] = { couple_between(out->receiver, out->sender), *out };
 	const uint64_t *words[2];
 
 	for (size_t i = 0; i < 2; i++) {
@@ -201,9 +201,9 @@ TEST(test_a_rally_needs_no_call)
 {
 	bed_rough_pair();
 
-	const struct channel far = channel_open();
+	const struct couple far = couple_open();
 	struct app *one = app_open(0, "one");
-	const struct channel near = channel_between(one, app_open(0, "other"));
+	const struct couple near = couple_between(one, app_open(0, "other"));
 
 	try_a_rally(&far);
 	try_a_rally(&near);
@@ -216,11 +216,11 @@ TEST(test_handlers_and_receives_start_operations)
 	bed_pair();
 	spinet_ok(1, "attach", "bell", fixture("bell"), "--endpoint", "sink");
 
-	const struct channel out = channel_open();
-	const struct channel back = channel_between(out.receiver, out.sender);
+	const struct couple out = couple_open();
+	const struct couple back = couple_between(out.receiver, out.sender);
 	const uint64_t *word = app_words(out.sender, 1);
-	const struct channel plain = channel_between(out.sender, app_open(1, "plain"));
-	const struct channel echo = channel_between(plain.receiver, out.sender);
+	const struct couple plain = couple_between(out.sender, app_open(1, "plain"));
+	const struct couple echo = couple_between(plain.receiver, out.sender);
 	const struct posted inbox =
 		post_with(plain.receiver, LENGTH, RECEIVE_OPTIONS(.counter = 1));
 

@@ -23,15 +23,15 @@ enum order {
 };
 
 /* Either the buffer's size or `longest` is the limit. */
-static void assert_cut(const struct channel *channel, const char *function, uint64_t length,
+static void assert_cut(const struct couple *couple, const char *function, uint64_t length,
 		       uint64_t limit, enum order order)
 {
 	const bool by_size = !limit || length % 2;
 	const uint64_t kept = MIN(length, limit);
-	struct app *sink = channel->receiver;
+	struct app *sink = couple->receiver;
 	uint8_t *bytes = app_buffer(sink, CANARY + limit + CANARY);
 	struct posted posted = { .bytes = bytes + CANARY };
-	spinet_operation send = order == MESSAGE_FIRST ? send_tagged(channel, length, limit) : 0;
+	spinet_operation send = order == MESSAGE_FIRST ? send_tagged(couple, length, limit) : 0;
 	struct spinet_event event;
 
 	if (send)
@@ -43,7 +43,7 @@ static void assert_cut(const struct channel *channel, const char *function, uint
 			       RECEIVE_OPTIONS(.tag = limit, .longest = by_size ? 0 : limit,
 					       .function = function, .truncate = true));
 	assert_succeeds(posted.operation);
-	await_delivered(channel->sender, send ? send : send_tagged(channel, length, limit),
+	await_delivered(couple->sender, send ? send : send_tagged(couple, length, limit),
 			SPINET_OK);
 	event = await_received(sink, posted, SPINET_OK);
 	assert_int_equal(event.length, length);
@@ -54,7 +54,7 @@ static void assert_cut(const struct channel *channel, const char *function, uint
 	spinet_free(sink->endpoint, bytes);
 }
 
-static struct totals assert_every_cut(const struct channel *channel, const char *function)
+static struct totals assert_every_cut(const struct couple *couple, const char *function)
 {
 	const size_t count = ARRAY_SIZE(sizes);
 	struct totals totals = {};
@@ -63,7 +63,7 @@ static struct totals assert_every_cut(const struct channel *channel, const char 
 		const uint64_t length = sizes[i % count];
 		const uint64_t limit = sizes[i / count % count];
 
-		assert_cut(channel, function, length, limit, i / count / count);
+		assert_cut(couple, function, length, limit, i / count / count);
 		totals.kept += MIN(length, limit);
 		totals.cut += length - MIN(length, limit);
 	}
@@ -80,9 +80,9 @@ TEST(test_every_boundary_under_faults)
 {
 	bed_rough_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
-	assert_every_cut(&channel, NULL);
+	assert_every_cut(&couple, NULL);
 	assert_faults_happened();
 	await_empty_tables(1);
 }
@@ -91,16 +91,16 @@ TEST(test_the_function_that_places_the_bytes_sees_only_those_kept)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	spinet_ok(1, "attach", "own", fixture("clerk"), "--receives");
-	assert_clerk_saw("own", assert_every_cut(&channel, "own"));
+	assert_clerk_saw("own", assert_every_cut(&couple, "own"));
 	spinet_ok(1, "attach", "first", fixture("clerk"), "--endpoint", "sink");
-	assert_clerk_saw("first", assert_every_cut(&channel, NULL));
+	assert_clerk_saw("first", assert_every_cut(&couple, NULL));
 
 	/* Before a receive's function, it sees them all. */
 	const uint64_t before = state_number(1, "first", "bytes");
-	const struct totals totals = assert_every_cut(&channel, "own");
+	const struct totals totals = assert_every_cut(&couple, "own");
 
 	assert_int_equal(state_number(1, "first", "bytes") - before, totals.kept + totals.cut);
 }

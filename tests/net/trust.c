@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "base/channel.h"
+#include "base/conduit.h"
 #include "endpoint/endpoint.h"
 #include "internal/control.h"
 #include "support/app.h"
@@ -188,7 +188,7 @@ TEST(test_a_heap_that_is_still_mapped_still_counts)
 	bare_switch(2);
 	load(0, "--quota", "48M");
 	assert_succeeds(open_as(NOBODY, 32 * MIB, &first));
-	close(take_fd(&first->channel));
+	close(take_fd(&first->conduit));
 	usleep(1500000);
 	assert_int_equal(open_as(NOBODY, 32 * MIB, &other), -EDQUOT);
 	spinet_endpoint_close(first);
@@ -196,27 +196,27 @@ TEST(test_a_heap_that_is_still_mapped_still_counts)
 	spinet_endpoint_close(other);
 }
 
-static void hoard_channels(void)
+static void hoard_conduits(void)
 {
 	struct spinet_endpoint *endpoint;
 
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 2048, 2048 }), 0);
 	assert_int_equal(setuid(NOBODY), 0);
 	for (int i = 0; i < 1024; i++)
-		assert_succeeds(channel_connect());
+		assert_succeeds(conduit_connect());
 	assert_int_equal(spinet_endpoint_open(NULL, &endpoint), -EDQUOT);
 	dprintf(STDOUT_FILENO, "%s\n", spinet_error());
 	pause();
 }
 
-TEST(test_a_user_who_hoards_channels_leaves_room_for_others)
+TEST(test_a_user_who_hoards_conduits_leaves_room_for_others)
 {
 	struct spinet_endpoint *endpoint;
 	struct command *hoarder;
 
 	bed_pair();
-	hoarder = command_fork(0, hoard_channels);
-	assert_eventually(strstr(command_output(hoarder), "limit of 1024 channels"));
+	hoarder = command_fork(0, hoard_conduits);
+	assert_eventually(strstr(command_output(hoarder), "limit of 1024 sockets"));
 	assert_succeeds(open_as(NOBODY - 1, MIB, &endpoint));
 	spinet_endpoint_close(endpoint);
 }
@@ -262,17 +262,17 @@ TEST(test_an_application_that_scribbles_harms_no_other)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
-	const struct held held = hold_message(&channel);
-	const struct posted unmatched = post_with(channel.receiver, 100, RECEIVE_OPTIONS(.tag = 0));
+	const struct couple couple = couple_open();
+	const struct held held = hold_message(&couple);
+	const struct posted unmatched = post_with(couple.receiver, 100, RECEIVE_OPTIONS(.tag = 0));
 	struct command *scribbler = command_fork(0, scribble);
 
 	for (uint64_t tag = 100; tag < 120; tag++)
-		assert_message_travels(&channel, 100 * KIB, tag);
+		assert_message_travels(&couple, 100 * KIB, tag);
 	assert_eventually(strstr(command_output(scribbler), "done"));
-	assert_message_travels(&channel, MIB, 1);
+	assert_message_travels(&couple, MIB, 1);
 	release_held(&held);
-	await_message(channel.receiver, held.posted, HELD_LENGTH, HELD_TAG);
+	await_message(couple.receiver, held.posted, HELD_LENGTH, HELD_TAG);
 	assert_filled(unmatched.bytes, 100, UNTOUCHED);
 	command_kill(scribbler, SIGKILL);
 	await_nothing_in_flight(0);
@@ -282,18 +282,18 @@ TEST(test_a_new_endpoint_sees_nothing_of_an_old_one)
 {
 	bed_pair();
 
-	struct channel channel = channel_open();
-	const struct held held = hold_message(&channel);
+	struct couple couple = couple_open();
+	const struct held held = hold_message(&couple);
 	const uint64_t size = APP_HEAP / 2;
 
-	app_region(channel.receiver, 3, MIB, SPINET_REMOTE_READ | SPINET_REMOTE_WRITE);
-	app_close(channel.receiver);
-	channel.receiver = app_open(1, "sink");
-	spinet_advance(channel.sender->endpoint, held.send, HELD_LENGTH);
-	await_delivered(channel.sender, held.send, SPINET_ABORTED);
-	assert_filled(spinet_alloc(channel.receiver->endpoint, size), size, 0);
-	assert_int_equal(channel.receiver->endpoint->queues->regions[3].rights, 0);
-	assert_int_equal(channel.receiver->endpoint->queues->event_tail, 0);
+	app_region(couple.receiver, 3, MIB, SPINET_REMOTE_READ | SPINET_REMOTE_WRITE);
+	app_close(couple.receiver);
+	couple.receiver = app_open(1, "sink");
+	spinet_advance(couple.sender->endpoint, held.send, HELD_LENGTH);
+	await_delivered(couple.sender, held.send, SPINET_ABORTED);
+	assert_filled(spinet_alloc(couple.receiver->endpoint, size), size, 0);
+	assert_int_equal(couple.receiver->endpoint->queues->regions[3].rights, 0);
+	assert_int_equal(couple.receiver->endpoint->queues->event_tail, 0);
 }
 
 int main(int count, char **arguments)
@@ -305,7 +305,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_the_admin_group_manages_functions_and_no_more),
 		BED_TEST(test_a_user_has_a_quota_of_heap),
 		BED_TEST(test_a_heap_that_is_still_mapped_still_counts),
-		BED_TEST(test_a_user_who_hoards_channels_leaves_room_for_others),
+		BED_TEST(test_a_user_who_hoards_conduits_leaves_room_for_others),
 		BED_TEST(test_an_application_that_scribbles_harms_no_other),
 		BED_TEST(test_a_new_endpoint_sees_nothing_of_an_old_one),
 	};

@@ -18,13 +18,13 @@ static uint64_t short_length(uint64_t number)
 	return number % 10 == 0 ? SEGMENT : number % 10 == 1 ? 0 : number * 131 % SEGMENT + 1;
 }
 
-static spinet_operation send_and_spoil(const struct channel *channel, uint64_t length, uint64_t tag)
+static spinet_operation send_and_spoil(const struct couple *couple, uint64_t length, uint64_t tag)
 {
-	uint8_t *data = app_pattern(channel->sender, length, tag);
-	const spinet_operation send = spinet_send(channel->sender->endpoint, channel->peer, data,
+	uint8_t *data = app_pattern(couple->sender, length, tag);
+	const spinet_operation send = spinet_send(couple->sender->endpoint, couple->peer, data,
 						  length, SEND_OPTIONS(.tag = tag));
 
-	await_event(channel->sender, SPINET_EVENT_SENT, send);
+	await_event(couple->sender, SPINET_EVENT_SENT, send);
 	memset(data, 0, length);
 	return send;
 }
@@ -38,12 +38,12 @@ TEST(test_a_short_message_frees_its_buffer_and_is_handled_once)
 	spinet_ok(1, "attach", "first", fixture("clerk"), "--endpoint", "sink");
 	spinet_ok(1, "attach", "own", fixture("clerk"), "--receives");
 
-	const struct channel channel = channel_open();
-	struct app *sink = channel.receiver;
+	const struct couple couple = couple_open();
+	struct app *sink = couple.receiver;
 
 	for (uint64_t i = 0; i < ARRAY_SIZE(sends); i++)
-		sends[i] = send_and_spoil(&channel, short_length(i), i);
-	assert_no_event(channel.sender, SPINET_EVENT_DELIVERED);
+		sends[i] = send_and_spoil(&couple, short_length(i), i);
+	assert_no_event(couple.sender, SPINET_EVENT_DELIVERED);
 	assert_int_equal(status_number(1, "counters messages_buffered"), ARRAY_SIZE(sends));
 	assert_int_equal(state_number(1, "first", "segments"), 0);
 	for (uint64_t i = ARRAY_SIZE(sends); i-- > 0;) {
@@ -51,7 +51,7 @@ TEST(test_a_short_message_frees_its_buffer_and_is_handled_once)
 			sink,
 			post_with(sink, SEGMENT, RECEIVE_OPTIONS(.tag = i, .function = "own")),
 			short_length(i), i);
-		await_delivered(channel.sender, sends[i], SPINET_OK);
+		await_delivered(couple.sender, sends[i], SPINET_OK);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(clerks); i++) {
 		assert_int_equal(state_number(1, clerks[i], "headers"), 100);
@@ -70,31 +70,31 @@ TEST(test_a_long_message_stays_at_its_sender)
 	bed_pair();
 	spinet_ok(1, "attach", "clerk", fixture("clerk"), "--endpoint", "sink");
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	for (uint64_t i = 0; i < ARRAY_SIZE(lengths); i++) {
 		assert_int_equal(state_number(1, "clerk", "flow_controlled"), i);
 
-		const spinet_operation send = send_tagged(&channel, lengths[i], i);
+		const spinet_operation send = send_tagged(&couple, lengths[i], i);
 
 		await_pending(1, "sink", 1);
-		assert_no_event(channel.sender, SPINET_EVENT_SENT);
+		assert_no_event(couple.sender, SPINET_EVENT_SENT);
 		assert_int_equal(status_number(1, "in_flight buffers"), 0);
-		await_message(channel.receiver, post_tagged(channel.receiver, lengths[i], i),
+		await_message(couple.receiver, post_tagged(couple.receiver, lengths[i], i),
 			      lengths[i], i);
-		await_event(channel.sender, SPINET_EVENT_SENT, send);
-		await_delivered(channel.sender, send, SPINET_OK);
+		await_event(couple.sender, SPINET_EVENT_SENT, send);
+		await_delivered(couple.sender, send, SPINET_OK);
 	}
-	assert_message_travels(&channel, MIB, 9);
+	assert_message_travels(&couple, MIB, 9);
 	assert_int_equal(state_number(1, "clerk", "flow_controlled"), ARRAY_SIZE(lengths));
 }
 
 static void send_and_wait_to_be_killed(void)
 {
-	struct channel channel = { .sender = app_open(0, "doomed") };
+	struct couple couple = { .sender = app_open(0, "doomed") };
 
-	channel.peer = app_connect(channel.sender, 1, "sink");
-	send_and_spoil(&channel, 100, 0);
+	couple.peer = app_connect(couple.sender, 1, "sink");
+	send_and_spoil(&couple, 100, 0);
 	pause();
 }
 
@@ -117,32 +117,32 @@ TEST(test_a_buffered_message_goes_with_its_send)
 	command_kill(doomed, SIGKILL);
 	assert_nothing_waits(1);
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	for (uint64_t length = 0; length <= 1; length++) {
-		const spinet_operation send = send_and_spoil(&channel, length, 0);
+		const spinet_operation send = send_and_spoil(&couple, length, 0);
 
-		assert_succeeds(spinet_cancel(channel.sender->endpoint, send));
-		await_delivered(channel.sender, send, SPINET_CANCELLED);
+		assert_succeeds(spinet_cancel(couple.sender->endpoint, send));
+		await_delivered(couple.sender, send, SPINET_CANCELLED);
 		assert_nothing_waits(2 + length);
 	}
-	send_and_spoil(&channel, 100, 0);
+	send_and_spoil(&couple, 100, 0);
 	spinet_ok(0, "unload");
 	assert_nothing_waits(4);
-	post_tagged(channel.receiver, 100, 0);
-	assert_no_event(channel.receiver, SPINET_EVENT_RECEIVED);
+	post_tagged(couple.receiver, 100, 0);
+	assert_no_event(couple.receiver, SPINET_EVENT_RECEIVED);
 }
 
 TEST(test_a_buffered_message_that_its_receive_refuses)
 {
 	bed_pair();
 
-	const struct channel channel = channel_open();
-	const spinet_operation send = send_and_spoil(&channel, 100, 0);
-	const struct posted posted = post_tagged(channel.receiver, 99, 0);
+	const struct couple couple = couple_open();
+	const spinet_operation send = send_and_spoil(&couple, 100, 0);
+	const struct posted posted = post_tagged(couple.receiver, 99, 0);
 
-	await_received(channel.receiver, posted, SPINET_TOO_LONG);
-	await_delivered(channel.sender, send, SPINET_TOO_LONG);
+	await_received(couple.receiver, posted, SPINET_TOO_LONG);
+	await_delivered(couple.sender, send, SPINET_TOO_LONG);
 	assert_filled(posted.bytes, 99, UNTOUCHED);
 	await_empty_tables(1);
 }
@@ -155,22 +155,22 @@ TEST(test_without_a_buffer_the_sender_is_held_and_the_handler_told)
 	spinet_ok(1, "attach", "clerk", fixture("clerk"), "--endpoint", "sink", "--set",
 		  "tells=true");
 
-	const struct channel channel = channel_open();
-	struct app *sink = channel.receiver;
+	const struct couple couple = couple_open();
+	struct app *sink = couple.receiver;
 
 	for (uint64_t i = 0; i < ARRAY_SIZE(sends); i++)
-		sends[i] = send_tagged(&channel, 100, i);
+		sends[i] = send_tagged(&couple, 100, i);
 	await_pending(1, "sink", ARRAY_SIZE(sends));
 	for (uint64_t i = 0; i < BUFFERS; i++)
-		await_event(channel.sender, SPINET_EVENT_SENT, sends[i]);
-	assert_no_event(channel.sender, SPINET_EVENT_SENT);
+		await_event(couple.sender, SPINET_EVENT_SENT, sends[i]);
+	assert_no_event(couple.sender, SPINET_EVENT_SENT);
 	for (uint64_t i = 0; i < ARRAY_SIZE(sends); i++) {
 		await_message(sink, post_tagged(sink, 100, i), 100, i);
 		assert_int_equal(await_event(sink, SPINET_EVENT_HANDLER, 0).value, i >= BUFFERS);
-		await_delivered(channel.sender, sends[i], SPINET_OK);
+		await_delivered(couple.sender, sends[i], SPINET_OK);
 	}
 	await_empty_tables(1);
-	send_and_spoil(&channel, 100, 0);
+	send_and_spoil(&couple, 100, 0);
 	assert_int_equal(status_number(1, "counters messages_buffered"), BUFFERS + 1);
 }
 
@@ -192,14 +192,14 @@ static struct node_state *map_state(uint32_t host)
 }
 
 /* Leaves both ends of a quiet connection as they would be after so many more messages. */
-static void skip_messages(const struct channel *channel, uint32_t count)
+static void skip_messages(const struct couple *couple, uint32_t count)
 {
 	struct node_state *near = map_state(0);
 	struct node_state *far = map_state(1);
 
 	assert_true(near != MAP_FAILED && far != MAP_FAILED);
 
-	struct connection *own = &near->connections[channel->peer % NODE_CONNECTIONS];
+	struct connection *own = &near->connections[couple->peer % NODE_CONNECTIONS];
 
 	far->connections[own->peer_handle % NODE_CONNECTIONS].turn += count;
 	own->next_sequence += count;
@@ -217,19 +217,19 @@ TEST(test_messages_wait_while_billions_pass)
 	bed_needs_xdp(1, "the test changes the node's state through its map");
 	bed_pair();
 
-	const struct channel channel = channel_open();
+	const struct couple couple = couple_open();
 
 	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++)
-		sends[i] = send_tagged(&channel, lengths[i], i);
-	assert_message_travels(&channel, 8, 10);
+		sends[i] = send_tagged(&couple, lengths[i], i);
+	assert_message_travels(&couple, 8, 10);
 	for (size_t step = 0; step < 3; step++) {
-		skip_messages(&channel, 1U << 30);
-		assert_message_travels(&channel, 8, 10);
+		skip_messages(&couple, 1U << 30);
+		assert_message_travels(&couple, 8, 10);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
-		await_message(channel.receiver, post_tagged(channel.receiver, lengths[i], i),
+		await_message(couple.receiver, post_tagged(couple.receiver, lengths[i], i),
 			      lengths[i], i);
-		await_delivered(channel.sender, sends[i], SPINET_OK);
+		await_delivered(couple.sender, sends[i], SPINET_OK);
 	}
 	await_empty_tables(1);
 }

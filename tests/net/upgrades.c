@@ -2,7 +2,7 @@
 #include <glob.h>
 #include <signal.h>
 
-#include "base/channel.h"
+#include "base/conduit.h"
 #include "support/app.h"
 #include "support/files.h"
 #include "support/report.h"
@@ -142,13 +142,13 @@ TEST(test_damaged_snapshots)
 static int64_t ask_as_another_release(const char *op)
 {
 	ENTER_HOST(1);
-	AUTO_CLOSE int channel = channel_connect();
+	AUTO_CLOSE int conduit = conduit_connect();
 	AUTO_LETTER struct letter request = { .body = json_pack("{ss si si}", "op", op, "id", 1,
-								"protocol", CHANNEL_PROTOCOL + 1) };
+								"protocol", CONDUIT_PROTOCOL + 1) };
 	AUTO_LETTER struct letter reply = {};
 
-	assert_int_equal(channel_send(channel, &request), 0);
-	assert_eventually(channel_receive(channel, true, &reply) == 0);
+	assert_int_equal(conduit_send(conduit, &request), 0);
+	assert_eventually(conduit_receive(conduit, true, &reply) == 0);
 	return json_number_of(reply.body, "errno");
 }
 

@@ -49,13 +49,13 @@ static void assert_lent(const struct library *library, const struct loan *loan, 
 	memset(placed, UNTOUCHED, loan->length);
 }
 
-static void ask(const struct channel *channel, const struct loan *loan, uint32_t status)
+static void ask(const struct couple *couple, const struct loan *loan, uint32_t status)
 {
-	struct app *app = channel->sender;
+	struct app *app = couple->sender;
 
 	await_delivered(app,
-			spinet_send(app->endpoint, channel->peer,
-				    app_copy(app, loan, sizeof(*loan)), sizeof(*loan), NULL),
+			spinet_send(app->endpoint, couple->peer, app_copy(app, loan, sizeof(*loan)),
+				    sizeof(*loan), NULL),
 			status);
 }
 
@@ -72,24 +72,24 @@ TEST(test_bytes_pass_through_the_work_area)
 
 	bed_pair();
 	const struct library library = library_open(0);
-	const struct channel channel = channel_between(app_open(0, "source"), library.app);
+	const struct couple couple = couple_between(app_open(0, "source"), library.app);
 
 	for (uint32_t i = 0; i < 600; i++) {
 		const uint32_t length = i < 150 ? i : SPIN_WORK_SIZE - i % 75;
 		const uint32_t offset = i < 150 ? i : (i - 150) * (uint32_t)(MIB / 440);
 		const struct loan loan = { offset % MIB, offset % MIB + 1, SPIN_WORK_SIZE - length,
 					   length, false };
-		const struct posted posted = post_tagged(channel.sender, SPIN_WORK_SIZE, 0);
+		const struct posted posted = post_tagged(couple.sender, SPIN_WORK_SIZE, 0);
 
-		ask(&channel, &loan, SPINET_OK);
-		assert_int_equal(await_received(channel.sender, posted, SPINET_OK).length, length);
+		ask(&couple, &loan, SPINET_OK);
+		assert_int_equal(await_received(couple.sender, posted, SPINET_OK).length, length);
 		assert_lent(&library, &loan, posted.bytes);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
-		ask(&channel, &wrong[i], SPINET_VIOLATION);
+		ask(&couple, &wrong[i], SPINET_VIOLATION);
 	/* The runtime remembers the last region, but not from one message to the next. */
 	assert_succeeds(spinet_region_close(library.app->endpoint, SHELF));
-	ask(&channel, &(struct loan){ .length = 1 }, SPINET_VIOLATION);
+	ask(&couple, &(struct loan){ .length = 1 }, SPINET_VIOLATION);
 	assert_filled(library.desk, SIZE, UNTOUCHED);
 }
 

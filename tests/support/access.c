@@ -9,30 +9,30 @@ spinet_operation begun(spinet_operation operation)
 	return operation;
 }
 
-spinet_operation begin_put(const struct channel *channel, const void *data, uint64_t length,
+spinet_operation begin_put(const struct couple *couple, const void *data, uint64_t length,
 			   uint64_t offset, const struct spinet_send_options *options)
 {
-	return begun(spinet_put(channel->sender->endpoint, channel->peer, data, length, 0, offset,
+	return begun(spinet_put(couple->sender->endpoint, couple->peer, data, length, 0, offset,
 				options));
 }
 
-spinet_operation begin_get(const struct channel *channel, void *buffer, uint64_t length,
+spinet_operation begin_get(const struct couple *couple, void *buffer, uint64_t length,
 			   uint64_t offset, const struct spinet_send_options *options)
 {
-	return begun(spinet_get(channel->sender->endpoint, channel->peer, buffer, length, 0, offset,
+	return begun(spinet_get(couple->sender->endpoint, couple->peer, buffer, length, 0, offset,
 				options));
 }
 
-spinet_operation begin_add(const struct channel *channel, uint64_t value, uint64_t offset,
+spinet_operation begin_add(const struct couple *couple, uint64_t value, uint64_t offset,
 			   const struct spinet_send_options *options)
 {
-	return begun(spinet_fetch_add(channel->sender->endpoint, channel->peer, value, 0, offset,
+	return begun(spinet_fetch_add(couple->sender->endpoint, couple->peer, value, 0, offset,
 				      options));
 }
 
-struct spinet_event await_access(const struct channel *channel, spinet_operation operation)
+struct spinet_event await_access(const struct couple *couple, spinet_operation operation)
 {
-	return await_delivered(channel->sender, operation, SPINET_OK);
+	return await_delivered(couple->sender, operation, SPINET_OK);
 }
 
 void flush_all(struct app *app)

@@ -54,18 +54,18 @@ spinet_peer app_connect(struct app *app, uint32_t host, const char *endpoint)
 	return peer;
 }
 
-struct channel channel_between(struct app *sender, struct app *receiver)
+struct couple couple_between(struct app *sender, struct app *receiver)
 {
 	const char *name = spinet_endpoint_name(receiver->endpoint);
 
-	return (struct channel){ sender, receiver, app_connect(sender, receiver->host, name) };
+	return (struct couple){ sender, receiver, app_connect(sender, receiver->host, name) };
 }
 
-struct channel channel_open(void)
+struct couple couple_open(void)
 {
 	struct app *sender = app_open(0, "source");
 
-	return channel_between(sender, app_open(1, "sink"));
+	return couple_between(sender, app_open(1, "sink"));
 }
 
 uint8_t *app_buffer(struct app *app, uint64_t size)
@@ -99,20 +99,20 @@ uint8_t *app_region(struct app *app, uint32_t region, uint64_t size, uint32_t ri
 	return bytes;
 }
 
-spinet_operation send_with(const struct channel *channel, uint64_t length,
+spinet_operation send_with(const struct couple *couple, uint64_t length,
 			   const struct spinet_send_options *options)
 {
-	const uint8_t *data = app_pattern(channel->sender, length, options->tag);
+	const uint8_t *data = app_pattern(couple->sender, length, options->tag);
 	const spinet_operation send =
-		spinet_send(channel->sender->endpoint, channel->peer, data, length, options);
+		spinet_send(couple->sender->endpoint, couple->peer, data, length, options);
 
 	assert_succeeds(send);
 	return send;
 }
 
-spinet_operation send_tagged(const struct channel *channel, uint64_t length, uint64_t tag)
+spinet_operation send_tagged(const struct couple *couple, uint64_t length, uint64_t tag)
 {
-	return send_with(channel, length, SEND_OPTIONS(.tag = tag));
+	return send_with(couple, length, SEND_OPTIONS(.tag = tag));
 }
 
 struct posted post_with(struct app *app, uint64_t size,
@@ -199,24 +199,24 @@ void assert_no_event(struct app *app, uint32_t kind)
 		assert_int_not_equal(app->backlog[i].kind, kind);
 }
 
-void assert_message_travels(const struct channel *channel, uint64_t length, uint64_t tag)
+void assert_message_travels(const struct couple *couple, uint64_t length, uint64_t tag)
 {
-	const struct posted posted = post_tagged(channel->receiver, length, tag);
+	const struct posted posted = post_tagged(couple->receiver, length, tag);
 
-	await_delivered(channel->sender, send_tagged(channel, length, tag), SPINET_OK);
-	await_message(channel->receiver, posted, length, tag);
+	await_delivered(couple->sender, send_tagged(couple, length, tag), SPINET_OK);
+	await_message(couple->receiver, posted, length, tag);
 }
 
-struct held hold_message(const struct channel *channel)
+struct held hold_message(const struct couple *couple)
 {
-	const uint32_t host = channel->receiver->host;
+	const uint32_t host = couple->receiver->host;
 	const uint64_t before = status_number(host, "counters segments_received");
-	struct held held = { .channel = *channel };
+	struct held held = { .couple = *couple };
 
-	held.posted = post_tagged(channel->receiver, HELD_LENGTH, HELD_TAG);
+	held.posted = post_tagged(couple->receiver, HELD_LENGTH, HELD_TAG);
 	held.send =
-		send_with(channel, HELD_LENGTH, SEND_OPTIONS(.tag = HELD_TAG, .ring = HELD_LENGTH));
-	assert_succeeds(spinet_advance(channel->sender->endpoint, held.send, HELD_LENGTH / 2));
+		send_with(couple, HELD_LENGTH, SEND_OPTIONS(.tag = HELD_TAG, .ring = HELD_LENGTH));
+	assert_succeeds(spinet_advance(couple->sender->endpoint, held.send, HELD_LENGTH / 2));
 	assert_eventually(status_number(host, "counters segments_received") >=
 			  before + HELD_LENGTH / 2 / SEGMENT);
 	return held;
@@ -224,12 +224,12 @@ struct held hold_message(const struct channel *channel)
 
 void release_held(const struct held *held)
 {
-	assert_succeeds(spinet_advance(held->channel.sender->endpoint, held->send, HELD_LENGTH));
-	await_delivered(held->channel.sender, held->send, SPINET_OK);
+	assert_succeeds(spinet_advance(held->couple.sender->endpoint, held->send, HELD_LENGTH));
+	await_delivered(held->couple.sender, held->send, SPINET_OK);
 }
 
 void await_held_failure(const struct held *held, uint32_t sender, uint32_t receiver)
 {
-	await_delivered(held->channel.sender, held->send, sender);
-	await_received(held->channel.receiver, held->posted, receiver);
+	await_delivered(held->couple.sender, held->send, sender);
+	await_received(held->couple.receiver, held->posted, receiver);
 }

@@ -26,7 +26,7 @@ struct app {
 };
 
 /* Two applications, and the connection from the first to the second. */
-struct channel {
+struct couple {
 	struct app *sender;
 	struct app *receiver;
 	spinet_peer peer;
@@ -40,7 +40,7 @@ struct posted {
 
 /* A send whose ring holds the whole message, so that it stands still wherever the test likes. */
 struct held {
-	struct channel channel;
+	struct couple couple;
 	spinet_operation send;
 	struct posted posted;
 };
@@ -56,10 +56,10 @@ void app_close(struct app *app);
 const char *address_of(uint32_t host, const char *endpoint);
 
 spinet_peer app_connect(struct app *app, uint32_t host, const char *endpoint);
-struct channel channel_between(struct app *sender, struct app *receiver);
+struct couple couple_between(struct app *sender, struct app *receiver);
 
 /* From "source" on n0 to "sink" on n1. */
-struct channel channel_open(void);
+struct couple couple_open(void);
 
 uint8_t *app_buffer(struct app *app, uint64_t size);
 uint8_t *app_pattern(struct app *app, uint64_t length, uint64_t seed);
@@ -69,15 +69,15 @@ void *app_copy(struct app *app, const void *bytes, uint64_t length);
 uint8_t *app_region(struct app *app, uint32_t region, uint64_t size, uint32_t rights);
 
 /* The tag seeds the pattern that is sent. */
-spinet_operation send_with(const struct channel *channel, uint64_t length,
+spinet_operation send_with(const struct couple *couple, uint64_t length,
 			   const struct spinet_send_options *options);
-spinet_operation send_tagged(const struct channel *channel, uint64_t length, uint64_t tag);
+spinet_operation send_tagged(const struct couple *couple, uint64_t length, uint64_t tag);
 
 /* With header data, and the tag 0. */
-#define send_request(channel, length, request)                                                   \
-	send_with(channel, length,                                                               \
-		  SEND_OPTIONS(.header_data =                                                    \
-				       app_copy((channel)->sender, request, sizeof(*(request))), \
+#define send_request(couple, length, request)                                                   \
+	send_with(couple, length,                                                               \
+		  SEND_OPTIONS(.header_data =                                                   \
+				       app_copy((couple)->sender, request, sizeof(*(request))), \
 			       .header_data_length = sizeof(*(request))))
 
 struct posted post_with(struct app *app, uint64_t size,
@@ -99,10 +99,10 @@ struct spinet_event await_message(struct app *app, struct posted posted, uint64_
 void assert_no_event(struct app *app, uint32_t kind);
 
 /* Posts a receive, sends, and checks both ends. */
-void assert_message_travels(const struct channel *channel, uint64_t length, uint64_t tag);
+void assert_message_travels(const struct couple *couple, uint64_t length, uint64_t tag);
 
 /* Returns when about half of the message has arrived, and the rest waits for release_held(). */
-struct held hold_message(const struct channel *channel);
+struct held hold_message(const struct couple *couple);
 void release_held(const struct held *held);
 
 /* Both ends of it fail, each with its status. */

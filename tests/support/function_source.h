@@ -11,8 +11,8 @@
 
 #include "function/load.h"
 #include "internal/cleanup.h"
+#include "internal/function_cleanup.h"
 
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 #define AUTO_OPENED AUTO(spinet_function_close)
 
 /* The set-up and tear-down of a group. */

@@ -37,15 +37,15 @@ uint64_t resident_count(uint32_t host)
 	return number_at(library, "resident");
 }
 
-struct posted pass_through(const struct channel *channel, uint64_t length, uint64_t tag,
+struct posted pass_through(const struct couple *couple, uint64_t length, uint64_t tag,
 			   const char *by_sender, const char *by_receiver, uint32_t status)
 {
 	const struct posted posted = post_with(
-		channel->receiver, length, RECEIVE_OPTIONS(.tag = tag, .function = by_receiver));
+		couple->receiver, length, RECEIVE_OPTIONS(.tag = tag, .function = by_receiver));
 
-	await_delivered(channel->sender,
-			send_with(channel, length, SEND_OPTIONS(.tag = tag, .function = by_sender)),
+	await_delivered(couple->sender,
+			send_with(couple, length, SEND_OPTIONS(.tag = tag, .function = by_sender)),
 			status);
-	await_received(channel->receiver, posted, status);
+	await_received(couple->receiver, posted, status);
 	return posted;
 }

@@ -14,7 +14,7 @@ const char *library_fact(uint32_t host, const char *function, const char *key);
 uint64_t resident_count(uint32_t host);
 
 /* A message for which either end, or neither, names a function. Both ends see this status. */
-struct posted pass_through(const struct channel *channel, uint64_t length, uint64_t tag,
+struct posted pass_through(const struct couple *couple, uint64_t length, uint64_t tag,
 			   const char *by_sender, const char *by_receiver, uint32_t status);
 
 #endif

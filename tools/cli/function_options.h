@@ -6,6 +6,7 @@
 
 #include "cli/cli.h"
 #include "internal/cleanup.h"
+#include "internal/function_cleanup.h"
 
 struct function_settings {
 	struct cli_list assignments;
@@ -24,7 +25,6 @@ struct function_settings {
 			 "on an error, print the compiler's or verifier's whole log")
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 #define AUTO_FUNCTION AUTO(spinet_function_close)
 
 /* Opens a function, prints its warnings and sets its parameters. Returns the exit status. */

@@ -196,7 +196,7 @@ static int open_output(const char *path, const struct cli_list *operands, struct
 static int run(const void *parsed, const struct cli_list *operands)
 {
 	const struct settings *settings = parsed;
-	AUTO(run_output) struct run_output output = { .file.fd = -1, .channel = -1 };
+	AUTO(run_output) struct run_output output = { .file.fd = -1, .conduit = -1 };
 	AUTO(spinet_datatype_free) struct spinet_datatype *type = NULL;
 	AUTO_FUNCTION struct spinet_function *function = NULL;
 	AUTO(input) struct input input = { .fd = -1 };

@@ -9,13 +9,13 @@
 #include "internal/cleanup.h"
 
 /* Any byte says that the file is whole, and is answered with the exit status. */
-static _Noreturn void serve(struct output *file, int channel)
+static _Noreturn void serve(struct output *file, int conduit)
 {
 	char byte;
 
-	if (TEMP_FAILURE_RETRY(recv(channel, &byte, 1, 0)) == 1) {
+	if (TEMP_FAILURE_RETRY(recv(conduit, &byte, 1, 0)) == 1) {
 		byte = (char)output_publish(file);
-		send(channel, &byte, 1, MSG_NOSIGNAL);
+		send(conduit, &byte, 1, MSG_NOSIGNAL);
 	}
 	cleanup_output(file);
 	_exit(0);
@@ -33,10 +33,10 @@ int run_output_open(struct run_output *output, const char *path)
 
 	AUTO_CLOSE int childs_end = ends[1];
 
-	output->channel = ends[0];
+	output->conduit = ends[0];
 	output->child = fork();
 	if (output->child == 0) {
-		close(output->channel);
+		close(output->conduit);
 		serve(&output->file, childs_end);
 	}
 	return output->child < 0 ? cli_fail("cannot write %s: %s", path, strerror(errno)) :
@@ -47,13 +47,13 @@ int run_output_publish(struct run_output *output)
 {
 	char byte = 0;
 
-	if (output->channel < 0)
+	if (output->conduit < 0)
 		return CLI_SUCCESS;
 	/* A network file system reports a full disk as late as close(). */
 	if (close(take_fd(&output->file.fd)) < 0)
 		return cli_fail("cannot write %s: %s", output->file.name, strerror(errno));
-	if (send(output->channel, &byte, 1, MSG_NOSIGNAL) != 1 ||
-	    TEMP_FAILURE_RETRY(recv(output->channel, &byte, 1, 0)) != 1)
+	if (send(output->conduit, &byte, 1, MSG_NOSIGNAL) != 1 ||
+	    TEMP_FAILURE_RETRY(recv(output->conduit, &byte, 1, 0)) != 1)
 		return cli_fail("cannot write %s: the process that names it has been killed",
 				output->file.name);
 	return byte ? CLI_FAILURE : CLI_SUCCESS;
@@ -61,7 +61,7 @@ int run_output_publish(struct run_output *output)
 
 void cleanup_run_output(struct run_output *output)
 {
-	cleanup_close(&output->channel);
+	cleanup_close(&output->conduit);
 	if (output->child > 0)
 		TEMP_FAILURE_RETRY(waitpid(output->child, NULL, 0));
 	cleanup_output(&output->file);

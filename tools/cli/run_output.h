@@ -12,7 +12,7 @@
 
 struct run_output {
 	struct output file;
-	int channel; /* to the child; -1 if the file is written in place */
+	int conduit; /* to the child; -1 if the file is written in place */
 	pid_t child;
 };
 

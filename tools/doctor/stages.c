@@ -5,14 +5,13 @@
 
 #include "doctor/doctor.h"
 #include "internal/clock.h"
+#include "internal/function_cleanup.h"
 #include "lab/lab.h"
 
 #define LENGTH	    200003 /* many windows, and a last segment that is not full */
 #define FLOW_PORT   7747
 #define PATIENCE_S  20
 #define REPORT_THIS "report it as a fault in spinet, with the output of `spinet doctor --json`"
-
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 
 bool trial_says(struct trial *trial, bool passed, const char *format, ...)
 {

@@ -10,11 +10,10 @@
 
 #include "doctor/doctor.h"
 #include "internal/folder.h"
+#include "internal/function_cleanup.h"
 
 #define STAGE_PATIENCE_S 90
 #define LARGEST_VETH_MTU 65535U
-
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 
 /* As the shipped `count`, which stands in where there is no compiler. */
 static const char source[] = "#include <spinet/handler.h>\n"
@@ -75,28 +74,28 @@ static struct spinet_function *compile(struct checkup *checkup)
 	return function;
 }
 
-static _Noreturn void run_stages(struct trial *trial, int channel)
+static _Noreturn void run_stages(struct trial *trial, int conduit)
 {
 	struct outcome outcome = { .passed = true };
 
 	for (const struct stage *stage = trial_stages; stage->name && outcome.passed; stage++) {
 		outcome.passed = stage->run(trial);
 		memcpy(outcome.text, trial->text, sizeof(outcome.text));
-		if (send(channel, &outcome, sizeof(outcome), MSG_NOSIGNAL) < 0)
+		if (send(conduit, &outcome, sizeof(outcome), MSG_NOSIGNAL) < 0)
 			break;
 	}
 	_exit(EXIT_SUCCESS);
 }
 
-static struct outcome await_outcome(int channel)
+static struct outcome await_outcome(int conduit)
 {
-	struct pollfd ready = { .fd = channel, .events = POLLIN };
+	struct pollfd ready = { .fd = conduit, .events = POLLIN };
 	struct outcome outcome = { 0 };
 
 	if (TEMP_FAILURE_RETRY(poll(&ready, 1, STAGE_PATIENCE_S * 1000)) <= 0)
 		snprintf(outcome.text, sizeof(outcome.text), "it did not end in %d s",
 			 STAGE_PATIENCE_S);
-	else if (recv(channel, &outcome, sizeof(outcome), 0) != sizeof(outcome))
+	else if (recv(conduit, &outcome, sizeof(outcome), 0) != sizeof(outcome))
 		snprintf(outcome.text, sizeof(outcome.text), "the trial's process died");
 	return outcome;
 }
@@ -119,10 +118,10 @@ static void skip_after(struct checkup *checkup, const struct stage *last)
 			    last->name);
 }
 
-static void follow_stages(struct checkup *checkup, const struct trial *trial, int channel)
+static void follow_stages(struct checkup *checkup, const struct trial *trial, int conduit)
 {
 	for (const struct stage *stage = trial_stages; stage->name; stage++) {
-		const struct outcome outcome = await_outcome(channel);
+		const struct outcome outcome = await_outcome(conduit);
 
 		if (!outcome.passed && stage == trial_stages)
 			note_no_sandbox(checkup, trial, outcome.text);
@@ -142,7 +141,7 @@ static void run_in_sandbox(struct checkup *checkup, struct trial *trial)
 	int ends[2] = { -1, -1 };
 	const int paired = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends);
 	const pid_t child = paired < 0 ? -1 : sandbox_fork(trial);
-	AUTO_CLOSE int channel = ends[0];
+	AUTO_CLOSE int conduit = ends[0];
 
 	if (child == 0)
 		run_stages(trial, ends[1]);
@@ -153,7 +152,7 @@ static void run_in_sandbox(struct checkup *checkup, struct trial *trial)
 		skip_after(checkup, trial_stages);
 		return;
 	}
-	follow_stages(checkup, trial, channel);
+	follow_stages(checkup, trial, conduit);
 	kill(child, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
 }

@@ -5,10 +5,10 @@
 #include "fabric/components.h"
 #include "fabric/shapes.h"
 #include "internal/cleanup.h"
+#include "internal/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define SEPARATORS	" \t,;\""
-#define LONGEST_LINE	4096
+#define SEPARATORS   " \t,;\""
+#define LONGEST_LINE 4096
 
 struct edge {
 	uint32_t low;
@@ -113,14 +113,11 @@ static int read_edges(struct reading *reading)
 	int length;
 
 	for (uint32_t line = 1; file && !status && (length = read_line(file, text)) >= 0; line++) {
-		const size_t mark = strlen(BYTE_ORDER_MARK);
-
 		if (strlen(text) != (size_t)length || length == LONGEST_LINE)
 			return cli_fail("%s:%u: not a line of text; save the file as UTF-8",
 					reading->path, line);
 		cut_remarks(text);
-		status = read_edge(reading,
-				   strncmp(text, BYTE_ORDER_MARK, mark) ? text : text + mark, line);
+		status = read_edge(reading, text + byte_order_mark_size(text), line);
 	}
 	if (!file || ferror(file))
 		return cli_fail("%s: %s", reading->path, strerror(errno));

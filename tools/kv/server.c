@@ -14,13 +14,12 @@
 #include "cli/json.h"
 #include "internal/cleanup.h"
 #include "internal/clock.h"
+#include "internal/function_cleanup.h"
 
 #define EVENTS_IN_A_TURN 64
 
 /* For the allocator's rounding. */
 #define SPARE_HEAP 4096
-
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 
 int server_watch(struct server *server, struct watcher *watcher, struct watcher with,
 		 const char *what)

@@ -133,11 +133,11 @@ void stage_play(const struct stage_script *play)
 
 int stage_connect(uid_t user)
 {
-	const int channel = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+	const int conduit = socket(AF_UNIX, SOCK_SEQPACKET, 0);
 
-	require(connect(channel, (struct sockaddr *)&listener, listener_size) == 0);
+	require(connect(conduit, (struct sockaddr *)&listener, listener_size) == 0);
 	caller = user;
-	return channel;
+	return conduit;
 }
 
 void stage_wait(uint64_t ms)

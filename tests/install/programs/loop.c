@@ -12,11 +12,11 @@
 #define TIMEOUT_NS 60000000000
 
 /* The library has functions of these names too. */
-int channel_connect(void);
+int conduit_connect(void);
 int service_run(void);
 int spinet_fail(void);
 
-int channel_connect(void)
+int conduit_connect(void)
 {
 	abort();
 }

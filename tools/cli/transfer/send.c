@@ -7,6 +7,7 @@
 #include "cli/transfer/input.h"
 #include "cli/transfer/targets.h"
 #include "cli/transfer/type_option.h"
+#include "internal/function_cleanup.h"
 
 /* A file up to this size is held whole, and moves with no further help. Others go through a ring.
  */
@@ -164,8 +165,6 @@ static int open_buffer(struct sender *sender)
 				input->name, input->length, end);
 	return transfer_open_typed(&sender->transfer, NULL, end, sender->type);
 }
-
-DEFINE_CLEANUP(struct spinet_function *, spinet_function_close)
 
 static int bind_function(const struct sender *sender, const struct settings *settings)
 {

@@ -4,27 +4,27 @@
  * socket of the network namespace. A request has "id" and "op"; its reply has that "id", and either
  * "result" or "errno" and "error", perhaps with "log".
  */
-#ifndef SPINET_BASE_CHANNEL_H
-#define SPINET_BASE_CHANNEL_H
+#ifndef SPINET_BASE_CONDUIT_H
+#define SPINET_BASE_CONDUIT_H
 
 #include <stdbool.h>
 #include <sys/un.h>
 
 #include <internal/json.h>
 
-#define CHANNEL_FOLDER "/run/spinet"
+#define CONDUIT_FOLDER "/run/spinet"
 
 /* Covers the layout of internal/queues.h too: a program may carry another release's library. */
-#define CHANNEL_PROTOCOL 1
-#define CHANNEL_FDS	 4
-#define CHANNEL_ANY_ID	 (-1) /* of a refusal to hear any request */
+#define CONDUIT_PROTOCOL 1
+#define CONDUIT_FDS	 4
+#define CONDUIT_ANY_ID	 (-1) /* of a refusal to hear any request */
 
 /* Longer text travels in a file of its own, which only an admin may send to the service. */
-#define CHANNEL_INLINE_BYTES 65536
+#define CONDUIT_INLINE_BYTES 65536
 
 struct letter {
 	json_t *body;
-	int fds[CHANNEL_FDS];
+	int fds[CONDUIT_FDS];
 	size_t fd_count;
 };
 
@@ -33,28 +33,28 @@ void letter_clear(struct letter *letter);
 #define AUTO_LETTER __attribute__((cleanup(letter_clear)))
 
 /* The path of the calling thread's node's file with this suffix. */
-int channel_path(const char *suffix, struct sockaddr_un *address);
+int conduit_path(const char *suffix, struct sockaddr_un *address);
 
-/* Where a node listens that was loaded by someone who may not write to CHANNEL_FOLDER. */
-extern const struct sockaddr_un channel_user_address;
+/* Where a node listens that was loaded by someone who may not write to CONDUIT_FOLDER. */
+extern const struct sockaddr_un conduit_user_address;
 
 /*
  * Each returns the socket; the first tries both places. -ENOENT or -ECONNREFUSED: no node is
  * running. A node that is neither root's nor the caller's is refused, unless the caller is root.
  */
-int channel_connect(void);
-int channel_connect_at(const struct sockaddr_un *address);
+int conduit_connect(void);
+int conduit_connect_at(const struct sockaddr_un *address);
 
-static inline bool channel_found_nobody(int error)
+static inline bool conduit_found_nobody(int error)
 {
 	return error == -ENOENT || error == -ECONNREFUSED;
 }
 
 /* None waits, and none sets an error text. -EAGAIN: no letter yet; -EPIPE: the end. */
-int channel_send(int channel, const struct letter *letter);
-int channel_receive(int channel, bool takes_files, struct letter *letter);
-int channel_peek(int channel, bool takes_files, struct letter *letter);
-void channel_discard(int channel);
+int conduit_send(int conduit, const struct letter *letter);
+int conduit_receive(int conduit, bool takes_files, struct letter *letter);
+int conduit_peek(int conduit, bool takes_files, struct letter *letter);
+void conduit_discard(int conduit);
 
 /* A file in memory that holds these bytes, or -errno. */
 int file_of_bytes(const void *bytes, size_t size);
@@ -66,6 +66,6 @@ char *bytes_of_file(int fd, size_t *size);
  * Sends a request, which it clears, and waits for the reply, whose body is then the "result". The
  * service's failure becomes the caller's.
  */
-int channel_call(int channel, struct letter *request, uint64_t timeout_ms, struct letter *reply);
+int conduit_call(int conduit, struct letter *request, uint64_t timeout_ms, struct letter *reply);
 
 #endif

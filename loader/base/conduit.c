@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "base/channel.h"
+#include "base/conduit.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -20,7 +20,7 @@ static const char in_file[] = "@";
 
 union rights {
 	struct cmsghdr header;
-	char bytes[CMSG_SPACE(sizeof(int) * CHANNEL_FDS)];
+	char bytes[CMSG_SPACE(sizeof(int) * CONDUIT_FDS)];
 };
 
 void letter_clear(struct letter *letter)
@@ -32,7 +32,7 @@ void letter_clear(struct letter *letter)
 }
 
 /* A namespace's cookie, unlike its inode, is never used twice while the machine runs. */
-int channel_path(const char *suffix, struct sockaddr_un *address)
+int conduit_path(const char *suffix, struct sockaddr_un *address)
 {
 	AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	uint64_t cookie = 0;
@@ -41,18 +41,18 @@ int channel_path(const char *suffix, struct sockaddr_un *address)
 	if (probe < 0 || getsockopt(probe, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &size) < 0)
 		return spinet_fail_errno("cannot identify the network namespace");
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	snprintf(address->sun_path, sizeof(address->sun_path), CHANNEL_FOLDER "/net-%" PRIu64 ".%s",
+	snprintf(address->sun_path, sizeof(address->sun_path), CONDUIT_FOLDER "/net-%" PRIu64 ".%s",
 		 cookie, suffix);
 	return 0;
 }
 
-const struct sockaddr_un channel_user_address = { AF_UNIX, "\0spinet" };
+const struct sockaddr_un conduit_user_address = { AF_UNIX, "\0spinet" };
 
-static int check_owner(int channel)
+static int check_owner(int conduit)
 {
 	struct ucred owner;
 
-	if (getsockopt(channel, SOL_SOCKET, SO_PEERCRED, &owner, &(socklen_t){ sizeof(owner) }) < 0)
+	if (getsockopt(conduit, SOL_SOCKET, SO_PEERCRED, &owner, &(socklen_t){ sizeof(owner) }) < 0)
 		return spinet_fail_errno("cannot tell whose the node service is");
 	if (owner.uid == 0 || owner.uid == geteuid() || geteuid() == 0)
 		return 0;
@@ -60,19 +60,19 @@ static int check_owner(int channel)
 			   owner.uid);
 }
 
-int channel_connect_at(const struct sockaddr_un *address)
+int conduit_connect_at(const struct sockaddr_un *address)
 {
 	const struct timeval patience = { .tv_sec = 10 };
-	AUTO_CLOSE int channel = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	AUTO_CLOSE int conduit = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 
-	if (channel >= 0 &&
-	    setsockopt(channel, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0 &&
-	    connect(channel, (const struct sockaddr *)address, sizeof(*address)) == 0) {
-		const int error = check_owner(channel);
+	if (conduit >= 0 &&
+	    setsockopt(conduit, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0 &&
+	    connect(conduit, (const struct sockaddr *)address, sizeof(*address)) == 0) {
+		const int error = check_owner(conduit);
 
-		return error ? error : take_fd(&channel);
+		return error ? error : take_fd(&conduit);
 	}
-	if (channel_found_nobody(-errno))
+	if (conduit_found_nobody(-errno))
 		return spinet_fail(
 			errno,
 			"spinet is not loaded in this network namespace; run `spinet load IFACE`");
@@ -80,13 +80,13 @@ int channel_connect_at(const struct sockaddr_un *address)
 				 address->sun_path[0] ? address->sun_path : "@spinet");
 }
 
-int channel_connect(void)
+int conduit_connect(void)
 {
 	struct sockaddr_un address;
-	const int error = channel_path("socket", &address);
-	const int channel = error ? error : channel_connect_at(&address);
+	const int error = conduit_path("socket", &address);
+	const int conduit = error ? error : conduit_connect_at(&address);
 
-	return channel_found_nobody(channel) ? channel_connect_at(&channel_user_address) : channel;
+	return conduit_found_nobody(conduit) ? conduit_connect_at(&conduit_user_address) : conduit;
 }
 
 int file_of_bytes(const void *bytes, size_t size)
@@ -109,7 +109,7 @@ char *bytes_of_file(int fd, size_t *size)
 	return bytes && pread(fd, bytes, *size, 0) == status.st_size ? take_pointer(&bytes) : NULL;
 }
 
-static int send_text(int channel, const char *text, const int *fds, size_t fd_count)
+static int send_text(int conduit, const char *text, const int *fds, size_t fd_count)
 {
 	union rights rights = { .header = { .cmsg_len = CMSG_LEN(sizeof(int) * fd_count),
 					    .cmsg_level = SOL_SOCKET,
@@ -123,26 +123,26 @@ static int send_text(int channel, const char *text, const int *fds, size_t fd_co
 	};
 
 	memcpy(CMSG_DATA(&rights.header), fds, sizeof(int) * fd_count);
-	return sendmsg(channel, &message, MSG_NOSIGNAL | MSG_DONTWAIT) < 0 ? -errno : 0;
+	return sendmsg(conduit, &message, MSG_NOSIGNAL | MSG_DONTWAIT) < 0 ? -errno : 0;
 }
 
-int channel_send(int channel, const struct letter *letter)
+int conduit_send(int conduit, const struct letter *letter)
 {
 	AUTO_FREE char *text = json_dumps(letter->body, JSON_COMPACT);
-	int fds[CHANNEL_FDS];
+	int fds[CONDUIT_FDS];
 
 	if (!text)
 		return -ENOMEM;
-	if (strlen(text) <= CHANNEL_INLINE_BYTES)
-		return send_text(channel, text, letter->fds, letter->fd_count);
-	if (letter->fd_count == CHANNEL_FDS)
+	if (strlen(text) <= CONDUIT_INLINE_BYTES)
+		return send_text(conduit, text, letter->fds, letter->fd_count);
+	if (letter->fd_count == CONDUIT_FDS)
 		return -EMSGSIZE;
 
 	AUTO_CLOSE int file = file_of_bytes(text, strlen(text));
 
 	memcpy(fds, letter->fds, sizeof(fds));
 	fds[letter->fd_count] = file;
-	return file < 0 ? file : send_text(channel, in_file, fds, letter->fd_count + 1);
+	return file < 0 ? file : send_text(conduit, in_file, fds, letter->fd_count + 1);
 }
 
 static json_t *body_from_file(struct letter *letter)
@@ -154,11 +154,11 @@ static json_t *body_from_file(struct letter *letter)
 	return text ? json_loadb(text, size, JSON_ALLOW_NUL, NULL) : NULL;
 }
 
-static int read_letter(int channel, bool takes_files, int flags, struct letter *letter)
+static int read_letter(int conduit, bool takes_files, int flags, struct letter *letter)
 {
-	AUTO_FREE char *text = malloc(CHANNEL_INLINE_BYTES);
+	AUTO_FREE char *text = malloc(CONDUIT_INLINE_BYTES);
 	union rights rights;
-	struct iovec bytes = { text, CHANNEL_INLINE_BYTES };
+	struct iovec bytes = { text, CONDUIT_INLINE_BYTES };
 	struct msghdr message = {
 		.msg_iov = &bytes,
 		.msg_iovlen = 1,
@@ -169,11 +169,11 @@ static int read_letter(int channel, bool takes_files, int flags, struct letter *
 	if (!text)
 		return -ENOMEM;
 
-	ssize_t length = recvmsg(channel, &message, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	ssize_t length = recvmsg(conduit, &message, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 
 	/* The other end has closed with a letter unread, and may have said why. */
 	if (length < 0 && errno == ECONNRESET)
-		length = recvmsg(channel, &message, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+		length = recvmsg(conduit, &message, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 	if (length <= 0)
 		return length == 0 ? -EPIPE : -errno;
 
@@ -193,36 +193,36 @@ static int read_letter(int channel, bool takes_files, int flags, struct letter *
 	return json_is_object(letter->body) ? 0 : -EPROTO;
 }
 
-int channel_receive(int channel, bool takes_files, struct letter *letter)
+int conduit_receive(int conduit, bool takes_files, struct letter *letter)
 {
-	return read_letter(channel, takes_files, 0, letter);
+	return read_letter(conduit, takes_files, 0, letter);
 }
 
-int channel_peek(int channel, bool takes_files, struct letter *letter)
+int conduit_peek(int conduit, bool takes_files, struct letter *letter)
 {
-	return read_letter(channel, takes_files, MSG_PEEK, letter);
+	return read_letter(conduit, takes_files, MSG_PEEK, letter);
 }
 
-void channel_discard(int channel)
+void conduit_discard(int conduit)
 {
-	recv(channel, &(char){ 0 }, 1, MSG_DONTWAIT);
+	recv(conduit, &(char){ 0 }, 1, MSG_DONTWAIT);
 }
 
 /* A reply with another id is that of a call which a signal or a timeout cut short. */
-static int await_reply(int channel, int64_t id, uint64_t timeout_ms, struct letter *reply)
+static int await_reply(int conduit, int64_t id, uint64_t timeout_ms, struct letter *reply)
 {
 	const uint64_t deadline = now_ms() + timeout_ms;
 
 	for (uint64_t now = now_ms(); now < deadline; now = now_ms()) {
-		struct pollfd readable = { .fd = channel, .events = POLLIN };
+		struct pollfd readable = { .fd = conduit, .events = POLLIN };
 
 		if (poll(&readable, 1, (int)(deadline - now)) < 0)
 			return -errno;
 
-		const int error = channel_receive(channel, true, reply);
+		const int error = conduit_receive(conduit, true, reply);
 		const int64_t answered = json_number_of(reply->body, "id");
 
-		if (error ? error != -EAGAIN : answered == id || answered == CHANNEL_ANY_ID)
+		if (error ? error != -EAGAIN : answered == id || answered == CONDUIT_ANY_ID)
 			return error;
 	}
 	return -ETIMEDOUT;
@@ -243,18 +243,18 @@ static int unwrap(struct letter *reply)
 	return 0;
 }
 
-int channel_call(int channel, struct letter *request, uint64_t timeout_ms, struct letter *reply)
+int conduit_call(int conduit, struct letter *request, uint64_t timeout_ms, struct letter *reply)
 {
 	static int64_t last_id;
 	const int64_t id = __atomic_add_fetch(&last_id, 1, __ATOMIC_RELAXED);
 	int error = -ENOMEM;
 
 	if (json_object_set_new(request->body, "id", json_integer(id)) == 0 &&
-	    json_object_set_new(request->body, "protocol", json_integer(CHANNEL_PROTOCOL)) == 0)
-		error = channel_send(channel, request);
+	    json_object_set_new(request->body, "protocol", json_integer(CONDUIT_PROTOCOL)) == 0)
+		error = conduit_send(conduit, request);
 	letter_clear(request);
 	if (!error || error == -EPIPE)
-		error = await_reply(channel, id, timeout_ms, reply);
+		error = await_reply(conduit, id, timeout_ms, reply);
 	if (error == -EPIPE || error == -ECONNRESET)
 		return spinet_fail(ENOTCONN, "the node has been unloaded");
 	if (error == -ETIMEDOUT)
