@@ -2,6 +2,7 @@
 /* Attachments: named rules that bind a function to traffic. */
 #include <malloc.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/bytes.h"
 #include "function/state.h"
@@ -24,10 +25,46 @@ int attachment_function(const struct attachment *attachment, struct spinet_funct
 	return function_in_file(attachment->name, attachment->object, function);
 }
 
+static int keep_file(struct service *service, int file)
+{
+	pin(service, file);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	setbit(service->attachment_files, (unsigned int)file);
+	return file;
+}
+
+static void drop_file(struct service *service, int file)
+{
+	clrbit(service->attachment_files, (unsigned int)file);
+	unpin(service, &file);
+}
+
+static void drop_files(struct service *service, const struct attachment *attachment)
+{
+	drop_file(service, attachment->object);
+	drop_file(service, attachment->description);
+}
+
+/* Those of an attachment that was being loaded, or replaced, when the service was killed. */
+static void drop_orphaned_files(struct service *service)
+{
+	uint8_t orphans[sizeof(service->attachment_files)];
+
+	memcpy(orphans, service->attachment_files, sizeof(orphans));
+	for (uint32_t i = 1; i < NODE_ATTACHMENTS; i++) {
+		clrbit(orphans, (unsigned int)service->attachments[i].object);
+		clrbit(orphans, (unsigned int)service->attachments[i].description);
+	}
+	for (unsigned int file = 1; file < MOST_DESCRIPTORS; file++) {
+		if (isset(orphans, file))
+			drop_file(service, (int)file);
+	}
+}
+
 /* Puts `next`, which may be empty, in an attachment's place. A failure is a NIC's to follow. */
 int attachment_replace(struct service *service, uint32_t number, const struct attachment *next)
 {
-	struct attachment old = service->attachments[number];
+	const struct attachment old = service->attachments[number];
 
 	if (!old.name[0])
 		service->state->meters[number] = (struct meter){ 0 };
@@ -42,8 +79,7 @@ int attachment_replace(struct service *service, uint32_t number, const struct at
 	publish(service->state->attachment_names[number], next->rule.name_id);
 	directory_follow_attachments(service);
 	publish(service->state->attachments[number], next->slot);
-	unpin(service, &old.object);
-	unpin(service, &old.description);
+	drop_files(service, &old);
 	slot_release(service, old.slot);
 	return old.offloaded ? offload_follow(service) : 0;
 }
@@ -65,6 +101,7 @@ void attachments_resume(struct service *service)
 	}
 	rule_apply(service, &service->changing[0]);
 	rule_apply(service, &service->changing[1]);
+	drop_orphaned_files(service);
 	offload_follow(service);
 }
 
@@ -110,8 +147,8 @@ int attachment_keep(struct service *service, const json_t *request,
 	if (description < 0)
 		return spinet_fail(description, "cannot keep the function: %s",
 				   strerror(-description));
-	attachment->object = pin(service, take_fd(&object));
-	attachment->description = pin(service, description);
+	attachment->object = keep_file(service, take_fd(&object));
+	attachment->description = keep_file(service, description);
 	return 0;
 }
 
@@ -249,8 +286,7 @@ int handle_attach(struct service *service, struct client *client, const struct l
 				  load(service, (uint32_t)number, request, function, &next);
 
 	if (place < 0) {
-		unpin(service, &next.object);
-		unpin(service, &next.description);
+		drop_files(service, &next);
 		return place;
 	}
 	snprintf(next.name, sizeof(next.name), "%s", json_text_of(request->body, "name"));

@@ -187,15 +187,28 @@ void connection_close(struct service *service, struct connection *connection, ui
 }
 
 /* Link 0 has the connections within the node, and those that are not open yet. */
-void connections_close_on(struct service *service, uint32_t link, uint8_t status)
+static void close_each_on(struct service *service, uint32_t link, uint8_t status,
+			  bool keeps_forwards)
 {
 	for (uint32_t i = 1; i < NODE_CONNECTIONS; i++) {
 		struct connection *connection = &service->state->connections[i];
+		const struct connection_record *record = &service->connections[i];
 
-		if (service->connections[i].tenure == IN_USE && connection_is_live(connection) &&
-		    connection->link == link)
+		if (record->tenure == IN_USE && connection_is_live(connection) &&
+		    connection->link == link &&
+		    !(keeps_forwards && record->caller == CALLED_BY_HANDLER))
 			connection_close(service, connection, status, true);
 	}
+}
+
+/*
+ * Those that handlers made close last. Or a tick might tell a sender that this node had its message
+ * and only the forwards failed, and a broadcast would not be routed round it.
+ */
+void connections_close_on(struct service *service, uint32_t link, uint8_t status)
+{
+	close_each_on(service, link, status, true);
+	close_each_on(service, link, status, false);
 }
 
 struct connection *connection_find(struct service *service, uint32_t endpoint,

@@ -276,6 +276,7 @@ struct service {
 	struct slot_record slots[NODE_SLOTS];
 	struct job_record jobs[JOB_OF_SHELF];
 	struct attachment attachments[NODE_ATTACHMENTS];
+	uint8_t attachment_files[MOST_DESCRIPTORS / 8]; /* the pins that were made for them */
 	struct rule changing[2]; /* those of the last attach or detach, which may be half applied */
 	struct directory_record directory[DIRECTORY_ENTRIES];
 	struct directory_journal journal;

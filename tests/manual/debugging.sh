@@ -10,7 +10,7 @@ cat >bins.c <<'END'
 typedef struct { uint32_t bins[4], total; } bins; SPIN_ATTACHMENT_STATE(bins);
 SPIN_PAYLOAD_HANDLER(ctx, payload)
 {
-	spin_attachment_state(ctx)->bins[spin_header(ctx)->tag]++;
+	spin_attachment_state(ctx)->bins[spin_header(ctx)->tag] += 1;
 	return SPIN_SUCCESS;
 }
 END

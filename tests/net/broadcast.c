@@ -197,8 +197,11 @@ static void assert_statuses_name_who_missed_it(struct audience *audience, uint32
  * more. */
 static void assert_only_these_missed(const struct audience *audience, uint32_t hosts)
 {
+	uint32_t missed = 0;
+
 	for (uint32_t i = 0; i < HOSTS - 1; i++)
-		assert_int_equal(audience->statuses[i] != SPINET_OK, hosts >> (i + 1) & 1);
+		missed |= (uint32_t)(audience->statuses[i] != SPINET_OK) << (i + 1);
+	assert_int_equal(missed, hosts);
 }
 
 /* n8 is late, so n5 dies with the others' successes unreported. */
