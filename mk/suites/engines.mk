@@ -8,7 +8,7 @@ ENGINES_mixed   := native,socket,generic
 
 # The others name their engines themselves, or load no node.
 ENGINE_TESTS := $(filter-out bench bench_mpi channels check check_timing doctor field_cases \
-	interfaces lab mpi mpi_long offload_program paths pktgen routing routing_long schedulers socket \
+	interfaces lab manual mpi mpi_long offload_program paths pktgen routing routing_long schedulers socket \
 	bench_jobs schedulers_long topologies,$(notdir $(call runs,net)))
 
 # What most depends on the engine: how frames grow and are cloned in `generic`; all that `socket`
