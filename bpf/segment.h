@@ -374,6 +374,8 @@ GLOBAL int commit(void)
 	run->counters.bytes_received += run->segment_length;
 
 	const uint32_t gained = mark_done(message, run->in.index);
+	/* Otherwise its sender may be waiting to hear of more room. */
+	const bool had_room_for_all = message->limit >= message->segments;
 
 	follow_growth(message);
 
@@ -382,7 +384,7 @@ GLOBAL int commit(void)
 
 	if (forwards)
 		publish_progress(message);
-	if (forwards && message->segments <= FEW_SEGMENTS && gained == 1)
+	if (forwards && message->segments <= FEW_SEGMENTS && gained == 1 && had_room_for_all)
 		run->in.envelope.flags |= WIRE_QUIET;
 
 	const uint32_t frames = conclude(run, connection, message);

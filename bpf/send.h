@@ -9,7 +9,8 @@
 
 /*
  * A message of so few segments passes a forwarder in the frames that it came in, and is reported
- * only when its forwards end. No window is smaller, so its sender needs no report to go on.
+ * only when its forwards end. No window is smaller. Several such messages that fill one between
+ * them, each in part, go on after a timeout.
  */
 #define FEW_SEGMENTS LEAST_WINDOW
 

@@ -122,8 +122,8 @@ static int add_code(int conduit, const struct spinet_function *function, struct 
 	return code < 0 ? code : 0;
 }
 
-int node_request_with(int conduit, const char *op, const char *name,
-		      const struct spinet_function *function, json_t *details)
+int node_request_with_code(int conduit, const char *op, const char *name,
+			   const struct spinet_function *function, json_t *details, int code)
 {
 	size_t size = 0;
 	const void *object = function_object(function, &size);
@@ -131,8 +131,8 @@ int node_request_with(int conduit, const char *op, const char *name,
 		.body = json_pack("{ss so so so}", "op", op, "name", json_any_text(name),
 				  "function", json_any_text(function_name(function)), "set",
 				  json_deep_copy(function_assignments(function))),
-		.fds = { file_of_bytes(object, size) },
-		.fd_count = 1,
+		.fds = { file_of_bytes(object, size), code },
+		.fd_count = code < 0 ? 1 : 2,
 	};
 
 	if (request.fds[0] < 0)
@@ -144,9 +144,17 @@ int node_request_with(int conduit, const char *op, const char *name,
 
 	conduit = conduit < 0 ? own : conduit;
 
-	const int error = conduit < 0 ? conduit : add_code(conduit, function, &request);
+	const int error = conduit < 0 ? conduit :
+			  code < 0    ? add_code(conduit, function, &request) :
+					0;
 
 	return error ? error : node_request_on(conduit, &request, NULL);
+}
+
+int node_request_with(int conduit, const char *op, const char *name,
+		      const struct spinet_function *function, json_t *details)
+{
+	return node_request_with_code(conduit, op, name, function, details, -1);
 }
 
 int spinet_attach(const char *name, const struct spinet_function *function,

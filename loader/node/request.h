@@ -24,6 +24,10 @@ int node_request_load(json_t *request, char **report);
 int node_request_with(int conduit, const char *op, const char *name,
 		      const struct spinet_function *function, json_t *details);
 
+/* The same, and takes a file of the code that the engine runs. If that is negative, it is built. */
+int node_request_with_code(int conduit, const char *op, const char *name,
+			   const struct spinet_function *function, json_t *details, int code);
+
 /* The job that a call is for, given the one that it names or NULL. Returns NULL for none. */
 const char *job_or_own(const char *job);
 

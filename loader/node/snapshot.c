@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Saving a node, and making one again from its snapshot. */
 #include <string.h>
+#include <sys/socket.h>
 
 #include <internal/snapshot.h>
 #include <internal/text.h>
@@ -32,7 +33,19 @@ struct outcome {
 
 int spinet_node_save(char **snapshot)
 {
-	return node_request(json_pack("{ss}", "op", "save"), snapshot);
+	AUTO_LETTER struct letter request = { .body = json_pack("{ss}", "op", "save") };
+	AUTO_CLOSE int conduit = conduit_connect();
+	struct ucred owner;
+
+	if (conduit < 0)
+		return conduit;
+	if (getsockopt(conduit, SOL_SOCKET, SO_PEERCRED, &owner, &(socklen_t){ sizeof(owner) }) < 0)
+		return spinet_fail_errno("cannot tell whose the node service is");
+	/* Restored by root, a user's functions, admin group and grants would become root's. */
+	if (owner.uid != 0 && owner.uid != geteuid())
+		return spinet_fail(EPERM, "the node here belongs to user %u; run this as that user",
+				   owner.uid);
+	return node_request_on(conduit, &request, snapshot);
 }
 
 static void note(struct outcome *outcome, int error, const char *kind, const char *name)
@@ -85,6 +98,20 @@ static int open_function(const json_t *saved, struct spinet_function **function)
 	return function_from_object(name, object, size, function);
 }
 
+static int send_function(const char *op, const struct spinet_function *function, json_t *saved)
+{
+	const json_t *text = json_object_get(saved, "code");
+	size_t size = 0;
+	AUTO_FREE void *bytes = bytes_of_json(text, &size);
+	const int code = bytes ? file_of_bytes(bytes, size) : -1;
+
+	if (text && code < 0)
+		return spinet_fail(EINVAL, "its code is damaged");
+	json_object_del(saved, "object");
+	json_object_del(saved, "code");
+	return node_request_with_code(-1, op, json_text_of(saved, "name"), function, saved, code);
+}
+
 /* With no `op`, they are only opened. The other members of each are the request's. */
 static void send_functions(const json_t *list, const char *op, const char *kind,
 			   struct outcome *outcome)
@@ -95,9 +122,8 @@ static void send_functions(const json_t *list, const char *op, const char *kind,
 		const char *name = json_text_of(saved, "name");
 		int error = open_function(saved, &function);
 
-		json_object_del(saved, "object");
 		if (!error && op)
-			error = node_request_with(-1, op, name, function, saved);
+			error = send_function(op, function, saved);
 		note(outcome, error, kind, name);
 	}
 }
@@ -112,6 +138,7 @@ static void load_interfaces(const struct snapshot *parts, struct outcome *outcom
 				  json_text_of(interface, "engine"));
 
 		json_object_update_missing(request, parts->settings);
+		json_object_set_new(request, "restoring", json_true());
 		note(outcome, node_request_load(request, NULL), "the interface", name);
 	}
 }
@@ -175,5 +202,6 @@ int spinet_node_restore(const char *snapshot, const struct spinet_restore_option
 	set_entries(parts.directory, &outcome);
 	send_functions(parts.attachments, "attach", "the attachment", &outcome);
 	give_grants(parts.grants, &outcome);
+	note(&outcome, node_request(json_pack("{ss}", "op", "restored"), NULL), "the", "node");
 	return conclude(&outcome);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Attachments: named rules that bind a function to traffic. */
+#include <fcntl.h>
 #include <malloc.h>
 #include <string.h>
 #include <sys/param.h>
@@ -42,6 +43,7 @@ static void drop_file(struct service *service, int file)
 static void drop_files(struct service *service, const struct attachment *attachment)
 {
 	drop_file(service, attachment->object);
+	drop_file(service, attachment->code);
 	drop_file(service, attachment->description);
 }
 
@@ -53,6 +55,7 @@ static void drop_orphaned_files(struct service *service)
 	memcpy(orphans, service->attachment_files, sizeof(orphans));
 	for (uint32_t i = 1; i < NODE_ATTACHMENTS; i++) {
 		clrbit(orphans, (unsigned int)service->attachments[i].object);
+		clrbit(orphans, (unsigned int)service->attachments[i].code);
 		clrbit(orphans, (unsigned int)service->attachments[i].description);
 	}
 	for (unsigned int file = 1; file < MOST_DESCRIPTORS; file++) {
@@ -236,10 +239,11 @@ static int load(struct service *service, uint32_t number, const struct letter *r
 
 	if (error)
 		return error;
-	order.state = state;
 	order.traits.on_flow = rule->udp_port != 0;
 	order.traits.budget_ns = (uint32_t)budget;
 	order.from = inheritance_from(&service->attachments[number], &order);
+	/* A second restore must not turn back what has run since the first. */
+	order.state = (order.from.scopes >> STATE_ATTACHMENT) & 1 ? NULL : state;
 	error = rule->udp_port ? service->engine->take_port(service, rule->udp_port, true) : 0;
 
 	const int slot =
@@ -276,9 +280,16 @@ int handle_attach(struct service *service, struct client *client, const struct l
 	if (next.rule.is_offloaded && json_object_get(request->body, "budget_ns"))
 		return spinet_fail(ENOTSUP,
 				   "a NIC has no clock to keep a budget by; use --engine native");
+
+	AUTO_CLOSE int code =
+		request->fd_count > 1 ? fcntl(request->fds[1], F_DUPFD_CLOEXEC, 0) : -1;
+
+	if (request->fd_count > 1 && code < 0)
+		return spinet_fail_errno("cannot keep the function");
 	error = attachment_keep(service, request->body, function, &next);
 	if (error)
 		return error;
+	next.code = code < 0 ? 0 : keep_file(service, take_fd(&code));
 
 	const int place = next.rule.is_offloaded ?
 				  offload_add(service, (uint32_t)number, &next.rule, function,

@@ -217,7 +217,8 @@ void control_take(struct service *service, const struct datagram *datagram)
 	} else if (control->kind == WIRE_RESET) {
 		take_reset(service, control);
 	} else if (control->kind == WIRE_HELLO) {
-		take_hello(service, &packet);
+		if (now_ms() >= service->deaf_until)
+			take_hello(service, &packet);
 	} else if (control->kind >= WIRE_CONTROL && is_live) {
 		take_keyed(service, connection, &packet);
 	}

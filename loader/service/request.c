@@ -66,6 +66,7 @@ static const struct request_kind {
 	{ "unload", handle_unload, OWNER, "unloading a node" },
 	{ "pid", handle_pid, OWNER, "unloading a node" },
 	{ "save", handle_save, OWNER, "saving a node" },
+	{ "restored", handle_restored, OWNER, "restoring a node" },
 	{ "engine", handle_engine, ADMIN, "attaching or adding a function" },
 	{ "attach", handle_attach, ADMIN, "attaching a function" },
 	{ "detach", handle_detach, ADMIN, "detaching a function" },

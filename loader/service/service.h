@@ -36,6 +36,7 @@
 #define NODE_CLIENTS	 4096
 #define NODE_GRANTS	 1024
 #define MOST_DESCRIPTORS 65536
+#define RESTORE_LIMIT_MS 60000
 #define NEVER		 UINT64_MAX
 
 enum tenure {
@@ -189,6 +190,7 @@ struct attachment {
 	uint32_t offloaded; /* in place of a slot: its function among the NICs' */
 	uint32_t heap;	    /* of the application that it ends with, or 0 */
 	int object;	    /* a file of its function's */
+	int code;	    /* one of what the socket engine or a NIC runs for it, or 0 */
 	int description;    /* a file of what `status` shows */
 };
 
@@ -256,6 +258,8 @@ struct service {
 	struct sockaddr_un address; /* of the listener; cleared once its file is removed */
 	bool is_running;	    /* the first load has succeeded */
 	bool ending;
+	uint64_t deaf_until; /* to hellos, so that no message passes a function that is yet to come
+			      */
 
 	const struct engine *engine; /* NULL until the first load */
 	struct xdp_engine xdp;
@@ -388,7 +392,7 @@ void ticker_stop(struct service *service);
 void ticker_kick(const struct service *service);
 
 /* snapshot.c */
-request_handler handle_save;
+request_handler handle_save, handle_restored;
 
 /* node.c */
 int node_resume(struct service *service);

@@ -46,6 +46,13 @@ static json_t *save_file(int file)
 	return bytes ? json_of_bytes(bytes, size) : NULL;
 }
 
+/* Code is saved as it was built: whoever restores it may have rights that its author has not. */
+static bool add_files(json_t *saved, int object, int code)
+{
+	return json_object_set_new(saved, "object", save_file(object)) == 0 &&
+	       (!code || json_object_set_new(saved, "code", save_file(code)) == 0);
+}
+
 static json_t *save_library(const struct service *service)
 {
 	AUTO_JSON json_t *list = json_array();
@@ -56,9 +63,12 @@ static json_t *save_library(const struct service *service)
 		if (record->tenure != IN_USE || !record->is_listed || !record->object ||
 		    record->job % JOB_OF_SHELF)
 			continue;
-		if (json_array_append_new(list, json_pack("{ss sb so}", "name", record->function,
-							  "for_jobs", record->job != 0, "object",
-							  save_file(record->object))) < 0)
+
+		AUTO_JSON json_t *saved = json_pack("{ss sb}", "name", record->function, "for_jobs",
+						    record->job != 0);
+
+		if (!add_files(saved, record->object, record->native) ||
+		    json_array_append(list, saved) < 0)
 			return NULL;
 	}
 	return take_pointer(&list);
@@ -93,9 +103,7 @@ static json_t *save_attachment(struct service *service, const struct attachment 
 							copy_state, &state) ||
 			   json_object_set_new(saved, "state", state.text) < 0))
 		return NULL;
-	return json_object_set_new(saved, "object", save_file(attachment->object)) < 0 ?
-		       NULL :
-		       take_pointer(&saved);
+	return add_files(saved, attachment->object, attachment->code) ? take_pointer(&saved) : NULL;
 }
 
 /* Those that end with an application are that application's to make again. */
@@ -147,7 +155,7 @@ static json_t *name_occupants(const struct service *service)
 			continue;
 		if (heap->hold.bytes)
 			json_array_append_new(list, json_sprintf("the held memory %s", name));
-		else if (name[0] != '~')
+		else if (heap->pid != getpid()) /* or it is the steward's */
 			json_array_append_new(list, json_sprintf("the endpoint %s of process %d",
 								 name, heap->pid));
 	}
@@ -170,4 +178,12 @@ int handle_save(struct service *service, struct client *client, const struct let
 		save_attachments(service), "directory", save_directory(service), "grants",
 		grants_describe(service), "occupants", name_occupants(service));
 	return reply->body ? 0 : spinet_fail(ENOMEM, "cannot read all of the node into a snapshot");
+}
+
+int handle_restored(struct service *service, struct client *client, const struct letter *request,
+		    struct letter *reply)
+{
+	(void)client, (void)request, (void)reply;
+	service->deaf_until = 0;
+	return 0;
 }

@@ -15,7 +15,7 @@ ENGINE_TESTS := $(filter-out bench bench_mpi channels check check_timing doctor 
 # does in the kernel's stead; and, between engines, the wire.
 CHOSEN_generic := bad_packets streams
 CHOSEN_socket  := bad_packets budget capture datatypes endpoints flows handler_memory handler_sends \
-	jobs library matching moves remote_ends restarts stopped streams triggers trust
+	jobs library matching moves remote_ends restarts stopped streams triggers trust upgrades
 CHOSEN_mixed   := handler_sends streams
 
 # `make test-long` adds these.

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/conduit.h"
+#include "node/request.h"
 #include "support/app.h"
 #include "support/files.h"
 #include "support/report.h"
@@ -80,13 +81,20 @@ TEST(test_an_upgrade_keeps_the_set_up)
 	assert_contains(refusal, word("the endpoint default of process %d", command_pid(receiver)));
 	assert_int_equal(service_pid(1), old);
 
-	spinet_ok(1, "upgrade", "--force");
+	run_ok(1, "env", "PATH=/no/compiler", bed.binary, "upgrade", "--force");
 	command_expect(receiver, 1);
 	assert_int_not_equal(service_pid(1), old);
 	assert_int_equal(count_kept(), kept);
 	assert_set_up();
 	assert_file_travels(0, 1, "n1", 700);
 	assert_int_equal(state_number(1, "tally", "bytes"), 5700);
+
+	spinet_ok(1, "save", "saved");
+	assert_file_travels(0, 1, "n1", 30);
+	spinet_ok(1, "restore", "saved");
+	assert_int_equal(state_number(1, "tally", "bytes"), 5730);
+	app_open(1, NULL);
+	assert_contains(command_expect(start_spinet(1, "upgrade"), 1), "the endpoint ~");
 }
 
 /* Its functions were compiled by that release, and between them make every call of its API. */
@@ -138,6 +146,34 @@ TEST(test_damaged_snapshots)
 	assert_int_equal(status_list_length(1, "attachments"), 2);
 }
 
+TEST(test_root_does_not_adopt_a_users_node)
+{
+	bed_up((struct lab_config){ .topology = { LAB_PAIR, 2 }, .no_load = true });
+	run_ok(1, UNPRIVILEGED, public_binary(), "load", LAB_INTERFACE);
+	spinet_fails(1, "belongs to user 65534", "upgrade");
+	run_ok(1, UNPRIVILEGED, public_binary(), "upgrade");
+	assert_int_equal(status_number(1, "trust owner"), 65534);
+	spinet_ok(1, "unload");
+}
+
+TEST(test_no_peer_connects_until_all_is_restored)
+{
+	AUTO_JSON json_t *load = json_pack("{ss s[s] sb}", "op", "load", "interfaces",
+					   LAB_INTERFACE, "restoring", true);
+
+	bed_pair();
+	spinet_ok(1, "unload");
+
+	ENTER_HOST(1);
+
+	assert_succeeds(node_request_load(load, NULL));
+	command_expect(start_spinet(0, "send", "n1", make_file(1), "--timeout", "300ms"), 1);
+	assert_int_equal(status_list_length(1, "connections"), 0);
+	assert_succeeds(node_request(json_pack("{ss}", "op", "restored"), NULL));
+	assert_file_travels(0, 1, "n1", 1);
+	spinet_ok(1, "unload");
+}
+
 /* Gives the service's errno, or 0. */
 static int64_t ask_as_another_release(const char *op)
 {
@@ -171,6 +207,8 @@ int main(int argc, char **argv)
 		BED_TEST(test_an_upgrade_keeps_the_set_up),
 		BED_TEST(test_each_release_is_restored),
 		BED_TEST(test_damaged_snapshots),
+		BED_TEST(test_root_does_not_adopt_a_users_node),
+		BED_TEST(test_no_peer_connects_until_all_is_restored),
 		BED_TEST(test_another_release_can_replace_the_node),
 	};
 

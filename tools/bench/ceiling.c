@@ -12,8 +12,10 @@
 
 #define HEAP_SIZE ((uint64_t)LOOP_SEGMENTS * LOOP_SEGMENT)
 
-/* As many tokens go round as a lone connection has frames. They are made by GSO, in batches. */
-#define TOKENS	       128U
+/* As many as a lone connection has frames; or few, which a short run is quicker to make. */
+static const uint32_t token_counts[] = { 128, 16 };
+
+/* Tokens are made by GSO, so many at a time. */
 #define TOKEN_BATCH    43U
 #define UDP_PAYLOAD_AT 42U
 
@@ -31,6 +33,7 @@ static struct {
 	uint8_t *source;
 	uint8_t *target;
 	int starter; /* a socket of the receiver's, whose datagrams are new tokens to the sender */
+	uint32_t tokens; /* in this turn */
 	bool quick;
 } bare;
 
@@ -101,7 +104,7 @@ static int go_round(const struct errand *errand, uint64_t *took_ns)
 
 	const uint64_t start_ns = now_ns();
 
-	if (make_tokens(MIN(segments, TOKENS), (uint32_t)token_size) < 0)
+	if (make_tokens(MIN(segments, bare.tokens), (uint32_t)token_size) < 0)
 		return -1;
 	return await_end(start_ns, took_ns);
 }
@@ -157,6 +160,7 @@ static int weigh_errand(const struct errand *errand, struct samples *samples)
 static int take_turn(struct contender *contender, void *shared)
 {
 	(void)shared;
+	bare.tokens = contender->method;
 	for (uint32_t series = 0; series < CONTEST_MOST_SERIES; series++) {
 		const struct errand *errand = &contender->errands[series];
 
@@ -176,16 +180,28 @@ static bool has_loop(const struct contest *contest)
 	return false;
 }
 
+static void add_loop(struct contest *contest)
+{
+	static const enum placement placements[] = { ONE_CORE, THREADED };
+	struct contender loop = { CEILING, ROLE_REFERENCE, take_turn, .lab = bare.lab };
+
+	for (size_t i = 0; i < ARRAY_SIZE(placements); i++) {
+		for (size_t j = 0; j < ARRAY_SIZE(token_counts); j++) {
+			loop.placement = placements[i];
+			loop.method = token_counts[j];
+			contest_add(contest, &loop, "%s, %u frames",
+				    machine_placement_text(loop.placement), loop.method);
+		}
+	}
+}
+
 int ceiling_add(struct contest *contest, const struct bench *bench, uint32_t series,
 		struct errand errand)
 {
 	if (!bare.lab && open_loop(bench) < 0)
 		return -1;
 	if (!has_loop(contest))
-		contest_add_both_ways(contest, &(struct contender){ .name = CEILING,
-								    .role = ROLE_REFERENCE,
-								    .turn = take_turn,
-								    .lab = bare.lab });
+		add_loop(contest);
 	for (size_t i = 0; i < contest->count; i++)
 		if (contest->contenders[i].turn == take_turn)
 			contest->contenders[i].errands[series] = errand;

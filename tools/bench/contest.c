@@ -19,21 +19,15 @@ void contest_add(struct contest *contest, const struct contender *contender, con
 	va_end(arguments);
 }
 
-void contest_add_both_ways(struct contest *contest, const struct contender *contender)
-{
-	static const enum placement placements[] = { ONE_CORE, THREADED };
-	struct contender placed = *contender;
-
-	for (size_t i = 0; i < ARRAY_SIZE(placements); i++) {
-		placed.placement = placements[i];
-		contest_add(contest, &placed, "%s", machine_placement_text(placed.placement));
-	}
-}
-
 void contest_add_spinet(struct contest *contest, const struct lab *lab, contest_turn *turn)
 {
-	contest_add_both_ways(
-		contest, &(struct contender){ .name = CONTEST_SPINET, .turn = turn, .lab = lab });
+	static const enum placement placements[] = { ONE_CORE, THREADED };
+	struct contender spinet = { .name = CONTEST_SPINET, .turn = turn, .lab = lab };
+
+	for (size_t i = 0; i < ARRAY_SIZE(placements); i++) {
+		spinet.placement = placements[i];
+		contest_add(contest, &spinet, "%s", machine_placement_text(spinet.placement));
+	}
 }
 
 static int take_turn(struct contender *contender, void *shared)

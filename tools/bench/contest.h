@@ -63,8 +63,7 @@ struct contest {
 void contest_add(struct contest *contest, const struct contender *contender, const char *format,
 		 ...) __attribute__((format(printf, 3, 4)));
 
-/* Add a contender, or spinet, on one core and with threaded NAPI. */
-void contest_add_both_ways(struct contest *contest, const struct contender *contender);
+/* Adds spinet on one core, and with threaded NAPI. */
 void contest_add_spinet(struct contest *contest, const struct lab *lab, contest_turn *turn);
 
 /* Gives each contender a turn in each round. The calling thread is its party 0. */

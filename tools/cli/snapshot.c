@@ -60,7 +60,7 @@ const struct cli_command save_command = {
 	.details =
 		"It has the options of load, the interfaces, the added functions, the attachments\n"
 		"with their state, the directory and the grants; and so any secret among them.\n"
-		"- is standard output. Needs root, or the user who loaded the node.",
+		"- is standard output. It is for the user who loaded the node.",
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = save,
@@ -140,7 +140,7 @@ const struct cli_command upgrade_command = {
 	.name = "upgrade",
 	.summary = "Replace the running node with one of this release",
 	.details = "Saves the node, unloads it and restores it. Connections close, and what is in\n"
-		   "flight fails. Needs root, or the user who loaded the node.",
+		   "flight fails. It is for the user who loaded the node.",
 	.options = options,
 	CLI_SETTINGS(struct settings),
 	.run = upgrade,
