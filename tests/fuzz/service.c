@@ -27,7 +27,7 @@ enum {
 	REFUSAL
 };
 
-struct caller {
+struct asker {
 	int conduit; /* 0 while it has none */
 	enum privilege privilege;
 	uint32_t unanswered;
@@ -52,7 +52,7 @@ static struct play {
 		LEAVING
 	} phase;
 	size_t descriptors; /* that the service had when the node was loaded */
-	struct caller callers[CLIENTS];
+	struct asker callers[CLIENTS];
 	struct guarded before;
 } play;
 
@@ -83,7 +83,7 @@ static bool may_ask(enum privilege privilege, const char *op)
 	return privilege == OWNER || !is_among(op, " load unload pid ");
 }
 
-static void send_request(struct caller *caller, size_t files, const char *text, size_t size)
+static void send_request(struct asker *caller, size_t files, const char *text, size_t size)
 {
 	struct letter letter = { .body = json_loadb(text, size, JSON_ALLOW_NUL, NULL) };
 	AUTO_JSON json_t *body = letter.body;
@@ -102,14 +102,14 @@ static void send_request(struct caller *caller, size_t files, const char *text, 
 	caller->unanswered += conduit_send(caller->conduit, &letter) == 0;
 }
 
-static void hang_up(struct caller *caller)
+static void hang_up(struct asker *caller)
 {
 	if (caller->conduit)
 		close(caller->conduit);
-	*caller = (struct caller){};
+	*caller = (struct asker){};
 }
 
-static void read_replies(struct caller *caller)
+static void read_replies(struct asker *caller)
 {
 	while (caller->conduit) {
 		AUTO_LETTER struct letter reply = {};
@@ -146,7 +146,7 @@ static void take_step(struct service *service, const uint8_t *line, size_t size)
 	static const char letters[CLIENTS] = { 'o', 'a', 'u', 'v' };
 	const char *client = memchr(letters, line[line[0] == 'x'], CLIENTS);
 	const size_t who = client ? (size_t)(client - letters) : 0;
-	struct caller *caller = &play.callers[who];
+	struct asker *caller = &play.callers[who];
 
 	if (client && line[0] == 'x') {
 		hang_up(caller);
