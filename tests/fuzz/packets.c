@@ -85,7 +85,8 @@ static int wild_header(const struct spin_context *ctx, const void *argument)
 	struct progress *progress = ctx->message_state;
 
 	require(!progress->is_opened && !progress->handled);
-	require(header->length <= WIRE_MAX_LENGTH && header->data_length <= SPIN_MAX_HEADER_DATA);
+	require(header->length <= WIRE_MAX_LENGTH || header->length == SPIN_UNKNOWN_LENGTH);
+	require(header->data_length <= SPIN_MAX_HEADER_DATA);
 	progress->is_opened = true;
 	if (header->tag & 0x10)
 		spin_forward(ctx, SPIN_SENDER, header->tag >> 8);

@@ -196,7 +196,7 @@ static size_t descriptors_of_node(const struct service *service)
 	for (size_t who = 0; who < CLIENTS; who++)
 		count -= play.callers[who].conduit ? 2 : 0;
 	for (size_t i = 0; i < NODE_ATTACHMENTS; i++)
-		count -= service->attachments[i].slot ? 2 : 0;
+		count -= service->attachments[i].slot ? 2 + (service->attachments[i].code != 0) : 0;
 	return count;
 }
 

@@ -258,7 +258,7 @@ TEST(test_completion_of_values)
 		{ "spinet send n1 even.txt ", "" },
 		{ "spinet recv -- -", "" },
 		{ "spinet directory set 1 ", "forward recycle reply store" },
-		{ "spinet lab exec --lab=x n0 spinet sta", "state status" },
+		{ "spinet lab exec --lab=x n0 spinet sta", "stage-in state status" },
 		{ "spinet lab exec n0 -- spinet send --ta", "--tag" },
 	};
 
