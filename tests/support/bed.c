@@ -186,15 +186,19 @@ void bed_rough_switch(uint32_t hosts)
 	bed_up((struct lab_config){ .topology = { LAB_SWITCH, hosts }, .faults = rough_link });
 }
 
-void assert_faults_happened(void)
+static bool has_counted_each_fault(void)
 {
 	struct lab_status status;
 
 	assert_int_equal(lab_status(&bed, &status), 0);
-	assert_true(status.counts.lost > 0);
-	assert_true(status.counts.duplicated > 0);
-	assert_true(status.counts.reordered > 0);
-	assert_true(status.counts.corrupted > 0);
+	return status.counts.lost && status.counts.duplicated && status.counts.reordered &&
+	       status.counts.corrupted;
+}
+
+/* The delay line counts two of them, and on a busy machine it may be far behind. */
+void assert_faults_happened(void)
+{
+	assert_eventually(has_counted_each_fault());
 }
 
 int bed_enter(uint32_t host)
