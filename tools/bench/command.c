@@ -155,7 +155,7 @@ const struct cli_command bench_command = {
 	.name = "bench",
 	.operands = "[NAME...]",
 	.summary = "Measure spinet beside its peers",
-	.details = "With no NAME, all run, in about twenty minutes:\n" BENCHMARKS(
+	.details = "With no NAME, all run, in about 15 minutes:\n" BENCHMARKS(
 		WORD) ".\n"
 		      "They need root, and an otherwise idle machine. A missed floor is reported;\n"
 		      "only a wrong byte or an error makes the exit status 1. Only pktgen with\n"
