@@ -22,7 +22,8 @@
 #include "service/xdp_engine.h"
 
 #define LISTENER_FD	 3
-#define LOAD_ATTEMPTS	 3
+#define LOAD_ATTEMPTS	 5
+#define RETRY_PAUSE_NS	 (100 * MILLISECOND_NS)
 #define EXIT_PATIENCE_MS 5000
 
 DEFINE_CLEANUP(struct if_nameindex *, if_freenameindex)
@@ -184,7 +185,10 @@ static int request_load(json_t *body, char **report)
 	return conduit < 0 ? conduit : node_request_on(conduit, &request, report);
 }
 
-/* Another load has won a race, or a service that was just ending has hung up. */
+/*
+ * Another load has won a race, a service that was just ending has hung up, or the processes of a
+ * killed node have not yet let go of its port.
+ */
 static bool deserves_retry(int error)
 {
 	return error == -ENOTCONN || error == -EADDRINUSE;
@@ -194,8 +198,10 @@ int node_request_load(json_t *request, char **report)
 {
 	int error = request_load(request, report);
 
-	for (int attempt = 1; attempt < LOAD_ATTEMPTS && deserves_retry(error); attempt++)
+	for (int attempt = 1; attempt < LOAD_ATTEMPTS && deserves_retry(error); attempt++) {
+		pause_ns(RETRY_PAUSE_NS);
 		error = request_load(request, report);
+	}
 	return error;
 }
 

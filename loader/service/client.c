@@ -86,8 +86,6 @@ void client_serve(struct service *service, struct client *client, uint32_t event
 
 		const int result = request_dispatch(service, client, &request, &reply);
 
-		if (service->ending) /* before the reply, so that the caller finds nothing left */
-			service_unlist(service);
 		if (result == REPLY_LATER)
 			set_events(service, client, EPOLL_CTL_MOD, EPOLLRDHUP);
 		else

@@ -249,3 +249,9 @@ int control_listen(struct service *service)
 	}
 	return 0;
 }
+
+void control_stop(struct service *service)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(service->control); i++)
+		unpin(service, &service->control[i]);
+}

@@ -51,11 +51,16 @@ int service_watch(struct service *service, int fd, watcher *on_readable)
 	return 0;
 }
 
-/* From here on, a `load` starts a new service. */
-void service_unlist(struct service *service)
+/*
+ * Once the socket's file has gone, a `load` starts a new service, so the ports must be free by
+ * then. One that connects before that is hung up on when the process ends, and tries again.
+ */
+void service_end(struct service *service)
 {
 	const struct sockaddr_un address = service->address;
 
+	service->ending = true;
+	node_end(service);
 	service->address.sun_path[0] = '\0';
 	if (address.sun_path[0])
 		unlink(address.sun_path);
@@ -139,8 +144,6 @@ int service_serve(struct service *service)
 		serve_once(service, service->is_running ? NEVER : gives_up);
 		service->false_starts = 0;
 	}
-	service->ending = true;
-	service_unlist(service);
-	node_end(service);
+	service_end(service);
 	return error;
 }

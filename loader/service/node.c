@@ -229,6 +229,13 @@ static int load(struct service *service, const json_t *request, json_t *reports)
 	return error ? error : load_interfaces(service, request, reports);
 }
 
+/* Before the reply, so that the caller finds nothing left. */
+static void end_if_bare(struct service *service)
+{
+	if (!interface_count(service))
+		service_end(service);
+}
+
 int handle_load(struct service *service, struct client *client, const struct letter *request,
 		struct letter *reply)
 {
@@ -241,7 +248,7 @@ int handle_load(struct service *service, struct client *client, const struct let
 	else
 		reply->body =
 			json_pack("{si sO}", "port", service->settings.port, "interfaces", reports);
-	service->ending = interface_count(service) == 0;
+	end_if_bare(service);
 	return error;
 }
 
@@ -266,9 +273,11 @@ int handle_unload(struct service *service, struct client *client, const struct l
 		if ((leaving[link] || !json_array_size(names)) && interface_unload(service, link))
 			error = -EBUSY;
 	}
-	service->ending = interface_count(service) == 0;
-	reply->body = json_pack("{sb sI}", "ended", service->ending, "map",
-				(json_int_t)xdp_map_id(service->state_file));
+
+	const uint32_t map = xdp_map_id(service->state_file);
+
+	end_if_bare(service);
+	reply->body = json_pack("{sb sI}", "ended", service->ending, "map", (json_int_t)map);
 	return error;
 }
 
@@ -293,7 +302,7 @@ static void tell_applications(const struct service *service)
 	}
 }
 
-/* The process is about to end, which releases the rest. */
+/* It may be repeated. The process is about to end, which releases the rest. */
 void node_end(struct service *service)
 {
 	if (service->state) {
@@ -308,4 +317,5 @@ void node_end(struct service *service)
 	ticker_stop(service);
 	loaders_await(service);
 	stop_engine(service);
+	control_stop(service);
 }

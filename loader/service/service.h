@@ -355,7 +355,7 @@ int standby_start(struct service *service);
 typedef void watcher(struct service *service);
 int service_watch(struct service *service, int fd, watcher *on_readable);
 int service_serve(struct service *service);
-void service_unlist(struct service *service);
+void service_end(struct service *service);
 void *service_map(int fd, size_t size);
 
 /* client.c */
@@ -454,6 +454,7 @@ void connects_answer(struct service *service);
 
 /* control.c. control_take() is for whoever receives on the node's port. */
 int control_listen(struct service *service);
+void control_stop(struct service *service);
 void control_receive(struct service *service);
 void control_take(struct service *service, const struct datagram *datagram);
 

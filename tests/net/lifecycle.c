@@ -8,6 +8,7 @@
 #include "support/files.h"
 #include "support/holdings.h"
 #include "support/report.h"
+#include "support/sockets.h"
 #include "support/squatter.h"
 
 #define NODE_FOLDER "/run/spinet"
@@ -160,6 +161,36 @@ TEST(test_mtu_9000)
 	spinet_ok(1, "unload");
 	spinet_ok(0, "unload");
 	assert_no_trace(links);
+}
+
+/* The library's call returns sooner than the command, and so leaves the service less time. */
+TEST(test_a_failed_load_has_freed_the_port_when_it_returns)
+{
+	SPINET_OPTIONS(spinet_load_options, how, .engine = "native");
+
+	bare_pair(9000);
+	for (int i = 0; i < 5; i++) {
+		ENTER_HOST(0);
+
+		assert_int_equal(spinet_node_load((const char *[]){ LAB_INTERFACE }, 1, &how, NULL),
+				 -ERANGE);
+		assert_contains(spinet_error(), "MTU 9000");
+		close(socket_on(0, SOCK_DGRAM, SPINET_DEFAULT_PORT));
+		assert_int_equal(count_entries(NODE_FOLDER), 0);
+	}
+}
+
+TEST(test_a_load_waits_for_a_service_that_is_ending)
+{
+	bed_pair();
+	for (int i = 0; i < 3; i++) {
+		ENTER_HOST(0);
+
+		assert_int_equal(kill(service_pid(0), SIGTERM), 0);
+		assert_eventually(!program_on(LAB_INTERFACE));
+		assert_succeeds(spinet_node_load((const char *[]){ LAB_INTERFACE }, 1, NULL, NULL));
+	}
+	assert_file_travels(1, 0, "n0", MIB);
 }
 
 TEST(test_interfaces_come_and_go_one_by_one)
@@ -317,6 +348,8 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_missing_interface_or_privilege_loads_nothing),
 		BED_TEST(test_a_busy_interface_keeps_its_program),
 		BED_TEST(test_mtu_9000),
+		BED_TEST(test_a_failed_load_has_freed_the_port_when_it_returns),
+		BED_TEST(test_a_load_waits_for_a_service_that_is_ending),
 		BED_TEST(test_interfaces_come_and_go_one_by_one),
 		BED_TEST(test_a_peer_that_takes_no_frames_from_xdp),
 		BED_TEST(test_another_port),
