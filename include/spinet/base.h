@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Errors and options, for all of libspinet. */
+/* Errors, options and timeouts, for all of libspinet. */
 #ifndef SPINET_BASE_H
 #define SPINET_BASE_H
 
@@ -27,6 +27,9 @@ extern "C" {
 #define SPINET_OPTIONS(type, name, ...) \
 	struct type name = { .size = sizeof(struct type), __VA_ARGS__ }
 #endif
+
+/* A timeout that never passes. Any negative one is taken as this. */
+#define SPINET_FOREVER ((int64_t)-1)
 
 /* The release of the library that the program runs with, such as "0.1.0". */
 const char *spinet_version(void);

@@ -62,7 +62,7 @@ struct spinet_cycle {
 
 /*
  * Waits for the next cycle that brings data. Returns 1, 0 at the timeout, or -EINTR if a signal
- * handler ran. Bytes beyond `size` are dropped; `length` counts them. A negative timeout is none.
+ * handler ran. Bytes beyond `size` are dropped; `length` counts them.
  */
 int spinet_channel_receive(struct spinet_channel *channel, void *buffer, size_t size,
 			   struct spinet_cycle *cycle, int64_t timeout_ns);

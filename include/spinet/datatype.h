@@ -110,7 +110,7 @@ int64_t spinet_datatype_extent(const struct spinet_datatype *type);
  * end of the highest. Both are 0 for a type with no data.
  */
 int64_t spinet_datatype_true_lower_bound(const struct spinet_datatype *type);
-uint64_t spinet_datatype_span(const struct spinet_datatype *type);
+uint64_t spinet_datatype_true_extent(const struct spinet_datatype *type);
 
 /* How many runs of neighbouring bytes its message is cut into. */
 uint64_t spinet_datatype_blocks(const struct spinet_datatype *type);

@@ -46,6 +46,13 @@ struct spinet_change_options {
 int spinet_directory_change(const char *host, const char *entries,
 			    const struct spinet_change_options *options, char **report);
 
+/* Each is such a change of one entry, which then has no name and no function. */
+int spinet_directory_store(const char *host, uint32_t entry);
+int spinet_directory_recycle(const char *host, uint32_t entry, const char *name);
+int spinet_directory_forward(const char *host, uint32_t entry, const char *const *targets,
+			     size_t count);
+int spinet_directory_clear(const char *host, uint32_t entry);
+
 /* Takes back the change that made `revision`, secrets too. -ESTALE: another has come since. */
 int spinet_directory_undo(const char *host, uint64_t revision);
 

@@ -24,7 +24,6 @@ extern "C" {
 #define SPINET_MIN_RING	       (64ULL << 10)	/* bytes in the buffer of a stream */
 #define SPINET_REGIONS	       64		/* numbered from 0 */
 #define SPINET_COUNTERS	       256		/* numbered from 1; 0 means none */
-#define SPINET_FOREVER	       ((int64_t)-1)	/* as a timeout */
 #define SPINET_ANY_PEER	       ((spinet_peer)0) /* never the handle of a connection */
 #define SPINET_UNKNOWN_LENGTH  UINT64_MAX	/* of a message that a function is still emitting */
 #define SPINET_ANY_TAG	       UINT64_MAX	/* as the bits of a tag to ignore */
@@ -72,8 +71,7 @@ enum spinet_rights {
 	SPINET_REMOTE_WRITE = 8,
 };
 
-/* Lets handlers and peers reach memory by number, for the messages of one peer or of
- * SPINET_ANY_PEER. */
+/* Lets handlers and peers reach memory by number: for one peer's messages, or SPINET_ANY_PEER's. */
 int spinet_region_open(struct spinet_endpoint *endpoint, uint32_t region, void *memory,
 		       uint64_t size, uint32_t rights, spinet_peer peer);
 
@@ -132,8 +130,7 @@ struct spinet_send_options {
 	uint64_t ring;
 	/* One of the receiver's library that sees it first, and cannot reach the application. */
 	const char *function;
-	/* For the first header handler that sees it. Up to 32 bytes are copied; more are in the
-	 * heap. */
+	/* For its first header handler. Up to 32 bytes are copied; more must be in the heap. */
 	const void *header_data;
 	uint32_t header_data_length;
 	/*
@@ -152,8 +149,7 @@ struct spinet_send_options {
 	const void *argument; /* in the heap */
 	uint64_t argument_length;
 	uint32_t counter; /* gains 1 when it is delivered */
-	/* Saves a system call: it may wait for the next call that is without this, polls or waits.
-	 */
+	/* Saves a system call: it may wait for a poll, a wait, or the next call without this. */
 	bool more;
 	uint8_t padding[3];
 };
@@ -262,18 +258,17 @@ struct spinet_event {
 	spinet_operation operation;
 	void *context;
 	uint64_t tag;
-	uint64_t length; /* of the whole message; until it has all come, maybe SPINET_UNKNOWN_LENGTH
-			  */
+	uint64_t length; /* of the whole message; before its end, maybe SPINET_UNKNOWN_LENGTH */
 	/*
 	 * RECEIVED, ARRIVED: the bytes that were dropped or cut off. DELIVERED: an atomic's old
 	 * value, or the first cause of SPINET_MISSED. COLLECTED: the rank at fault.
 	 */
 	uint64_t value;
 	spinet_peer peer;
-	uint32_t stage;	 /* DELIVERED with a failure: where. The peer is 1, its forwards 2, and so
-			    on. */
-	uint64_t offset; /* ARRIVED: of the message in the buffer. DELIVERED: the branch of `stage`.
-			  */
+	/* DELIVERED with a failure: where. The peer is 1, its forwards 2, and so on. */
+	uint32_t stage;
+	/* ARRIVED: of the message in the buffer. DELIVERED: the branch of `stage`. */
+	uint64_t offset;
 };
 
 /*

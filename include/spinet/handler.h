@@ -121,8 +121,10 @@ const uint32_t spin_declared_api __attribute__((weak)) = SPIN_API_VERSION;
 
 /* ---- The message ---- */
 
-/* Fails the message with SPINET_BAD_PARAMETER, SPINET_BAD_LENGTH, SPINET_BAD_DATA or
- * SPINET_REPEATED. */
+/*
+ * Fails the message with SPINET_BAD_PARAMETER, SPINET_BAD_LENGTH, SPINET_BAD_DATA or
+ * SPINET_REPEATED.
+ */
 SPIN_INLINE int spin_fail(const struct spin_context *ctx, enum spinet_status status)
 {
 	(void)spin_call_fail(ctx->frame, status);

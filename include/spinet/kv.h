@@ -24,7 +24,7 @@ struct spinet_kv;
 
 struct spinet_kv_options {
 	size_t size;
-	uint64_t timeout_ns; /* for each call; default: 10 s */
+	int64_t timeout_ns; /* for each call; default: 10 s. May be SPINET_FOREVER. */
 };
 
 /* Its size never changes. */

@@ -32,12 +32,12 @@ struct spinet_load_options {
 	const char *secret_file; /* only nodes with the same secret can connect */
 	const char *admin_group; /* a name or a number: its members may attach functions */
 	uint64_t quota; /* bytes of heap for each user but the owner; default: half of the memory */
-	uint16_t port;	/* default: SPINET_DEFAULT_PORT */
-	uint8_t padding[6];
 	uint64_t slots; /* for the library's functions; default: SPINET_DEFAULT_SLOTS */
 	/* What a function does that finds them all taken: "evict", the default, or "socket". */
 	const char *when_full;
 	uint64_t scratchpad; /* bytes, for active messages; default: SPINET_DEFAULT_SCRATCHPAD */
+	uint16_t port;	     /* default: SPINET_DEFAULT_PORT */
+	uint8_t padding[6];
 };
 
 /*
@@ -140,15 +140,6 @@ int spinet_library_remove(const char *name);
 
 /* {"slots", "resident", "functions": [{"name", "origin", "state", "loads", "evictions", ...}]} */
 int spinet_library_show(char **report);
-
-/* Each sets an entry of the directory, from the next message on. directory.h has the rest. */
-int spinet_directory_store(uint32_t entry);
-int spinet_directory_recycle(uint32_t entry, const char *attachment);
-int spinet_directory_forward(uint32_t entry, const char *const *peers, size_t count);
-int spinet_directory_clear(uint32_t entry);
-
-/* [{"entry", "action": "store" | "recycle" | "forward" | "reply", "targets": [TEXT], ...}] */
-int spinet_directory_show(char **report);
 
 #ifdef __cplusplus
 }

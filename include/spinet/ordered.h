@@ -64,8 +64,7 @@ int spinet_ordered_send(struct spinet_ordered *order, const void *data, size_t l
 
 enum spinet_ordered_kind {
 	SPINET_ORDERED_MESSAGE = 1,
-	SPINET_ORDERED_CHANGE =
-		2, /* of the members or the sequencer; the sequence begins with one */
+	SPINET_ORDERED_CHANGE = 2, /* of members or sequencer; the sequence begins with one */
 };
 
 /* One element of the sequence, the same on every member. Sets have a bit for each rank. */

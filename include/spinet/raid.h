@@ -35,8 +35,7 @@ struct spinet_raid_options {
 	 * member or the witness in it. Default: $SPINET_CLUSTER.
 	 */
 	const char *hosts;
-	/* Where creating or rebuilding puts the witness: "HOST[:PORT]". A new one's default is this
-	 * host. */
+	/* The "HOST[:PORT]" where creating or rebuilding puts it; a new array's default is here. */
 	const char *witness;
 	/* In place of -ENOLINK, trusts the members that answer. They may be stale. */
 	bool force;

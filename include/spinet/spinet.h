@@ -8,6 +8,8 @@
  *
  *	SPINET_OPTIONS(spinet_send_options, options, .tag = 7);
  *
+ * A timeout is in nanoseconds, or SPINET_FOREVER. A report is JSON text that the caller frees.
+ *
  * A field named `padding` is never read. It is there so that a structure has no byte that an
  * initialiser leaves undefined, and a later release can tell an absent option from a set one.
  */

@@ -41,7 +41,7 @@ struct spinet_trace_record {
 
 	/* A line. */
 	const char *text;
-	bool is_earlier; /* than the tracer */
+	bool earlier; /* than the tracer */
 
 	/* A run. */
 	const char *handler;  /* "header", "payload", "completion", or "datagram" for all three */
@@ -54,27 +54,26 @@ struct spinet_trace_record {
 	uint64_t duration_ns;
 	int32_t verdict; /* an enum spin_verdict */
 	uint32_t status; /* an enum spinet_status, if the runtime failed the run */
-	bool is_over_budget;
+	bool over_budget;
 
 	/* A packet: an Ethernet frame, of which `captured` bytes are here. */
 	const void *frame;
 	uint32_t captured;
 	uint32_t ifindex; /* 0 within the node */
-	bool is_outgoing;
+	bool outgoing;
 };
 
-/* Starts a tracer, or ends it. Needs root or the node's admin group. -EBUSY: the node has its limit
- * of tracers. */
+/* Starts a tracer, or ends it. Needs root or the admin group. -EBUSY: the node has too many. */
 int spinet_tracer_open(const struct spinet_tracer_options *options, struct spinet_tracer **tracer);
 void spinet_tracer_close(struct spinet_tracer *tracer);
 
 /*
- * Returns 1 with the next record, which holds until the next call; or 0 if none has come within
- * `timeout_ms`, if a signal has, or if the tracer is stopped and has no more. -ENOTCONN, after the
- * last record: the node has been unloaded.
+ * Returns 1 with the next record, which holds until the next call; or 0 at the timeout, or if the
+ * tracer is stopped and has no more. -EINTR: a signal handler ran. -ENOTCONN, after the last
+ * record: the node has been unloaded.
  */
-int spinet_tracer_next(struct spinet_tracer *tracer, uint32_t timeout_ms,
-		       const struct spinet_trace_record **record);
+int spinet_tracer_next(struct spinet_tracer *tracer, const struct spinet_trace_record **record,
+		       int64_t timeout_ns);
 
 /* Has the node add no more records. Those in the buffer can still be read. */
 int spinet_tracer_stop(struct spinet_tracer *tracer);

@@ -351,7 +351,7 @@ int64_t spinet_datatype_true_lower_bound(const struct spinet_datatype *type)
 	return part_low(&type->data);
 }
 
-uint64_t spinet_datatype_span(const struct spinet_datatype *type)
+uint64_t spinet_datatype_true_extent(const struct spinet_datatype *type)
 {
 	return part_span(&type->data);
 }

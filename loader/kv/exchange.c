@@ -31,7 +31,8 @@ int spinet_kv_open(const char *host, uint16_t port, const struct spinet_kv_optio
 	if (!opened || asprintf(&address, "%s/" KV_ENDPOINT, host, port) < 0)
 		return spinet_fail(ENOMEM, "out of memory");
 	opened->address = address;
-	opened->timeout_ns = how.timeout_ns ? MIN(how.timeout_ns, INT64_MAX) : DEFAULT_TIMEOUT_NS;
+	opened->timeout_ns =
+		how.timeout_ns ? MIN((uint64_t)how.timeout_ns, INT64_MAX) : DEFAULT_TIMEOUT_NS;
 	error = spinet_endpoint_open(&heap, &opened->endpoint);
 	if (error)
 		return error;

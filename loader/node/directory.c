@@ -30,14 +30,6 @@ int spinet_directory_read(const char *host, char **report)
 	return error ? error : give_report(result, report);
 }
 
-int spinet_directory_show(char **report)
-{
-	AUTO_JSON json_t *result = NULL;
-	const int error = read_directory(NULL, &result);
-
-	return error ? error : give_report(json_object_get(result, "entries"), report);
-}
-
 /* Many hosts know their own name as a loopback address, which would make `host` its own target. */
 static int resolve_target(const char *host, const char *target, struct spin_address *address)
 {
@@ -137,36 +129,37 @@ int spinet_directory_undo(const char *host, uint64_t revision)
 		&result);
 }
 
-static int set_entry(uint32_t entry, const char *action, json_t *targets)
+static int set_entry(const char *host, uint32_t entry, const char *action, json_t *targets)
 {
 	AUTO_JSON json_t *entries = json_pack("[{sI ss so}]", "entry", (json_int_t)entry, "action",
 					      action, "targets", targets);
 
-	return change(NULL, entries, &(struct spinet_change_options){ 0 }, NULL);
+	return change(host, entries, &(struct spinet_change_options){ 0 }, NULL);
 }
 
-int spinet_directory_store(uint32_t entry)
+int spinet_directory_store(const char *host, uint32_t entry)
 {
-	return set_entry(entry, "store", json_array());
+	return set_entry(host, entry, "store", json_array());
 }
 
-int spinet_directory_recycle(uint32_t entry, const char *attachment)
+int spinet_directory_recycle(const char *host, uint32_t entry, const char *name)
 {
-	return set_entry(entry, "recycle", json_pack("[o]", json_any_text(attachment)));
+	return set_entry(host, entry, "recycle", json_pack("[o]", json_any_text(name)));
 }
 
-int spinet_directory_forward(uint32_t entry, const char *const *peers, size_t count)
+int spinet_directory_forward(const char *host, uint32_t entry, const char *const *targets,
+			     size_t count)
 {
-	json_t *targets = json_array();
+	json_t *list = json_array();
 
 	for (size_t i = 0; i < count; i++)
-		json_array_append_new(targets, json_any_text(peers[i]));
-	return set_entry(entry, "forward", targets);
+		json_array_append_new(list, json_any_text(targets[i]));
+	return set_entry(host, entry, "forward", list);
 }
 
-int spinet_directory_clear(uint32_t entry)
+int spinet_directory_clear(const char *host, uint32_t entry)
 {
-	return set_entry(entry, "clear", json_array());
+	return set_entry(host, entry, "clear", json_array());
 }
 
 static const json_t *stage_named(const json_t *entries, const char *name)

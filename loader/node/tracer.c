@@ -126,7 +126,7 @@ static void read_earlier_line(struct spinet_tracer *tracer)
 		.time_ns = (uint64_t)json_number_of(line, "time_ns"),
 		.attachment = json_text_of(line, "attachment"),
 		.text = json_text_of(line, "text"),
-		.is_earlier = true,
+		.earlier = true,
 	};
 }
 
@@ -163,7 +163,7 @@ static bool read_run(struct spinet_tracer *tracer)
 		.duration_ns = run->duration,
 		.verdict = run->verdict,
 		.status = run->status,
-		.is_over_budget = run->is_over_budget,
+		.over_budget = run->is_over_budget,
 	};
 	return true;
 }
@@ -178,7 +178,7 @@ static bool read_packet(struct spinet_tracer *tracer)
 		.length = packet->length,
 		.captured = MIN(MIN(packet->captured, packet->length), SPIN_MAX_SEGMENT),
 		.ifindex = packet->ifindex,
-		.is_outgoing = packet->is_outgoing,
+		.outgoing = packet->is_outgoing,
 	};
 	return true;
 }
@@ -205,23 +205,25 @@ static int take_record(struct spinet_tracer *tracer)
 	return length;
 }
 
-int spinet_tracer_next(struct spinet_tracer *tracer, uint32_t timeout_ms,
-		       const struct spinet_trace_record **record)
+int spinet_tracer_next(struct spinet_tracer *tracer, const struct spinet_trace_record **record,
+		       int64_t timeout_ns)
 {
-	const uint64_t deadline = timeout_ms ? now_ms() + timeout_ms : 0;
+	const uint64_t deadline = timeout_ns > 0 ? now_ns() + (uint64_t)timeout_ns : 0;
 	int result;
 
 	*record = &tracer->record;
 	while ((result = take_record(tracer)) == 0 && !tracer->is_stopped) {
 		struct pollfd hangup = { .fd = tracer->conduit, .events = POLLRDHUP };
-		const bool waits = now_ms() < deadline;
+		const bool waits = timeout_ns < 0 || now_ns() < deadline;
 
 		if (tracer->is_orphaned)
 			return spinet_fail(ENOTCONN, "the node has been unloaded");
 
 		const int ready = poll(&hangup, 1, waits ? LOOK_MS : 0);
 
-		if (ready < 0 || (ready == 0 && !waits))
+		if (ready < 0)
+			return spinet_fail(errno, "cannot wait for a record: %s", strerror(errno));
+		if (ready == 0 && !waits)
 			break;
 		tracer->is_orphaned = ready > 0;
 	}

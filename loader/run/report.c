@@ -105,7 +105,7 @@ static json_t *report_message(const struct passage *passage)
 			 "received", passage->received.kind && !passage->received.status,
 			 "streamed", passage->receive.buffer.mask != NO_RING, "output_length",
 			 (json_int_t)passage->written, "dropped", (json_int_t)passage->dropped,
-			 "segments", (json_int_t)connection->segments_received, "segment_size",
+			 "segments", (json_int_t)connection->segments_received, "segment_bytes",
 			 passage->node->segment, "out_of_order",
 			 (json_int_t)passage->journal->out_of_order, "seed",
 			 options->shuffle ? json_any_u64(options->seed) : json_null());

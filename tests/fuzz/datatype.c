@@ -43,7 +43,7 @@ static void compare_with_its_bytes(const struct spinet_datatype *type)
 	part_visit(&type->data, 0, walk_block, &walk);
 	require(walk.size == spinet_datatype_size(type));
 	require(walk.blocks == spinet_datatype_blocks(type));
-	require(walk.lowest == 0 && (uint64_t)walk.end == spinet_datatype_span(type));
+	require(walk.lowest == 0 && (uint64_t)walk.end == spinet_datatype_true_extent(type));
 	require(refused(spinet_datatype_check(type, walk.origin, 1)) == walk.overlaps);
 	require(spinet_datatype_check(type, walk.origin - 1, 1) == -ERANGE);
 }
@@ -59,7 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	}
 
-	const uint64_t bytes = spinet_datatype_size(type), span = spinet_datatype_span(type);
+	const uint64_t bytes = spinet_datatype_size(type), span = spinet_datatype_true_extent(type);
 	const int64_t layout = spinet_datatype_layout_size(type);
 
 	require(bytes <= INT64_MAX && span <= INT64_MAX);

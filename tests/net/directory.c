@@ -134,22 +134,20 @@ TEST(test_what_is_shown_and_what_is_refused)
 {
 	const char *const peers[] = { "10.77.0.1/a", "10.77.0.1/b" };
 	AUTO_JSON json_t *entries = NULL;
-	AUTO_FREE char *report = NULL;
 
 	bed_pair();
 	ENTER_HOST(1);
 
-	assert_succeeds(spinet_directory_store(1));
-	assert_succeeds(spinet_directory_recycle(2, "later"));
-	assert_succeeds(spinet_directory_forward(3, peers, 2));
-	assert_succeeds(spinet_directory_store(4));
-	assert_succeeds(spinet_directory_clear(4));
-	assert_true(spinet_directory_store(SPINET_DIRECTORY_ENTRIES) < 0);
-	assert_true(spinet_directory_forward(3, peers, 0) < 0);
+	assert_succeeds(spinet_directory_store(NULL, 1));
+	assert_succeeds(spinet_directory_recycle(NULL, 2, "later"));
+	assert_succeeds(spinet_directory_forward(NULL, 3, peers, 2));
+	assert_succeeds(spinet_directory_store(NULL, 4));
+	assert_succeeds(spinet_directory_clear(NULL, 4));
+	assert_true(spinet_directory_store(NULL, SPINET_DIRECTORY_ENTRIES) < 0);
+	assert_true(spinet_directory_forward(NULL, 3, peers, 0) < 0);
 	spinet_fails(1, "n9", "directory", "set", "3", "forward", "n0,n9");
 
-	assert_succeeds(spinet_directory_show(&report));
-	entries = parse_json(report);
+	entries = parse_json(spinet_ok(1, "directory", "show", "--json"));
 	assert_int_equal(json_array_size(entries), 3);
 	assert_string_equal(text_at(entries, "0 action"), "store");
 	assert_string_equal(text_at(entries, "1 action"), "recycle");

@@ -231,7 +231,8 @@ static void close_client(void *kv)
 
 static struct spinet_kv *client_on(uint32_t host, uint16_t port, uint64_t timeout_ms)
 {
-	SPINET_OPTIONS(spinet_kv_options, options, .timeout_ns = timeout_ms * MILLISECOND_NS);
+	SPINET_OPTIONS(spinet_kv_options, options,
+		       .timeout_ns = (int64_t)(timeout_ms * MILLISECOND_NS));
 	struct spinet_kv *kv = NULL;
 	ENTER_HOST(host);
 

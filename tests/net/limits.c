@@ -384,8 +384,8 @@ TEST(test_sizes_and_counts_are_refused_by_name)
 		       EINVAL, "512");
 	for (size_t i = 0; i < ARRAY_SIZE(targets); i++)
 		targets[i] = address_of(1, word("e%zu", i));
-	assert_succeeds(spinet_directory_forward(1, targets, MOST_TARGETS));
-	assert_refused(spinet_directory_forward(1, targets, MOST_TARGETS + 1), EINVAL, "16");
+	assert_succeeds(spinet_directory_forward(NULL, 1, targets, MOST_TARGETS));
+	assert_refused(spinet_directory_forward(NULL, 1, targets, MOST_TARGETS + 1), EINVAL, "16");
 }
 
 TEST(test_the_smallest_mtu)

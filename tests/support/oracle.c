@@ -85,7 +85,8 @@ static void assert_measures(const struct answer *answer)
 		return;
 	assert_measure(answer, "true lower bound", spinet_datatype_true_lower_bound(type),
 		       head->true_lower_bound);
-	assert_measure(answer, "span", (int64_t)spinet_datatype_span(type), head->true_extent);
+	assert_measure(answer, "span", (int64_t)spinet_datatype_true_extent(type),
+		       head->true_extent);
 }
 
 uint32_t oracle_ask(const char *kind, uint32_t most, answer_taker *take, void *context)

@@ -48,7 +48,7 @@ static void measures_follow_mpi(void **state)
 		if (spinet_datatype_parse(cases[i].text, &type) < 0)
 			fail_msg("%s: %s", cases[i].text, spinet_error());
 		if (spinet_datatype_size(type) != cases[i].size ||
-		    spinet_datatype_span(type) != cases[i].span ||
+		    spinet_datatype_true_extent(type) != cases[i].span ||
 		    spinet_datatype_extent(type) != cases[i].extent ||
 		    spinet_datatype_lower_bound(type) != cases[i].lower_bound ||
 		    spinet_datatype_blocks(type) != cases[i].blocks)

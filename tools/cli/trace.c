@@ -12,7 +12,7 @@
 #include "internal/clock.h"
 
 /* Signals, the time and the output are looked after at least this often. */
-#define WAIT_MS		  50
+#define WAIT_NS		  50000000
 #define RECORDS_IN_A_TURN 256
 
 struct settings {
@@ -102,7 +102,7 @@ static void show(struct session *session, const struct spinet_trace_record *reco
 		record_print_json(record);
 	else
 		record_print_text(record);
-	session->count += !record->is_earlier;
+	session->count += !record->earlier;
 }
 
 static bool has_enough(const struct session *session)
@@ -118,16 +118,17 @@ static int take_turn(struct session *session)
 	int taken = 0;
 
 	for (; taken < RECORDS_IN_A_TURN && !has_enough(session); taken++) {
-		result = spinet_tracer_next(session->tracer, taken ? 0 : WAIT_MS, &record);
+		result = spinet_tracer_next(session->tracer, &record, taken ? 0 : WAIT_NS);
 		if (result <= 0)
 			break;
 		show(session, record);
 	}
 	if ((session->capture ? capture_flush(session->capture) : cli_flush()) != CLI_SUCCESS)
 		return -1;
-	if (result < 0)
-		cli_fail("%s", spinet_error());
-	return result < 0 ? -1 : taken;
+	if (result >= 0 || result == -EINTR)
+		return taken;
+	cli_fail("%s", spinet_error());
+	return -1;
 }
 
 /* All that happened before the end is shown, unless there is enough. */

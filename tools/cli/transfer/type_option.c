@@ -45,5 +45,5 @@ int type_operand_read(const char *value, struct spinet_datatype **type)
 
 uint64_t type_option_end(const struct spinet_datatype *type)
 {
-	return (uint64_t)spinet_datatype_true_lower_bound(type) + spinet_datatype_span(type);
+	return (uint64_t)spinet_datatype_true_lower_bound(type) + spinet_datatype_true_extent(type);
 }

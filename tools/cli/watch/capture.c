@@ -111,7 +111,7 @@ void capture_add(struct capture *capture, const struct spinet_trace_record *pack
 	const uint64_t time = packet->time_ns + capture->epoch_ns;
 	const uint32_t captured =
 		packet->captured < LONGEST_PACKET ? packet->captured : LONGEST_PACKET;
-	const uint32_t flags = packet->is_outgoing ? FLAG_OUTBOUND : FLAG_INBOUND;
+	const uint32_t flags = packet->outgoing ? FLAG_OUTBOUND : FLAG_INBOUND;
 	const uint64_t drops = lost - capture->lost;
 	struct block block;
 

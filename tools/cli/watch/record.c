@@ -55,7 +55,7 @@ static void print_run(const struct spinet_trace_record *run)
 	if (is_handler(run, "payload"))
 		printf(" offset %" PRIu64, run->offset);
 	printf(" length %" PRIu64 " -> %s in %" PRIu64 " ns%s", run->length, verdict_of(run),
-	       run->duration_ns, run->is_over_budget ? ", over budget" : "");
+	       run->duration_ns, run->over_budget ? ", over budget" : "");
 	if (run->status)
 		printf("; %s", spinet_status_text(run->status));
 }
@@ -82,8 +82,8 @@ static json_t *describe_run(const struct spinet_trace_record *run)
 			 json_any_text(run->peer), "sequence", (json_int_t)run->sequence, "tag",
 			 json_any_u64(run->tag), "offset", json_any_u64(run->offset), "length",
 			 json_any_u64(run->length), "verdict", verdict_of(run), "duration_ns",
-			 json_any_u64(run->duration_ns), "over_budget", run->is_over_budget,
-			 "status", (json_int_t)run->status);
+			 json_any_u64(run->duration_ns), "over_budget", run->over_budget, "status",
+			 (json_int_t)run->status);
 }
 
 void record_print_json(const struct spinet_trace_record *record)

@@ -79,7 +79,7 @@ static int sample(struct top *top)
 	const struct spinet_trace_record *none;
 	AUTO_FREE char *text = NULL;
 	const uint64_t asked_at = now_ns();
-	int error = top->timer ? spinet_tracer_next(top->timer, 0, &none) : 0;
+	int error = top->timer ? spinet_tracer_next(top->timer, &none, 0) : 0;
 
 	if (!error)
 		error = spinet_node_status(&text);

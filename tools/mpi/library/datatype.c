@@ -16,7 +16,7 @@ static const struct spinet_datatype *translation_of(struct datatype *type)
 	/* MPIs differ on odd types, and the program's is right. */
 	if (made && (spinet_datatype_size(made) != (uint64_t)type->size ||
 		     spinet_datatype_true_lower_bound(made) != type->true_lower_bound ||
-		     spinet_datatype_span(made) != (uint64_t)type->true_extent))
+		     spinet_datatype_true_extent(made) != (uint64_t)type->true_extent))
 		spinet_datatype_free(take_pointer(&made));
 	type->is_translated = true;
 	type->translation = made;
