@@ -8,8 +8,8 @@
 
 #include <cmocka.h>
 
-#include "bench/ceiling.h"
 #include "bench/pktgen/stamper.h"
+#include "bench/xdp/ceiling.h"
 #include "support/lab_probe.h"
 #include "support/verifier_cost.h"
 

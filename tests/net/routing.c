@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 
 #include "endpoint/embedding.h"
-#include "lab/multihomed.h"
+#include "lab/fabric.h"
 #include "support/fabrics.h"
 #include "support/files.h"
 #include "support/pattern.h"

@@ -1,6 +1,6 @@
 #include "support/fabrics.h"
 
-#include "lab/multihomed.h"
+#include "lab/fabric.h"
 #include "support/command.h"
 
 void bed_fabric(const char *topology, uint64_t rate)
@@ -10,7 +10,7 @@ void bed_fabric(const char *topology, uint64_t rate)
 
 uint64_t router_number(uint32_t host, const char *path)
 {
-	AUTO_JSON json_t *status = multihomed_status(&bed, host);
+	AUTO_JSON json_t *status = fabric_router_status(&bed, host);
 
 	assert_non_null(status);
 	return number_at(status, path);
@@ -27,7 +27,7 @@ uint64_t routers_sum(uint32_t hosts, const char *path)
 
 size_t neighbours_up(uint32_t host, uint32_t port)
 {
-	AUTO_JSON json_t *status = multihomed_status(&bed, host);
+	AUTO_JSON json_t *status = fabric_router_status(&bed, host);
 
 	assert_non_null(status);
 	return json_array_size(member_at(status, word("ports %u up", port)));
@@ -35,5 +35,5 @@ size_t neighbours_up(uint32_t host, uint32_t port)
 
 void set_port(uint32_t host, uint32_t port, bool works)
 {
-	run_ok(host, "ip", "link", "set", multihomed_port(port).text, works ? "up" : "down");
+	run_ok(host, "ip", "link", "set", lab_port_name(port).text, works ? "up" : "down");
 }

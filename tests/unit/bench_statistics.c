@@ -8,8 +8,8 @@
 #include <cmocka.h>
 
 #include "bench/content.h"
-#include "bench/relay.h"
 #include "bench/row.h"
+#include "bench/workloads/relay.h"
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 

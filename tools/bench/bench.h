@@ -1,7 +1,7 @@
 /*
- * A benchmark is a file that defines a `struct benchmark`, and a line in command.c. It runs in a
- * process of its own, makes its labs (labs.h), lets contenders take turns (contest.h) and reports
- * rows (row.h). docs/benchmarks.md has the method.
+ * A benchmark is a file in benchmarks/ that defines a `struct benchmark`, and a line in command.c.
+ * It runs in a process of its own, makes its labs (labs.h), lets contenders take turns (contest.h)
+ * and reports rows (row.h). docs/benchmarks.md has the method.
  *
  * In this folder, a call that fails says why on standard error and returns a negative number.
  */

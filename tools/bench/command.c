@@ -1,8 +1,8 @@
 /* spinet bench */
+#include "bench/output/report.h"
+#include "bench/output/table.h"
 #include "bench/pktgen/options.h"
-#include "bench/report.h"
 #include "bench/supervise.h"
-#include "bench/table.h"
 
 #define DEFAULT_ROUNDS 7
 #define QUICK_ROUNDS   2

@@ -21,11 +21,10 @@ void contest_add(struct contest *contest, const struct contender *contender, con
 
 void contest_add_spinet(struct contest *contest, const struct lab *lab, contest_turn *turn)
 {
-	static const enum placement placements[] = { ONE_CORE, THREADED };
 	struct contender spinet = { .name = CONTEST_SPINET, .turn = turn, .lab = lab };
 
-	for (size_t i = 0; i < ARRAY_SIZE(placements); i++) {
-		spinet.placement = placements[i];
+	for (size_t i = 0; i < ARRAY_SIZE(xdp_placements); i++) {
+		spinet.placement = xdp_placements[i];
 		contest_add(contest, &spinet, "%s", machine_placement_text(spinet.placement));
 	}
 }

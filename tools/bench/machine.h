@@ -16,6 +16,9 @@ enum placement {
 	THREADED,  /* the same, with each host's NAPI in a thread, so that hosts can work at once */
 };
 
+/* XDP runs where its frame was sent, unless NAPI has threads. So only these differ for it. */
+static const enum placement xdp_placements[] = { ONE_CORE, THREADED };
+
 const char *machine_placement_text(enum placement placement);
 
 /* Pins the calling thread as that party. The first call must come before any task. */

@@ -6,8 +6,8 @@
 
 #include "internal/cleanup.h"
 #include "lab/bottleneck.h"
+#include "lab/fabric.h"
 #include "lab/interruptions.h"
-#include "lab/multihomed.h"
 #include "lab/network.h"
 #include "lab/outlet.h"
 #include "lab/residents.h"
@@ -194,7 +194,7 @@ static int remove_folder(const struct lab *lab)
 {
 	static const char *const entries[] = { "topology", "hosts", "sys", "" };
 
-	multihomed_remove_files(lab);
+	fabric_remove_files(lab);
 	for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
 		const struct lab_text path = lab_path(lab, entries[i]);
 
@@ -209,13 +209,13 @@ static int remove_folder(const struct lab *lab)
 static int build(const struct lab *lab, const struct lab_config *config,
 		 const struct topology *fabric)
 {
-	int error = config->fabric ? network_create_multihomed(lab, config, fabric) :
+	int error = config->fabric ? network_create_fabric(lab, config, fabric) :
 				     network_create(lab, config);
 
 	if (!error)
 		error = write_files(lab, config);
 	if (!error && config->fabric)
-		error = multihomed_start(lab, config, fabric);
+		error = fabric_start(lab, config, fabric);
 	if (!error && lab_needs_delay_line(config))
 		error = spawn_delay_line(lab);
 	if (!error && !config->no_load)
@@ -264,7 +264,7 @@ int lab_up(const struct lab *lab, const struct lab_config *config)
 	complete.queues = config->queues ? config->queues : 1;
 	if (config->link.rate && !config->link.buffer)
 		complete.link.buffer = bottleneck_default_buffer(&config->link);
-	error = config->fabric ? multihomed_plan(&complete, &fabric) : 0;
+	error = config->fabric ? fabric_plan(&complete, &fabric) : 0;
 	if (!error)
 		error = check_config(&complete);
 	if (!error)

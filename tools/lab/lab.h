@@ -26,7 +26,7 @@ enum lab_kind {
 	LAB_SWITCH,
 	LAB_BRIDGE,
 	LAB_ROUTER,
-	LAB_MULTIHOMED,
+	LAB_FABRIC,
 };
 
 struct lab_topology {

@@ -52,7 +52,7 @@ struct middle_state {
 	uint64_t seed;
 	uint64_t bridged;
 	uint64_t routed;
-	uint64_t multihomed;
+	uint64_t fabric;
 	/* As in struct lab_link. */
 	uint64_t delay_ns;
 	uint64_t rate;

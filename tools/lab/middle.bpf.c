@@ -261,9 +261,9 @@ int lab_faults(struct xdp_md *context)
 
 	if (!frame.state)
 		return XDP_ABORTED;
-	if (frame.state->multihomed && frame.source < MIDDLE_PORTS)
+	if (frame.state->fabric && frame.source < MIDDLE_PORTS)
 		return (int)bpf_redirect(MIDDLE_FIRST_UPLINK + frame.source, 0);
-	if (frame.state->multihomed)
+	if (frame.state->fabric)
 		find_ends(&frame);
 	if (frame.state->routed)
 		find_route(&frame);

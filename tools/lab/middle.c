@@ -56,9 +56,9 @@ static int set_state(const struct bpf_object *object, const struct lab_config *c
 	state->seed = config->faults.seed;
 	state->bridged = config->topology.kind == LAB_BRIDGE;
 	state->routed = config->topology.kind == LAB_ROUTER;
-	state->multihomed = config->topology.kind == LAB_MULTIHOMED;
+	state->fabric = config->topology.kind == LAB_FABRIC;
 	state->delay_ns = config->link.delay_ns;
-	state->rate = state->multihomed ? 0 : config->link.rate; /* a fabric's routers keep it */
+	state->rate = state->fabric ? 0 : config->link.rate; /* a fabric's routers keep it */
 	state->buffer = config->link.buffer;
 	state->ecn = config->link.ecn;
 	return 0;

@@ -14,8 +14,8 @@
 _Static_assert(LAB_MAX_HOSTS == MIDDLE_PORTS, "each host has a port");
 
 static const char *const kind_names[] = {
-	[LAB_PAIR] = "pair",	 [LAB_SWITCH] = "switch",     [LAB_BRIDGE] = "bridge",
-	[LAB_ROUTER] = "router", [LAB_MULTIHOMED] = "fabric",
+	[LAB_PAIR] = "pair",	 [LAB_SWITCH] = "switch", [LAB_BRIDGE] = "bridge",
+	[LAB_ROUTER] = "router", [LAB_FABRIC] = "fabric",
 };
 
 /* Reads "PREFIX12", with no sign, space or leading zero. */
@@ -110,6 +110,14 @@ struct lab_text lab_place_name(uint32_t place)
 	return name;
 }
 
+struct lab_text lab_port_name(uint32_t port)
+{
+	struct lab_text name;
+
+	snprintf(name.text, sizeof(name.text), "port%u", port);
+	return name;
+}
+
 struct lab_address lab_host_address(uint32_t host)
 {
 	const uint8_t number = (uint8_t)host;
@@ -129,7 +137,7 @@ struct lab_address lab_host_address(uint32_t host)
 
 static bool parse_stored(const char *text, struct lab_topology *topology)
 {
-	topology->kind = LAB_MULTIHOMED;
+	topology->kind = LAB_FABRIC;
 	return parse_numbered(text, "fabric:", &topology->hosts) ||
 	       lab_parse_topology(text, topology);
 }

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
+#include "lab/fabric.h"
 #include "lab/link.h"
 #include "lab/middle.h"
-#include "lab/multihomed.h"
 #include "lab/outlet.h"
 #include "lab/place.h"
 
@@ -95,7 +95,7 @@ static int add_cable(const struct lab *lab, const struct lab_config *config, uin
 	const struct lab_address address = lab_host_address(host);
 	const struct lab_address other_address =
 		lab_host_address(other == LAB_MIDDLE ? LAB_GATEWAY : other);
-	const struct lab_text port = multihomed_port(host);
+	const struct lab_text port = lab_port_name(host);
 	const bool to_middle = other == LAB_MIDDLE;
 	AUTO_CLOSE int host_fd = open_network(lab, host);
 	AUTO_CLOSE int other_fd = open_network(lab, other);
@@ -209,7 +209,7 @@ static int configure_ports(struct mnl_socket *netlink, const struct lab_config *
 
 		error = netlink_set_up(netlink, port, bridge);
 		if (!error && (bridge || is_routed(config)))
-			error = ethtool_set(multihomed_port(host).text, ETHTOOL_SGRO, true);
+			error = ethtool_set(lab_port_name(host).text, ETHTOOL_SGRO, true);
 		if (!error && is_routed(config))
 			error = address_end(netlink, config, port, &gateway, &address);
 	}
@@ -294,15 +294,15 @@ static int create_middle(const struct lab *lab, const struct lab_config *config)
 	return error ? error : configure_middle(lab, config);
 }
 
-int network_create_multihomed(const struct lab *lab, const struct lab_config *config,
-			      const struct topology *topology)
+int network_create_fabric(const struct lab *lab, const struct lab_config *config,
+			  const struct topology *topology)
 {
 	int error = for_each_host(lab, config, create_host);
 
 	if (!error && (topology->buses || lab_is_impaired(config)))
 		error = create_place(lab, LAB_MIDDLE, middle_settings);
 	if (!error)
-		error = multihomed_cable(lab, config, topology);
+		error = fabric_cable(lab, config, topology);
 	if (!error && lab_is_impaired(config))
 		error = configure_middle(lab, config);
 	if (!error && lab_needs_delay_line(config))

@@ -7,8 +7,8 @@
 
 /* The config's MTU and queues must not be 0. */
 int network_create(const struct lab *lab, const struct lab_config *config);
-int network_create_multihomed(const struct lab *lab, const struct lab_config *config,
-			      const struct topology *topology);
+int network_create_fabric(const struct lab *lab, const struct lab_config *config,
+			  const struct topology *topology);
 int network_remove(const struct lab *lab);
 
 /* The packets that a host's interface has sent, those from XDP included. */

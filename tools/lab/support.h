@@ -38,6 +38,7 @@ struct lab_text {
 /* The path of a file in the lab's folder; "" gives the folder. */
 struct lab_text lab_path(const struct lab *lab, const char *file);
 struct lab_text lab_place_name(uint32_t place);
+struct lab_text lab_port_name(uint32_t port); /* of the middle, or of a fabric's host */
 struct lab_text lab_topology_text(const struct lab_topology *topology);
 
 /* The engine that a list such as "native,socket", dealt out in turn, gives a host. */

@@ -5,7 +5,7 @@
 #ifndef SPINET_BENCH_PKTGEN_CALLER_H
 #define SPINET_BENCH_PKTGEN_CALLER_H
 
-#include "bench/udp_frame.h"
+#include "bench/xdp/udp_frame.h"
 #include "internal/control.h"
 
 struct caller {

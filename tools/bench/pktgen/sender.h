@@ -3,7 +3,7 @@
 #define SPINET_BENCH_PKTGEN_SENDER_H
 
 #include "bench/bench.h"
-#include "bench/udp_frame.h"
+#include "bench/xdp/udp_frame.h"
 
 struct load {
 	const char *interface;

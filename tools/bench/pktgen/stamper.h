@@ -3,8 +3,8 @@
 #define SPINET_BENCH_PKTGEN_STAMPER_H
 
 #include "bench/pktgen/stamp.h"
-#include "bench/programs.h"
-#include "bench/udp_frame.h"
+#include "bench/xdp/programs.h"
+#include "bench/xdp/udp_frame.h"
 
 struct stamper {
 	const char *interface;

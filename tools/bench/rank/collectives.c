@@ -1,7 +1,7 @@
 /* MPI's blocking collectives, which are its fastest. */
 #include "bench/content.h"
-#include "bench/drill.h"
 #include "bench/rank/rank.h"
+#include "bench/workloads/drill.h"
 
 struct member {
 	struct drill drill;

@@ -1,7 +1,7 @@
 /* Sends and receives. The leader posts each receive, and then tells the follower to send. */
 #include "bench/content.h"
 #include "bench/rank/rank.h"
-#include "bench/shapes.h"
+#include "bench/workloads/shapes.h"
 
 #define DATA_TAG 1
 #define STOP	 0

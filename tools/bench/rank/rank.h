@@ -7,7 +7,7 @@
 
 #include <mpi.h>
 
-#include "bench/cases.h"
+#include "bench/workloads/cases.h"
 
 /* The leader receives the messages and makes the accesses. It keeps the time and the samples. */
 #define LEADER	 0

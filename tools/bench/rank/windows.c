@@ -1,7 +1,7 @@
 /* Remote memory with a passive target: one epoch for the whole turn, and a flush for each access.
  */
-#include "bench/operands.h"
 #include "bench/rank/rank.h"
+#include "bench/workloads/operands.h"
 
 #define STOP 0
 #define MORE 1

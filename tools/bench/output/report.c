@@ -1,0 +1,139 @@
+#include "bench/output/report.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "bench/bench.h"
+#include "bench/output/plot.h"
+#include "bench/output/table.h"
+#include "internal/json.h"
+
+int report_prepare(const char *folder)
+{
+	char inside[PATH_MAX];
+
+	snprintf(inside, sizeof(inside), "%s/.", folder);
+	if ((mkdir(folder, 0777) < 0 && errno != EEXIST) || access(inside, W_OK) < 0)
+		return bench_fail_errno("cannot write a report in %s", folder);
+	return 0;
+}
+
+static int write_file(const char *folder, const char *name, const char *ending,
+		      void (*print)(FILE *file, json_t *rows), json_t *rows)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s.%s", folder, name, ending);
+
+	FILE *file = fopen(path, "we");
+
+	if (file)
+		print(file, rows);
+	if (!file || ferror(file) | fclose(file))
+		return bench_fail_errno("cannot write %s", path);
+	return 0;
+}
+
+static void print_json(FILE *file, json_t *rows)
+{
+	json_dumpf(rows, file, JSON_INDENT(2));
+	fputc('\n', file);
+}
+
+static void print_machine(FILE *file)
+{
+	AUTO_FCLOSE FILE *processors = fopen("/proc/cpuinfo", "re");
+	struct utsname system = {};
+	char model[128] = "";
+	char line[256];
+
+	uname(&system);
+	while (processors && !*model && fgets(line, sizeof(line), processors))
+		sscanf(line, "model name : %127[^\n]", model);
+	fprintf(file, "spinet " SPINET_VERSION " on Linux %s, with %ld cores of %s.\n",
+		system.release, sysconf(_SC_NPROCESSORS_ONLN), *model ? model : system.machine);
+}
+
+/* A function's name, which a user chooses, may be in a case. */
+static void print_literally(FILE *file, const char *text)
+{
+	for (; *text; text++) {
+		if (strchr("\\`*_[]<>&|#", *text))
+			fputc('\\', file);
+		fputc(*text == '\n' ? ' ' : *text, file);
+	}
+}
+
+static void print_table(FILE *file, json_t *row)
+{
+	const char *name;
+	json_t *member;
+
+	fputs("\n### ", file);
+	print_literally(file, json_text_of(row, "case"));
+	fprintf(file, "\n\n| %s | Median | p99 | Spread | Ratio | Role | Best setting |\n",
+		json_text_of(row, "unit"));
+	fputs("|---|--:|--:|--:|--:|---|---|\n", file);
+	json_object_foreach(json_object_get(row, "details"), name, member) {
+		fprintf(file, "| %s | %.2f | %.2f | %.0f%% | ", name,
+			table_number(member, "median"), table_number(member, "p99"),
+			100 * table_number(member, "spread"));
+		if (json_is_number(json_object_get(member, "ratio")))
+			fprintf(file, "%.2fx", table_number(member, "ratio"));
+		fprintf(file, " | %s | ", json_text_of(member, "role"));
+		print_literally(file, json_text_of(member, "setting"));
+		fputs(" |\n", file);
+	}
+	fputc('\n', file);
+	table_print_verdicts(file, row, "- ");
+}
+
+/* Whether the row before it is another benchmark's. */
+static bool begins_benchmark(const json_t *rows, size_t index)
+{
+	return index == 0 || !json_equal(json_object_get(json_array_get(rows, index), "name"),
+					 json_object_get(json_array_get(rows, index - 1), "name"));
+}
+
+static void print_tables(FILE *file, json_t *rows)
+{
+	json_t *row;
+	size_t i;
+
+	fputs("# spinet bench\n\n", file);
+	print_machine(file);
+	fputs("A ratio is spinet's median over the other's. A lab's links are veth, not NICs: all of\n"
+	      "its hosts share those cores.\n",
+	      file);
+	json_array_foreach(rows, i, row) {
+		const char *name = json_text_of(row, "name");
+
+		if (begins_benchmark(rows, i))
+			fprintf(file, "\n## %s\n\n![%s](%s.svg)\n", name, name, name);
+		print_table(file, row);
+	}
+}
+
+static int write_plot(const char *folder, const json_t *rows, size_t first)
+{
+	AUTO_JSON json_t *own = json_array();
+	size_t next = first;
+
+	do {
+		if (json_array_append(own, json_array_get(rows, next)) < 0)
+			return bench_fail("out of memory");
+	} while (++next < json_array_size(rows) && !begins_benchmark(rows, next));
+	return write_file(folder, json_text_of(json_array_get(own, 0), "name"), "svg", plot_draw,
+			  own);
+}
+
+int report_write(const char *folder, json_t *rows)
+{
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		if (begins_benchmark(rows, i) && write_plot(folder, rows, i) < 0)
+			return -1;
+	if (write_file(folder, "rows", "json", print_json, rows) < 0)
+		return -1;
+	return write_file(folder, "report", "md", print_tables, rows);
+}

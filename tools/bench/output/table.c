@@ -1,0 +1,130 @@
+#include "bench/output/table.h"
+
+#include <string.h>
+
+#include "bench/bench.h"
+#include "bench/pktgen/table.h"
+#include "cli/print.h"
+
+static const struct {
+	const char *key;
+	const char *name;
+} kinds[] = { { "floors", "floor" }, { "aims", "aim" } };
+
+double table_number(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+static bool higher_is_better(const json_t *row)
+{
+	return strcmp(cli_member_text(row, "better"), "higher") == 0;
+}
+
+static bool is_met(const json_t *floor)
+{
+	return json_is_true(json_object_get(floor, "met"));
+}
+
+static void print_contender(const json_t *row, const char *name, const json_t *details)
+{
+	const double ratio = table_number(details, "ratio");
+	const bool is_reference = strcmp(cli_member_text(details, "role"), "reference") == 0;
+	const bool loses = higher_is_better(row) ? ratio < 1 : ratio > 1;
+
+	printf("  %-14s %9.2f %9.2f %6.0f%%", name, table_number(details, "median"),
+	       table_number(details, "p99"), 100 * table_number(details, "spread"));
+	if (json_is_number(json_object_get(details, "ratio")))
+		printf(" %7.2fx %-5s", ratio, loses ? "loses" : "");
+	else
+		printf(" %14s", "");
+	printf("  %s%s\n", is_reference ? "reference: " : "", cli_member_text(details, "setting"));
+}
+
+static void print_floor(FILE *file, const char *kind, const json_t *row, const json_t *floor)
+{
+	const char *peer = cli_member_text(floor, "peer");
+
+	fprintf(file, "%s: %s at %s %g", kind, cli_member_text(floor, "statistic"),
+		higher_is_better(row) ? "least" : "most", table_number(floor, "limit"));
+	if (*peer)
+		fprintf(file, "x %s: %.2fx", peer, table_number(floor, "value"));
+	else
+		fprintf(file, " %s: %.2f", cli_member_text(row, "unit"),
+			table_number(floor, "value"));
+	fprintf(file, ", %s\n", is_met(floor) ? "met" : "MISSED");
+}
+
+void table_print_verdicts(FILE *file, const json_t *row, const char *prefix)
+{
+	json_t *floor;
+	size_t i;
+
+	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
+		json_array_foreach(json_object_get(row, kinds[kind].key), i, floor) {
+			fputs(prefix, file);
+			print_floor(file, kinds[kind].name, row, floor);
+		}
+	}
+}
+
+static void print_row(json_t *row)
+{
+	const char *name;
+	json_t *member;
+
+	printf("%s: %s\n", cli_member_text(row, "name"), cli_member_text(row, "case"));
+	printf("  %-14s %9s %9s %7s %8s %5s  %s\n", cli_member_text(row, "unit"), "median", "p99",
+	       "spread", "ratio", "", "best setting");
+	json_object_foreach(json_object_get(row, "details"), name, member)
+		print_contender(row, name, member);
+	table_print_verdicts(stdout, row, "  ");
+	putchar('\n');
+}
+
+void table_print_rows(json_t *rows)
+{
+	json_t *row;
+	size_t i;
+
+	if (json_object_get(json_array_get(rows, 0), "packets"))
+		return pktgen_print_rows(rows);
+	json_array_foreach(rows, i, row)
+		print_row(row);
+}
+
+/* Prints those that were missed, and the count. Returns whether there were any to meet. */
+static bool print_score(json_t *rows, const char *key, const char *name)
+{
+	size_t set = 0;
+	size_t met = 0;
+	json_t *row;
+	json_t *floor;
+	size_t i;
+	size_t j;
+
+	json_array_foreach(rows, i, row) {
+		json_array_foreach(json_object_get(row, key), j, floor) {
+			set++;
+			met += is_met(floor);
+			if (is_met(floor))
+				continue;
+			printf("%s: %s: ", cli_member_text(row, "name"),
+			       cli_member_text(row, "case"));
+			print_floor(stdout, name, row, floor);
+		}
+	}
+	if (set)
+		printf("%zu of %zu %s met.\n", met, set, key);
+	return set;
+}
+
+void table_print_floors(json_t *rows)
+{
+	bool has_any = false;
+
+	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++)
+		has_any |= print_score(rows, kinds[kind].key, kinds[kind].name);
+	if (has_any)
+		puts("A ratio is spinet's median over the other's.");
+}
