@@ -121,6 +121,49 @@ TEST(test_a_pipelines_life)
 	assert_null(strstr(directories(), "crypt"));
 }
 
+/* Stages s1 to sCOUNT, on n1 and n0 by turns. */
+static void write_chain(uint32_t count, const char *end)
+{
+	const char *text = HEAD;
+
+	for (uint32_t i = 1; i <= count; i++)
+		text = word("%s  s%u: {host: n%u, %s}\n", text, i, i % 2,
+			    i < count ? word("next: s%u", i + 1) : end);
+	write_text("p.yaml", text);
+}
+
+TEST(test_as_many_stages_as_a_message_can_pass)
+{
+	bed_pair();
+	write_chain(18, "reply: false");
+	spinet_fails(0, "17 stages in a row", "apply", "p.yaml");
+	write_chain(17, "next: n0/default");
+	spinet_fails(0, "17 stages in a row", "apply", "p.yaml");
+	write_chain(17, "reply: true");
+	spinet_fails(0, "17 stages in a row", "apply", "p.yaml");
+	write_chain(17, "reply: false");
+	spinet_ok(0, "apply", "p.yaml");
+
+	struct command *receiver = start_spinet(1, "recv", "copy", "--endpoint", "s17");
+
+	spinet_ok(0, "send", "n1", make_file(5000), "--endpoint", "s1");
+	command_expect(receiver, 0);
+	assert_arrived("copy", 5000);
+}
+
+static bool is_calling_n2(void)
+{
+	AUTO_JSON json_t *status = parse_json(spinet_ok(0, "status", "--json"));
+	json_t *connection;
+	size_t i;
+
+	json_array_foreach(member_at(status, "connections"), i, connection)
+		if (strcmp(text_at(connection, "state"), "connecting") == 0 &&
+		    strstr(text_at(connection, "peer"), lab_host_address(2).ipv4_text))
+			return true;
+	return false;
+}
+
 /* n1 is checked first and changed last. While n2 holds everything up, another changes n1. */
 TEST(test_all_or_nothing)
 {
@@ -130,14 +173,12 @@ TEST(test_all_or_nothing)
 	spinet_ok(0, "directory", "show", "--host", "n2");
 
 	const pid_t service = service_pid(2);
-	const uint64_t seen = status_number(1, "counters seen");
 
 	stop_process(service);
 
 	struct command *apply = start_spinet(0, "apply", "p.yaml");
 
-	assert_eventually(status_number(1, "counters seen") > seen);
-	let_things_settle();
+	assert_eventually(is_calling_n2());
 	spinet_ok(1, "directory", "set", "7", "store");
 	continue_process(service);
 	command_fails(apply, "p.yaml:3: ");
@@ -162,6 +203,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		BED_TEST(test_a_pipelines_life),
+		BED_TEST(test_as_many_stages_as_a_message_can_pass),
 		BED_TEST(test_all_or_nothing),
 		BED_TEST(test_the_picture),
 	};

@@ -178,7 +178,7 @@ static bool find_stage(const struct pipeline *pipeline, struct target *target)
 /* Links a stage and those after it, and finds their depths. */
 static bool follow(const struct pipeline *pipeline, struct stage *stage)
 {
-	int32_t deepest = 0;
+	int32_t deepest = stage->replies || stage->target_count;
 
 	stage->depth = BEING_MEASURED;
 	for (size_t i = 0; i < stage->target_count; i++) {
@@ -200,8 +200,8 @@ static bool follow(const struct pipeline *pipeline, struct stage *stage)
 	stage->depth = deepest + 1;
 	return stage->depth <= PIPELINE_MOST_DEPTH ||
 	       document_fail(&pipeline->document, stage->name,
-			     "%s: over the limit of %d stages in a row", scalar_of(stage->name),
-			     PIPELINE_MOST_DEPTH);
+			     "%s: over the limit of %d stages in a row, with the last receive",
+			     scalar_of(stage->name), PIPELINE_MOST_DEPTH);
 }
 
 static bool read_stages(struct pipeline *pipeline, const yaml_node_t *stages)

@@ -7,7 +7,7 @@
 
 #define PIPELINE_MOST_STAGES  4096
 #define PIPELINE_MOST_TARGETS 16
-#define PIPELINE_MOST_DEPTH   16
+#define PIPELINE_MOST_DEPTH   17 /* the first, and as many as a message has forwards */
 
 struct target {
 	const yaml_node_t *name;
@@ -23,7 +23,8 @@ struct stage {
 	struct target targets[PIPELINE_MOST_TARGETS];
 	size_t target_count;
 	bool replies;
-	int32_t depth; /* the most stages that a message passes from here, with this one */
+	int32_t depth; /* the most stages that a message passes from here, with this one and a last
+			  receive */
 };
 
 struct pipeline {
