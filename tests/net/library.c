@@ -163,7 +163,9 @@ TEST(test_the_policy_socket)
 	bed_needs_xdp(1, "it is the socket engine already");
 	bed_up((struct lab_config){
 		.topology = { LAB_PAIR, 2 }, .no_load = true, .faults = rough_link });
-	spinet_fails(1, "evict or socket", "load", LAB_INTERFACE, "--when-full", "wait");
+	assert_contains(
+		command_expect(start_spinet(1, "load", LAB_INTERFACE, "--when-full", "wait"), 2),
+		"evict or socket");
 	spinet_ok(0, "load", LAB_INTERFACE, "--engine", bed_engine(0).text);
 	spinet_ok(1, "load", LAB_INTERFACE, "--engine", bed_engine(1).text, "--slots", "1",
 		  "--when-full", "socket");
@@ -232,7 +234,10 @@ static void check_names(const struct couple *couple)
 					     "mine", "count")),
 		      "root");
 	spinet_fails(1, "number of slots", "load", LAB_INTERFACE, "--slots", "3");
-	spinet_fails(1, "1 to 384", "load", LAB_INTERFACE, "--slots", "385");
+	assert_contains(command_expect(start_spinet(1, "load", LAB_INTERFACE, "--slots", "385"), 2),
+			"1 to 384");
+	command_expect(start_spinet(1, "load", LAB_INTERFACE, "--quota", "0"), 2);
+	command_expect(start_spinet(1, "load", LAB_INTERFACE, "--scratchpad", "0"), 2);
 	assert_contains(spinet_ok(1, "library", "show"), TWIN);
 }
 

@@ -1,7 +1,6 @@
 /* spinet attach and spinet detach */
 #include <spinet/node.h>
 
-#include "cli/engine_option.h"
 #include "cli/function_options.h"
 #include "cli/words.h"
 #include "internal/clock.h"
@@ -76,7 +75,8 @@ const struct cli_command attach_command = {
 	.details =
 		"FUNCTION is a shipped function's name, a .c file or an object. The attachment\n"
 		"applies from the next message; one with --from beats one without. The same NAME\n"
-		"again swaps it, and keeps state that has the same layout. Needs root.",
+		"again swaps it, and keeps state that has the same layout.\n"
+		"Needs root or the admin group.",
 	.min_operands = 2,
 	.max_operands = 2,
 	.options = options,

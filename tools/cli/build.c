@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "cli/function_options.h"
+#include "cli/transfer/io.h"
 
 struct settings {
 	const char *output;
@@ -27,13 +28,12 @@ static char *default_output(const char *source)
 	return asprintf(&output, "%.*s.o", (int)length, name) < 0 ? NULL : output;
 }
 
-static bool is_same_file(const char *first, const char *second)
+static bool lead_to_one_file(const char *first, const char *second)
 {
 	struct stat one;
 	struct stat other;
 
-	return stat(first, &one) == 0 && stat(second, &other) == 0 && one.st_dev == other.st_dev &&
-	       one.st_ino == other.st_ino;
+	return stat(first, &one) == 0 && stat(second, &other) == 0 && is_same_file(&one, &other);
 }
 
 static int run(const void *parsed, const struct cli_list *operands)
@@ -46,7 +46,7 @@ static int run(const void *parsed, const struct cli_list *operands)
 
 	if (!output)
 		return cli_fail("out of memory");
-	if (is_same_file(source, output))
+	if (lead_to_one_file(source, output))
 		return cli_fail("%s would be overwritten by its own object; name another with -o",
 				source);
 

@@ -1,10 +1,11 @@
 /* spinet check */
+#include <inttypes.h>
 #include <string.h>
 
 #include "cli/check_timing.h"
-#include "cli/engine_option.h"
 #include "cli/function_options.h"
-#include "cli/json.h"
+#include "cli/print.h"
+#include "cli/words.h"
 
 struct settings {
 	const char *engine;
@@ -22,39 +23,30 @@ static const struct cli_option options[] = {
 	{},
 };
 
-static json_int_t number(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
-static const char *text(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
-}
-
 static void print_handlers(json_t *handlers)
 {
 	const char *name;
 	json_t *handler;
 
 	json_object_foreach(handlers, name, handler) {
-		printf("  %s handler: %lld bytes of stack", name, number(handler, "stack"));
-		if (number(handler, "sends") > 0)
-			printf(", most sends %lld", number(handler, "sends"));
-		if (number(handler, "events") > 0)
-			printf(", most events %lld", number(handler, "events"));
+		printf("  %s handler: %" PRId64 " bytes of stack", name,
+		       json_number_of(handler, "stack"));
+		if (json_number_of(handler, "sends") > 0)
+			printf(", most sends %" PRId64, json_number_of(handler, "sends"));
+		if (json_number_of(handler, "events") > 0)
+			printf(", most events %" PRId64, json_number_of(handler, "events"));
 		putchar('\n');
 	}
 }
 
 static void print_declarations(const json_t *report)
 {
-	if (strcmp(text(report, "payload"), "none") != 0)
-		printf("  %s the payload\n", text(report, "payload"));
+	if (strcmp(cli_member_text(report, "payload"), "none") != 0)
+		printf("  %s the payload\n", cli_member_text(report, "payload"));
 	if (json_is_true(json_object_get(report, "in_order")))
 		printf("  takes segments in order\n");
-	if (number(report, "unit") > 1)
-		printf("  unit: %lld bytes\n", number(report, "unit"));
+	if (json_number_of(report, "unit") > 1)
+		printf("  unit: %" PRId64 " bytes\n", json_number_of(report, "unit"));
 }
 
 static void print_parameters(json_t *parameters)
@@ -63,7 +55,7 @@ static void print_parameters(json_t *parameters)
 	json_t *parameter;
 
 	json_object_foreach(parameters, name, parameter) {
-		printf("  parameter %s (%s): ", name, text(parameter, "type"));
+		printf("  parameter %s (%s): ", name, cli_member_text(parameter, "type"));
 		json_dumpf(json_object_get(parameter, "value"), stdout, JSON_ENCODE_ANY);
 		putchar('\n');
 	}
@@ -75,7 +67,7 @@ static void print_state(const char *scope, const json_t *state)
 	const char *name;
 	json_t *type;
 
-	printf("  %s state, %lld bytes", scope, number(state, "size"));
+	printf("  %s state, %" PRId64 " bytes", scope, json_number_of(state, "size"));
 	json_object_foreach(json_object_get(state, "fields"), name, type) {
 		printf("%s%s", separator, name);
 		separator = ", ";
@@ -88,7 +80,7 @@ static void print_report(const json_t *report)
 	const char *scope;
 	json_t *state;
 
-	printf("%s: ok\n", text(report, "name"));
+	printf("%s: ok\n", cli_member_text(report, "name"));
 	print_handlers(json_object_get(report, "handlers"));
 	print_declarations(report);
 	print_parameters(json_object_get(report, "parameters"));

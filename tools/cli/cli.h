@@ -71,6 +71,10 @@ cli_parser cli_parse_port;    /* uint16_t, from 1 to 65535 */
 cli_parser cli_parse_rate;    /* uint64_t, in bits a second: 100Mb/s, 2.5Gbit */
 cli_parser cli_parse_real;    /* double */
 
+/* For where the library would take 0 as "the default". */
+cli_parser cli_parse_nonzero_size;
+cli_parser cli_parse_nonzero_time;
+
 struct cli_option {
 	const char *name;	/* without the dashes */
 	const char *value_name; /* for --help */
@@ -134,5 +138,11 @@ int cli_flush(void);
 void cli_note(const char *format, ...) CLI_PRINTF;
 int cli_fail(const char *format, ...) CLI_PRINTF;	/* returns CLI_FAILURE */
 int cli_wrong_call(const char *format, ...) CLI_PRINTF; /* returns CLI_WRONG_CALL */
+
+/*
+ * The exit status for what a call of the library has returned, after printing any error. It is for
+ * calls whose -EINVAL can only be about the user's words.
+ */
+int cli_outcome(int result);
 
 #endif

@@ -1,6 +1,5 @@
 #include "cli/ending.h"
 
-#include <signal.h>
 #include <unistd.h>
 
 #define GRACE_SECONDS 5
@@ -15,16 +14,20 @@ static void begin_ending(int signal_number)
 	is_ending = 1;
 }
 
-void cli_catch_ending(void)
+void cli_on_ending(const struct sigaction *action)
 {
-	const struct sigaction action = { .sa_handler = begin_ending, .sa_flags = SA_RESTART };
 	struct sigaction hangup;
 
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
+	sigaction(SIGINT, action, NULL);
+	sigaction(SIGTERM, action, NULL);
 	/* nohup must keep its meaning. */
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaction(SIGHUP, &action, NULL);
+		sigaction(SIGHUP, action, NULL);
+}
+
+void cli_catch_ending(void)
+{
+	cli_on_ending(&(struct sigaction){ .sa_handler = begin_ending, .sa_flags = SA_RESTART });
 }
 
 bool cli_is_ending(void)

@@ -2,7 +2,11 @@
 #ifndef SPINET_CLI_ENDING_H
 #define SPINET_CLI_ENDING_H
 
+#include <signal.h>
 #include <stdbool.h>
+
+/* Gives those signals an action of the caller's. */
+void cli_on_ending(const struct sigaction *action);
 
 /*
  * From here on, those signals interrupt a wait but not a write. If the command is still stuck some

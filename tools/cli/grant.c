@@ -1,4 +1,3 @@
-/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* spinet grant and spinet revoke */
 #include <spinet/directory.h>
 #include <spinet/node.h>
@@ -37,13 +36,6 @@ static int show(bool json)
 	return CLI_SUCCESS;
 }
 
-static int outcome(int error)
-{
-	if (error == -EINVAL)
-		return cli_wrong_call("%s", spinet_error());
-	return error < 0 ? cli_fail("%s", spinet_error()) : CLI_SUCCESS;
-}
-
 static int give(const void *parsed, const struct cli_list *operands)
 {
 	const struct cli_report_settings *settings = parsed;
@@ -52,13 +44,15 @@ static int give(const void *parsed, const struct cli_list *operands)
 		return show(settings->json);
 	if (operands->count == 1)
 		return cli_wrong_call("name the hosts or networks that are to have the right");
-	return outcome(spinet_grant(operands->items[0], operands->items + 1, operands->count - 1));
+	return cli_outcome(
+		spinet_grant(operands->items[0], operands->items + 1, operands->count - 1));
 }
 
 static int take(const void *parsed, const struct cli_list *operands)
 {
 	(void)parsed;
-	return outcome(spinet_revoke(operands->items[0], operands->items + 1, operands->count - 1));
+	return cli_outcome(
+		spinet_revoke(operands->items[0], operands->items + 1, operands->count - 1));
 }
 
 const struct cli_command grant_command = {

@@ -27,7 +27,7 @@ static const struct cli_option reserve_options[] = {
 		   "memory for its heaps, in place of its user's quota"),
 	CLI_OPTION(struct reserve_settings, user, text, "user", "USER",
 		   "whose job it is (default: the caller)"),
-	CLI_OPTION(struct reserve_settings, budget_ns, time, "budget", "T",
+	CLI_OPTION(struct reserve_settings, budget_ns, nonzero_time, "budget", "T",
 		   "the time for one packet in a function that it stages in (default: 1ms)"),
 	{},
 };
@@ -40,8 +40,6 @@ static int reserve(const void *parsed, const struct cli_list *operands)
 
 	if (!settings->slots)
 		return cli_wrong_call("say how many slots, at least one, with --slots N");
-	if (!settings->budget_ns)
-		return cli_wrong_call("--budget must be more than 0");
 
 	const int error = spinet_job_reserve(operands->items[0], settings->slots, &how);
 
@@ -62,7 +60,7 @@ const struct cli_command reserve_command = {
 	.min_operands = 1,
 	.max_operands = 1,
 	.options = reserve_options,
-	CLI_SETTINGS(struct reserve_settings, .budget_ns = SPINET_DEFAULT_BUDGET_NS),
+	CLI_SETTINGS(struct reserve_settings),
 	.run = reserve,
 };
 

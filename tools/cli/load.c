@@ -1,9 +1,10 @@
 /* spinet load and spinet unload */
 #include <spinet/node.h>
+#include <string.h>
 
-#include "cli/engine_option.h"
 #include "cli/hook.h"
 #include "cli/print.h"
+#include "cli/words.h"
 
 struct settings {
 	const char *engine;
@@ -17,6 +18,27 @@ struct settings {
 	bool json;
 };
 
+static const char *cli_parse_slots(const char *text, void *field)
+{
+	if (cli_parse_count(text, field) || *(const uint64_t *)field > SPINET_MAX_SLOTS)
+		return "a number from 1 to 384";
+	return NULL;
+}
+
+static const char *cli_parse_scratchpad(const char *text, void *field)
+{
+	if (cli_parse_nonzero_size(text, field) || *(const uint64_t *)field > SPINET_MAX_SCRATCHPAD)
+		return "a size from 1 to 256M";
+	return NULL;
+}
+
+static const char *cli_parse_policy(const char *text, void *field)
+{
+	if (strcmp(text, "evict") != 0 && strcmp(text, "socket") != 0)
+		return "evict or socket";
+	return cli_parse_text(text, field);
+}
+
 static const struct cli_option options[] = {
 	CLI_OPTION(
 		struct settings, engine, engine, "engine", "E",
@@ -26,13 +48,13 @@ static const struct cli_option options[] = {
 		   "connect only with nodes that have the same cluster secret"),
 	CLI_OPTION(struct settings, admin_group, text, "admin-group", "GROUP",
 		   "let its members attach functions"),
-	CLI_OPTION(struct settings, quota, size, "quota", "SIZE",
+	CLI_OPTION(struct settings, quota, nonzero_size, "quota", "SIZE",
 		   "heap for each other user (default: half of the memory)"),
-	CLI_OPTION(struct settings, slots, count, "slots", "N",
+	CLI_OPTION(struct settings, slots, slots, "slots", "N",
 		   "how many library functions are resident at once (default: 128)"),
-	CLI_OPTION(struct settings, scratchpad, size, "scratchpad", "SIZE",
+	CLI_OPTION(struct settings, scratchpad, scratchpad, "scratchpad", "SIZE",
 		   "for the vectors of active messages (default: 4M)"),
-	CLI_OPTION(struct settings, when_full, text, "when-full", "POLICY",
+	CLI_OPTION(struct settings, when_full, policy, "when-full", "POLICY",
 		   "evict (the default), or socket: run further functions in a process"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
 	{},

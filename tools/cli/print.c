@@ -69,6 +69,11 @@ const char *cli_member_text(const json_t *object, const char *key)
 	return text ? text : "";
 }
 
+double cli_member_real(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
 static size_t column_width(const struct cli_column *column, json_t *rows)
 {
 	size_t width = strlen(column->heading);

@@ -24,6 +24,9 @@ char *cli_value_text(json_t *value);
 /* A member that is a string, or else "". */
 const char *cli_member_text(const json_t *object, const char *key);
 
+/* A member that is a number of either kind, or else 0. */
+double cli_member_real(const json_t *object, const char *key);
+
 #define CLI_MOST_COLUMNS 16
 
 struct cli_column {

@@ -66,11 +66,9 @@ static struct spinet_raid_options options_of(const struct settings *settings)
 
 static int outcome(int result)
 {
-	if (result == -EINVAL)
-		return cli_wrong_call("%s", spinet_error());
 	if (result == -ENOLINK)
 		return cli_fail("%s; if you know that it was not, use --force", spinet_error());
-	return result < 0 ? cli_fail("%s", spinet_error()) : CLI_SUCCESS;
+	return cli_outcome(result);
 }
 
 static int open_array(const struct settings *settings, const struct cli_list *operands,

@@ -1,3 +1,4 @@
+#include <spinet/base.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -49,4 +50,11 @@ int cli_wrong_call(const char *format, ...)
 	report(format, arguments);
 	va_end(arguments);
 	return CLI_WRONG_CALL;
+}
+
+int cli_outcome(int result)
+{
+	if (result == -EINVAL)
+		return cli_wrong_call("%s", spinet_error());
+	return result < 0 ? cli_fail("%s", spinet_error()) : CLI_SUCCESS;
 }

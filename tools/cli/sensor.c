@@ -4,10 +4,9 @@
 #include <spinet/job.h>
 #include <string.h>
 
-#include <internal/clock.h>
-#include <internal/json.h>
-
 #include "cli/cli.h"
+#include "internal/clock.h"
+#include "internal/json.h"
 
 /* As Grid Engine and LSF know the free slots. */
 #define RESOURCE "spinet_slots"
@@ -34,7 +33,7 @@ static const struct cli_option host_options[] = {
 };
 
 static const struct cli_option interval_options[] = {
-	CLI_OPTION(struct settings, interval_ns, time, "interval", "T",
+	CLI_OPTION(struct settings, interval_ns, nonzero_time, "interval", "T",
 		   "report this often (default: 1s)"),
 	{},
 };
@@ -103,8 +102,6 @@ static int lsf(const void *parsed, const struct cli_list *operands)
 	uint32_t status = CLI_SUCCESS;
 
 	(void)operands;
-	if (!settings->interval_ns)
-		return cli_wrong_call("--interval must be more than 0");
 	if (wanted && decline && !has_word(wanted, RESOURCE))
 		return cli_parse_u32(decline, &status) ? CLI_FAILURE : (int)status;
 	for (;;) {

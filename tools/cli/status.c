@@ -1,4 +1,5 @@
 /* spinet status */
+#include <inttypes.h>
 #include <spinet/node.h>
 #include <string.h>
 
@@ -91,11 +92,6 @@ static const struct section {
 	    { "DROPS", "drops" } } },
 };
 
-static long long number_in(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
 static void print_section(const struct section *section, json_t *rows)
 {
 	printf("\n%s:%s\n", section->title, json_array_size(rows) ? "" : " none");
@@ -126,13 +122,15 @@ static void print_status(json_t *report)
 	json_t *endpoint;
 	size_t index;
 
-	printf("Port %lld, service pid %lld; in flight: %lld out, %lld in\n",
-	       number_in(report, "port"), number_in(json_object_get(report, "service"), "pid"),
-	       number_in(in_flight, "sends"), number_in(in_flight, "messages"));
+	printf("Port %" PRId64 ", service pid %" PRId64 "; in flight: %" PRId64 " out, %" PRId64
+	       " in\n",
+	       json_number_of(report, "port"),
+	       json_number_of(json_object_get(report, "service"), "pid"),
+	       json_number_of(in_flight, "sends"), json_number_of(in_flight, "messages"));
 	json_array_foreach(json_object_get(report, "endpoints"), index, endpoint)
 		if (json_is_true(json_object_get(endpoint, "held")))
 			json_object_set_new(endpoint, "pid", json_string("held"));
-		else if (number_in(endpoint, "pid") == 0)
+		else if (json_number_of(endpoint, "pid") == 0)
 			json_object_del(endpoint, "pid");
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
 		json_t *rows = json_object_get(report, sections[i].key);

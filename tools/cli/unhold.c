@@ -1,5 +1,4 @@
 /* spinet unhold */
-#include <errno.h>
 
 #include <spinet/hold.h>
 
@@ -7,12 +6,8 @@
 
 static int run(const void *parsed, const struct cli_list *operands)
 {
-	const int error = spinet_unhold(operands->items[0]);
-
 	(void)parsed;
-	if (error == -EINVAL)
-		return cli_wrong_call("%s", spinet_error());
-	return error ? cli_fail("%s", spinet_error()) : CLI_SUCCESS;
+	return cli_outcome(spinet_unhold(operands->items[0]));
 }
 
 const struct cli_command unhold_command = {

@@ -148,6 +148,28 @@ const char *cli_parse_time(const char *text, void *field)
 	return read_quantity(text, units, field) ? NULL : "a time such as 50us, 10ms or 1.5s";
 }
 
+static const char *parse_nonzero(cli_parser *parse, const char *instead, const char *text,
+				 uint64_t *field)
+{
+	uint64_t value = 0;
+	const char *expected = parse(text, &value);
+
+	if (expected || value == 0)
+		return expected ? expected : instead;
+	*field = value;
+	return NULL;
+}
+
+const char *cli_parse_nonzero_size(const char *text, void *field)
+{
+	return parse_nonzero(cli_parse_size, "a size above 0", text, field);
+}
+
+const char *cli_parse_nonzero_time(const char *text, void *field)
+{
+	return parse_nonzero(cli_parse_time, "a time above 0", text, field);
+}
+
 const char *cli_parse_percent(const char *text, void *field)
 {
 	const size_t length = decimal_length(text);

@@ -25,7 +25,7 @@ const char *cli_parse_entry(const char *text, void *field)
 	return parse_optional(cli_parse_u64, text, field);
 }
 
-const char *cli_parse_tag(const char *text, void *field)
+const char *cli_parse_number(const char *text, void *field)
 {
 	return parse_optional(cli_parse_u64, text, field);
 }
@@ -48,6 +48,14 @@ const char *cli_parse_vector(const char *text, void *field)
 	*(struct spinet_vector *)field =
 		(struct spinet_vector){ (uint32_t)offset, (uint32_t)length };
 	return NULL;
+}
+
+const char *cli_parse_engine(const char *text, void *field)
+{
+	if (strcmp(text, "native") != 0 && strcmp(text, "generic") != 0 &&
+	    strcmp(text, "socket") != 0 && strcmp(text, "offload") != 0)
+		return "native, generic, socket or offload";
+	return cli_parse_text(text, field);
 }
 
 const char *cli_parse_endpoint(const char *text, void *field)

@@ -13,9 +13,10 @@ struct cli_optional {
 };
 
 cli_parser cli_parse_entry;    /* struct cli_optional: an entry of the directory */
-cli_parser cli_parse_tag;      /* struct cli_optional */
+cli_parser cli_parse_number;   /* struct cli_optional */
 cli_parser cli_parse_timeout;  /* struct cli_optional, in nanoseconds */
 cli_parser cli_parse_vector;   /* struct spinet_vector: OFFSET:LENGTH, as sizes */
+cli_parser cli_parse_engine;   /* const char * */
 cli_parser cli_parse_endpoint; /* const char *: the name of an endpoint */
 
 /*

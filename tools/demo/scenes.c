@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "cli/print.h"
 #include "demo/demo.h"
 #include "internal/incbin.h"
-#include "internal/json.h"
 
 #define BLOCK UINT64_C(256)
 
@@ -44,7 +44,7 @@ static int transfer(struct demo *demo, uint32_t host, const char *const *words)
 
 	AUTO_JSON json_t *report = json_load_file(REPORT, 0, NULL);
 	const int64_t bytes = json_number_of(report, "bytes");
-	const double seconds = json_number_value(json_object_get(report, "seconds"));
+	const double seconds = cli_member_real(report, "seconds");
 
 	if (!report)
 		return demo_fail("cannot read the report of spinet %s", words[1]);

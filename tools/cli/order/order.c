@@ -33,32 +33,17 @@ static const char *cli_parse_resilience(const char *text, void *field)
 	return NULL;
 }
 
-/* To the library, 0 is the default. */
-static const char *cli_parse_bytes(const char *text, void *field)
-{
-	const char *expected = cli_parse_size(text, field);
-
-	return expected || *(uint64_t *)field ? expected : "a size above 0";
-}
-
-static const char *cli_parse_span(const char *text, void *field)
-{
-	const char *expected = cli_parse_time(text, field);
-
-	return expected || *(int64_t *)field > 0 ? expected : "a time above 0";
-}
-
 static const struct cli_option options[] = {
 	CLI_OPTION(
 		struct settings, resilience, resilience, "resilience", "R",
 		"what any member has printed survives R crashes (default: the largest minority)"),
 	CLI_OPTION(struct settings, endpoint, endpoint, "endpoint", "ENDPOINT",
 		   "the name of the members' endpoints, and so of the group (default: order)"),
-	CLI_OPTION(struct settings, history, bytes, "history", "SIZE",
+	CLI_OPTION(struct settings, history, nonzero_size, "history", "SIZE",
 		   "keep SIZE bytes for a slow reader and for members that return (default: 16M)"),
-	CLI_OPTION(struct settings, silence_ns, span, "silence", "T",
+	CLI_OPTION(struct settings, silence_ns, nonzero_time, "silence", "T",
 		   "leave out a member that is silent for T (default: 500ms)"),
-	CLI_OPTION(struct settings, timeout_ns, span, "timeout", "T",
+	CLI_OPTION(struct settings, timeout_ns, nonzero_time, "timeout", "T",
 		   "give up after T outside a working group (default: 60s at first, then 15s)"),
 	CLI_FLAG(struct settings, from_now, "from-now",
 		 "in a group that is running, do not print what came before"),
@@ -271,13 +256,11 @@ static int run(const void *parsed, const struct cli_list *operands)
 		       .resilience = settings->resilience, .from_now = settings->from_now);
 	int error = spinet_hosts_parse(operands->items[0], settings->endpoint, &session.hosts);
 
-	if (error && operands->items[0][0] == '@')
-		return cli_fail("%s", spinet_error());
 	if (!error)
 		error = spinet_ordered_open(session.hosts, &how, &session.order);
-	if (error == -EINVAL || error == -E2BIG)
+	if (error == -E2BIG)
 		return cli_wrong_call("%s", spinet_error());
-	return error ? cli_fail("%s", spinet_error()) : converse(&session);
+	return error ? cli_outcome(error) : converse(&session);
 }
 
 const struct cli_command order_command = {

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "cli/ending.h"
 #include "cli/remote/access.h"
 
 struct rights {
@@ -52,18 +53,6 @@ static void end(int signal_number)
 	is_ended = 1;
 }
 
-static void catch_signals(void)
-{
-	const struct sigaction action = { .sa_handler = end };
-	struct sigaction hangup;
-
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
-	/* nohup must keep its meaning. */
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaction(SIGHUP, &action, NULL);
-}
-
 /* A new heap is all zeros. */
 static int open_region(struct spinet_endpoint *endpoint, const struct settings *settings)
 {
@@ -81,9 +70,7 @@ static int say_ready(const char *name, const struct settings *settings)
 	printf(settings->json ? "{\"name\": \"%s\", \"bytes\": %" PRIu64 ", \"rights\": \"%s\"}\n" :
 				"%s is ready: %" PRIu64 " bytes, rights %s\n",
 	       name, settings->size, settings->rights->name);
-	if (fflush(stdout) != 0)
-		return cli_fail("cannot write to standard output: %s", strerror(errno));
-	return CLI_SUCCESS;
+	return cli_flush();
 }
 
 /* Signals come only while it sleeps, so none is missed. Handlers' events are thrown away. */
@@ -123,7 +110,7 @@ static int run(const void *parsed, const struct cli_list *operands)
 		return cli_wrong_call("NAME '%s': expected %s", operands->items[0], expected);
 	if (!settings->size)
 		return cli_wrong_call("give the region a --size of at least 1 byte, such as 1M");
-	catch_signals();
+	cli_on_ending(&(struct sigaction){ .sa_handler = end });
 	if (spinet_endpoint_open(&how, &endpoint) < 0)
 		return is_ended ? CLI_SUCCESS : cli_fail("%s", spinet_error());
 	if (open_region(endpoint, settings) != CLI_SUCCESS ||

@@ -46,3 +46,15 @@ bool write_fully(int fd, const void *data, uint64_t length)
 	}
 	return true;
 }
+
+bool is_same_file(const struct stat *one, const struct stat *other)
+{
+	return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+bool is_standard_output(const struct stat *file)
+{
+	struct stat standard;
+
+	return fstat(STDOUT_FILENO, &standard) == 0 && is_same_file(&standard, file);
+}

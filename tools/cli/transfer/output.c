@@ -9,6 +9,7 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include "cli/ending.h"
 #include "cli/transfer/deadline.h"
 #include "cli/transfer/io.h"
 #include "internal/cleanup.h"
@@ -25,19 +26,6 @@ static void remove_and_end(int signal_number)
 {
 	unlink(temporary);
 	raise(signal_number);
-}
-
-static void remove_on_signals(void)
-{
-	const struct sigaction action = { .sa_handler = remove_and_end,
-					  .sa_flags = (int)SA_RESETHAND };
-	struct sigaction hangup;
-
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
-	/* nohup must keep its meaning. */
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaction(SIGHUP, &action, NULL);
 }
 
 static int cannot_write(const struct output *output)
@@ -74,7 +62,8 @@ static int open_beside(struct output *output, const char *path, const struct sta
 
 	if ((old && access(path, W_OK) < 0) || !choose_names(output, path, old))
 		return cannot_write(output);
-	remove_on_signals();
+	cli_on_ending(
+		&(struct sigaction){ .sa_handler = remove_and_end, .sa_flags = (int)SA_RESETHAND });
 	/* An unnamed file is given its name through /proc. */
 	if (access("/proc/self/fd", X_OK) == 0)
 		output->fd = open(output->folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
@@ -86,14 +75,6 @@ static int open_beside(struct output *output, const char *path, const struct sta
 	if (old)
 		(void)fchmod(output->fd, mode);
 	return CLI_SUCCESS;
-}
-
-static bool is_standard_output(const struct stat *file)
-{
-	struct stat standard;
-
-	return fstat(STDOUT_FILENO, &standard) == 0 && standard.st_dev == file->st_dev &&
-	       standard.st_ino == file->st_ino;
 }
 
 static int open_in_place(struct output *output, int fd)

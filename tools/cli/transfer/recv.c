@@ -20,7 +20,7 @@ struct settings {
 static const struct cli_option options[] = {
 	CLI_OPTION(struct settings, endpoint, endpoint, "endpoint", "ENDPOINT",
 		   "receive on this endpoint (default: default)"),
-	CLI_OPTION(struct settings, tag, tag, "tag", "N",
+	CLI_OPTION(struct settings, tag, number, "tag", "N",
 		   "take only a message with this tag (default: any)"),
 	CLI_OPTION(struct settings, type, text, "type", "DATATYPE",
 		   "unpack it with this type, or with the one in @FILE"),

@@ -12,9 +12,10 @@ static int read_host_file(const char *path, struct cli_list *list)
 	struct spinet_hosts *hosts;
 	AUTO_FREE char *text = NULL;
 	size_t size;
+	const int error = spinet_hosts_read(path, NULL, &hosts);
 
-	if (spinet_hosts_read(path, NULL, &hosts) < 0)
-		return cli_wrong_call("%s", spinet_error());
+	if (error < 0)
+		return cli_outcome(error);
 
 	FILE *stream = open_memstream(&text, &size);
 

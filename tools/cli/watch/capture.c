@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "cli/cli.h"
+#include "cli/transfer/io.h"
 #include "internal/cleanup.h"
 #include "internal/clock.h"
 
@@ -154,15 +155,13 @@ static int create_private(const char *path, bool exists)
 
 static int open_path(const char *path)
 {
-	struct stat standard;
 	struct stat file;
 
 	if (strcmp(path, "-") == 0)
 		return dup(STDOUT_FILENO);
 	if (stat(path, &file) < 0)
 		return errno == ENOENT ? create_private(path, false) : -1;
-	if (fstat(STDOUT_FILENO, &standard) == 0 && standard.st_dev == file.st_dev &&
-	    standard.st_ino == file.st_ino)
+	if (is_standard_output(&file))
 		return dup(STDOUT_FILENO);
 	if (S_ISREG(file.st_mode))
 		return create_private(path, true);

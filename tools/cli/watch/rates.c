@@ -104,7 +104,7 @@ static json_t *describe_row(const struct table *table, const json_t *before, con
 
 static double number_in(const json_t *row, const char *group, const char *key)
 {
-	return json_number_value(json_object_get(json_object_get(row, group), key));
+	return cli_member_real(json_object_get(row, group), key);
 }
 
 /* Packets, for a connection; runs, for an attachment. */

@@ -26,7 +26,7 @@ struct settings {
 
 static const struct cli_option options[] = {
 	CLI_OPTION(struct settings, interval_ns, time, "interval", "T",
-		   "between reports; 1s if absent"),
+		   "between reports (default: 1s)"),
 	CLI_OPTION(struct settings, count, count, "count", "N", "print N reports, and end"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON, an object to a line"),
 	{},

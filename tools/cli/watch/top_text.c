@@ -24,11 +24,6 @@ static struct figure figure_of(double value)
 	return figure;
 }
 
-static double number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
 static void print_summary(const json_t *report)
 {
 	const json_t *rates = json_object_get(report, "per_second");
@@ -37,14 +32,15 @@ static void print_summary(const json_t *report)
 	json_t *rate;
 
 	printf("In:    %sb/s, %s segments/s, %s messages/s, %s datagrams/s\n",
-	       figure_of(8 * number(rates, "bytes_received")).text,
-	       figure_of(number(rates, "segments_received")).text,
-	       figure_of(number(rates, "messages_completed")).text,
-	       figure_of(number(rates, "datagrams")).text);
+	       figure_of(8 * cli_member_real(rates, "bytes_received")).text,
+	       figure_of(cli_member_real(rates, "segments_received")).text,
+	       figure_of(cli_member_real(rates, "messages_completed")).text,
+	       figure_of(cli_member_real(rates, "datagrams")).text);
 	printf("Out:   %sb/s, %s segments/s, %s repeats/s, %s timeouts/s\n",
-	       figure_of(8 * number(rates, "bytes_sent")).text,
-	       figure_of(number(rates, "segments_sent")).text,
-	       figure_of(number(rates, "repeats")).text, figure_of(number(rates, "timeouts")).text);
+	       figure_of(8 * cli_member_real(rates, "bytes_sent")).text,
+	       figure_of(cli_member_real(rates, "segments_sent")).text,
+	       figure_of(cli_member_real(rates, "repeats")).text,
+	       figure_of(cli_member_real(rates, "timeouts")).text);
 	fputs("Drops: ", stdout);
 	json_object_foreach(json_object_get(report, "drops_per_second"), reason, rate) {
 		if (json_number_value(rate) <= 0)
@@ -74,22 +70,24 @@ static json_t *cells_of(json_t *row)
 	const json_t *handlers = json_object_get(row, "handlers");
 	json_t *cells = json_copy(row);
 
-	set_figure(cells, "in", 8 * number(rates, "bytes_received"));
-	set_figure(cells, "out", 8 * number(rates, "bytes_sent"));
+	set_figure(cells, "in", 8 * cli_member_real(rates, "bytes_received"));
+	set_figure(cells, "out", 8 * cli_member_real(rates, "bytes_sent"));
 	set_figure(cells, "messages",
-		   number(rates, "messages_received") + number(rates, "messages_sent"));
-	set_figure(cells, "repeats", number(rates, "repeats"));
-	set_figure(cells, "drops", number(rates, "drops"));
-	if (number(row, "budget_ns") > 0) {
-		json_object_set_new(cells, "budget", time_text(number(row, "budget_ns")));
-		set_figure(cells, "over", number(rates, "over_budget"));
+		   cli_member_real(rates, "messages_received") +
+			   cli_member_real(rates, "messages_sent"));
+	set_figure(cells, "repeats", cli_member_real(rates, "repeats"));
+	set_figure(cells, "drops", cli_member_real(rates, "drops"));
+	if (cli_member_real(row, "budget_ns") > 0) {
+		json_object_set_new(cells, "budget", time_text(cli_member_real(row, "budget_ns")));
+		set_figure(cells, "over", cli_member_real(rates, "over_budget"));
 	}
 	if (!json_is_object(handlers))
 		return cells;
-	set_figure(cells, "runs", number(handlers, "runs_per_second"));
-	json_object_set_new(cells, "cpu", json_sprintf("%.1f%%", 100 * number(handlers, "cores")));
-	if (number(handlers, "runs_per_second") > 0)
-		json_object_set_new(cells, "run", time_text(number(handlers, "mean_ns")));
+	set_figure(cells, "runs", cli_member_real(handlers, "runs_per_second"));
+	json_object_set_new(cells, "cpu",
+			    json_sprintf("%.1f%%", 100 * cli_member_real(handlers, "cores")));
+	if (cli_member_real(handlers, "runs_per_second") > 0)
+		json_object_set_new(cells, "run", time_text(cli_member_real(handlers, "mean_ns")));
 	return cells;
 }
 

@@ -47,7 +47,7 @@ static const struct cli_option options[] = {
 	CLI_OPTION(struct settings, count, count, "count", "N", "end after N new records"),
 	CLI_OPTION(struct settings, duration, timeout, "duration", "T", "end after T"),
 	CLI_OPTION(struct settings, buffer, buffer, "buffer", "SIZE",
-		   "for records that wait to be read; 8M, or 32M with --pcap"),
+		   "for records that wait to be read (default: 8M, or 32M with --pcap)"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON, an object to a line"),
 	{},
 };

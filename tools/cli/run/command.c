@@ -6,10 +6,11 @@
 #include <spinet/run.h>
 
 #include "cli/function_options.h"
-#include "cli/run_output.h"
-#include "cli/run_report.h"
-#include "cli/run_sanitizers.h"
+#include "cli/run/output.h"
+#include "cli/run/report.h"
+#include "cli/run/sanitizers.h"
 #include "cli/transfer/input.h"
+#include "cli/transfer/io.h"
 #include "cli/transfer/type_option.h"
 #include "cli/words.h"
 
@@ -35,14 +36,6 @@ struct settings {
 	struct function_settings function;
 };
 
-static const char *cli_parse_seed(const char *text, void *field)
-{
-	struct cli_optional *seed = field;
-
-	seed->given = true;
-	return cli_parse_u64(text, &seed->value);
-}
-
 static const char *cli_parse_segment(const char *text, void *field)
 {
 	const uint64_t *size = field;
@@ -51,13 +44,6 @@ static const char *cli_parse_segment(const char *text, void *field)
 	    *size > SPINET_RUN_MAX_SEGMENT)
 		return "a size from 512 to 3072";
 	return NULL;
-}
-
-static const char *cli_parse_output_size(const char *text, void *field)
-{
-	const char *expected = cli_parse_size(text, field);
-
-	return expected || *(const uint64_t *)field ? expected : "a size of 1 or more";
 }
 
 static const char *cli_parse_region(const char *text, void *field)
@@ -73,14 +59,14 @@ static const struct cli_option options[] = {
 	CLI_OPTION(struct settings, output, text, "output", "OUTPUT",
 		   "write what the receive got to OUTPUT", .letter = 'o'),
 	CLI_FLAG(struct settings, shuffle, "shuffle", "let the segments arrive in a random order"),
-	CLI_OPTION(struct settings, seed, seed, "seed", "N", "shuffle in the order that N gives"),
+	CLI_OPTION(struct settings, seed, number, "seed", "N", "shuffle in the order that N gives"),
 	CLI_OPTION(struct settings, segment, segment, "segment", "SIZE",
 		   "cut segments of SIZE, 512 to 3072 (default: 1408)"),
 	CLI_OPTION(struct settings, tag, u64, "tag", "N",
 		   "give the message the tag N (default: 0)"),
 	CLI_OPTION(struct settings, type, text, "type", "DATATYPE",
 		   "unpack the message, as recv does"),
-	CLI_OPTION(struct settings, output_size, output_size, "output-size", "SIZE",
+	CLI_OPTION(struct settings, output_size, nonzero_size, "output-size", "SIZE",
 		   "make the output SIZE long, not as long as FILE"),
 	CLI_OPTION(struct settings, regions, region, "region", "SIZE",
 		   "open a region of zeros; may be repeated, for regions 0, 1, ..."),
@@ -96,11 +82,6 @@ static const struct cli_option options[] = {
 static bool find_file(const char *path, int standard, struct stat *status)
 {
 	return (strcmp(path, "-") == 0 ? fstat(standard, status) : stat(path, status)) == 0;
-}
-
-static bool is_same_file(const struct stat *one, const struct stat *other)
-{
-	return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }
 
 static int spare_operands(const char *output, const struct cli_list *operands)
@@ -122,10 +103,8 @@ static int spare_operands(const char *output, const struct cli_list *operands)
 static void move_report_aside(const char *path)
 {
 	struct stat output;
-	struct stat standard;
 
-	if (find_file(path, STDOUT_FILENO, &output) && find_file("-", STDOUT_FILENO, &standard) &&
-	    is_same_file(&output, &standard) &&
+	if (find_file(path, STDOUT_FILENO, &output) && is_standard_output(&output) &&
 	    (strcmp(path, "-") == 0 || !S_ISCHR(output.st_mode)))
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 }

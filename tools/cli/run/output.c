@@ -1,4 +1,4 @@
-#include "cli/run_output.h"
+#include "cli/run/output.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "cli/run_sanitizers.h"
+#include "cli/run/sanitizers.h"
 
 #include <argz.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "cli/run_report.h"
+#include "cli/run/report.h"
 
 #include <inttypes.h>
 #include <string.h>
