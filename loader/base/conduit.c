@@ -48,16 +48,21 @@ int conduit_path(const char *suffix, struct sockaddr_un *address)
 
 const struct sockaddr_un conduit_user_address = { AF_UNIX, "\0spinet" };
 
+struct ucred conduit_credentials(int conduit)
+{
+	struct ucred peer = { .uid = (uid_t)-1, .gid = (gid_t)-1 };
+
+	getsockopt(conduit, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
+	return peer;
+}
+
 static int check_owner(int conduit)
 {
-	struct ucred owner;
+	const uid_t owner = conduit_credentials(conduit).uid;
 
-	if (getsockopt(conduit, SOL_SOCKET, SO_PEERCRED, &owner, &(socklen_t){ sizeof(owner) }) < 0)
-		return spinet_fail_errno("cannot tell whose the node service is");
-	if (owner.uid == 0 || owner.uid == geteuid() || geteuid() == 0)
+	if (owner == 0 || owner == geteuid() || geteuid() == 0)
 		return 0;
-	return spinet_fail(EPERM, "the node here belongs to user %u, and serves no other",
-			   owner.uid);
+	return spinet_fail(EPERM, "the node here belongs to user %u, and serves no other", owner);
 }
 
 int conduit_connect_at(const struct sockaddr_un *address)

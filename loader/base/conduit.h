@@ -8,6 +8,7 @@
 #define SPINET_BASE_CONDUIT_H
 
 #include <stdbool.h>
+#include <sys/socket.h>
 #include <sys/un.h>
 
 #include <internal/json.h>
@@ -49,6 +50,9 @@ static inline bool conduit_found_nobody(int error)
 {
 	return error == -ENOENT || error == -ECONNREFUSED;
 }
+
+/* Of the other end; no user's, if the kernel does not tell. */
+struct ucred conduit_credentials(int conduit);
 
 /* None waits, and none sets an error text. -EAGAIN: no letter yet; -EPIPE: the end. */
 int conduit_send(int conduit, const struct letter *letter);

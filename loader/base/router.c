@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "base/conduit.h"
 #include "base/error.h"
 
 #define NAME	   "\0spinet-router"
@@ -24,7 +25,6 @@ int router_connect(void)
 	const struct timeval patience = { .tv_sec = PATIENCE_S };
 	struct sockaddr_un address;
 	const socklen_t length = router_address(&address);
-	struct ucred owner;
 
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) ||
 	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) ||
@@ -32,8 +32,7 @@ int router_connect(void)
 		return errno == ECONNREFUSED ?
 			       spinet_fail(ENOENT, "this host is in no fabric: it has no router") :
 			       spinet_fail(errno, "cannot reach the router: %s", strerror(errno));
-	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &(socklen_t){ sizeof(owner) }) ||
-	    owner.uid != 0)
+	if (conduit_credentials(fd).uid != 0)
 		return spinet_fail(EPERM, "the router's socket is not root's");
 	return take_fd(&fd);
 }

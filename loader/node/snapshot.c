@@ -35,16 +35,16 @@ int spinet_node_save(char **snapshot)
 {
 	AUTO_LETTER struct letter request = { .body = json_pack("{ss}", "op", "save") };
 	AUTO_CLOSE int conduit = conduit_connect();
-	struct ucred owner;
 
 	if (conduit < 0)
 		return conduit;
-	if (getsockopt(conduit, SOL_SOCKET, SO_PEERCRED, &owner, &(socklen_t){ sizeof(owner) }) < 0)
-		return spinet_fail_errno("cannot tell whose the node service is");
+
+	const uid_t owner = conduit_credentials(conduit).uid;
+
 	/* Restored by root, a user's functions, admin group and grants would become root's. */
-	if (owner.uid != 0 && owner.uid != geteuid())
+	if (owner != 0 && owner != geteuid())
 		return spinet_fail(EPERM, "the node here belongs to user %u; run this as that user",
-				   owner.uid);
+				   owner);
 	return node_request_on(conduit, &request, snapshot);
 }
 
@@ -109,6 +109,7 @@ static int send_function(const char *op, const struct spinet_function *function,
 		return spinet_fail(EINVAL, "its code is damaged");
 	json_object_del(saved, "object");
 	json_object_del(saved, "code");
+	json_object_set_new(saved, "restoring", json_true());
 	return node_request_with_code(-1, op, json_text_of(saved, "name"), function, saved, code);
 }
 

@@ -83,7 +83,7 @@ static int describe_group(const char *name, json_t *request)
 
 	if (!group && (!isdigit((unsigned char)name[0]) || *end || number >= UINT32_MAX))
 		return spinet_fail(ENOENT, "there is no group %s", name);
-	json_object_set_new(request, "admins",
+	json_object_set_new(request, "admin_group",
 			    json_integer(group ? group->gr_gid : (json_int_t)number));
 	return 0;
 }

@@ -26,42 +26,39 @@ int attachment_function(const struct attachment *attachment, struct spinet_funct
 	return function_in_file(attachment->name, attachment->object, function);
 }
 
-static int keep_file(struct service *service, int file)
+json_t *attachment_describe(const struct attachment *attachment)
 {
-	pin(service, file);
+	size_t size = 0;
+	AUTO_FREE char *text = bytes_of_file(attachment->description, &size);
+
+	return text ? json_loadb(text, size, JSON_ALLOW_NUL, NULL) : NULL;
+}
+
+static void close_files(const struct attachment *attachment)
+{
+	const int files[] = { attachment->object, attachment->code, attachment->description };
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		if (files[i] > 0)
+			close(files[i]);
+	}
+}
+
+/* The pins move with no system call among them, at which a kill would take effect. */
+static void store(struct service *service, struct attachment *place, const struct attachment *next)
+{
+	const struct attachment old = *place;
+
+	pin(service, next->object);
+	pin(service, next->code);
+	pin(service, next->description);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	setbit(service->attachment_files, (unsigned int)file);
-	return file;
-}
-
-static void drop_file(struct service *service, int file)
-{
-	clrbit(service->attachment_files, (unsigned int)file);
-	unpin(service, &file);
-}
-
-static void drop_files(struct service *service, const struct attachment *attachment)
-{
-	drop_file(service, attachment->object);
-	drop_file(service, attachment->code);
-	drop_file(service, attachment->description);
-}
-
-/* Those of an attachment that was being loaded, or replaced, when the service was killed. */
-static void drop_orphaned_files(struct service *service)
-{
-	uint8_t orphans[sizeof(service->attachment_files)];
-
-	memcpy(orphans, service->attachment_files, sizeof(orphans));
-	for (uint32_t i = 1; i < NODE_ATTACHMENTS; i++) {
-		clrbit(orphans, (unsigned int)service->attachments[i].object);
-		clrbit(orphans, (unsigned int)service->attachments[i].code);
-		clrbit(orphans, (unsigned int)service->attachments[i].description);
-	}
-	for (unsigned int file = 1; file < MOST_DESCRIPTORS; file++) {
-		if (isset(orphans, file))
-			drop_file(service, (int)file);
-	}
+	*place = *next;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	disown(service, old.object);
+	disown(service, old.code);
+	disown(service, old.description);
+	close_files(&old);
 }
 
 /* Puts `next`, which may be empty, in an attachment's place. A failure is a NIC's to follow. */
@@ -73,8 +70,7 @@ int attachment_replace(struct service *service, uint32_t number, const struct at
 		service->state->meters[number] = (struct meter){ 0 };
 	service->changing[0] = next->rule;
 	service->changing[1] = old.rule;
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	service->attachments[number] = *next;
+	store(service, &service->attachments[number], next);
 	rule_apply(service, &next->rule);
 	rule_apply(service, &old.rule);
 	if (next->slot)
@@ -82,7 +78,6 @@ int attachment_replace(struct service *service, uint32_t number, const struct at
 	publish(service->state->attachment_names[number], next->rule.name_id);
 	directory_follow_attachments(service);
 	publish(service->state->attachments[number], next->slot);
-	drop_files(service, &old);
 	slot_release(service, old.slot);
 	return old.offloaded ? offload_follow(service) : 0;
 }
@@ -104,7 +99,6 @@ void attachments_resume(struct service *service)
 	}
 	rule_apply(service, &service->changing[0]);
 	rule_apply(service, &service->changing[1]);
-	drop_orphaned_files(service);
 	offload_follow(service);
 }
 
@@ -138,9 +132,9 @@ static int describe(const json_t *request, const struct spinet_function *functio
 	return text ? file_of_bytes(text, strlen(text)) : -ENOMEM;
 }
 
-/* Gives it its two files. After a failure it has neither. */
-int attachment_keep(struct service *service, const json_t *request,
-		    const struct spinet_function *function, struct attachment *attachment)
+/* Its object and its description, for attachment_replace() to take. A failure leaves neither. */
+int attachment_make_files(struct attachment *attachment, const json_t *request,
+			  const struct spinet_function *function)
 {
 	size_t size = 0;
 	const void *bytes = function_object(function, &size);
@@ -150,8 +144,8 @@ int attachment_keep(struct service *service, const json_t *request,
 	if (description < 0)
 		return spinet_fail(description, "cannot keep the function: %s",
 				   strerror(-description));
-	attachment->object = keep_file(service, take_fd(&object));
-	attachment->description = keep_file(service, description);
+	attachment->object = take_fd(&object);
+	attachment->description = description;
 	return 0;
 }
 
@@ -213,16 +207,16 @@ static int read_state(const json_t *request, uint32_t wanted, void **state)
 }
 
 /* Returns the slot. */
-static int load(struct service *service, uint32_t number, const struct letter *request,
+static int load(struct service *service, uint32_t number, const json_t *request,
 		const struct spinet_function *function, const struct attachment *next)
 {
 	const struct rule *rule = &next->rule;
 	const uint32_t endpoint = service->state->heaps[next->heap].endpoint;
-	const json_t *forward = json_object_get(request->body, "forward");
-	const int64_t budget = json_number_of(request->body, "budget_ns");
+	const json_t *forward = json_object_get(request, "forward");
+	const int64_t budget = json_number_of(request, "budget_ns");
 	struct function_order order = {
 		.function = function,
-		.native = request->fd_count > 1 ? request->fds[1] : -1,
+		.native = next->code ? next->code : -1,
 		.traits = *function_traits(function),
 	};
 
@@ -235,7 +229,7 @@ static int load(struct service *service, uint32_t number, const struct letter *r
 		return spinet_fail(EINVAL, "a budget is for one packet, and at most 1s");
 
 	AUTO_FREE void *state = NULL;
-	int error = read_state(request->body, order.traits.state_size[STATE_ATTACHMENT], &state);
+	int error = read_state(request, order.traits.state_size[STATE_ATTACHMENT], &state);
 
 	if (error)
 		return error;
@@ -248,7 +242,7 @@ static int load(struct service *service, uint32_t number, const struct letter *r
 
 	const int slot =
 		error ? error :
-			slot_fill(service, &order, json_text_of(request->body, "name"),
+			slot_fill(service, &order, json_text_of(request, "name"),
 				  (struct slot){ .directed = forward != NULL,
 						 .entry = (uint16_t)json_integer_value(forward),
 						 .attachment = number,
@@ -266,38 +260,29 @@ int handle_attach(struct service *service, struct client *client, const struct l
 	const bool is_tied = json_is_true(json_object_get(request->body, "application"));
 	struct attachment next = { .heap = is_tied ? client->heap : 0 };
 	const int number = choose_attachment(service, request->body, &next.rule);
-	int error = number < 0 ? number : function_of_request(request, &function);
+	const int error = number < 0 ? number : function_of_request(request, &function);
 
 	(void)reply;
 	if (error)
 		return error;
-	if (is_tied && next.rule.is_offloaded)
-		return spinet_fail(ENOTSUP,
-				   "a NIC cannot reach an application; use the engine native");
 	if (next.rule.udp_port == service->settings.port && client->privilege < OWNER)
 		return spinet_fail(EPERM, "a function on the node's own port sees the keys of all "
 					  "connections, so attaching it needs root");
-	if (next.rule.is_offloaded && json_object_get(request->body, "budget_ns"))
-		return spinet_fail(ENOTSUP,
-				   "a NIC has no clock to keep a budget by; use --engine native");
 
-	AUTO_CLOSE int code =
-		request->fd_count > 1 ? fcntl(request->fds[1], F_DUPFD_CLOEXEC, 0) : -1;
+	const int code = request->fd_count > 1 ? request->fds[1] : -1;
 
-	if (request->fd_count > 1 && code < 0)
+	next.code = code < 0 || next.rule.is_offloaded ? 0 : fcntl(code, F_DUPFD_CLOEXEC, 0);
+	if (next.code < 0)
 		return spinet_fail_errno("cannot keep the function");
-	error = attachment_keep(service, request->body, function, &next);
-	if (error)
-		return error;
-	next.code = code < 0 ? 0 : keep_file(service, take_fd(&code));
 
-	const int place = next.rule.is_offloaded ?
-				  offload_add(service, (uint32_t)number, &next.rule, function,
-					      request->fd_count > 1 ? request->fds[1] : -1) :
-				  load(service, (uint32_t)number, request, function, &next);
+	int place = attachment_make_files(&next, request->body, function);
 
+	if (!place)
+		place = next.rule.is_offloaded ?
+				offload_add(service, (uint32_t)number, &next.rule, function, code) :
+				load(service, (uint32_t)number, request->body, function, &next);
 	if (place < 0) {
-		drop_files(service, &next);
+		close_files(&next);
 		return place;
 	}
 	snprintf(next.name, sizeof(next.name), "%s", json_text_of(request->body, "name"));

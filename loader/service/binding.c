@@ -75,7 +75,7 @@ static int finish_binding(struct service *service, uint32_t *slot, uint32_t numb
 	int error = slot_function(service, *slot, &function);
 
 	if (!error)
-		error = attachment_keep(service, description, function, next);
+		error = attachment_make_files(next, description, function);
 	if (error)
 		return error;
 	view->attachment = number;

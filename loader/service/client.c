@@ -139,14 +139,13 @@ static int admit(struct service *service, uid_t user, enum privilege privilege)
 void client_accept(struct service *service)
 {
 	AUTO_CLOSE int conduit = accept4(service->listener, NULL, NULL, SOCK_CLOEXEC);
-	struct ucred peer;
 
 	if (conduit < 0 && errno == EMFILE)
 		pause_ns(MILLISECOND_NS); /* it stays readable until a client leaves */
-	if (conduit < 0 ||
-	    getsockopt(conduit, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) < 0)
+	if (conduit < 0)
 		return;
 
+	const struct ucred peer = conduit_credentials(conduit);
 	const enum privilege privilege = privilege_of(service, conduit, &peer);
 	const int number = admit(service, peer.uid, privilege);
 

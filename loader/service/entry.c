@@ -169,21 +169,31 @@ static int open_function(const struct service *service, const char *name,
 	return slot < 0 ? slot : slot_function(service, (uint32_t)slot, function);
 }
 
-/* A snapshot has the call parameters as bytes, since the secret ones are never shown as text. */
-static int unpack_parameters(struct spinet_function *function, const json_t *packed)
+static void set_function(struct directory_record *record, const void *parameters, size_t size)
+{
+	record->entry.function = name_id(record->function);
+	record->entry.call.parameters_size = (uint32_t)size;
+	if (size)
+		memcpy(record->entry.parameters, parameters, size);
+}
+
+/* An entry outlasts its function's place in the library, so a saved one is taken as it was. */
+static int read_packed(const json_t *packed, struct directory_record *record)
 {
 	size_t size = 0;
-	AUTO_FREE void *bytes = packed ? bytes_of_json(packed, &size) : NULL;
+	AUTO_FREE void *bytes = bytes_of_json(packed, &size);
 
-	if (!packed || (bytes && function_take_call_parameters(function, bytes, size)))
-		return 0;
-	return spinet_fail(EINVAL, "the saved parameters are damaged, or another function's");
+	if (!bytes || size > sizeof(record->entry.parameters))
+		return spinet_fail(EINVAL, "the saved parameters are damaged");
+	set_function(record, bytes, size);
+	return 0;
 }
 
 static int read_function(const struct service *service, const json_t *entry,
 			 struct directory_record *record)
 {
 	const json_t *assignments = json_object_get(entry, "set");
+	const json_t *packed = json_object_get(entry, "packed");
 	AUTO(spinet_function_close) struct spinet_function *function = NULL;
 	size_t size = 0;
 
@@ -192,11 +202,13 @@ static int read_function(const struct service *service, const json_t *entry,
 			       spinet_fail(EINVAL,
 					   "parameters and a sub-operation need a function") :
 			       0;
+	if (packed)
+		return assignments ?
+			       spinet_fail(EINVAL, "an entry has \"set\" or \"packed\", not both") :
+			       read_packed(packed, record);
 
 	int error = open_function(service, record->function, &function);
 
-	if (!error)
-		error = unpack_parameters(function, json_object_get(entry, "packed"));
 	if (!error)
 		error = function_assign(function, assignments);
 	if (!error && function_sets_constants(function))
@@ -210,10 +222,7 @@ static int read_function(const struct service *service, const json_t *entry,
 
 	const void *parameters = function_call_parameters(function, &size);
 
-	record->entry.function = name_id(record->function);
-	record->entry.call.parameters_size = (uint32_t)size;
-	if (size)
-		memcpy(record->entry.parameters, parameters, size);
+	set_function(record, parameters, size);
 	return 0;
 }
 
@@ -275,17 +284,35 @@ static const char *unless_empty(const char *text)
 	return text[0] ? text : NULL;
 }
 
-json_t *entry_describe(const struct service *service, uint32_t number)
+/* Takes `parameters`, which may be NULL, and puts them under `key`. */
+static json_t *describe(const struct service *service, uint32_t number, const char *key,
+			json_t *parameters)
 {
 	const struct directory_record *record = &service->directory[number];
 	const struct wire_call *call = &record->entry.call;
 
 	return json_pack("{si ss* ss* ss* so* so* so* so* ss so}", "entry", (int)number, "name",
 			 unless_empty(record->name), "pipeline", unless_empty(record->pipeline),
-			 "function", unless_empty(record->function), "parameters",
-			 describe_parameters(service, record), "operation",
+			 "function", unless_empty(record->function), key, parameters, "operation",
 			 call->operation ? json_integer(call->operation) : NULL, "b",
 			 describe_vector(&call->vectors[VECTOR_B]), "c",
 			 describe_vector(&call->vectors[VECTOR_C]), "action",
 			 actions[record->entry.action], "targets", describe_targets(record));
+}
+
+json_t *entry_describe(const struct service *service, uint32_t number)
+{
+	return describe(service, number, "parameters",
+			describe_parameters(service, &service->directory[number]));
+}
+
+/* The call parameters are saved as bytes, since the secret ones are never shown as text. */
+json_t *entry_save(const struct service *service, uint32_t number)
+{
+	const struct directory_entry *entry = &service->directory[number].entry;
+	json_t *packed = entry->function ?
+				 json_of_bytes(entry->parameters, entry->call.parameters_size) :
+				 NULL;
+
+	return entry->function && !packed ? NULL : describe(service, number, "packed", packed);
 }

@@ -221,6 +221,16 @@ int library_list_prepared(struct service *service, struct client *client)
 	return 0;
 }
 
+static bool has_object(const struct slot_record *record, const struct spinet_function *function)
+{
+	size_t size = 0;
+	size_t own_size = 0;
+	const void *object = function_object(function, &size);
+	AUTO_FREE char *own = record->object ? bytes_of_file(record->object, &own_size) : NULL;
+
+	return own && own_size == size && memcmp(own, object, size) == 0;
+}
+
 int handle_add_function(struct service *service, struct client *client,
 			const struct letter *request, struct letter *reply)
 {
@@ -237,6 +247,10 @@ int handle_add_function(struct service *service, struct client *client,
 		error = spinet_fail(EINVAL, "the request has no function for the socket engine");
 	if (!error)
 		error = function_of_request(request, &function);
+	/* A second restore must not turn back the state. */
+	if (!error && is_restoring(request->body) &&
+	    has_object(&service->slots[find_common(service, name)], function))
+		return 0;
 
 	const struct slot_order order = { .name = name,
 					  .function = function,

@@ -151,9 +151,6 @@ static int begin_node(struct service *service, const json_t *request, json_t *re
 	 */
 	service->endpoints[0] = (struct endpoint_record){ .tenure = IN_USE, .name = "~node" };
 	strcpy(service->state->endpoints[0].name, DEFAULT_ENDPOINT); /* NOLINT: it fits */
-	service->deaf_until = json_is_true(json_object_get(request, "restoring")) ?
-				      now_ms() + RESTORE_LIMIT_MS :
-				      0;
 	service->state->scratchpad_size = service->settings.scratchpad;
 	error = companion_start(service);
 	if (!error)

@@ -39,6 +39,9 @@ int offload_is_asked(const struct service *service, const json_t *request)
 	if (is_on && json_number_of(request, "budget_ns"))
 		return spinet_fail(EINVAL,
 				   "a NIC has no clock; for --budget, give --engine native");
+	if (is_on && json_is_true(json_object_get(request, "application")))
+		return spinet_fail(ENOTSUP,
+				   "a NIC cannot reach an application; use the engine native");
 	return is_on;
 }
 

@@ -57,15 +57,12 @@ static json_t *describe_attachments(const struct service *service)
 	json_t *list = json_array();
 
 	for (uint32_t i = 1; i < NODE_ATTACHMENTS; i++) {
-		const int file = service->attachments[i].description;
-		size_t size = 0;
-		AUTO_FREE char *text = file ? bytes_of_file(file, &size) : NULL;
 		const struct meter *meter = &service->state->meters[i];
 
-		if (!text)
+		if (!service->attachments[i].name[0])
 			continue;
 
-		json_t *attachment = json_loadb(text, size, JSON_ALLOW_NUL, NULL);
+		json_t *attachment = attachment_describe(&service->attachments[i]);
 
 		json_object_set_new(attachment, "over_budget", json_any_u64(meter->over_budget));
 		json_array_append_new(list, with_times(attachment, &meter->timed));

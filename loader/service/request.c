@@ -126,6 +126,7 @@ int request_dispatch(struct service *service, struct client *client, const struc
 		if (!service->is_running && kind->handle != handle_load)
 			return spinet_fail(ENOENT,
 					   "spinet is not loaded in this network namespace");
+		restore_follow(service, request->body);
 		return kind->handle(service, client, request, reply);
 	}
 	return spinet_fail(EPROTO, "the node service does not know this request");

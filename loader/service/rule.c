@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Which attachment takes a connection or a datagram. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "service/service.h"
@@ -21,13 +22,16 @@ int rule_read(const struct service *service, const json_t *request, struct rule 
 {
 	const char *endpoint = json_text_of(request, "endpoint");
 	const json_t *from = json_object_get(request, "from");
+	const int64_t port = json_number_of(request, "udp");
 	const int is_offloaded = offload_is_asked(service, request);
 
 	if (is_offloaded < 0)
 		return is_offloaded;
 	if (json_is_true(json_object_get(request, "receives")))
 		return read_name(service, request, rule);
-	*rule = (struct rule){ .udp_port = (uint16_t)json_number_of(request, "udp"),
+	if (port < 0 || port > UINT16_MAX)
+		return spinet_fail(EINVAL, "a port is from 1 to 65535, not %" PRId64, port);
+	*rule = (struct rule){ .udp_port = (uint16_t)port,
 			       .has_from = from != NULL,
 			       .is_offloaded = is_offloaded != 0 };
 	if (!rule->udp_port && name_check("an endpoint", endpoint))

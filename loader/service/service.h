@@ -36,7 +36,6 @@
 #define NODE_CLIENTS	 4096
 #define NODE_GRANTS	 1024
 #define MOST_DESCRIPTORS 65536
-#define RESTORE_LIMIT_MS 60000
 #define NEVER		 UINT64_MAX
 
 enum tenure {
@@ -190,7 +189,7 @@ struct attachment {
 	uint32_t offloaded; /* in place of a slot: its function among the NICs' */
 	uint32_t heap;	    /* of the application that it ends with, or 0 */
 	int object;	    /* a file of its function's */
-	int code;	    /* one of what the socket engine or a NIC runs for it, or 0 */
+	int code;	    /* one of what the socket engine runs for it, or 0 */
 	int description;    /* a file of what `status` shows */
 };
 
@@ -258,8 +257,7 @@ struct service {
 	struct sockaddr_un address; /* of the listener; cleared once its file is removed */
 	bool is_running;	    /* the first load has succeeded */
 	bool ending;
-	uint64_t deaf_until; /* to hellos, so that no message passes a function that is yet to come
-			      */
+	uint64_t deaf_until; /* to hellos, while a restore has functions yet to come */
 
 	const struct engine *engine; /* NULL until the first load */
 	struct xdp_engine xdp;
@@ -280,7 +278,6 @@ struct service {
 	struct slot_record slots[NODE_SLOTS];
 	struct job_record jobs[JOB_OF_SHELF];
 	struct attachment attachments[NODE_ATTACHMENTS];
-	uint8_t attachment_files[MOST_DESCRIPTORS / 8]; /* the pins that were made for them */
 	struct rule changing[2]; /* those of the last attach or detach, which may be half applied */
 	struct directory_record directory[DIRECTORY_ENTRIES];
 	struct directory_journal journal;
@@ -346,9 +343,13 @@ request_handler handle_load, handle_unload, handle_open, handle_connect, handle_
 	next_unused_in(&(table)[0].tenure, sizeof((table)[0]), ARRAY_SIZE(table), (last))
 uint32_t next_unused_in(const enum tenure *first, size_t stride, uint32_t count, uint32_t *last);
 
-/* standby.c. pin() passes a failure through; unpin() closes, and leaves 0, which means none. */
+/*
+ * standby.c. pin() passes a failure through; unpin() closes, and leaves 0, which means none.
+ * After disown() a descriptor is still open, but a service that takes over closes it.
+ */
 int pin(struct service *service, int fd);
 void unpin(struct service *service, int *fd);
+void disown(struct service *service, int fd);
 int standby_start(struct service *service);
 
 /* loop.c */
@@ -393,6 +394,8 @@ void ticker_kick(const struct service *service);
 
 /* snapshot.c */
 request_handler handle_save, handle_restored;
+bool is_restoring(const json_t *request);
+void restore_follow(struct service *service, const json_t *request);
 
 /* node.c */
 int node_resume(struct service *service);
@@ -540,8 +543,9 @@ int attachment_function(const struct attachment *attachment, struct spinet_funct
 void attachments_end_with(struct service *service, uint32_t heap);
 int attachment_replace(struct service *service, uint32_t number, const struct attachment *next);
 int attachment_choose(const struct service *service, uint32_t known, const struct rule *rule);
-int attachment_keep(struct service *service, const json_t *request,
-		    const struct spinet_function *function, struct attachment *attachment);
+int attachment_make_files(struct attachment *attachment, const json_t *request,
+			  const struct spinet_function *function);
+json_t *attachment_describe(const struct attachment *attachment);
 void attachments_resume(struct service *service);
 
 /* rule.c */
@@ -558,6 +562,7 @@ void directory_resume(struct service *service);
 /* entry.c */
 int entry_read(const struct service *service, json_t *entry, struct directory_record *record);
 json_t *entry_describe(const struct service *service, uint32_t number);
+json_t *entry_save(const struct service *service, uint32_t number);
 
 /* grant.c */
 uint8_t grants_of(const struct service *service, const struct spin_address *peer);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What the first `load` sets for the life of a node. */
+#include <inttypes.h>
 #include <sodium.h>
 #include <string.h>
 #include <sys/sysinfo.h>
@@ -11,17 +12,17 @@
 int settings_read(const json_t *request, struct settings *settings)
 {
 	const char *secret = json_text_of(request, "secret");
-	const json_t *admins = json_object_get(request, "admins");
+	const json_t *admins = json_object_get(request, "admin_group");
 	const int64_t quota = json_number_of(request, "quota");
 	const int64_t slots = json_number_of(request, "slots");
 	const int64_t scratchpad = json_number_of(request, "scratchpad");
 	const char *policy = json_text_of(request, "when_full");
-	const uint16_t port = (uint16_t)json_number_of(request, "port");
+	const int64_t port = json_number_of(request, "port");
 	struct sysinfo machine = { 0 };
 
 	sysinfo(&machine);
 	*settings = (struct settings){
-		.port = port ? port : SPINET_DEFAULT_PORT,
+		.port = port ? (uint16_t)port : SPINET_DEFAULT_PORT,
 		.slots = slots ? (uint32_t)slots : SPINET_DEFAULT_SLOTS,
 		.scratchpad = scratchpad ? (uint32_t)scratchpad : SPINET_DEFAULT_SCRATCHPAD,
 		.overflows = policy && strcmp(policy, "socket") == 0,
@@ -38,6 +39,8 @@ int settings_read(const json_t *request, struct settings *settings)
 		return spinet_fail(EINVAL,
 				   "\"%s\" is no policy for full slots; choose evict or socket",
 				   policy);
+	if (port < 0 || port > UINT16_MAX)
+		return spinet_fail(EINVAL, "a port is from 1 to 65535, not %" PRId64, port);
 	if (slots < 0 || slots > SPINET_MAX_SLOTS)
 		return spinet_fail(EINVAL, "a node has 1 to %d slots", SPINET_MAX_SLOTS);
 	if (scratchpad < 0 || scratchpad > SPINET_MAX_SCRATCHPAD)

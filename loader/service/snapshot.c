@@ -8,13 +8,15 @@
 #include "base/bytes.h"
 #include "service/service.h"
 
+#define RESTORE_PAUSE_MS 60000
+
 static json_t *save_settings(const struct settings *settings)
 {
 	char secret[2 * sizeof(settings->secret) + 1];
 
 	sodium_bin2hex(secret, sizeof(secret), settings->secret, sizeof(settings->secret));
 	return json_pack("{si ss* so* sI sI sI ss}", "port", settings->port, "secret",
-			 settings->has_secret ? secret : NULL, "admins",
+			 settings->has_secret ? secret : NULL, "admin_group",
 			 settings->has_admins ? json_integer(settings->admins) : NULL, "quota",
 			 (json_int_t)settings->quota, "slots", (json_int_t)settings->slots,
 			 "scratchpad", (json_int_t)settings->scratchpad, "when_full",
@@ -93,17 +95,17 @@ static json_t *save_attachment(struct service *service, const struct attachment 
 						    service->state->slots[attachment->slot]
 							    .traits.state_size[STATE_ATTACHMENT] :
 						    0 };
-	size_t size = 0;
-	AUTO_FREE char *description = bytes_of_file(attachment->description, &size);
-	AUTO_JSON json_t *saved =
-		description ? json_loads(description, JSON_ALLOW_NUL, NULL) : NULL;
+	const int code = attachment->offloaded ?
+				 service->offload.functions[attachment->offloaded].code :
+				 attachment->code;
+	AUTO_JSON json_t *saved = attachment_describe(attachment);
 
 	json_object_del(saved, "parameters"); /* the object has them, and the secret ones too */
 	if (state.size && (service->engine->visit_state(service, attachment->slot, STATE_ATTACHMENT,
 							copy_state, &state) ||
 			   json_object_set_new(saved, "state", state.text) < 0))
 		return NULL;
-	return add_files(saved, attachment->object, attachment->code) ? take_pointer(&saved) : NULL;
+	return add_files(saved, attachment->object, code) ? take_pointer(&saved) : NULL;
 }
 
 /* Those that end with an application are that application's to make again. */
@@ -126,16 +128,8 @@ static json_t *save_directory(const struct service *service)
 	AUTO_JSON json_t *list = json_array();
 
 	for (uint32_t i = 0; i < DIRECTORY_ENTRIES; i++) {
-		const struct directory_entry *entry = &service->directory[i].entry;
-		const size_t size = entry->call.parameters_size;
-		AUTO_JSON json_t *saved = entry->action ? entry_describe(service, i) : NULL;
-
-		if (!entry->action)
-			continue;
-		json_object_del(saved, "parameters");
-		if ((size && json_object_set_new(saved, "packed",
-						 json_of_bytes(entry->parameters, size)) < 0) ||
-		    json_array_append(list, saved) < 0)
+		if (service->directory[i].entry.action &&
+		    json_array_append_new(list, entry_save(service, i)) < 0)
 			return NULL;
 	}
 	return take_pointer(&list);
@@ -178,6 +172,18 @@ int handle_save(struct service *service, struct client *client, const struct let
 		save_attachments(service), "directory", save_directory(service), "grants",
 		grants_describe(service), "occupants", name_occupants(service));
 	return reply->body ? 0 : spinet_fail(ENOMEM, "cannot read all of the node into a snapshot");
+}
+
+bool is_restoring(const json_t *request)
+{
+	return json_is_true(json_object_get(request, "restoring"));
+}
+
+/* A restore may take any time, but one that was killed must not leave the node deaf for good. */
+void restore_follow(struct service *service, const json_t *request)
+{
+	if (is_restoring(request) && (!service->is_running || now_ms() < service->deaf_until))
+		service->deaf_until = now_ms() + RESTORE_PAUSE_MS;
 }
 
 int handle_restored(struct service *service, struct client *client, const struct letter *request,

@@ -46,6 +46,11 @@ int pin(struct service *service, int fd)
 	return fd;
 }
 
+void disown(struct service *service, int fd)
+{
+	__atomic_fetch_and(&service->pins[fd / 8], (uint8_t) ~(1U << fd % 8), __ATOMIC_RELAXED);
+}
+
 void unpin(struct service *service, int *fd)
 {
 	const int pinned = *fd;
@@ -53,8 +58,7 @@ void unpin(struct service *service, int *fd)
 	publish(*fd, 0);
 	if (pinned <= 0)
 		return;
-	__atomic_fetch_and(&service->pins[pinned / 8], (uint8_t) ~(1U << pinned % 8),
-			   __ATOMIC_RELAXED);
+	disown(service, pinned);
 	close(pinned);
 }
 

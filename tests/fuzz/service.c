@@ -18,7 +18,7 @@
 
 #define CLIENTS	    4
 #define MOST_STEPS  48
-#define ADMIN_GROUP 1000 /* the seeds' "admins"; the others' numbers follow it */
+#define ADMIN_GROUP 1000 /* the seeds' "admin_group"; the others' numbers follow it */
 #define PATIENCE_MS 5000
 
 /* A request's id says what the reply must be. */

@@ -6,9 +6,8 @@
 #include "node/request.h"
 #include "support/app.h"
 #include "support/files.h"
+#include "support/library.h"
 #include "support/report.h"
-
-#define KEPT "/var/tmp/spinet-snapshot-*"
 
 static void let_n0_in(void)
 {
@@ -56,16 +55,14 @@ static void set_up(void)
 	let_n0_in();
 }
 
-static size_t count_kept(void)
+/* With no compiler; and with a /var/tmp of its own, which other programs would share. */
+static void upgrade_by_force(void)
 {
-	glob_t found = {};
-
-	glob(KEPT, 0, NULL, &found);
-
-	const size_t count = found.gl_pathc;
-
-	globfree(&found);
-	return count;
+	run_ok(NO_HOST, "mkdir", "kept");
+	run_ok(1, "unshare", "--mount", "sh", "-c",
+	       "mount --bind kept /var/tmp && PATH=/no/compiler exec $0 upgrade --force",
+	       public_binary());
+	assert_int_equal(count_entries("kept"), 0);
 }
 
 TEST(test_an_upgrade_keeps_the_set_up)
@@ -73,7 +70,6 @@ TEST(test_an_upgrade_keeps_the_set_up)
 	set_up();
 	assert_file_travels(0, 1, "n1", 5000);
 
-	const size_t kept = count_kept();
 	const pid_t old = service_pid(1);
 	struct command *receiver = start_receiver(1, "copy");
 	const char *refusal = command_expect(start_spinet(1, "upgrade"), 1);
@@ -81,10 +77,9 @@ TEST(test_an_upgrade_keeps_the_set_up)
 	assert_contains(refusal, word("the endpoint default of process %d", command_pid(receiver)));
 	assert_int_equal(service_pid(1), old);
 
-	run_ok(1, "env", "PATH=/no/compiler", bed.binary, "upgrade", "--force");
+	upgrade_by_force();
 	command_expect(receiver, 1);
 	assert_int_not_equal(service_pid(1), old);
-	assert_int_equal(count_kept(), kept);
 	assert_set_up();
 	assert_file_travels(0, 1, "n1", 700);
 	assert_int_equal(state_number(1, "tally", "bytes"), 5700);
@@ -95,6 +90,28 @@ TEST(test_an_upgrade_keeps_the_set_up)
 	assert_int_equal(state_number(1, "tally", "bytes"), 5730);
 	app_open(1, NULL);
 	assert_contains(command_expect(start_spinet(1, "upgrade"), 1), "the endpoint ~");
+}
+
+TEST(test_a_library_function_keeps_its_state_and_an_entry_its_absent_function)
+{
+	bed_pair();
+	spinet_ok(1, "library", "add", "tally", "count");
+	spinet_ok(1, "library", "add", "gone", "deposit");
+	spinet_ok(1, "directory", "set", "1", "store", "--function", "gone");
+	spinet_ok(1, "library", "remove", "gone");
+
+	const struct couple couple = couple_open();
+
+	pass_through(&couple, 30, 0, "tally", NULL, SPINET_OK);
+	spinet_ok(1, "save", "saved");
+	spinet_ok(1, "directory", "clear", "1");
+	spinet_ok(1, "restore", "saved");
+	assert_int_equal(state_number(1, "tally", "bytes"), 30);
+	assert_contains(spinet_ok(1, "directory", "show"), "gone");
+
+	spinet_ok(1, "library", "add", "tally", "deposit");
+	spinet_ok(1, "restore", "saved");
+	assert_int_equal(state_number(1, "tally", "bytes"), 0);
 }
 
 /* Its functions were compiled by that release, and between them make every call of its API. */
@@ -136,11 +153,13 @@ TEST(test_damaged_snapshots)
 	restore_changed("s/}$//", "not JSON");
 	restore_changed("s/\"object\":\"/&!/", "the attachment first: its name or its object");
 	restore_changed("s/\"eth0\"/\"eth9\"/", "eth9: no such interface");
+	restore_changed("s/\"port\":7746/\"port\":70000/", "not 70000");
 	spinet_fails(1, "not loaded", "status");
 
 	restore_changed("s/\"state\":\"/&AAAA/",
 			"the attachment first: the saved state is damaged");
 	assert_int_equal(status_list_length(1, "attachments"), 1);
+	restore_changed("s/\"endpoint\":\"one\"/\"udp\":65543/", "not 65543");
 	run_ok(NO_HOST, "sed", "-i", "s/^/\xef\xbb\xbf/; s/$/\r/", "saved");
 	spinet_ok(1, "restore", "saved");
 	assert_int_equal(status_list_length(1, "attachments"), 2);
@@ -205,6 +224,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		BED_TEST(test_an_upgrade_keeps_the_set_up),
+		BED_TEST(test_a_library_function_keeps_its_state_and_an_entry_its_absent_function),
 		BED_TEST(test_each_release_is_restored),
 		BED_TEST(test_damaged_snapshots),
 		BED_TEST(test_root_does_not_adopt_a_users_node),

@@ -69,7 +69,7 @@ const struct cli_command save_command = {
 static int restore(const void *parsed, const struct cli_list *operands)
 {
 	const char *path = operands->items[0];
-	AUTO_FCLOSE FILE *file = fopen(strcmp(path, "-") == 0 ? "/dev/stdin" : path, "re");
+	AUTO_FCLOSE FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
 	AUTO_FREE char *snapshot = NULL;
 	size_t room = 0;
 
