@@ -32,12 +32,21 @@ struct pace {
 
 static struct alarm alarm_pages;
 
-/* Softirq may put a tick off, and the socket engine always does. Until then `next_tick` is old. */
+/*
+ * Softirq may put a tick off, and the socket engine always does. Until then `next_tick` is old,
+ * even if an earlier tick that was held up ends meanwhile.
+ */
+static bool has_ticked(const struct node_state *state, uint32_t ticks)
+{
+	return observe(state->ticks) != ticks && observe(state->ticked_at) == state->clock &&
+	       !observe(state->heaps[0].reading);
+}
+
 static bool await_tick(const struct node_state *state, uint32_t ticks)
 {
-	for (uint32_t step = 0; step < TICK_WAIT_STEPS && observe(state->ticks) == ticks; step++)
+	for (uint32_t step = 0; step < TICK_WAIT_STEPS && !has_ticked(state, ticks); step++)
 		pause_ns(TICK_WAIT_STEP_NS);
-	return observe(state->ticks) != ticks;
+	return has_ticked(state, ticks);
 }
 
 /* Ticks, and returns the milliseconds until the next time; or -1 to wait for the alarm. */
