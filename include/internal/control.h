@@ -17,7 +17,7 @@ enum control_kind {
 
 enum control_flag {
 	/* A short hello that follows a long one, and the retry that it draws. */
-	CONTROL_COMPANION = 1,
+	CONTROL_ESCORT = 1,
 	/* The sender runs generic XDP, which a veth would hand a batch of packets as one. */
 	CONTROL_UNBATCHED = 2,
 };

@@ -22,9 +22,9 @@
 #include "service/xdp_engine.h"
 
 #define LISTENER_FD	 3
-#define LOAD_ATTEMPTS	 5
-#define RETRY_PAUSE_NS	 (100 * MILLISECOND_NS)
-#define EXIT_PATIENCE_MS 5000
+#define LOAD_ATTEMPTS	 7
+#define RETRY_PAUSE_NS	 (50 * MILLISECOND_NS) /* doubled each time */
+#define EXIT_PATIENCE_MS 20000
 
 DEFINE_CLEANUP(struct if_nameindex *, if_freenameindex)
 
@@ -199,7 +199,7 @@ int node_request_load(json_t *request, char **report)
 	int error = request_load(request, report);
 
 	for (int attempt = 1; attempt < LOAD_ATTEMPTS && deserves_retry(error); attempt++) {
-		pause_ns(RETRY_PAUSE_NS);
+		pause_ns(RETRY_PAUSE_NS << (attempt - 1));
 		error = request_load(request, report);
 	}
 	return error;

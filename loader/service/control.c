@@ -135,7 +135,7 @@ bool address_is_proven(const struct service *service, const struct packet *packe
 	struct packet retry = answer_to(packet, WIRE_RETRY);
 
 	retry.control.cookie = cookie_for(service, packet, 0);
-	retry.control.flags = packet->control.flags & CONTROL_COMPANION;
+	retry.control.flags = packet->control.flags & CONTROL_ESCORT;
 	if (packet->control.cookie == retry.control.cookie ||
 	    packet->control.cookie == cookie_for(service, packet, 1))
 		return true;

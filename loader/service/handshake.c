@@ -8,6 +8,7 @@
  * the path has carried both ways. Both sides may call at once: each then accepts into the
  * connection that it has.
  */
+#include <net/ethernet.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -34,7 +35,7 @@ static uint16_t segment_for(const struct route *route, const struct spin_address
 /* The route is read for each one, as a router may have answered the last with its MTU. */
 static void say_hello(struct service *service, const struct connection *connection, bool is_repeat)
 {
-	const struct connection_record *record = record_of(service, connection);
+	struct connection_record *record = record_of(service, connection);
 	struct packet hello = packet_of(service, connection, WIRE_HELLO);
 	struct packet small = hello;
 	struct route route;
@@ -46,7 +47,8 @@ static void say_hello(struct service *service, const struct connection *connecti
 		packet_send(service, &hello);
 	}
 	small.control.cookie = 0;
-	small.control.flags = record->cookie ? CONTROL_COMPANION : 0;
+	small.control.flags = record->cookie ? CONTROL_ESCORT : 0;
+	record->awaits_echo = record->cookie && is_repeat;
 	if (!record->cookie || is_repeat)
 		packet_send(service, &small);
 }
@@ -70,7 +72,8 @@ static void open_local_end(struct service *service, struct connection *connectio
 	host_from_ipv4((uint8_t *)connection->path.from, &loopback);
 	host_from_ipv4((uint8_t *)connection->path.to, &loopback);
 	connection->path.from_port = connection->path.to_port = htons(service->settings.port);
-	connection->largest_segment = largest_segment(service->state->largest_frame - 14, true);
+	connection->largest_segment =
+		largest_segment(service->state->largest_frame - ETH_HLEN, true);
 	connection->peer_handle = other->handle;
 	connection->peer_key = other->key;
 	record_of(service, connection)->peer_owner = owner_of(service, other->endpoint);
@@ -135,26 +138,28 @@ static void begin(struct service *service, struct connection *connection)
 		connection_close(service, connection, status, false);
 }
 
+/* Pauses are counted, not timed: no peer was asked while this service was stopped or busy. */
 void handshake_tend(struct service *service, struct connection *connection, uint64_t now)
 {
 	struct connection_record *record = record_of(service, connection);
 
-	if (!record->gives_up) {
+	if (!record->waited_ms)
 		begin(service, connection);
-		record->pause_ms = FIRST_PAUSE_MS;
-		record->gives_up = now + HANDSHAKE_TIME_MS;
-	}
 	if (observe(connection->state) != CONNECTION_CONNECTING)
 		return;
-	if (now >= record->gives_up) {
+	if (now >= record->due && record->waited_ms >= HANDSHAKE_TIME_MS) {
 		connection_close(service, connection,
 				 record->mtu_bound ? SPINET_STALLED : SPINET_PEER_SILENT, false);
 		return;
 	}
 	if (now >= record->due) {
+		const uint32_t pause =
+			MIN(MIN(record->waited_ms + FIRST_PAUSE_MS, LONGEST_PAUSE_MS),
+			    HANDSHAKE_TIME_MS - record->waited_ms);
+
 		say_hello(service, connection, true);
-		record->due = now + record->pause_ms;
-		record->pause_ms = (uint16_t)MIN(2U * record->pause_ms, LONGEST_PAUSE_MS);
+		record->due = now + pause;
+		record->waited_ms += pause;
 	}
 	service->tends_at = MIN(service->tends_at, record->due);
 }
@@ -296,9 +301,10 @@ static void take_retry(struct service *service, struct connection *connection,
 		record->cookie = packet->control.cookie;
 		memcpy(connection->path.from, packet->own_host, HOST_SIZE);
 		say_hello(service, connection, false);
-	} else if ((packet->control.flags & CONTROL_COMPANION) &&
-		   ++record->small_echoes >= MOST_SMALL_ECHOES) {
-		try_smaller_mtu(service, connection);
+	} else if ((packet->control.flags & CONTROL_ESCORT) && record->awaits_echo) {
+		record->awaits_echo = false; /* those of a peer that was stalled count as one */
+		if (++record->small_echoes >= MOST_SMALL_ECHOES)
+			try_smaller_mtu(service, connection);
 	}
 }
 

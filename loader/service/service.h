@@ -122,17 +122,17 @@ struct connection_record {
 	bool is_spare;	      /* it is counted in `spares` */
 	bool is_moving;	      /* the peer has not yet answered at this host's new address */
 	bool is_watched;      /* by a group whose member has died here; it closes whatever comes */
+	bool awaits_echo;     /* of the short hello that has just escorted a long one */
 	uint8_t small_echoes; /* retries that have come in place of an accept */
 	uint8_t silent_looks; /* in a row, at a peer that a receive waits for */
 	uint8_t caller;	      /* enum caller */
 	uint16_t mtu_bound;   /* what the handshake tries after larger packets have vanished */
-	uint16_t pause_ms;
+	uint32_t waited_ms;   /* between hellos; 0 until the service has begun the handshake */
 	uint32_t progress_seen;
 	uint32_t repeats_seen;
 	uint32_t messages_seen; /* one more than it had carried at `idle_since` */
 	uint64_t idle_since;
 	uint64_t due;	    /* of the next hello; or, once it is unpublished, of reuse */
-	uint64_t gives_up;  /* 0 until the service has taken it over from a handler */
 	uint64_t closes_at; /* 0 unless its application has gone for good */
 	uint64_t cookie;
 	uint64_t born;

@@ -125,6 +125,27 @@ TEST(test_a_rendezvous_with_the_services_stopped)
 	await_delivered(couple.sender, send, SPINET_OK);
 }
 
+/* n0's service is stopped for longer than a handshake may take, and n1 answers meanwhile. */
+TEST(test_a_stopped_service_does_not_blame_its_peer)
+{
+	bed_pair();
+
+	const pid_t services[] = { service_pid(0), service_pid(1) };
+	struct command *receiver = start_receiver(1, "out");
+
+	stop_process(services[1]);
+
+	struct command *sender = start_spinet(0, "send", "n1", make_file(1));
+
+	assert_eventually(status_list_length(0, "connections") == 1);
+	stop_process(services[0]);
+	continue_process(services[1]);
+	usleep(4100000);
+	continue_process(services[0]);
+	command_expect(sender, 0);
+	command_expect(receiver, 0);
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
@@ -133,6 +154,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_broadcast_with_the_applications_stopped),
 		BED_TEST(test_a_transfer_ends_with_the_services_stopped),
 		BED_TEST(test_a_rendezvous_with_the_services_stopped),
+		BED_TEST(test_a_stopped_service_does_not_blame_its_peer),
 	};
 
 	bed_begin("stopped", count > 1 ? arguments[1] : NULL);
