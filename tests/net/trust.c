@@ -8,6 +8,7 @@
 #include "base/conduit.h"
 #include "endpoint/endpoint.h"
 #include "internal/control.h"
+#include "internal/function_cleanup.h"
 #include "support/app.h"
 #include "support/files.h"
 #include "support/pattern.h"
@@ -75,7 +76,8 @@ TEST(test_a_bad_secret_file_loads_nothing)
 		     secret_file("second", SECRET "r"));
 }
 
-static struct wire_control exchange(int socket, const void *packet, size_t size, size_t *answered)
+/* Gives the last answer, which may be an earlier packet's, and adds the bytes of all to *got. */
+static struct wire_control exchange(int socket, const void *packet, size_t size, size_t *got)
 {
 	union {
 		struct wire_control control;
@@ -83,8 +85,12 @@ static struct wire_control exchange(int socket, const void *packet, size_t size,
 	} answer = {};
 
 	assert_int_equal(send(socket, packet, size, 0), size);
-	for (*answered = 0; poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, 5) > 0;)
-		*answered += (size_t)recv(socket, &answer, sizeof(answer), 0);
+	while (poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, 5) > 0) {
+		const ssize_t length = recv(socket, &answer, sizeof(answer), 0);
+
+		assert_in_range(length, 1, sizeof(answer.control));
+		*got += (size_t)length;
+	}
 	return answer.control;
 }
 
@@ -97,7 +103,6 @@ TEST(test_an_unproven_address_gets_no_more_than_it_sent)
 				       .own_key = 2,
 				       .endpoint = "sink",
 				       .own_endpoint = "stranger" };
-	size_t answered = 0;
 	size_t sent = 0;
 	size_t got = 0;
 
@@ -107,12 +112,9 @@ TEST(test_an_unproven_address_gets_no_more_than_it_sent)
 
 	for (packet.kind = 0; packet.kind <= WIRE_PONG + 1; packet.kind++) {
 		for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
-			exchange(socket, &packet, sizes[i], &answered);
+			exchange(socket, &packet, sizes[i], &got);
 			sent += sizes[i];
-			got += answered;
 			assert_in_range(got, 0, sent);
-			/* A late answer is counted with a later packet, but none is this long. */
-			assert_in_range(answered, 0, 2 * sizeof(packet));
 		}
 	}
 	assert_true(got > 0);
@@ -189,11 +191,33 @@ TEST(test_a_heap_that_is_still_mapped_still_counts)
 	load(0, "--quota", "48M");
 	assert_succeeds(open_as(NOBODY, 32 * MIB, &first));
 	close(take_fd(&first->conduit));
-	usleep(1500000);
+	assert_eventually(status_list_length(0, "endpoints") == 0);
+	usleep(1100000); /* the kernel has a second to free it */
 	assert_int_equal(open_as(NOBODY, 32 * MIB, &other), -EDQUOT);
 	spinet_endpoint_close(first);
 	assert_eventually(open_as(NOBODY, 32 * MIB, &other) == 0);
 	spinet_endpoint_close(other);
+}
+
+static void stage_in_too_many(void)
+{
+	AUTO(spinet_function_close) struct spinet_function *function = NULL;
+
+	assert_int_equal(setuid(NOBODY), 0);
+	assert_succeeds(spinet_function_open("deposit", NULL, &function));
+	for (int i = 0; i < 192; i++)
+		assert_succeeds(spinet_job_stage_in("greedy", word("f%d", i), function));
+	assert_int_equal(spinet_job_stage_in("greedy", "more", function), -EDQUOT);
+	assert_contains(spinet_error(), "limit of 192 functions");
+}
+
+/* On the socket engine, where they cost no verifying. */
+TEST(test_a_user_has_a_limit_of_functions)
+{
+	bed_up((struct lab_config){ .topology = { LAB_PAIR, 2 }, .engine = "socket" });
+	spinet_ok(0, "reserve", "greedy", "--slots", "1", "--user", "nobody");
+	command_expect(command_fork(0, stage_in_too_many), 0);
+	spinet_ok(0, "stage-in", "more", "deposit", "--job", "greedy");
 }
 
 static void hoard_conduits(void)
@@ -305,6 +329,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_the_admin_group_manages_functions_and_no_more),
 		BED_TEST(test_a_user_has_a_quota_of_heap),
 		BED_TEST(test_a_heap_that_is_still_mapped_still_counts),
+		BED_TEST(test_a_user_has_a_limit_of_functions),
 		BED_TEST(test_a_user_who_hoards_conduits_leaves_room_for_others),
 		BED_TEST(test_an_application_that_scribbles_harms_no_other),
 		BED_TEST(test_a_new_endpoint_sees_nothing_of_an_old_one),
