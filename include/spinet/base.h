@@ -34,7 +34,10 @@ extern "C" {
 /* The release of the library that the program runs with, such as "0.1.0". */
 const char *spinet_version(void);
 
-/* Why this thread's last failed call failed. It may have several lines, and ends with none. */
+/*
+ * Why this thread's last call failed; as with errno, one that succeeds may change it too. It may
+ * have several lines, and ends with no newline.
+ */
 const char *spinet_error(void);
 
 /* The compiler's or the verifier's whole log behind that failure, or NULL. */

@@ -3,7 +3,18 @@ cp examples/handlers/totals.c f.c
 head -c 5000 /dev/urandom >data
 session 'echo hello'
 script 'cmp plain mixed'
-not_run '(gdb)' 'unit/run_faults drives gdb'
+
+cat >f.c <<END
+#include <spinet/handler.h>
+SPIN_PAYLOAD_HANDLER(ctx, payload)
+{
+#line 12
+	return spin_deposit(ctx, payload->offset, 0, payload->length);
+}
+END
+block '(gdb)' >dialogue
+sed -n 's/^(gdb) //p' dialogue | bash -c "$(sed -n 's/^\$ //p' dialogue)" >answers
+grep -qF "$(tail -n 1 dialogue)" answers
 
 cat >bins.c <<'END'
 #include <spinet/handler.h>

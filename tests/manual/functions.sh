@@ -1,8 +1,17 @@
 # shellcheck shell=bash
 block '#include' >limit.c
 session 'check limit.c'
-not_run '[-o OBJECT]' 'a synopsis'
-not_run '-mcpu=v3' 'the flags that spinet gives clang'
+script 'spinet build'
+[[ -s limit.o ]]
+
+cat >spy <<'END'
+#!/bin/sh
+printf '%s\n' "$@" >>"$0.words"
+exec clang "$@"
+END
+chmod +x spy
+spinet build limit.c --compiler "$PWD/spy"
+block -mcpu=v3 | xargs -n 1 | grep '^-' | shows spy.words
 
 cat >bins.c <<'END'
 #include <spinet/handler.h>

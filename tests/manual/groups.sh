@@ -5,14 +5,9 @@ block 'slots=2' >hostfile
 program spinet_group_open \
 	'struct spinet_hosts *hosts; struct spinet_group *group;
 #define my_share() 1
-#define compute_something_else() check(!spinet_group_wait(group, reduction, PATIENCE_NS) && *sum == 3); return 0' ''
-on n0 ./sample &
-first=$!
-on n1 ./sample &
-on n2 ./sample
-wait "$first"
-wait $!
-not_run 'members disagree' 'net/group_failures provokes these errors'
+#define compute_something_else()
+#define spinet_endpoint_close(endpoint) check(*sum == 3), spinet_endpoint_close(endpoint)' 'return 0;'
+run_everywhere n0 n1 n2
 for host in n1 n2 n3; do
 	on "$host" spinet recv "$host.copy" &
 done

@@ -8,5 +8,5 @@ ln -s /bin/true program
 script 'lab mpirun'
 spinet lab status --json >report
 block '"topology"' | grep -o '"[a-z0-9]*":' | shows report
-not_run 'make run-net' 'it is a test'
-not_run 'tests/guest/run' 'guest/lab does that'
+not_run 'make run-net' 'it starts a test of this very suite'
+not_run 'tests/guest/run' 'it boots a guest; guest/lab does that'

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-not_run 'spinet load eth0' 'it needs a NIC; guest/offload runs it on simulated ones'
-not_run 'wire -> NIC' 'a diagram'
+only_parse 'spinet load eth0' 'it needs a NIC; guest/offload runs it on simulated ones'
+block 'spinet load eth0' | grep 'any machine' >anywhere
+script_of anywhere
 cp "$SPINET_SOURCE/tests/net/handlers/ticket.c" .
 session 'offload ticket.c'

@@ -6,4 +6,3 @@ session_of commands
 program spinet_raid_open 'enum { offset = 0, length = 5 }; const char *data = "hello";' ''
 on n0 ./sample
 [[ $(on n0 spinet raid read store 0 5) == hello ]]
-not_run 'new bytes' 'a diagram'

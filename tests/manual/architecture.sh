@@ -1,2 +1,0 @@
-# shellcheck shell=bash
-not_run 'interface -> entry' 'a diagram'
