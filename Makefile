@@ -16,8 +16,8 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .DEFAULT_GOAL := all
 
-include mk/sources.mk mk/build.mk mk/mpi.mk mk/bench.mk mk/peers.mk mk/schedulers.mk \
-	mk/install.mk mk/test.mk $(wildcard mk/suites/*.mk) mk/lint.mk
+include mk/sources.mk mk/build.mk mk/mpi.mk mk/bench.mk mk/schedulers.mk mk/install.mk \
+	mk/test.mk $(wildcard mk/suites/*.mk) mk/lint.mk
 
 .PHONY: all demo bench clean
 

@@ -1,4 +1,4 @@
-# clang-format, clang-tidy and shellcheck. The compiler's warnings are errors in every build.
+# The linters. The compiler's warnings are errors in every build.
 
 # Releases of clang-format disagree about layout, so the version is fixed.
 CLANG_FORMAT ?= clang-format-14
@@ -18,17 +18,29 @@ stamps = $(1:%=$(BUILD)/tidy/%.ok)
 TIDY_STAMPS := $(call stamps,$(TIDY_BPF) $(LIBRARY_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) \
 	$(PEER_SOURCES) $(TEST_SOURCES) $(SUPPORT_SOURCES) $(if $(MPIS),$(TIDY_MPI)))
 
-.PHONY: lint lint-format lint-shell lint-tidy format
+.PHONY: lint lint-format lint-includes lint-shell lint-lua lint-tidy format
 
 # The build is a prerequisite: in the second make it would race with whatever else the first builds.
-lint: lint-format lint-shell all
+lint: lint-format lint-includes lint-shell lint-lua all
 	@$(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(LINT_JOBS)) --output-sync lint-tidy
 
 lint-format:
 	@$(CLANG_FORMAT) --dry-run --Werror $(FORMATTED)
 
+lint-includes:
+	tools/check-includes
+
 lint-shell:
 	shellcheck $(SCRIPTS)
+
+# Debian 12 has no checker of Lua's annotations, so only CI insists on one.
+lint-lua:
+	@if command -v lua-language-server >/dev/null || [ -n "$$CI" ]; then \
+		lua-language-server --check tools/wireshark --checklevel=Hint \
+			--logpath=$(BUILD)/lua/log --metapath=$(BUILD)/lua/meta; \
+	else \
+		echo 'lint-lua: skipped: no lua-language-server, and no micromamba for tools/bootstrap to get it with'; \
+	fi
 
 lint-tidy: $(TIDY_STAMPS)
 

@@ -9,13 +9,18 @@ NET_JOBS  ?= 4
 NET_ALONE := run-net/congestion run-net/races
 
 # Left to `make test-long`.
-NET_LONG   := run-net/bench run-net/bench_mpi $(patsubst tests/%.c,run-%,$(wildcard tests/net/*_long.c))
+NET_LONG   := $(patsubst tests/%.c,run-%,$(wildcard tests/net/bench*.c tests/net/*_long.c))
 GUEST_LONG := run-guest/functions run-guest/neighbours run-guest/offload
 
 # Seconds that one test program may take.
 UNIT_TIMEOUT  ?= 60
 NET_TIMEOUT   ?= 600
 GUEST_TIMEOUT ?= 1800
+
+# The programs that tools/bootstrap unpacks.
+TOOL_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/spinet/tools
+export PATH := $(PATH):$(TOOL_CACHE)/bin
+export SPINET_SCHEDULERS := $(TOOL_CACHE)/schedulers
 
 TESTS           := $(TEST_SOURCES:%.c=$(BUILD)/%)
 SUPPORT_ARCHIVE := $(BUILD)/libsupport.a
@@ -32,6 +37,13 @@ $(SUPPORT_ARCHIVE): $(call objects,$(SUPPORT_SOURCES)) $(MANIFEST)
 
 $(TESTS): %: %.o $(SUPPORT_ARCHIVE) $(TOOL_ARCHIVE) $(LIBRARY)
 	$(link) -lcmocka
+
+# Other libraries, as oracles: for ciphers and hashes, for parity, and for the DFT example.
+PEER_TESTS := $(addprefix $(BUILD)/tests/net/,algorithms algorithms_long call)
+$(PEER_TESTS): $(PEER_OBJECTS)
+$(PEER_TESTS): private LIBRARIES += $(foreach peer,$(PEERS),$(PEER_LINK_$(peer)))
+$(addprefix $(BUILD)/tests/,unit/raid_code net/raid net/raid_long): private LIBRARIES += -lisal
+$(BUILD)/tests/net/channels: private LIBRARIES += -lfftw3
 
 test-programs: all $(TESTS)
 
