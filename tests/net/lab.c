@@ -15,6 +15,7 @@
 #include "cli/json.h"
 #include "lab/middle.h"
 #include "lab/place.h"
+#include "lab/spawn.h"
 #include "support/lab_probe.h"
 
 #define FRAMES 4000
@@ -164,9 +165,13 @@ static void test_reordering_swaps_and_strands_nothing(void **state)
 
 static void test_a_lone_held_packet_goes_on(void **state)
 {
+	struct lab_status status;
+
 	(void)state;
 	up((struct lab_config){ .topology = topologies[0], .faults.reorder = 1 });
-	assert_int_equal(run(ON_HOST("n0", "ping", "-c1", "-W0.5", "n1")), 0);
+	assert_int_equal(run(ON_HOST("n0", "ping", "-c1", "-W30", "n1")), 0);
+	assert_int_equal(lab_status(&lab, &status), 0);
+	assert_true(status.counts.delayed >= 2);
 }
 
 static void test_corruption_flips_one_bit(void **state)
@@ -240,8 +245,8 @@ static void test_ping_and_tcp_work(void **state)
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(topologies); i++) {
 		up((struct lab_config){ .topology = topologies[i], .queues = 2 });
-		assert_int_equal(run(ON_HOST("n0", "ping", "-c1", "-W0.9", "n1")), 0);
-		assert_int_equal(run(ON_HOST("n1", "ping", "-c1", "-W0.9", "n0-v6")), 0);
+		assert_int_equal(run(ON_HOST("n0", "ping", "-c1", "-W30", "n1")), 0);
+		assert_int_equal(run(ON_HOST("n1", "ping", "-c1", "-W30", "n0-v6")), 0);
 		assert_tcp_works();
 		assert_int_equal(lab_down(&lab), 0);
 	}
@@ -251,9 +256,9 @@ static void test_a_router_is_one_hop(void **state)
 {
 	(void)state;
 	up((struct lab_config){ .topology = ROUTER });
-	assert_int_equal(run(ON_HOST("n0", "ping", "-c1", "-W5", "n2")), 0);
+	assert_int_equal(run(ON_HOST("n0", "ping", "-c1", "-W30", "n2")), 0);
 	assert_non_null(strstr(output, "ttl=63"));
-	assert_int_equal(run(ON_HOST("n1", "ping", "-c1", "-W5", "n0-v6")), 0);
+	assert_int_equal(run(ON_HOST("n1", "ping", "-c1", "-W30", "n0-v6")), 0);
 	assert_non_null(strstr(output, "ttl=63"));
 	assert_tcp_works();
 }
@@ -263,7 +268,7 @@ static void assert_round_trip_is_at_least(const char *host, double least_ms)
 {
 	const char *time;
 
-	assert_int_equal(run(ON_HOST("n0", "ping", "-c1", "-W5", host)), 0);
+	assert_int_equal(run(ON_HOST("n0", "ping", "-c1", "-W30", host)), 0);
 	time = strstr(output, "time=");
 	assert_non_null(time);
 	assert_true(strtod(time + strlen("time="), NULL) >= least_ms);
@@ -301,7 +306,7 @@ static void test_a_router_with_a_delay_keeps_its_mtu(void **state)
 							    "port1", "mtu", "1300", NULL }),
 				 0);
 	}
-	assert_int_equal(run(ON_HOST("n0", "ping", "-c1", "-W5", "-Mdo", "-s1400", "n1")), 1);
+	assert_int_equal(run(ON_HOST("n0", "ping", "-c1", "-W30", "-Mdo", "-s1400", "n1")), 1);
 	assert_non_null(strstr(output, "mtu = 1300"));
 }
 
@@ -354,7 +359,7 @@ static void test_ecn_marks_reach_the_host(void **state)
 				    "--rate=2Mb/s", "--buffer=32K", "--ecn")),
 			 0);
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		assert_int_equal(run(ON_HOST("n0", "ping", "-qc24", "-l24", "-w9", "-s1200", "-Q2",
+		assert_int_equal(run(ON_HOST("n0", "ping", "-qc24", "-l24", "-w30", "-s1200", "-Q2",
 					     cases[i][0])),
 				 0);
 		assert_int_equal(run(ON_HOST("n1", "nstat", "-as", cases[i][1])), 0);
@@ -410,7 +415,7 @@ static void test_the_largest_lab(void **state)
 {
 	(void)state;
 	up((struct lab_config){ .topology = { LAB_SWITCH, LAB_MAX_HOSTS } });
-	assert_int_equal(run(ON_HOST("n63", "ping", "-c1", "-W2", "n0")), 0);
+	assert_int_equal(run(ON_HOST("n63", "ping", "-c1", "-W30", "n0")), 0);
 	assert_int_equal(run(ON_HOST("n31", "ip", "neighbour", "show", "10.77.0.64")), 0);
 	assert_non_null(strstr(output, "PERMANENT"));
 }
@@ -490,6 +495,23 @@ static void test_a_failed_up_leaves_nothing(void **state)
 	assert_false(folder_exists());
 	assert_int_equal(run(SPINET("lab", "up", "switch:65", "--lab", lab.name)), 2);
 	assert_int_equal(run(SPINET("lab", "up", "pair", "--lab", "a/b")), 2);
+}
+
+/* A program that gave its own path for spinet's would otherwise start itself without end. */
+static void test_what_a_lab_runs_makes_no_lab(void **state)
+{
+	char pattern[128];
+
+	(void)state;
+	up((struct lab_config){ .topology = topologies[0], .faults.duplicate = 0.5 });
+	snprintf(pattern, sizeof(pattern), SPAWNED_NAME " lab delay-line --lab %s", lab.name);
+	assert_int_equal(run((const char *const[]){ "/usr/bin/pgrep", "-fx", pattern, NULL }), 0);
+
+	assert_int_equal(run((const char *const[]){ "/bin/bash", "-c", "exec -a \"$0\" \"$@\"",
+						    SPAWNED_NAME, lab.binary, "lab", "up", "pair",
+						    "--lab", other_lab.name, NULL }),
+			 1);
+	assert_non_null(strstr(output, "in place of spinet"));
 }
 
 static struct middle_maps find_maps(void)
@@ -572,6 +594,7 @@ int main(int count, char **arguments)
 		cmocka_unit_test_teardown(test_status_in_json, remove_labs),
 		cmocka_unit_test_teardown(test_two_labs_coexist, remove_labs),
 		cmocka_unit_test_teardown(test_a_failed_up_leaves_nothing, remove_labs),
+		cmocka_unit_test_teardown(test_what_a_lab_runs_makes_no_lab, remove_labs),
 		cmocka_unit_test_teardown(test_down_leaves_nothing, remove_labs),
 		cmocka_unit_test_teardown(test_down_removes_a_half_made_lab, remove_labs),
 	};

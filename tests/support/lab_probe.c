@@ -11,11 +11,13 @@
 
 #include <cmocka.h>
 
-#include "internal/cleanup.h"
+#include "support/bed.h"
 
 #define LONGEST_FRAME  4096
 #define SHORTEST_FRAME (ETH_HLEN + 3 * sizeof(uint32_t))
-#define QUIET_MS       300
+
+/* So many fit the ring of a delay line that does not run at all. */
+#define MOST_WAITING 1024
 
 struct tally {
 	const struct probe *probe;
@@ -118,6 +120,14 @@ static int open_interface(const struct lab *lab, uint32_t host, uint16_t protoco
 	return fd;
 }
 
+static bool has_waiting(const struct lab *lab)
+{
+	struct lab_status status;
+
+	assert_int_equal(lab_status(lab, &status), 0);
+	return status.has_waiting;
+}
+
 struct probe_result probe_lab(const struct lab *lab, const struct probe *probe)
 {
 	AUTO_CLOSE int sender = open_interface(lab, probe->from, 0);
@@ -135,6 +145,8 @@ struct probe_result probe_lab(const struct lab *lab, const struct probe *probe)
 		/* Keeps a busy machine from overflowing a ring, which would look like loss. */
 		if (number % 32 == 31)
 			usleep(500);
+		if (number % MOST_WAITING == MOST_WAITING - 1 || number == probe->frames - 1)
+			assert_eventually(!has_waiting(lab));
 	}
 	drain(receiver, &tally, QUIET_MS);
 

@@ -42,11 +42,14 @@ static void sleep_until(const struct backlog *backlog, int ring_fd, uint64_t due
 					  (long)(sleep_ns % SECOND_NS) };
 	/* Whether a frame that comes now could be due before the sleep ends. */
 	const bool listens = left_ns > backlog->link.delay_ns + SHORTEST_SLEEP_NS;
+	const enum sleep sleep = due_ns == NEVER ? SLEEP_IDLE :
+				 listens	 ? SLEEP_LONG :
+						   SLEEP_NONE_OR_SHORT;
 	struct pollfd ring = { .fd = ring_fd, .events = POLLIN };
 
-	__atomic_store_n(&backlog->state->listening, listens, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&backlog->state->sleep, sleep, __ATOMIC_SEQ_CST);
 	ppoll(&ring, listens, due_ns == NEVER ? NULL : &timeout, NULL);
-	__atomic_store_n(&backlog->state->listening, false, __ATOMIC_RELAXED);
+	__atomic_store_n(&backlog->state->sleep, SLEEP_NONE_OR_SHORT, __ATOMIC_RELAXED);
 }
 
 /* Where one of these is refused, frames are only later or dearer. */

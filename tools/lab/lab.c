@@ -33,6 +33,9 @@ static int check_lab(const struct lab *lab)
 		return -EINVAL;
 	if (!lab->binary)
 		return lab_fail(EINVAL, "lab '%s': the path of spinet is not known", lab->name);
+	if (strcmp(program_invocation_name, SPAWNED_NAME) == 0)
+		return lab_fail(ELOOP, "lab '%s': a lab has run this program in place of spinet",
+				lab->name);
 	if (geteuid() != 0)
 		return lab_fail(EPERM, "making or removing a lab needs root; use sudo");
 	return 0;

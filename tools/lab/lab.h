@@ -81,6 +81,7 @@ struct lab_status {
 	struct lab_topology topology;
 	char name[128]; /* of the topology */
 	struct lab_counts counts;
+	bool has_waiting; /* frames in the delay line, which has yet to send or to count them */
 };
 
 /* As ethtool names them. The kernel keeps tso off while tx is off. */

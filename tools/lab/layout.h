@@ -39,6 +39,13 @@ enum detour_reason {
 	DETOUR_LINK, /* for its delay and rate */
 };
 
+/* The delay line's. In all but the first, XDP must wake it for a frame. */
+enum sleep {
+	SLEEP_NONE_OR_SHORT,
+	SLEEP_LONG,
+	SLEEP_IDLE, /* it has no frame */
+};
+
 /* One direction between two hosts. XDP writes it; where all frames detour, not `passed`. */
 struct middle_path {
 	uint64_t entered;   /* atomic; numbers the frames from 1 */
@@ -59,7 +66,7 @@ struct middle_state {
 	uint64_t buffer;
 	uint64_t ecn;
 	/* The delay line sets this before it sleeps, and XDP clears it as it wakes it. */
-	uint64_t listening;
+	uint64_t sleep; /* an enum sleep */
 	/* XDP adds to these atomically. */
 	uint64_t lost;
 	uint64_t corrupted;

@@ -180,7 +180,7 @@ static __always_inline bool copy_in_room(const struct frame *frame, enum detour_
 	if (!record)
 		return false;
 	/* After the reservation: a delay line that goes to sleep later finds the ring in use. */
-	wakes = __sync_lock_test_and_set(&frame->state->listening, 0);
+	wakes = __sync_lock_test_and_set(&frame->state->sleep, SLEEP_NONE_OR_SHORT);
 	if (bpf_xdp_load_bytes(frame->context, 0, record->bytes, (uint32_t)length) < 0) {
 		bpf_ringbuf_discard(record, BPF_RB_FORCE_WAKEUP);
 		return false;

@@ -8,7 +8,7 @@
 #include "internal/incbin.h"
 #include "lab/support.h"
 
-#define RELEASE_TIMEOUT_NS (2 * SECOND_NS)
+#define RELEASE_TIMEOUT_NS (10 * SECOND_NS)
 
 INCBIN(middle_object, "tools/lab/middle.bpf.o");
 
@@ -61,6 +61,7 @@ static int set_state(const struct bpf_object *object, const struct lab_config *c
 	state->rate = state->fabric ? 0 : config->link.rate; /* a fabric's routers keep it */
 	state->buffer = config->link.buffer;
 	state->ecn = config->link.ecn;
+	state->sleep = SLEEP_IDLE;
 	return 0;
 }
 

@@ -38,7 +38,7 @@ struct job {
 	bool may_fail;
 };
 
-static int spawn(const char *const *words, struct child *child)
+static int spawn(const char *binary, const char *const *words, struct child *child)
 {
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
@@ -54,24 +54,25 @@ static int spawn(const char *const *words, struct child *child)
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigmask(&attributes, &none);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-	error = posix_spawn(&child->pid, words[0], &actions, &attributes, (char *const *)words,
+	error = posix_spawn(&child->pid, binary, &actions, &attributes, (char *const *)words,
 			    environ);
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&actions);
 	return error;
 }
 
-static int start(const char *const *words, uint32_t place, struct child *child)
+static int start(const struct lab *lab, const char *const *words, uint32_t place,
+		 struct child *child)
 {
 	AUTO_CLOSE int output = memfd_create("output", MFD_CLOEXEC);
 	int error;
 
 	if (output < 0)
-		return lab_fail_errno("cannot make a file for the output of %s", words[0]);
+		return lab_fail_errno("cannot make a file for the output of %s", lab->binary);
 	*child = (struct child){ .output = output, .place = place };
-	error = spawn(words, child);
+	error = spawn(lab->binary, words, child);
 	if (error)
-		return lab_fail_with(error, "cannot run %s", words[0]);
+		return lab_fail_with(error, "cannot run %s", lab->binary);
 	take_fd(&output);
 	return 0;
 }
@@ -113,8 +114,8 @@ static int start_on_host(const struct lab *lab, const struct job *job, uint32_t 
 {
 	const struct lab_text name = lab_place_name(host);
 	const struct lab_text engine = lab_host_engine(job->engines ? job->engines : "", host);
-	const char *words[14] = { lab->binary, "lab",	    "exec",	   "--lab",	 lab->name,
-				  name.text,   lab->binary, job->words[0], job->words[1] };
+	const char *words[14] = { SPAWNED_NAME, "lab",	     "exec",	    "--lab",	  lab->name,
+				  name.text,	lab->binary, job->words[0], job->words[1] };
 	const char **next = &words[9];
 	char slots[24];
 	char file[2 * sizeof(name.text)];
@@ -132,7 +133,7 @@ static int start_on_host(const struct lab *lab, const struct job *job, uint32_t 
 		*next++ = "--slots";
 		*next = slots;
 	}
-	return start(words, host, child);
+	return start(lab, words, host, child);
 }
 
 static int run_on_hosts(const struct lab *lab, const struct job *job)
@@ -216,9 +217,9 @@ void spawn_unload(const struct lab *lab)
 
 int spawn_delay_line(const struct lab *lab)
 {
-	const char *const words[] = { lab->binary, "lab", "delay-line", "--lab", lab->name, NULL };
+	const char *const words[] = { SPAWNED_NAME, "lab", "delay-line", "--lab", lab->name, NULL };
 	struct child child;
-	const int error = start(words, LAB_MIDDLE, &child);
+	const int error = start(lab, words, LAB_MIDDLE, &child);
 
 	return error ? error : finish(&child, START_TIMEOUT_MS, "the delay line");
 }

@@ -4,6 +4,9 @@
 
 #include "lab/lab.h"
 
+/* Their argv[0]. One that gets to make a lab is not spinet, but a program that has run itself. */
+#define SPAWNED_NAME "spinet-lab"
+
 /* Stops at the first failure. */
 int spawn_load(const struct lab *lab, const struct lab_config *config);
 

@@ -2,8 +2,9 @@
 #include "lab/network.h"
 #include "lab/place.h"
 
-static int count_faults(const struct lab *lab, struct lab_counts *counts)
+static int read_middle(const struct lab *lab, struct lab_status *status)
 {
+	struct lab_counts *counts = &status->counts;
 	IN_PLACE const int previous = place_enter(lab, LAB_MIDDLE);
 	AUTO(middle_unmap_state) struct middle_state *state = NULL;
 	struct middle_maps maps;
@@ -16,6 +17,7 @@ static int count_faults(const struct lab *lab, struct lab_counts *counts)
 	state = middle_map_state(&maps);
 	if (!state)
 		return -ENOMEM;
+	status->has_waiting = __atomic_load_n(&state->sleep, __ATOMIC_ACQUIRE) != SLEEP_IDLE;
 	counts->lost = __atomic_load_n(&state->lost, __ATOMIC_RELAXED);
 	counts->duplicated = __atomic_load_n(&state->duplicated, __ATOMIC_RELAXED);
 	counts->reordered = __atomic_load_n(&state->reordered, __ATOMIC_RELAXED);
@@ -53,6 +55,6 @@ int lab_status(const struct lab *lab, struct lab_status *status)
 	error = lab_read_topology(lab, &status->topology);
 	snprintf(status->name, sizeof(status->name), "%s", lab_read_topology_name(lab).text);
 	if (!error && place_exists(lab, LAB_MIDDLE))
-		error = count_faults(lab, &status->counts);
+		error = read_middle(lab, status);
 	return error ? error : count_forwarded(lab, status->topology.hosts, &status->counts);
 }
