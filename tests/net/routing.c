@@ -134,26 +134,29 @@ TEST(test_valiant_and_ugal)
 
 TEST(test_a_message_goes_round_a_failed_link)
 {
-	const uint64_t size = 24 * MIB;
+	const uint64_t size = 16 * MIB;
 
 	bed_up((struct lab_config){
 		.fabric = "torus:4", .link.rate = 100000000, .engine = "native" });
 
-	const char *file = make_file(size);
-	struct command *receiver = start_receiver(1, "copy");
-	struct command *sender = start_spinet(0, "send", "n1", file);
+	const struct couple couple = couple_open();
+	const struct posted posted = post_tagged(couple.receiver, size, 0);
+	const spinet_operation send = send_with(&couple, size, SEND_OPTIONS(.ring = size));
 
+	/* The link fails while half is under way. The rest is held back, in case the test is late.
+	 */
+	assert_succeeds(spinet_advance(couple.sender->endpoint, send, size / 2));
 	assert_eventually(router_number(1, "delivered_by_hops 0") > 1000);
 	set_port(0, 0, false);
-	command_expect(sender, 0);
-	command_expect(receiver, 0);
-	assert_arrived("copy", size);
+	assert_succeeds(spinet_advance(couple.sender->endpoint, send, size));
+	await_delivered(couple.sender, send, SPINET_OK);
+	await_message(couple.receiver, posted, size, 0);
 	assert_true(router_number(1, "delivered_by_hops 2") > 1000);
 
 	const uint64_t direct = router_number(1, "delivered_by_hops 0");
 
 	set_port(0, 0, true);
-	assert_eventually(neighbours_up(0, 0) && neighbours_up(1, 0));
+	assert_eventually(neighbours_up(1, 0) && neighbours_up(0, 0));
 	assert_file_travels(0, 1, "n1", MIB);
 	assert_true(router_number(1, "delivered_by_hops 0") > direct);
 }

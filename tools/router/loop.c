@@ -36,6 +36,15 @@ static void take_letter(struct router *router, struct letter *letter)
 	}
 }
 
+/* At once, so that no client is told of links that the routes do not yet follow. */
+static void follow_news(struct router *router)
+{
+	if (!links_spread(router))
+		return;
+	routes_find(router);
+	channels_follow_routes(router);
+}
+
 static void drop_client(struct router *router, struct client *client)
 {
 	channel_end(router, client);
@@ -60,6 +69,7 @@ static void serve(struct router *router, int signals, uint64_t wait_ns)
 	for (int i = 0; waits[WIRE].revents && i < LETTERS_AT_ONCE && letters_take(router, &letter);
 	     i++)
 		take_letter(router, &letter);
+	follow_news(router);
 	/* An owner that has gone frees its channel for a request that came after. */
 	for (uint32_t i = 0; i < router->client_count; i++) {
 		if (waits[FIRST_CLIENT + i].revents & POLLHUP)
@@ -86,10 +96,7 @@ static void run_until_ended(struct router *router, int signals)
 			links_tick(router);
 			reservations_tick(router);
 			channels_tick(router);
-		}
-		if (links_spread(router)) {
-			routes_find(router);
-			channels_follow_routes(router);
+			follow_news(router);
 		}
 	}
 	for (uint32_t i = 0; i < router->client_count; i++)
