@@ -313,7 +313,7 @@ TEST(test_the_library_under_faults)
 	struct spinet_kv *hasty = client_on(0, SPINET_KV_PORT, 300);
 	struct spinet_kv *kv = client_on(0, SPINET_KV_PORT, PATIENCE_MS);
 
-	assert_int_equal(spinet_kv_delete(hasty, "n"), -ETIMEDOUT);
+	assert_int_equal(spinet_kv_delete(hasty, "absent"), -ETIMEDOUT);
 	assert_contains(spinet_error(), "is `spinet kv` running there?");
 
 	struct command *cache = start_cache("--size", "8M");
@@ -329,17 +329,36 @@ TEST(test_the_library_under_faults)
 	assert_eventually(spinet_kv_touch(hasty, "from", 0) == 0);
 }
 
+static void assert_two_tcp_clients_at_most(void)
+{
+	struct caller *first = over(SOCK_STREAM);
+	struct caller *second = over(SOCK_STREAM);
+
+	assert_reply(second, END, "get a\r\n");
+
+	struct caller *third = over(SOCK_STREAM);
+
+	caller_receive(third, 0);
+	assert_string_equal(third->reply.bytes, "ERROR Too many open connections\r\n");
+	assert_int_equal(caller_stat(first, "rejected_connections"), 1);
+
+	caller_send(second, "quit\r\n", 6);
+	assert_eventually(caller_stat(first, "curr_connections") == 1);
+	assert_reply(over(SOCK_STREAM), END, "get a\r\n");
+}
+
 /* The process has four buffers for requests and their replies. */
 TEST(test_clients_that_give_up_hold_up_nobody)
 {
 	bed_pair();
 
-	struct command *cache = start_cache("--size", "4M");
+	struct command *cache = start_cache("--size", "4M", "--tcp-clients", "2");
 	struct spinet_kv *hasty[4];
 	static const char value[100000];
 	struct spinet_kv_item item = { .value = value, .length = sizeof(value) };
 	struct spinet_kv *kv = client_on(0, SPINET_KV_PORT, 5000);
 
+	assert_two_tcp_clients_at_most();
 	assert_succeeds(spinet_kv_set(kv, "v", &item));
 	for (size_t i = 0; i < ARRAY_SIZE(hasty); i++)
 		hasty[i] = client_on(0, SPINET_KV_PORT, 200);

@@ -133,6 +133,9 @@ static void assert_bad_input_ends_at_its_sender(struct caller *udp)
 	caller_send(udp, "get a", 5);
 	caller_send(udp, "set a 0 0 5\r\nx\r\n", 16);
 	caller_send(udp, "set a 0 0 2000000 noreply\r\nx", 28);
+	caller_send(udp, "ERROR\r\n", 7);
+	caller_send(udp, "VALUE a 0 2\r\nmn\r\nEND\r\n", 22);
+	caller_send(udp, "VA 2\r\nmn\r\n", 10);
 	assert_contains(ask(udp, "version\r\n"), "VERSION 1.");
 	assert_reply(udp, "STORED\r\n", "set a 0 0 1\r\nx\r\n");
 	caller_send(udp, "\x80\ndelete a\r\n", 12);

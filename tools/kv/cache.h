@@ -7,13 +7,14 @@
 /* Clients choose their commands by this, so it is that of the memcached whose replies these are. */
 #define CACHE_VERSION "1.6.18-spinet-" SPINET_VERSION
 
-#define EACH_OWN_COUNT(X)    \
-	X(total_connections) \
-	X(cmd_flush)         \
-	X(touch_hits)        \
-	X(touch_misses)      \
-	X(cas_hits)          \
-	X(cas_misses)        \
+#define EACH_OWN_COUNT(X)       \
+	X(total_connections)    \
+	X(rejected_connections) \
+	X(cmd_flush)            \
+	X(touch_hits)           \
+	X(touch_misses)         \
+	X(cas_hits)             \
+	X(cas_misses)           \
 	X(cas_badval)
 
 /* What only the process does. */

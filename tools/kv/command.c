@@ -11,6 +11,7 @@
 struct settings {
 	uint16_t port;
 	uint64_t size;
+	uint64_t tcp_clients;
 	struct cli_list from;
 	bool json;
 };
@@ -19,6 +20,8 @@ static const struct cli_option options[] = {
 	CLI_OPTION(struct settings, port, port, "port", "PORT", "for UDP and TCP (default: 11211)"),
 	CLI_OPTION(struct settings, size, size, "size", "SIZE",
 		   "the memory for items, 1M to 48G (default: 64M)"),
+	CLI_OPTION(struct settings, tcp_clients, count, "tcp-clients", "N",
+		   "serve at most N at once (default: 1024)"),
 	CLI_OPTION(struct settings, from, list, "from", "NET,...",
 		   "also answer these hosts, or networks such as 10.0.0.0/8"),
 	CLI_FLAG(struct settings, json, "json", "report in JSON"),
@@ -74,7 +77,9 @@ static int run(const void *parsed, const struct cli_list *operands)
 	snprintf(names.endpoint, sizeof(names.endpoint), KV_ENDPOINT, settings->port);
 	snprintf(names.messages, sizeof(names.messages), KV_ENDPOINT "-messages", settings->port);
 
-	struct server server = { .cache.port = settings->port, .named = &named };
+	struct server server = { .cache.port = settings->port,
+				 .named = &named,
+				 .most_streams = settings->tcp_clients };
 
 	status = server_open(&server, settings->size, &names);
 	if (status == CLI_SUCCESS)
@@ -94,6 +99,7 @@ const struct cli_command kv_command = {
 		"of the host's own interfaces are answered, unless --from adds others. The command\n"
 		"prints one line when it is ready, and serves until SIGINT, SIGTERM or SIGHUP.",
 	.options = options,
-	CLI_SETTINGS(struct settings, .port = SPINET_KV_PORT, .size = 64 << 20),
+	CLI_SETTINGS(struct settings, .port = SPINET_KV_PORT, .size = 64 << 20,
+		     .tcp_clients = 1024),
 	.run = run,
 };

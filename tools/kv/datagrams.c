@@ -6,6 +6,7 @@
 
 #include "cli/cli.h"
 #include "internal/cleanup.h"
+#include "kv/line.h"
 #include "kv/server.h"
 
 #define TEXT_IN_A_DATAGRAM  (1400 - KV_FRAME)
@@ -75,6 +76,17 @@ static void answer(struct server *server, const struct msghdr *message, uint16_t
 	}
 }
 
+/*
+ * Two caches would answer each other for ever. These are the replies that could keep that going:
+ * any other draws only ERROR, as it holds no client's value.
+ */
+static bool is_reply(struct text text)
+{
+	const struct text word = text_next_word(&text);
+
+	return text_is(word, "VALUE") || text_is(word, "VA") || text_is(word, "ERROR\r\n");
+}
+
 static int serve(struct server *server, struct watcher *watcher)
 {
 	char text[UINT16_MAX];
@@ -101,9 +113,12 @@ static int serve(struct server *server, struct watcher *watcher)
 		    (size_t)length <= sizeof(frame) || frame.count != htons(1) ||
 		    text[0] == CACHE_BINARY_MAGIC)
 			continue;
+
+		const struct text request = { text, (size_t)length - sizeof(frame) };
+
 		turn_round(&message);
-		answer(server, &message, frame.id,
-		       (struct text){ text, (size_t)length - sizeof(frame) });
+		if (!is_reply(request))
+			answer(server, &message, frame.id, request);
 	}
 	return CLI_SUCCESS;
 }

@@ -47,6 +47,7 @@ struct server {
 	struct watcher signals;
 
 	LIST_HEAD(, stream) streams;
+	uint64_t most_streams;
 	uint64_t listens_ms; /* when it accepts again, having run out of descriptors; or KV_NEVER */
 	struct desk desks[DESKS];
 	bool has_events;	   /* on the endpoint, left from the last turn */

@@ -1,6 +1,7 @@
 /* Clients over TCP. One that does not read its replies is not read from either. */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
@@ -11,6 +12,8 @@
 
 #define READ_SIZE (64U << 10)
 #define PAUSE_MS  100
+
+#define TOO_MANY "ERROR Too many open connections\r\n"
 
 struct stream {
 	struct watcher watcher; /* first */
@@ -134,6 +137,11 @@ static int take_client(struct server *server, struct watcher *listener)
 		server->listens_ms = now_ms() + PAUSE_MS;
 	if (fd < 0 || !networks_admit(server, (struct sockaddr *)&peer))
 		return CLI_SUCCESS;
+	if (server->cache.connections >= server->most_streams) {
+		send(fd, TOO_MANY, strlen(TOO_MANY), MSG_NOSIGNAL);
+		server->cache.counts.rejected_connections++;
+		return CLI_SUCCESS;
+	}
 
 	AUTO_FREE struct stream *stream = calloc(1, sizeof(*stream));
 
