@@ -53,7 +53,8 @@ static struct command *fork_on(uint32_t host, const char *const *words)
 	assert_non_null(command);
 	command->output_fd = memfd_create("output", MFD_CLOEXEC);
 	bed_defer(release, command);
-	assert_true(command->output_fd >= 0);
+	/* The processes that share a memfd would otherwise write over one another. */
+	assert_int_equal(fcntl(command->output_fd, F_SETFL, O_APPEND), 0);
 	describe(command, host, words);
 	command->pid = fork();
 	assert_true(command->pid >= 0);

@@ -65,7 +65,7 @@ void slurm_start(const char *first, const char *second)
 void slurm_await_idle(uint32_t host)
 {
 	await(prints_nothing(WORDS("squeue", "--noheader")));
-	assert_string_equal(run_ok(0, "sinfo", "--noheader", "--format", "%t"), "idle\n");
+	await(strcmp(run_ok(0, "sinfo", "--noheader", "--format", "%t"), "idle\n") == 0);
 	await_no_job(host);
 	assert_int_equal(count_entries(word("/run/spinet-jobs/n%u", host)), 0);
 }
