@@ -112,6 +112,7 @@ TEST(test_the_report_has_what_was_printed)
 			   0.01);
 	assert_contains(tables, word("| bare-loop | %.2f |", ceiling));
 	assert_contains(tables, "- aim: median at least 1.7x one-connection");
+	assert_contains(tables, word("| bare-loop %.2f |", ceiling));
 	assert_contains(tables, "(cores.svg)");
 	assert_contains(run_ok(NO_HOST, "xmllint", "out/bulk.svg", "out/cores.svg"),
 			word(">%.2f<", ceiling));

@@ -8,6 +8,7 @@
 #include <cmocka.h>
 
 #include "bench/content.h"
+#include "bench/output/plot.h"
 #include "bench/row.h"
 #include "bench/workloads/relay.h"
 
@@ -136,6 +137,20 @@ TEST(test_no_row_without_samples)
 	assert_null(judge(&empty_series));
 }
 
+TEST(test_a_plot_escapes_its_text_and_shows_a_near_miss)
+{
+	const struct row times = { "<a>", "us", .aims = { { STATISTIC_MEDIAN, "peer", 0.499 } } };
+	AUTO_JSON json_t *rows = json_pack("[o]", judge(&times));
+	AUTO_FREE char *text = NULL;
+	size_t size = 0;
+	FILE *file = open_memstream(&text, &size);
+
+	plot_draw(file, rows);
+	assert_int_equal(fclose(file), 0);
+	assert_non_null(strstr(text, ">&#60;a&#62; (us; lower is better)<"));
+	assert_non_null(strstr(text, ">aim: median at most 0.499x peer: 0.5000x, MISSED<"));
+}
+
 TEST(test_wrong_and_stale_bytes_fail)
 {
 	uint8_t sent[100];
@@ -171,6 +186,7 @@ int main(void)
 		cmocka_unit_test(test_times_meet_the_peers_best_median_and_best_tail),
 		cmocka_unit_test(test_rates_are_judged_the_other_way),
 		cmocka_unit_test(test_no_row_without_samples),
+		cmocka_unit_test(test_a_plot_escapes_its_text_and_shows_a_near_miss),
 		cmocka_unit_test(test_wrong_and_stale_bytes_fail),
 		cmocka_unit_test(test_relays_use_the_trees_of_the_broadcast_function),
 	};

@@ -1,10 +1,9 @@
 #include "bench/labs.h"
 
-#include <spinet/node.h>
-
 #include <spinet/spinet.h>
 #include <sys/socket.h>
 
+#include "lab/mpi.h"
 #include "lab/support.h"
 
 static const struct lab *name_lab(const struct bench *bench, enum network network)
@@ -139,4 +138,18 @@ json_t *labs_node_status(const struct lab *lab, uint32_t host)
 	if (!status)
 		bench_fail("n%u: the status is not JSON", host);
 	return status;
+}
+
+bool labs_find_server(const char *name, char path[PATH_MAX])
+{
+	const char *cache = getenv("XDG_CACHE_HOME");
+	const char *home = getenv("HOME") ?: "/root";
+
+	if (lab_find_program(name, path))
+		return true;
+	snprintf(path, PATH_MAX, "/usr/sbin/%s", name);
+	if (access(path, X_OK) < 0)
+		snprintf(path, PATH_MAX, "%s%s/spinet/tools/bin/%s", cache ?: home,
+			 cache ? "" : "/.cache", name);
+	return access(path, X_OK) == 0;
 }

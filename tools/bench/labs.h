@@ -3,6 +3,7 @@
 #define SPINET_BENCH_LABS_H
 
 #include <internal/json.h>
+#include <limits.h>
 
 #include "bench/bench.h"
 #include "lab/lab.h"
@@ -46,5 +47,8 @@ int labs_server_socket(const struct lab *lab, uint32_t host, int type, struct so
 
 /* The status of a host's node, which the caller frees; or NULL, once the failure is reported. */
 json_t *labs_node_status(const struct lab *lab, uint32_t host);
+
+/* Finds a peer's server: installed, or where tools/bootstrap has unpacked it. Prints nothing. */
+bool labs_find_server(const char *name, char path[PATH_MAX]);
 
 #endif

@@ -315,12 +315,12 @@ static int run(const struct bench *bench)
 			    { STATISTIC_P99, MEMCACHED, 0.3 } },
 	};
 	SCOPED(stop_caches) struct caches caches = {};
-	AUTO_FREE char *memcached = cache_find_memcached();
+	char memcached[PATH_MAX];
 	struct tcp_labs peers;
 
 	if (add_cache(bench, &caches, labs_make(bench, NETWORK_SERVER, 2), NULL) < 0)
 		return -1;
-	if (!memcached)
+	if (!labs_find_server("memcached", memcached))
 		cli_note("kv: memcached is not installed, so spinet has no peer");
 	else if (tcp_make_labs(bench, 2, &peers) < 0 ||
 		 add_cache(bench, &caches, peers.wire, memcached) < 0 ||

@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-/* Writes SVG: a chart for each row, each to its own scale, with a bar for each median. */
+/* Writes SVG: a chart for each row, each to its own scale, with its floors and aims below. */
 void plot_draw(FILE *file, json_t *rows);
 
 #endif

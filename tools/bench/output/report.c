@@ -65,6 +65,15 @@ static void print_literally(FILE *file, const char *text)
 	}
 }
 
+static void print_ratio(FILE *file, const json_t *row, const json_t *details)
+{
+	const char *role = json_text_of(details, "role");
+
+	if (json_is_number(json_object_get(details, "ratio")))
+		fprintf(file, "%.2fx%s", table_number(details, "ratio"),
+			strcmp(role, "peer") == 0 && table_loses_to(row, details) ? ", loses" : "");
+}
+
 static void print_table(FILE *file, json_t *row)
 {
 	const char *name;
@@ -76,17 +85,70 @@ static void print_table(FILE *file, json_t *row)
 		json_text_of(row, "unit"));
 	fputs("|---|--:|--:|--:|--:|---|---|\n", file);
 	json_object_foreach(json_object_get(row, "details"), name, member) {
-		fprintf(file, "| %s | %.2f | %.2f | %.0f%% | ", name,
-			table_number(member, "median"), table_number(member, "p99"),
+		const double median = table_number(member, "median");
+
+		fprintf(file, "| %s | %.*f | %.*f | %.0f%% | ", name, table_decimals(median),
+			median, table_decimals(median), table_number(member, "p99"),
 			100 * table_number(member, "spread"));
-		if (json_is_number(json_object_get(member, "ratio")))
-			fprintf(file, "%.2fx", table_number(member, "ratio"));
+		print_ratio(file, row, member);
 		fprintf(file, " | %s | ", json_text_of(member, "role"));
 		print_literally(file, json_text_of(member, "setting"));
 		fputs(" |\n", file);
 	}
 	fputc('\n', file);
 	table_print_verdicts(file, row, "- ");
+}
+
+/* The name of the one with the best median, or NULL. */
+static const char *best_of(const json_t *row, const char *key, bool only_ceilings)
+{
+	const double sign = strcmp(json_text_of(row, "better"), "higher") == 0 ? 1 : -1;
+	json_t *medians = json_object_get(row, key);
+	const char *best = NULL;
+	const char *name;
+	json_t *median;
+
+	json_object_foreach(medians, name, median)
+		if ((!only_ceilings || table_is_ceiling(name)) &&
+		    (!best ||
+		     sign * json_number_value(median) > sign * table_number(medians, best)))
+			best = name;
+	return best;
+}
+
+/* Two cells, which are empty with no name. */
+static void print_rival(FILE *file, const json_t *row, const char *name)
+{
+	const json_t *details = json_object_get(json_object_get(row, "details"), name);
+	const double median = table_number(details, "median");
+
+	if (name)
+		fprintf(file, "%s %.*f", name, table_decimals(median), median);
+	fputs(" | ", file);
+	print_ratio(file, row, details);
+	fputs(" | ", file);
+}
+
+static void print_overview(FILE *file, json_t *rows)
+{
+	json_t *row;
+	size_t i;
+
+	fputs("\n| Benchmark | Case | Unit | spinet | Best peer | Ratio | Ceiling | Ratio |\n"
+	      "|---|---|---|--:|--:|--:|--:|--:|\n",
+	      file);
+	json_array_foreach(rows, i, row) {
+		const char *name = json_text_of(row, "name");
+		const double own = table_number(row, "spinet");
+
+		fprintf(file, "| [%s](#%s) | ", name, name);
+		print_literally(file, json_text_of(row, "case"));
+		fprintf(file, " | %s | %.*f | ", json_text_of(row, "unit"), table_decimals(own),
+			own);
+		print_rival(file, row, best_of(row, "peers", false));
+		print_rival(file, row, best_of(row, "references", true));
+		fputc('\n', file);
+	}
 }
 
 /* Whether the row before it is another benchmark's. */
@@ -106,6 +168,7 @@ static void print_tables(FILE *file, json_t *rows)
 	fputs("A ratio is spinet's median over the other's. A lab's links are veth, not NICs: all of\n"
 	      "its hosts share those cores.\n",
 	      file);
+	print_overview(file, rows);
 	json_array_foreach(rows, i, row) {
 		const char *name = json_text_of(row, "name");
 

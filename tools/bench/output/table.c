@@ -1,5 +1,6 @@
 #include "bench/output/table.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "bench/bench.h"
@@ -16,6 +17,18 @@ double table_number(const json_t *object, const char *key)
 	return json_number_value(json_object_get(object, key));
 }
 
+int table_decimals(double figure)
+{
+	const double size = fabs(figure);
+
+	return size == 0 || size >= 1000 ? 0 : size >= 1 ? 2 : size >= 0.1 ? 3 : 4;
+}
+
+bool table_is_ceiling(const char *name)
+{
+	return strncmp(name, "bare-", 5) == 0 || strncmp(name, "xdp-", 4) == 0;
+}
+
 static bool higher_is_better(const json_t *row)
 {
 	return strcmp(cli_member_text(row, "better"), "higher") == 0;
@@ -26,16 +39,25 @@ static bool is_met(const json_t *floor)
 	return json_is_true(json_object_get(floor, "met"));
 }
 
+bool table_loses_to(const json_t *row, const json_t *details)
+{
+	const double own = table_number(row, "spinet");
+	const double other = table_number(details, "median");
+
+	return higher_is_better(row) ? own < other : own > other;
+}
+
 static void print_contender(const json_t *row, const char *name, const json_t *details)
 {
-	const double ratio = table_number(details, "ratio");
+	const double median = table_number(details, "median");
 	const bool is_reference = strcmp(cli_member_text(details, "role"), "reference") == 0;
-	const bool loses = higher_is_better(row) ? ratio < 1 : ratio > 1;
 
-	printf("  %-14s %9.2f %9.2f %6.0f%%", name, table_number(details, "median"),
-	       table_number(details, "p99"), 100 * table_number(details, "spread"));
+	printf("  %-14s %9.*f %9.*f %6.0f%%", name, table_decimals(median), median,
+	       table_decimals(median), table_number(details, "p99"),
+	       100 * table_number(details, "spread"));
 	if (json_is_number(json_object_get(details, "ratio")))
-		printf(" %7.2fx %-5s", ratio, loses ? "loses" : "");
+		printf(" %7.2fx %-5s", table_number(details, "ratio"),
+		       table_loses_to(row, details) ? "loses" : "");
 	else
 		printf(" %14s", "");
 	printf("  %s%s\n", is_reference ? "reference: " : "", cli_member_text(details, "setting"));
@@ -44,15 +66,18 @@ static void print_contender(const json_t *row, const char *name, const json_t *d
 static void print_floor(FILE *file, const char *kind, const json_t *row, const json_t *floor)
 {
 	const char *peer = cli_member_text(floor, "peer");
+	const double limit = table_number(floor, "limit");
+	const double value = table_number(floor, "value");
+	/* A near miss must not be rounded to its limit. */
+	const int decimals = !is_met(floor) && fabs(value - limit) < 0.005 ? 4 : 2;
 
 	fprintf(file, "%s: %s at %s %g", kind, cli_member_text(floor, "statistic"),
-		higher_is_better(row) ? "least" : "most", table_number(floor, "limit"));
+		higher_is_better(row) ? "least" : "most", limit);
 	if (*peer)
-		fprintf(file, "x %s: %.2fx", peer, table_number(floor, "value"));
+		fprintf(file, "x %s: %.*fx", peer, decimals, value);
 	else
-		fprintf(file, " %s: %.2f", cli_member_text(row, "unit"),
-			table_number(floor, "value"));
-	fprintf(file, ", %s\n", is_met(floor) ? "met" : "MISSED");
+		fprintf(file, " %s: %.*f", cli_member_text(row, "unit"), decimals, value);
+	fprintf(file, ", %s\n", is_met(floor) ? "met" : TABLE_MISSED);
 }
 
 void table_print_verdicts(FILE *file, const json_t *row, const char *prefix)

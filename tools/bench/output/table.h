@@ -3,9 +3,21 @@
 #define SPINET_BENCH_TABLE_H
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdio.h>
 
+#define TABLE_MISSED "MISSED"
+
 double table_number(const json_t *object, const char *key);
+
+/* For "%.*f": as many decimals as show three digits or more. */
+int table_decimals(double figure);
+
+/* Whether a reference of this name is XDP with no spinet in it. */
+bool table_is_ceiling(const char *name);
+
+/* Whether the row's spinet is the worse of the two. */
+bool table_loses_to(const json_t *row, const json_t *details);
 
 /* A line for each floor and aim of the row: what it asks, and whether it is met. */
 void table_print_verdicts(FILE *file, const json_t *row, const char *prefix);

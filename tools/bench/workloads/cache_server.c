@@ -12,32 +12,6 @@
 
 #define AUTO_GLOB SCOPED(globfree)
 
-/* tools/bootstrap unpacks it into a cache, as its package would start a server. */
-char *cache_find_memcached(void)
-{
-	const char *cache = getenv("XDG_CACHE_HOME");
-	AUTO_FREE char *folders = NULL;
-	char *left;
-
-	if (asprintf(&left, "%s:%s%s/spinet/tools/bin", getenv("PATH") ?: "/usr/bin",
-		     cache		    ?:
-			     getenv("HOME") ?:
-					      "/root",
-		     cache ? "" : "/.cache") < 0)
-		return NULL;
-	folders = left;
-	for (const char *folder; (folder = strsep(&left, ":"));) {
-		char *path;
-
-		if (asprintf(&path, "%s/memcached", folder) < 0)
-			return NULL;
-		if (access(path, X_OK) == 0)
-			return path;
-		free(path);
-	}
-	return NULL;
-}
-
 static _Noreturn void become_server(const struct lab *lab, const char *memcached)
 {
 	const char *const ours[] = { lab->binary, "kv", "--size", "64M", NULL };

@@ -11,9 +11,6 @@ struct cache_server {
 	pid_t napi[2]; /* the threads of the two hosts, once they have them */
 };
 
-/* Returns its path, which the caller frees; or NULL. */
-char *cache_find_memcached(void);
-
 /* Starts memcached, or with NULL `spinet kv`. Stop it even if this fails. */
 int cache_server_start(struct cache_server *server, const struct lab *lab, const char *memcached);
 void cache_server_stop(struct cache_server *server);

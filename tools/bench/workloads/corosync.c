@@ -12,6 +12,8 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
+#include "bench/labs.h"
+
 #define GROUP	 "bench"
 #define RETRY_NS (5 * MILLISECOND_NS)
 
@@ -49,31 +51,15 @@ static char program[PATH_MAX];
 
 /* ---- The daemons ---- */
 
-/* Installed, or where tools/bootstrap unpacks it. */
-static bool find_program(void)
-{
-	const char *cache = getenv("XDG_CACHE_HOME");
-	const char *home = getenv("HOME");
-
-	snprintf(program, sizeof(program), "/usr/sbin/corosync");
-	if (access(program, X_OK) < 0)
-		snprintf(program, sizeof(program), "%s%s/spinet/tools/bin/corosync",
-			 cache ? cache :
-			 home  ? home :
-				 "/root",
-			 cache ? "" : "/.cache");
-	return access(program, X_OK) == 0;
-}
-
 #define FIND(library, call) (*(void **)&cpg.call = dlsym((library), "cpg_" #call))
 
 bool corosync_can_run(void)
 {
 	void *library = dlopen("libcpg.so.4", RTLD_NOW);
 
-	if (library && find_program() && FIND(library, initialize) && FIND(library, finalize) &&
-	    FIND(library, fd_get) && FIND(library, join) && FIND(library, dispatch) &&
-	    FIND(library, mcast_joined))
+	if (library && labs_find_server("corosync", program) && FIND(library, initialize) &&
+	    FIND(library, finalize) && FIND(library, fd_get) && FIND(library, join) &&
+	    FIND(library, dispatch) && FIND(library, mcast_joined))
 		return true;
 	cli_note("corosync is left out: it or libcpg4 is missing; run tools/bootstrap deps");
 	return false;
