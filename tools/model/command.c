@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/json.h"
+#include "cli/print.h"
 #include "model/loggp.h"
 
 #define MOST_ENDPOINTS (1U << 20)
@@ -106,8 +106,8 @@ static void print_rows(const struct settings *settings, const struct loggp *mach
 	puts("PATTERN    ENDPOINTS  HANDLERS us  HOSTS us     RATIO");
 	for (size_t i = 0; i < json_array_size(rows); i++) {
 		const json_t *row = json_array_get(rows, i);
-		const double handlers = json_number_value(json_object_get(row, "handlers_us"));
-		const double hosts = json_number_value(json_object_get(row, "hosts_us"));
+		const double handlers = cli_member_real(row, "handlers_us");
+		const double hosts = cli_member_real(row, "hosts_us");
 
 		printf("%-10s %-10" PRId64 " %-12.4g %-12.4g %.2f\n", json_text_of(row, "pattern"),
 		       json_number_of(row, "endpoints"), handlers, hosts,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "bench/output/table.h"
+#include "cli/print.h"
 #include "internal/cleanup.h"
 #include "internal/json.h"
 
@@ -67,9 +68,9 @@ static void draw_contenders(FILE *file, json_t *details, size_t line)
 	json_t *member;
 
 	json_object_foreach(details, name, member)
-		most = fmax(most, table_number(member, "median"));
+		most = fmax(most, cli_member_real(member, "median"));
 	json_object_foreach(details, name, member) {
-		const double median = table_number(member, "median");
+		const double median = cli_member_real(member, "median");
 		const double length = median > 0 ? longest * median / most : 0;
 		const size_t y = ++line * LINE;
 
@@ -79,7 +80,7 @@ static void draw_contenders(FILE *file, json_t *details, size_t line)
 		fprintf(file,
 			"<text x='%.1f' y='%zu'>%.*f<tspan dx='8' fill='#777777'>spread %.0f%%</tspan></text>\n",
 			LEFT + length + 6, y, table_decimals(median), median,
-			100 * table_number(member, "spread"));
+			100 * cli_member_real(member, "spread"));
 	}
 }
 

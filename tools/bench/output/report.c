@@ -7,6 +7,7 @@
 #include "bench/bench.h"
 #include "bench/output/plot.h"
 #include "bench/output/table.h"
+#include "cli/print.h"
 #include "internal/json.h"
 
 int report_prepare(const char *folder)
@@ -70,7 +71,7 @@ static void print_ratio(FILE *file, const json_t *row, const json_t *details)
 	const char *role = json_text_of(details, "role");
 
 	if (json_is_number(json_object_get(details, "ratio")))
-		fprintf(file, "%.2fx%s", table_number(details, "ratio"),
+		fprintf(file, "%.2fx%s", cli_member_real(details, "ratio"),
 			strcmp(role, "peer") == 0 && table_loses_to(row, details) ? ", loses" : "");
 }
 
@@ -85,11 +86,11 @@ static void print_table(FILE *file, json_t *row)
 		json_text_of(row, "unit"));
 	fputs("|---|--:|--:|--:|--:|---|---|\n", file);
 	json_object_foreach(json_object_get(row, "details"), name, member) {
-		const double median = table_number(member, "median");
+		const double median = cli_member_real(member, "median");
 
 		fprintf(file, "| %s | %.*f | %.*f | %.0f%% | ", name, table_decimals(median),
-			median, table_decimals(median), table_number(member, "p99"),
-			100 * table_number(member, "spread"));
+			median, table_decimals(median), cli_member_real(member, "p99"),
+			100 * cli_member_real(member, "spread"));
 		print_ratio(file, row, member);
 		fprintf(file, " | %s | ", json_text_of(member, "role"));
 		print_literally(file, json_text_of(member, "setting"));
@@ -111,7 +112,7 @@ static const char *best_of(const json_t *row, const char *key, bool only_ceiling
 	json_object_foreach(medians, name, median)
 		if ((!only_ceilings || table_is_ceiling(name)) &&
 		    (!best ||
-		     sign * json_number_value(median) > sign * table_number(medians, best)))
+		     sign * json_number_value(median) > sign * cli_member_real(medians, best)))
 			best = name;
 	return best;
 }
@@ -120,7 +121,7 @@ static const char *best_of(const json_t *row, const char *key, bool only_ceiling
 static void print_rival(FILE *file, const json_t *row, const char *name)
 {
 	const json_t *details = json_object_get(json_object_get(row, "details"), name);
-	const double median = table_number(details, "median");
+	const double median = cli_member_real(details, "median");
 
 	if (name)
 		fprintf(file, "%s %.*f", name, table_decimals(median), median);
@@ -139,7 +140,7 @@ static void print_overview(FILE *file, json_t *rows)
 	      file);
 	json_array_foreach(rows, i, row) {
 		const char *name = json_text_of(row, "name");
-		const double own = table_number(row, "spinet");
+		const double own = cli_member_real(row, "spinet");
 
 		fprintf(file, "| [%s](#%s) | ", name, name);
 		print_literally(file, json_text_of(row, "case"));

@@ -12,11 +12,6 @@ static const struct {
 	const char *name;
 } kinds[] = { { "floors", "floor" }, { "aims", "aim" } };
 
-double table_number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
 int table_decimals(double figure)
 {
 	const double size = fabs(figure);
@@ -41,22 +36,22 @@ static bool is_met(const json_t *floor)
 
 bool table_loses_to(const json_t *row, const json_t *details)
 {
-	const double own = table_number(row, "spinet");
-	const double other = table_number(details, "median");
+	const double own = cli_member_real(row, "spinet");
+	const double other = cli_member_real(details, "median");
 
 	return higher_is_better(row) ? own < other : own > other;
 }
 
 static void print_contender(const json_t *row, const char *name, const json_t *details)
 {
-	const double median = table_number(details, "median");
+	const double median = cli_member_real(details, "median");
 	const bool is_reference = strcmp(cli_member_text(details, "role"), "reference") == 0;
 
 	printf("  %-14s %9.*f %9.*f %6.0f%%", name, table_decimals(median), median,
-	       table_decimals(median), table_number(details, "p99"),
-	       100 * table_number(details, "spread"));
+	       table_decimals(median), cli_member_real(details, "p99"),
+	       100 * cli_member_real(details, "spread"));
 	if (json_is_number(json_object_get(details, "ratio")))
-		printf(" %7.2fx %-5s", table_number(details, "ratio"),
+		printf(" %7.2fx %-5s", cli_member_real(details, "ratio"),
 		       table_loses_to(row, details) ? "loses" : "");
 	else
 		printf(" %14s", "");
@@ -66,8 +61,8 @@ static void print_contender(const json_t *row, const char *name, const json_t *d
 static void print_floor(FILE *file, const char *kind, const json_t *row, const json_t *floor)
 {
 	const char *peer = cli_member_text(floor, "peer");
-	const double limit = table_number(floor, "limit");
-	const double value = table_number(floor, "value");
+	const double limit = cli_member_real(floor, "limit");
+	const double value = cli_member_real(floor, "value");
 	/* A near miss must not be rounded to its limit. */
 	const int decimals = !is_met(floor) && fabs(value - limit) < 0.005 ? 4 : 2;
 

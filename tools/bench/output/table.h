@@ -8,8 +8,6 @@
 
 #define TABLE_MISSED "MISSED"
 
-double table_number(const json_t *object, const char *key);
-
 /* For "%.*f": as many decimals as show three digits or more. */
 int table_decimals(double figure);
 
