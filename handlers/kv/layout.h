@@ -35,6 +35,9 @@
  */
 #define KV_FOR_HANDLERS 1U
 
+/* Of a request or a reply that the handlers deal with. No segment of a message is longer. */
+#define KV_LONGEST_MESSAGE 3072
+
 #define KV_ENDPOINT "kv-%u" /* by its port */
 
 /* Hosts whose address, under the mask, is this. */

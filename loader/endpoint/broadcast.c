@@ -8,21 +8,9 @@
 #include <sys/param.h>
 #include <sys/random.h>
 
+#include "../../handlers/broadcast/layout.h"
 #include "base/options.h"
 #include "endpoint/endpoint.h"
-
-#define BINOMIAL_UP_TO 4096 /* bytes; longer messages go down a binary tree */
-#define HOST_BYTES     sizeof(((struct spin_address *)0)->host)
-
-/* As in handlers/broadcast.c. It takes the place of a branch's head in the list of hosts. */
-struct stamp {
-	uint8_t mark;
-	uint8_t zero[3];
-	uint32_t age_ms;
-	uint64_t number;
-};
-
-#define STAMP_MARK 0xff
 
 struct branch {
 	uint32_t id; /* of its send; 0 once that has ended */
@@ -63,28 +51,6 @@ static bool add_branch(struct broadcast *broadcast, uint32_t first, uint32_t hos
 	return true;
 }
 
-static uint32_t share_of(uint32_t left, uint32_t child, bool binary)
-{
-	return binary && child ? left : (left + 1) / 2;
-}
-
-/* In a run of `hosts`, whose head is number 0. */
-static uint32_t forwarder_of(uint32_t host, uint32_t hosts, bool binary)
-{
-	uint32_t left = hosts - 1;
-
-	for (uint32_t child = 0;; child++) {
-		const uint32_t share = share_of(left, child, binary);
-		const uint32_t first = left - share + 1;
-
-		if (host == first)
-			return 0;
-		if (host > first)
-			return first + forwarder_of(host - first, share, binary);
-		left -= share;
-	}
-}
-
 /* The first `own` hosts are this one by a loopback address, which would mislead a forwarder. */
 static int split(struct broadcast *broadcast, uint32_t count, uint32_t own, bool binary)
 {
@@ -92,7 +58,7 @@ static int split(struct broadcast *broadcast, uint32_t count, uint32_t own, bool
 	bool fits = true;
 
 	for (uint32_t child = 0; left && fits; child++) {
-		const uint32_t hosts = MIN(share_of(left, child, binary), SPIN_MAX_BRANCH_HOSTS);
+		const uint32_t hosts = MIN(run_length(left, child, binary), SPIN_MAX_BRANCH_HOSTS);
 
 		left -= hosts;
 		fits = add_branch(broadcast, own + left, hosts);

@@ -10,9 +10,6 @@
 
 #define DEFAULT_TIMEOUT_NS (10 * SECOND_NS)
 
-/* No segment is longer, so a longer request would only be declined. */
-#define LONGEST_FOR_HANDLERS 3072
-
 DEFINE_CLEANUP(struct spinet_kv *, spinet_kv_close)
 
 int spinet_kv_open(const char *host, uint16_t port, const struct spinet_kv_options *options,
@@ -152,7 +149,7 @@ int exchange(struct spinet_kv *kv, uint64_t length, bool is_for_handlers)
 	const uint64_t deadline_ns = now_ns() + kv->timeout_ns;
 	const uint64_t tag = ++kv->serial << 1;
 
-	if (is_for_handlers && length <= LONGEST_FOR_HANDLERS) {
+	if (is_for_handlers && length <= KV_LONGEST_MESSAGE) {
 		const int error = round_trip(kv, length, tag | KV_FOR_HANDLERS, deadline_ns);
 
 		if (error || kv->reply_length)

@@ -6,7 +6,7 @@
 #ifndef SPINET_ORDER_GOSSIP_H
 #define SPINET_ORDER_GOSSIP_H
 
-#include "../../handlers/order.h"
+#include "../../handlers/order/layout.h"
 
 #define GOSSIP_VERSION 1
 

@@ -13,9 +13,9 @@
 
 #include <internal/clock.h>
 #include <spinet/endpoint.h>
-#include <spinet/handler/stripes.h>
 #include <spinet/raid.h>
 
+#include "../../handlers/raid/layout.h"
 #include "base/address.h"
 #include "base/error.h"
 

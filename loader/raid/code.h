@@ -8,7 +8,7 @@
 
 #include <stddef.h>
 
-#include <spinet/handler/stripes.h>
+#include "../../handlers/raid/layout.h"
 
 /* Those of the known positions that code_compute() reads: as many as there are columns. */
 uint32_t code_sources(const struct spin_raid_shape *shape, uint32_t known);

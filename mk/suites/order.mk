@@ -13,8 +13,6 @@ ORDER_SIM_PLANTED := $(BUILD)/tests/sim/order/bugs
 ORDER_SIM_SWEEPS ?= 12
 ORDER_SIM_RANDOM := --seed 68 --count $(ORDER_SIM_SCHEDULES)
 
-$(BUILD)/handlers/order.i: handlers/order.h
-
 SUITES += test-order-sim test-order-sim-bugs
 TEST_SOURCES += $(ORDER_SIM_SOURCES)
 

@@ -2,7 +2,7 @@
 #ifndef SPINET_TESTS_ARRAYS_H
 #define SPINET_TESTS_ARRAYS_H
 
-#include <spinet/handler/stripes.h>
+#include "../../handlers/raid/layout.h"
 #include <spinet/raid.h>
 
 #include "support/report.h"

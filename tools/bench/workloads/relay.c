@@ -4,10 +4,9 @@
 #include <stdatomic.h>
 #include <sys/socket.h>
 
+#include "../../../handlers/broadcast/layout.h"
 #include "bench/content.h"
 #include "bench/tcp.h"
-
-#define BINOMIAL_UP_TO 4096
 
 /* The most that one child gets before the next has its share. */
 #define PIECE (256 * KIB)
@@ -33,18 +32,8 @@ struct tree {
 
 void relay_plan_tree(uint32_t hosts, uint64_t length, uint32_t *parents)
 {
-	uint32_t below[LAB_MAX_HOSTS] = { hosts - 1 };
-
-	for (uint32_t head = 0; head < hosts; head++) {
-		for (uint32_t child = 0, left = below[head]; left > 0; child++) {
-			const bool takes_all = length > BINOMIAL_UP_TO && child == 1;
-			const uint32_t run = takes_all ? left : (left + 1) / 2;
-
-			left -= run;
-			parents[head + left + 1] = head;
-			below[head + left + 1] = run - 1;
-		}
-	}
+	for (uint32_t host = 1; host < hosts; host++)
+		parents[host] = forwarder_of(host, hosts, length > BINOMIAL_UP_TO);
 }
 
 static int pass_on(const struct tree *tree, uint32_t host, const uint8_t *bytes, uint64_t length)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What order.c shares with its application: the tags of its messages, and its region. */
-#ifndef SPINET_HANDLERS_ORDER_H
-#define SPINET_HANDLERS_ORDER_H
+#ifndef SPINET_HANDLERS_ORDER_LAYOUT_H
+#define SPINET_HANDLERS_ORDER_LAYOUT_H
 
 #include <stdint.h>
 

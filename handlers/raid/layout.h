@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * What the function `raid` and its clients share: the layout of a holder's region 0, and the
- * requests. docs/raid.md gives the protocol. Applications use <spinet/raid.h>, not this.
+ * requests. docs/raid.md gives the protocol.
  */
-#ifndef SPINET_HANDLER_STRIPES_H
-#define SPINET_HANDLER_STRIPES_H
+#ifndef SPINET_HANDLERS_RAID_LAYOUT_H
+#define SPINET_HANDLERS_RAID_LAYOUT_H
 
 #include <stdbool.h>
 #include <stdint.h>
