@@ -3,14 +3,13 @@
 
 #include <arpa/inet.h>
 #include <netdb.h>
-#include <string.h>
 
 #include "base/error.h"
 
 _Static_assert(SPINET_CHANNELS == ROUTER_CHANNELS, "the router has them all");
 
-int isochronous_make(uint32_t number, const struct in_addr *sender, struct spinet_channel **channel,
-		     struct sockaddr_in *group, struct in_addr *own)
+int channel_make(uint32_t number, const struct in_addr *sender, struct spinet_channel **channel,
+		 struct sockaddr_in *group, struct in_addr *own)
 {
 	AUTO_JSON json_t *answer = NULL;
 
@@ -34,10 +33,10 @@ int isochronous_make(uint32_t number, const struct in_addr *sender, struct spine
 	**channel = (struct spinet_channel){
 		.socket = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), .router = -1, .timer = -1
 	};
-	return (*channel)->socket < 0 ? spinet_fail(errno, "no socket: %s", strerror(errno)) : 0;
+	return (*channel)->socket < 0 ? spinet_fail_errno("cannot make a channel's socket") : 0;
 }
 
-int isochronous_find_host(const char *name, struct in_addr *address)
+int channel_find_host(const char *name, struct in_addr *address)
 {
 	const struct addrinfo wanted = { .ai_family = AF_INET, .ai_socktype = SOCK_DGRAM };
 	struct addrinfo *found;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What the two ends of an isochronous channel share. */
-#ifndef SPINET_LOADER_CHANNEL_CHANNEL_H
-#define SPINET_LOADER_CHANNEL_CHANNEL_H
+#ifndef SPINET_CHANNEL_CHANNEL_H
+#define SPINET_CHANNEL_CHANNEL_H
 
 #include <netinet/in.h>
 #include <spinet/channel.h>
@@ -24,15 +24,14 @@ struct spinet_channel {
 };
 
 DEFINE_CLEANUP(struct spinet_channel *, spinet_channel_close)
-#define AUTO_ISOCHRONOUS AUTO(spinet_channel_close)
 
 /*
  * Gives one with a socket, its group's address, and this host's address in the fabric. A listener
  * names the `sender`, which must be of that fabric.
  */
-int isochronous_make(uint32_t number, const struct in_addr *sender, struct spinet_channel **channel,
-		     struct sockaddr_in *group, struct in_addr *own);
+int channel_make(uint32_t number, const struct in_addr *sender, struct spinet_channel **channel,
+		 struct sockaddr_in *group, struct in_addr *own);
 
-int isochronous_find_host(const char *name, struct in_addr *address);
+int channel_find_host(const char *name, struct in_addr *address);
 
 #endif

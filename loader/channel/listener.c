@@ -15,14 +15,14 @@
 
 int spinet_channel_listen(const char *sender, uint32_t number, struct spinet_channel **channel)
 {
-	AUTO_ISOCHRONOUS struct spinet_channel *opened = NULL;
+	AUTO(spinet_channel_close) struct spinet_channel *opened = NULL;
 	struct sockaddr_in from = { .sin_family = AF_INET };
 	struct sockaddr_in group;
 	struct in_addr own;
-	int error = isochronous_find_host(sender, &from.sin_addr);
+	int error = channel_find_host(sender, &from.sin_addr);
 
 	if (!error)
-		error = isochronous_make(number, &from.sin_addr, &opened, &group, &own);
+		error = channel_make(number, &from.sin_addr, &opened, &group, &own);
 	if (error)
 		return error;
 
@@ -37,8 +37,7 @@ int spinet_channel_listen(const char *sender, uint32_t number, struct spinet_cha
 	    bind(fd, (const void *)&group, sizeof(group)) ||
 	    connect(fd, (const void *)&from, sizeof(from)) ||
 	    setsockopt(fd, IPPROTO_IP, IP_ADD_MEMBERSHIP, &membership, sizeof(membership)))
-		return spinet_fail(errno, "cannot listen to channel %u of %s: %s", number, sender,
-				   strerror(errno));
+		return spinet_fail_errno("cannot listen to channel %u of %s", number, sender);
 	*channel = take_pointer(&opened);
 	return 0;
 }
@@ -88,11 +87,11 @@ static int await(int fd, uint64_t deadline_ns, bool has_deadline)
 {
 	const uint64_t now = now_ns();
 	const uint64_t left = deadline_ns > now ? deadline_ns - now : 0;
-	const struct timespec timeout = { (time_t)(left / SECOND_NS), (long)(left % SECOND_NS) };
+	const struct timespec timeout = timespec_of(left);
 	const int ready = ppoll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1,
 				has_deadline ? &timeout : NULL, NULL);
 
-	return ready < 0 ? spinet_fail(errno, "waiting for a cycle: %s", strerror(errno)) : ready;
+	return ready < 0 ? spinet_fail_errno("waiting for a cycle") : ready;
 }
 
 int spinet_channel_receive(struct spinet_channel *channel, void *buffer, size_t size,

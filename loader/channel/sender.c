@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include <string.h>
 #include <sys/timerfd.h>
 
 #include <internal/clock.h>
@@ -17,7 +16,7 @@ static int find_listeners(const char *const *names, size_t count, json_t *addres
 				   SPINET_MAX_LISTENERS, count);
 	for (size_t i = 0; i < count; i++) {
 		struct in_addr address;
-		const int error = isochronous_find_host(names[i], &address);
+		const int error = channel_find_host(names[i], &address);
 
 		if (error)
 			return error;
@@ -37,7 +36,7 @@ static int aim(struct spinet_channel *channel, const struct sockaddr_in *group, 
 	    setsockopt(channel->socket, IPPROTO_IP, IP_MULTICAST_IF, &own, sizeof(own)) ||
 	    connect(channel->socket, (const void *)group, sizeof(*group)) ||
 	    getsockname(channel->socket, (void *)&name, &(socklen_t){ sizeof(name) }))
-		return spinet_fail(errno, "cannot make a channel's socket: %s", strerror(errno));
+		return spinet_fail_errno("cannot connect a channel's socket");
 	return ntohs(name.sin_port);
 }
 
@@ -45,7 +44,7 @@ int spinet_channel_open(uint32_t number, uint32_t bytes, const char *const *list
 			const struct spinet_channel_options *options,
 			struct spinet_channel **channel)
 {
-	AUTO_ISOCHRONOUS struct spinet_channel *opened = NULL;
+	AUTO(spinet_channel_close) struct spinet_channel *opened = NULL;
 	AUTO_JSON json_t *addresses = json_array();
 	struct spinet_channel_options how;
 	struct sockaddr_in group;
@@ -58,7 +57,7 @@ int spinet_channel_open(uint32_t number, uint32_t bytes, const char *const *list
 	if (!error)
 		error = find_listeners(listeners, count, addresses);
 	if (!error)
-		error = isochronous_make(number, NULL, &opened, &group, &own);
+		error = channel_make(number, NULL, &opened, &group, &own);
 	if (error)
 		return error;
 
@@ -90,8 +89,7 @@ static uint64_t present_cycle(const struct spinet_channel *channel)
 static void await_next_cycle(const struct spinet_channel *channel)
 {
 	const uint64_t start = channel->began_ns + channel->next_cycle * channel->last.cycle_ns;
-	const struct itimerspec alarm = { .it_value = { (time_t)(start / SECOND_NS),
-							(long)(start % SECOND_NS) } };
+	const struct itimerspec alarm = { .it_value = timespec_of(start) };
 	uint64_t rings;
 
 	while (now_ns() < start) {
@@ -126,6 +124,6 @@ int64_t spinet_channel_send(struct spinet_channel *channel, const void *data, si
 	if (sendmsg(channel->socket, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 2 },
 		    MSG_DONTWAIT) < 0 &&
 	    errno != EAGAIN && errno != ENOBUFS)
-		return spinet_fail(errno, "cannot send on the channel: %s", strerror(errno));
+		return spinet_fail_errno("cannot send on the channel");
 	return (int64_t)channel->last.cycle;
 }

@@ -42,7 +42,7 @@ static uint32_t voters_of(const struct member *member, uint32_t set)
 {
 	uint32_t voters = 0;
 
-	each_rank(rank, set)
+	each_bit(rank, set)
 		if (said_by(member, rank)->view.number)
 			voters |= RANK_BIT(rank);
 	return voters;
@@ -52,7 +52,7 @@ static uint32_t veterans_of(const struct member *member, uint32_t set)
 {
 	uint32_t veterans = 0;
 
-	each_rank(rank, set)
+	each_bit(rank, set)
 		if (said_by(member, rank)->has_run)
 			veterans |= RANK_BIT(rank);
 	return veterans;
@@ -61,9 +61,9 @@ static uint32_t veterans_of(const struct member *member, uint32_t set)
 /* The longest history of the latest view, and of those the one that reaches back furthest. */
 static const struct bulletin *best_of(const struct member *member, uint32_t set)
 {
-	const struct bulletin *best = said_by(member, lowest_of(set));
+	const struct bulletin *best = said_by(member, first_bit(set));
 
-	each_rank(rank, set) {
+	each_bit(rank, set) {
 		const struct bulletin *said = said_by(member, rank);
 
 		if (said->view.number != best->view.number ? said->view.number > best->view.number :
@@ -88,7 +88,7 @@ static enum prospect prospect_of(const struct member *member, uint32_t set)
 
 	if (set == all_ranks(member) && !veterans_of(member, set))
 		return CAN_BEGIN;
-	if (2 * size_of(voters) <= member->settings.terms.count)
+	if (2 * count_bits(voters) <= member->settings.terms.count)
 		return LACKS_MAJORITY;
 	return best_of(member, set)->view.holders & voters ? CAN_GO_ON : LACKS_HOLDER;
 }
@@ -99,10 +99,10 @@ static void choose_holders(const struct member *member, struct view *view, uint3
 	const uint32_t choices[] = { veterans, view->members & ~veterans };
 
 	for (size_t i = 0; i < 2; i++) {
-		each_rank(rank, choices[i]) {
+		each_bit(rank, choices[i]) {
 			if (!view->holders)
 				view->sequencer = (uint16_t)rank;
-			if (size_of(view->holders) <= member->settings.terms.resilience)
+			if (count_bits(view->holders) <= member->settings.terms.resilience)
 				view->holders |= (uint16_t)RANK_BIT(rank);
 		}
 	}
@@ -146,7 +146,7 @@ static bool awaits_something(const struct member *member)
 	if (member->own.step != STEP_RUNNING ||
 	    member->peers[member->settings.self].taken.batches < member->sent.batches)
 		return true;
-	each_rank(rank, member->own.invited)
+	each_bit(rank, member->own.invited)
 		if (said_by(member, rank)->agreed > member->own.agreed)
 			return true;
 	return false;
@@ -156,7 +156,7 @@ static bool is_spoiled(const struct member *member)
 {
 	const struct bulletin *own = &member->own;
 
-	each_rank(rank, others_of(member, own->invited)) {
+	each_bit(rank, others_of(member, own->invited)) {
 		const struct bulletin *said = said_by(member, rank);
 		const bool is_in = ballots_are_same(&said->ballot, &own->ballot);
 
@@ -188,7 +188,7 @@ static void call_ballot(struct member *member, uint32_t clique)
 	if ((member->own.step != STEP_STOPPED && member->own.invited == clique) ||
 	    prospect_of(member, clique) > CAN_GO_ON)
 		return;
-	each_rank(rank, clique)
+	each_bit(rank, clique)
 		round = MAX(round, said_by(member, rank)->ballot.number / ORDER_MEMBERS);
 	promise(member,
 		(struct ballot){ (round + 1) * ORDER_MEMBERS + member->own.rank,
@@ -201,7 +201,7 @@ static void follow_clique(struct member *member)
 {
 	const uint32_t clique = gossip_clique(member);
 	const uint32_t voters = voters_of(member, clique);
-	const uint32_t leader = lowest_of(voters ? voters : clique);
+	const uint32_t leader = first_bit(voters ? voters : clique);
 	const struct bulletin *said = said_by(member, leader);
 
 	if (leader == member->settings.self)
@@ -215,7 +215,7 @@ static void follow_clique(struct member *member)
 
 static bool all_have_reached(const struct member *member, enum step step)
 {
-	each_rank(rank, member->own.invited) {
+	each_bit(rank, member->own.invited) {
 		const struct bulletin *said = said_by(member, rank);
 
 		if (!ballots_are_same(&said->ballot, &member->own.ballot) || said->step < step)
@@ -228,7 +228,7 @@ static uint32_t who_has_installed(const struct member *member)
 {
 	uint32_t set = 0;
 
-	each_rank(rank, member->own.invited)
+	each_bit(rank, member->own.invited)
 		if (views_are_same(&said_by(member, rank)->view, &member->own.plan.view))
 			set |= RANK_BIT(rank);
 	return set;
@@ -313,7 +313,7 @@ static void describe(const struct member *member, char *text, size_t size, const
 	size_t used = (size_t)snprintf(text, size, "%s", words);
 	const char *separator = " ";
 
-	each_rank(rank, set & all_ranks(member)) {
+	each_bit(rank, set & all_ranks(member)) {
 		if (used < size)
 			used += (size_t)snprintf(text + used, size - used, "%s%s", separator,
 						 member->settings.names[rank]);

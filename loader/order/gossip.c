@@ -82,7 +82,7 @@ void gossip_listen(struct member *member)
 {
 	uint32_t hears = RANK_BIT(member->settings.self);
 
-	each_rank(rank, others_of(member, UINT32_MAX))
+	each_bit(rank, others_of(member, UINT32_MAX))
 		if (is_alive(member, &member->peers[rank]))
 			hears |= RANK_BIT(rank);
 	if (hears == member->own.hears && member->now < member->beat_at)
@@ -95,7 +95,7 @@ void gossip_listen(struct member *member)
 /* A peer has one on its way at most, so one that is dead or stopped ties nothing up. */
 void gossip_tell(struct member *member)
 {
-	each_rank(rank, member->owed & ~member->telling) {
+	each_bit(rank, member->owed & ~member->telling) {
 		struct bulletin *bulletin = &member->bulletins[rank];
 		struct peer *peer = &member->peers[rank];
 
@@ -114,7 +114,7 @@ static uint32_t neighbours_of(const struct member *member, uint32_t rank, uint32
 {
 	uint32_t neighbours = 0;
 
-	each_rank(other, among & said_by(member, rank)->hears & ~RANK_BIT(rank))
+	each_bit(other, among & said_by(member, rank)->hears & ~RANK_BIT(rank))
 		if (said_by(member, other)->hears & RANK_BIT(rank))
 			neighbours |= RANK_BIT(other);
 	return neighbours;
@@ -124,10 +124,10 @@ static uint32_t neighbours_of(const struct member *member, uint32_t rank, uint32
 static void grow_clique(const struct member *member, uint32_t chosen, uint32_t candidates,
 			uint32_t *best)
 {
-	if (size_of(chosen) > size_of(*best))
+	if (count_bits(chosen) > count_bits(*best))
 		*best = chosen;
-	each_rank(rank, candidates) {
-		if (size_of(chosen | candidates) <= size_of(*best))
+	each_bit(rank, candidates) {
+		if (count_bits(chosen | candidates) <= count_bits(*best))
 			return;
 		candidates &= ~RANK_BIT(rank);
 		grow_clique(member, chosen | RANK_BIT(rank),

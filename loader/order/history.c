@@ -122,7 +122,7 @@ bool history_begin_fetch(struct member *member)
 		member_fail(member, ENOMEM, "out of memory");
 	member->own.fetch_from = from;
 	member->own.fetched = 0;
-	each_rank(rank, all_ranks(member))
+	each_bit(rank, all_ranks(member))
 		member->peers[rank].repeated = 0;
 	return !member->error;
 }
@@ -157,7 +157,7 @@ void history_repeat(struct member *member)
 {
 	const struct bulletin *own = &member->own;
 
-	each_rank(rank, own->plan.source == own->rank ? others_of(member, own->invited) : 0) {
+	each_bit(rank, own->plan.source == own->rank ? others_of(member, own->invited) : 0) {
 		const struct bulletin *said = said_by(member, rank);
 
 		if (said->step == STEP_FETCHING && ballots_are_same(&said->ballot, &own->ballot))

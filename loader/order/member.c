@@ -89,7 +89,7 @@ static void advance_clock(struct member *member, uint64_t now)
 	const uint64_t gap = now - member->now;
 
 	if (gap > member->settings.terms.silence / 2) {
-		each_rank(rank, all_ranks(member))
+		each_bit(rank, all_ranks(member))
 			member->peers[rank].heard_at += gap;
 		member->ran_at += gap;
 		member->moved_at += gap;
@@ -121,7 +121,7 @@ static void tend_closing(struct member *member)
 		return;
 	if (!member->closed_at)
 		member->closed_at = member->own.has_run ? member->own.agreed : 0;
-	each_rank(rank, others_of(member, member->own.hears))
+	each_bit(rank, others_of(member, member->own.hears))
 		if (said_by(member, rank)->agreed < member->closed_at)
 			return;
 	leave(member);
@@ -179,7 +179,7 @@ bool member_is_done(const struct member *member)
 		return false;
 	if (member->error == EINVAL)
 		return waited > BEATS_TO_DISAGREE * beat_of(member);
-	each_rank(rank, others_of(member, all_ranks(member))) {
+	each_bit(rank, others_of(member, all_ranks(member))) {
 		const uint64_t most = member->own.hears & RANK_BIT(rank) ? silence :
 				      untold & RANK_BIT(rank)		 ? beat_of(member) :
 									   0;

@@ -8,23 +8,11 @@
 
 #include <spinet/ordered.h>
 
+#include "base/bits.h"
 #include "order/gossip.h"
 #include "order/ring.h"
 
 #define RANK_BIT(rank) (1U << (rank))
-#define each_rank(rank, set)                                                                     \
-	for (uint32_t rank##_left = (set), rank; ((rank) = lowest_of(rank##_left), rank##_left); \
-	     rank##_left &= rank##_left - 1)
-
-static inline uint32_t lowest_of(uint32_t set)
-{
-	return (uint32_t)__builtin_ctz(set | 1U << 31);
-}
-
-static inline uint32_t size_of(uint32_t set)
-{
-	return (uint32_t)__builtin_popcount(set);
-}
 
 /* The unfinished batches and repeats to one peer, and a sender's batches that are not yet taken. */
 #define MOST_IN_FLIGHT 4U

@@ -59,7 +59,7 @@ void terms_fail(struct member *member, const struct bulletin *bulletin)
 	const struct address_text address = host_text(other, sender, port);
 	const char *who = address.text;
 
-	each_rank(rank, all_ranks(member))
+	each_bit(rank, all_ranks(member))
 		if (has_same_host(own, rank, other, sender))
 			who = member->settings.names[rank];
 

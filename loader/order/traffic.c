@@ -67,14 +67,14 @@ void traffic_open(struct member *member)
 		.sequencer = view->sequencer,
 		.members = view->members & all_ranks(member),
 		.holders = view->holders & all_ranks(member),
-		.resilience = size_of(view->holders) - 1,
+		.resilience = count_bits(view->holders) - 1,
 		.window = member->settings.window,
 		.longest = member->settings.longest,
 	};
 	memset(region->cursors, 0, sizeof(region->cursors));
 	memset(region->numbers, 0, sizeof(region->numbers));
 	member->sent = (struct amount){ 0 };
-	each_rank(rank, all_ranks(member)) {
+	each_bit(rank, all_ranks(member)) {
 		memset(region->batches[rank], 0, sizeof(region->batches[rank]));
 		member->peers[rank].taken = member->peers[rank].granted = member->sent;
 		member->peers[rank].told = member->sent;
@@ -136,7 +136,7 @@ static void grant_credit(struct member *member)
 	const struct amount whole = { ORDER_SLOTS / member->settings.terms.count,
 				      member->settings.window };
 
-	each_rank(rank, history_has_room(member) ? member->region->roles.members : 0) {
+	each_bit(rank, history_has_room(member) ? member->region->roles.members : 0) {
 		struct peer *peer = &member->peers[rank];
 
 		peer->granted.batches = peer->taken.batches + whole.batches;
@@ -162,7 +162,7 @@ static uint64_t room_to_send(const struct member *member)
 	if (member->own.step != STEP_RUNNING ||
 	    sent->batches - self->taken.batches >= MOST_IN_FLIGHT)
 		return 0;
-	each_rank(rank, member->region->roles.members) {
+	each_bit(rank, member->region->roles.members) {
 		const struct peer *peer = &member->peers[rank];
 		const struct amount *credit = peer == self ? &self->granted : &peer->said.credit;
 
@@ -231,7 +231,7 @@ static bool send_batch(struct member *member)
 	member->outbox_sent += length;
 	member->sent.batches++;
 	member->sent.bytes += length;
-	each_rank(rank, others_of(member, member->own.view.members))
+	each_bit(rank, others_of(member, member->own.view.members))
 		parcel_send(member, parcel, rank, tag_of(&member->own.view) | note, length);
 	return true;
 }

@@ -17,6 +17,7 @@
 
 #include "../../handlers/raid/layout.h"
 #include "base/address.h"
+#include "base/bits.h"
 #include "base/error.h"
 
 #define AGAIN	(-EAGAIN)
@@ -28,21 +29,6 @@
 #define STRIP_CHUNKS  96U /* in the client's heap, shared among the members */
 #define MOST_ROWS     16U /* stripes at a time: no two of them share a lane */
 #define MOST_UNDERWAY 128U
-
-#define each_bit(index, set)                                                          \
-	for (uint32_t index##_left = (set), (index) = 0;                              \
-	     index##_left && ((index) = (uint32_t)__builtin_ctz(index##_left), true); \
-	     index##_left &= index##_left - 1)
-
-static inline uint32_t count_bits(uint32_t set)
-{
-	return (uint32_t)__builtin_popcount(set);
-}
-
-static inline uint32_t first_bit(uint32_t set)
-{
-	return (uint32_t)__builtin_ctz(set);
-}
 
 static inline uint64_t open_gate(uint64_t epoch)
 {
@@ -191,6 +177,8 @@ struct extent {
 	uint32_t from;
 	uint32_t to;
 };
+
+#define WHOLE_CHUNK ((struct extent){ 0, CHUNK })
 
 struct window {
 	uint32_t first;

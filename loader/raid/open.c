@@ -3,9 +3,9 @@
 #include <sodium.h>
 
 #include <spinet/hold.h>
-#include <spinet/hosts.h>
 
 #include "base/options.h"
+#include "hosts/hosts.h"
 #include "raid/client.h"
 
 #define CLUSTER_VARIABLE "SPINET_CLUSTER"
@@ -17,8 +17,6 @@ _Static_assert(SPINET_RAID_MAX_MEMBERS == SPIN_RAID_MEMBERS, "the header states 
 _Static_assert(sizeof(struct spin_raid_front) <= SPIN_RAID_JOURNAL_AT, "the journal comes after");
 _Static_assert(sizeof(((struct mailbox *)0)->install) <= SPINET_MAX_HEADER_DATA,
 	       "a label is installed by one run of a handler");
-
-DEFINE_CLEANUP(struct spinet_hosts *, spinet_hosts_free)
 
 void spinet_raid_close(struct spinet_raid *raid)
 {

@@ -7,8 +7,6 @@
 #include "raid/client.h"
 #include "raid/code.h"
 
-#define WHOLE ((struct extent){ 0, CHUNK })
-
 struct recruits {
 	struct spin_raid_holder holders[HOLDERS]; /* by the place that each takes */
 	uint32_t places;
@@ -167,7 +165,7 @@ static int fill_window(struct spinet_raid *raid, struct sweep *sweep, struct win
 	(void)sweep;
 	for (uint32_t stripe = window->first; stripe < end; stripe++)
 		window_want(raid, window, stripe,
-			    code_sources(&label->shape, label_valid(label, stripe)), WHOLE);
+			    code_sources(&label->shape, label_valid(label, stripe)), WHOLE_CHUNK);
 
 	const int error = window_fetch(raid, window);
 
@@ -176,7 +174,7 @@ static int fill_window(struct spinet_raid *raid, struct sweep *sweep, struct win
 			const uint32_t position = spin_raid_position(&label->shape, stripe, member);
 
 			window_compute(raid, window, stripe, label_valid(label, stripe), position,
-				       WHOLE, window_chunk(raid, window, stripe, position));
+				       WHOLE_CHUNK, window_chunk(raid, window, stripe, position));
 			raid_store(raid, window, stripe, position);
 		}
 	}

@@ -5,7 +5,6 @@
 #include "raid/code.h"
 
 #define MOST_LISTED 100
-#define WHOLE	    ((struct extent){ 0, CHUNK })
 
 struct findings {
 	uint32_t checked;
@@ -27,7 +26,7 @@ static uint32_t find_differing(const struct spinet_raid *raid, struct scrub *scr
 	uint32_t differing = 0;
 
 	each_bit(position, known & ~code_sources(&raid->label.shape, known)) {
-		window_compute(raid, window, stripe, known, position, WHOLE, scrub->expected);
+		window_compute(raid, window, stripe, known, position, WHOLE_CHUNK, scrub->expected);
 		if (memcmp(scrub->expected, window_chunk(raid, window, stripe, position), CHUNK) !=
 		    0)
 			differing |= 1U << position;
@@ -76,7 +75,7 @@ static void check_stripe(struct spinet_raid *raid, struct scrub *scrub, const st
 	if (scrub->all.differing + scrub->step.differing++ < MOST_LISTED)
 		json_array_append_new(scrub->step.list, describe(raid, stripe, culprit));
 	each_bit(position, scrub->sweep.options.repair ? wrong : 0) {
-		window_compute(raid, window, stripe, valid & ~wrong, position, WHOLE,
+		window_compute(raid, window, stripe, valid & ~wrong, position, WHOLE_CHUNK,
 			       window_chunk(raid, window, stripe, position));
 		raid_store(raid, window, stripe, position);
 	}
@@ -90,7 +89,7 @@ static int check_window(struct spinet_raid *raid, struct sweep *sweep, struct wi
 	scrub->step.checked = scrub->step.differing = 0;
 	json_array_clear(scrub->step.list);
 	for (uint32_t stripe = window->first; stripe < end; stripe++)
-		window_want(raid, window, stripe, label_valid(&raid->label, stripe), WHOLE);
+		window_want(raid, window, stripe, label_valid(&raid->label, stripe), WHOLE_CHUNK);
 
 	const int error = window_fetch(raid, window);
 

@@ -6,7 +6,7 @@ static void kill_any(uint32_t count, uint32_t resilience, uint32_t first, uint32
 {
 	bed_up((struct lab_config){ .topology = { LAB_BRIDGE, count } });
 	for (uint32_t victims = first; victims < RANK_BIT(count); victims += stride)
-		for (size_t i = 0; i < NORMAL_HOLDS && size_of(victims) == resilience; i++)
+		for (size_t i = 0; i < NORMAL_HOLDS && count_bits(victims) == resilience; i++)
 			assert_survives(count, resilience, normal_holds[i], victims);
 }
 
@@ -44,13 +44,13 @@ TEST(test_every_partition_of_five)
 	struct chorus chorus = chorus_begin(5, "--timeout 600s");
 
 	for (uint32_t minority = 1; minority < 32; minority++) {
-		if (size_of(minority) > 2)
+		if (count_bits(minority) > 2)
 			continue;
 		chorus_say(&chorus, 31, 20);
 		middle_cut(minority);
 		chorus_say(&chorus, 31, 20);
 		chorus_await(&chorus, 31 & ~minority);
-		each_rank(host, minority)
+		each_bit(host, minority)
 			assert_false(chorus_has_heard(&chorus, host, host));
 		middle_mend();
 		chorus_await(&chorus, 31);

@@ -84,7 +84,7 @@ struct chorus chorus_begin(uint32_t count, const char *options)
 void chorus_say(struct chorus *chorus, uint32_t set, uint32_t lines)
 {
 	for (uint32_t line = 0; line < lines; line++) {
-		each_rank(host, set) {
+		each_bit(host, set) {
 			struct voice *voice = &chorus->voices[host];
 
 			if (dprintf(voice->input, "%u %u %u\n", host, voice->life, ++voice->said) <
@@ -109,16 +109,16 @@ bool chorus_has_heard(const struct chorus *chorus, uint32_t host, uint32_t speak
 
 void chorus_await(const struct chorus *chorus, uint32_t set)
 {
-	each_rank(host, set)
-		each_rank(speaker, set)
+	each_bit(host, set)
+		each_bit(speaker, set)
 			assert_eventually(chorus_has_heard(chorus, host, speaker));
 }
 
 void chorus_kill(struct chorus *chorus, uint32_t set)
 {
-	each_rank(host, set)
+	each_bit(host, set)
 		kill(command_pid(chorus->voices[host].command), SIGKILL);
-	each_rank(host, set) {
+	each_bit(host, set) {
 		command_kill(take_pointer(&chorus->voices[host].command), SIGKILL);
 		close(chorus->voices[host].input);
 	}
@@ -149,12 +149,12 @@ void chorus_end(struct chorus *chorus)
 
 	for (uint32_t host = 0; host < chorus->count; host++)
 		living |= (chorus->voices[host].command != NULL) << host;
-	each_rank(host, living)
+	each_bit(host, living)
 		close(chorus->voices[host].input);
-	each_rank(host, living)
+	each_bit(host, living)
 		command_expect(chorus->voices[host].command, 0);
 
-	AUTO_FREE char *sequence = output_of(lowest_of(living), &length);
+	AUTO_FREE char *sequence = output_of(first_bit(living), &length);
 
 	assert_is_whole(chorus, sequence);
 	for (uint32_t host = 0; host < chorus->count; host++) {
@@ -178,7 +178,7 @@ static const char *addresses_of(uint32_t set)
 {
 	const char *text = "";
 
-	each_rank(host, set & (RANK_BIT(ORDER_MEMBERS) - 1))
+	each_bit(host, set & (RANK_BIT(ORDER_MEMBERS) - 1))
 		text = word("%s%s, ", text, lab_host_address(host).ipv4_text);
 	return word("{ %s}", text);
 }

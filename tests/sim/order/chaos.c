@@ -23,7 +23,7 @@ static uint32_t count_down(void)
 {
 	uint32_t down = group.settings.terms.count;
 
-	each_rank(rank, living_ranks())
+	each_bit(rank, living_ranks())
 		down -= group.at_rank[rank]->member.own.has_run &&
 			!group.at_rank[rank]->member.is_closing;
 	return down;
@@ -86,7 +86,7 @@ static void strike(void *subject)
 
 static bool is_electing(void)
 {
-	each_rank(rank, living_ranks()) {
+	each_bit(rank, living_ranks()) {
 		const uint8_t step = group.at_rank[rank]->member.own.step;
 
 		if (step != STEP_STOPPED && step != STEP_RUNNING)
@@ -150,7 +150,7 @@ static void close_all(void)
 {
 	const uint64_t limit = now + 4 * SILENCE;
 
-	each_rank(rank, living_ranks())
+	each_bit(rank, living_ranks())
 		member_close(&group.at_rank[rank]->member);
 	for (uint32_t i = 0; i < group.process_count; i++) {
 		while (group.processes[i].is_alive && now < limit)
@@ -163,7 +163,7 @@ static void explain(void)
 {
 	char text[256];
 
-	each_rank(rank, living_ranks()) {
+	each_bit(rank, living_ranks()) {
 		const struct process *process = group.at_rank[rank];
 
 		member_describe_obstacle(&process->member, text, sizeof(text));

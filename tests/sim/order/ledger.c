@@ -91,7 +91,8 @@ static void check_in_order(uint64_t content)
 	digest_add(content);
 	if (content & IS_CHANGE) {
 		members = (uint16_t)(content >> 32);
-		demand(2 * size_of(members) > group.settings.terms.count, "a minority has gone on");
+		demand(2 * count_bits(members) > group.settings.terms.count,
+		       "a minority has gone on");
 		return;
 	}
 

@@ -30,8 +30,8 @@ void group_begin(uint64_t seed, uint32_t count, uint32_t resilience)
 void group_cut(uint32_t ranks, uint64_t until)
 {
 	trace("the ranks %x are cut off", ranks);
-	each_rank(inside, ranks)
-		each_rank(outside, (RANK_BIT(ORDER_MEMBERS) - 1) & ~ranks)
+	each_bit(inside, ranks)
+		each_bit(outside, (RANK_BIT(ORDER_MEMBERS) - 1) & ~ranks)
 			group.cut_until[inside][outside] = group.cut_until[outside][inside] = until;
 }
 
@@ -48,7 +48,7 @@ uint32_t living_ranks(void)
 
 bool have_finished(uint32_t ranks)
 {
-	each_rank(rank, ranks) {
+	each_bit(rank, ranks) {
 		const struct process *process = group.at_rank[rank];
 		const struct bulletin *own = &process->member.own;
 

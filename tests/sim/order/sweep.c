@@ -36,13 +36,13 @@ static void strike(void *subject)
 	if (family->blow == CUT)
 		group_cut(victims, NEVER);
 	else
-		each_rank(rank, victims)
+		each_bit(rank, victims)
 			process_kill(group.at_rank[rank]);
 }
 
 static bool have_begun(void)
 {
-	each_rank(rank, living_ranks())
+	each_bit(rank, living_ranks())
 		if (group.at_rank[rank]->member.own.step != STEP_RUNNING)
 			return false;
 	return true;
@@ -50,7 +50,7 @@ static bool have_begun(void)
 
 static void demand_stopped(uint32_t ranks)
 {
-	each_rank(rank, ranks)
+	each_bit(rank, ranks)
 		demand(group.at_rank[rank]->member.own.step != STEP_RUNNING,
 		       "n%u goes on in a minority", rank);
 }
@@ -58,11 +58,11 @@ static void demand_stopped(uint32_t ranks)
 static void see_it_through(uint32_t all)
 {
 	const uint32_t others = all & ~victims;
-	const bool has_majority = 2 * size_of(others) > family->count;
+	const bool has_majority = 2 * count_bits(others) > family->count;
 
 	if (family->blow == RESTART) {
 		agenda_run(now + (one_in(2) ? group.delay : 2 * SILENCE));
-		each_rank(rank, victims)
+		each_bit(rank, victims)
 			process_start(rank, 1, false);
 	} else if (has_majority) {
 		demand(run_until_finished(others, FAILOVER),
@@ -88,12 +88,12 @@ static bool run_with_blow_at(uint64_t seed, uint64_t step)
 	has_struck = false;
 	group.at_fatal_step = strike;
 	group.fatal_step = family->blow == RESTART ? step : 0;
-	each_rank(rank, all)
+	each_bit(rank, all)
 		process_start(rank, family->count == 3 ? 2 : 1, false);
 	while (family->blow != RESTART && !have_begun())
 		agenda_run(now + 10 * US);
 	if (family->blow == KILL_SECOND) {
-		const uint32_t first = lowest_of(victims);
+		const uint32_t first = first_bit(victims);
 
 		agenda_run(now + 2 * group.delay);
 		process_kill(group.at_rank[first]);
@@ -118,7 +118,7 @@ static bool find_victims(uint64_t seed)
 
 	for (family = families; family < families + ARRAY_SIZE(families); family++)
 		for (victims = 1; victims < RANK_BIT(family->count); victims++)
-			if (size_of(victims) == family->victims && ++number == seed)
+			if (count_bits(victims) == family->victims && ++number == seed)
 				return true;
 	return false;
 }
