@@ -73,14 +73,14 @@ static struct way way_of(const struct plan *plan)
 	const struct call *call = &plan->call;
 
 	return is_reduction(plan) ?
-		       reduction_way(plan->size, call->length) :
+		       reduction_way(plan->size, call->length, call->kind == CALL_REDUCE) :
 		       broadcast_way(plan->costs, plan->size, call->length, call->tree);
 }
 
 /* A reduction's tree decides how sums round, so it goes by rank on a fabric too. */
-static struct family data_family(const struct plan *plan, struct way way)
+static struct family data_family(const struct plan *plan, struct way way, uint32_t chunk)
 {
-	const struct tree tree = { plan->size, plan->call.root, way.radix };
+	const struct tree tree = { plan->size, way.rotates ? chunk : plan->call.root, way.radix };
 
 	return plan->hops && !is_reduction(plan) ? tree_family_near(tree, plan->hops, plan->rank) :
 						   tree_family(tree, plan->rank);
@@ -88,8 +88,11 @@ static struct family data_family(const struct plan *plan, struct way way)
 
 bool plan_needs_operands(const struct plan *plan)
 {
+	if (!is_short(plan) && way_of(plan).rotates)
+		return true;
+
 	const struct family family = is_short(plan) ? tree_family(roll_tree(plan), plan->rank) :
-						      data_family(plan, way_of(plan));
+						      data_family(plan, way_of(plan), 0);
 
 	return family.child_count || !family.has_parent;
 }
@@ -223,14 +226,16 @@ static void plan_outward(struct plan *plan, const struct family *family, uint32_
 static void plan_chunks(struct plan *plan)
 {
 	const struct way way = way_of(plan);
-	const struct family family = data_family(plan, way);
 	const uint64_t length = plan->call.length;
+	struct family family = data_family(plan, way, 0);
 
 	for (uint32_t index = 0; index * way.chunk < length; index++) {
 		const uint64_t offset = index * way.chunk;
 		const struct piece piece = { plan->target + offset,
 					     MIN(way.chunk, length - offset) };
 
+		if (way.rotates)
+			family = data_family(plan, way, index);
 		if (is_reduction(plan))
 			plan_inward(plan, &family, index, piece);
 		if (plan->call.kind != CALL_REDUCE)

@@ -130,7 +130,7 @@ struct way broadcast_way(struct costs costs, uint32_t size, uint64_t length, uin
 				predict_ns(costs, (struct tree){ size, 0, radix }, length, chunks);
 
 			if (ns < least_ns)
-				best = (struct way){ radix, chunk_for(length, chunks) };
+				best = (struct way){ radix, chunk_for(length, chunks), false };
 			least_ns = MIN(least_ns, ns);
 		}
 	}
@@ -139,12 +139,17 @@ struct way broadcast_way(struct costs costs, uint32_t size, uint64_t length, uin
 
 /*
  * A chain loads each link with one copy and not two, but needs as many chunks as members to fill.
- * Each chunk starts a window of frames afresh, so there are no more than fill it up and down.
+ * Each chunk starts a window of frames afresh, so there are no more than are needed to fill it.
+ * With no root, each member has a chain for one chunk. That is a ring, which is full from the
+ * start.
  */
-struct way reduction_way(uint32_t size, uint64_t length)
+struct way reduction_way(uint32_t size, uint64_t length, bool has_root)
 {
 	const bool fills_chain = size <= MOST_CHUNKS && length >= (uint64_t)size * REDUCTION_CHUNK;
 	const uint32_t chunks = MIN(MAX(2 * size, MOST_CHUNKS / 2), MOST_CHUNKS);
 
-	return (struct way){ fills_chain ? 1 : 2, MAX(chunk_for(length, chunks), REDUCTION_CHUNK) };
+	if (fills_chain && !has_root)
+		return (struct way){ 1, chunk_for(length, size), true };
+	return (struct way){ fills_chain ? 1 : 2, MAX(chunk_for(length, chunks), REDUCTION_CHUNK),
+			     false };
 }

@@ -50,12 +50,13 @@ struct costs {
 struct way {
 	uint32_t radix;
 	uint64_t chunk; /* bytes */
+	bool rotates;	/* the tree of chunk N has rank N for its root */
 };
 
 /* The cheapest of those that `wanted`, an enum spinet_tree, allows. */
 struct way broadcast_way(struct costs costs, uint32_t size, uint64_t length, uint32_t wanted);
 
 /* The tree decides how sums round, so this must not depend on anything that is measured. */
-struct way reduction_way(uint32_t size, uint64_t length);
+struct way reduction_way(uint32_t size, uint64_t length, bool has_root);
 
 #endif

@@ -1,5 +1,6 @@
 /* What a team's collectives give, beside Open MPI's and beside this CPU's arithmetic. */
 #include <libgen.h>
+#include <sys/param.h>
 
 #include "oracle/collectives/cases.h"
 #include "support/command.h"
@@ -84,21 +85,45 @@ void assert_team_equals_mpi(struct team *team, uint64_t longest)
 	}
 }
 
+/* How some of the bytes are combined. */
+struct order {
+	uint64_t from;
+	uint64_t length;
+	uint32_t k;
+	uint32_t top;
+};
+
+static void reduce_chunk(const struct team *team, const struct call *call, uint8_t *values,
+			 struct order order)
+{
+	for (uint32_t v = team->size; v-- > 0;) {
+		uint8_t *own = values + v * call->length + order.from;
+		const uint32_t first = order.k * v + 1;
+
+		memcpy(own, team->mates[(v + order.top) % team->size].input + order.from,
+		       order.length);
+		for (uint32_t child = first; child < first + order.k && child < team->size; child++)
+			cpu_accumulate(call->how, own, values + child * call->length + order.from,
+				       order.length);
+	}
+}
+
 /* By the manual's table, and with none of the library's code. */
 static void reduce_in_order(const struct team *team, const struct call *call, uint8_t *values)
 {
 	const uint32_t size = team->size;
 	const bool is_short = call->length <= 4096;
 	const bool is_chain = size <= 32 && call->length >= size * 128 * KIB;
-	const uint32_t k = is_short ? 8 : is_chain ? 1 : 2;
-	const uint32_t top = is_short ? 0 : call->root;
+	const bool is_ring = is_chain && call->kind == CALL_ALLREDUCE;
+	const uint64_t chunk = is_ring ? roundup(howmany(call->length, size), 64) : call->length;
+	struct order order = { .k = is_short ? 8 :
+				    is_chain ? 1 :
+					       2,
+			       .top = is_short ? 0 : call->root };
 
-	for (uint32_t v = size; v-- > 0;) {
-		uint8_t *own = values + v * call->length;
-
-		memcpy(own, team->mates[(v + top) % size].input, call->length);
-		for (uint32_t child = k * v + 1; child <= k * v + k && child < size; child++)
-			cpu_accumulate(call->how, own, values + child * call->length, call->length);
+	for (; order.from < call->length; order.from += chunk, order.top++) {
+		order.length = MIN(chunk, call->length - order.from);
+		reduce_chunk(team, call, values, order);
 	}
 }
 
@@ -151,6 +176,7 @@ void assert_sums_round_in_order(struct team *team, uint64_t longest)
 		{ CALL_REDUCE, last, 0, { SPINET_SUM, SPINET_FLOAT }, 4096 },
 		{ CALL_ALLREDUCE, 0, 0, { SPINET_PRODUCT, SPINET_DOUBLE_COMPLEX }, 4112 },
 		{ CALL_REDUCE, last, 0, { SPINET_SUM, SPINET_DOUBLE }, 4104 },
+		{ CALL_REDUCE, last, 0, { SPINET_SUM, SPINET_DOUBLE }, longest },
 		{ CALL_ALLREDUCE, 0, 0, { SPINET_SUM, SPINET_DOUBLE }, longest },
 	};
 
