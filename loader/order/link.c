@@ -31,7 +31,13 @@ static bool send_to(void *subject, uint32_t rank, uint64_t tag, const void *byte
 
 	if (!*peer)
 		*peer = connect_soon(link->endpoint, &link->member->settings.terms.hosts[rank]);
-	return *peer && spinet_send(link->endpoint, *peer, bytes, length, &options) > 0;
+
+	const spinet_operation send =
+		*peer ? spinet_send(link->endpoint, *peer, bytes, length, &options) : 0;
+
+	if (parcel == BULLETIN_PARCEL)
+		link->bulletins[rank] = send;
+	return send > 0;
 }
 
 static uint64_t receive_size(const struct member_settings *settings, uint64_t tag)
@@ -137,8 +143,14 @@ int order_link_open(struct order_link *link, const struct spinet_hosts *hosts,
 	return error ? error : post_all(link);
 }
 
+/*
+ * A bulletin may be waiting at a host that has no member. The node would withdraw it only when its
+ * service gets to that, and a process that starts there sooner would take it for a living one's.
+ */
 void order_link_close(struct order_link *link)
 {
+	each_bit(rank, link->member ? link->member->telling : 0)
+		spinet_cancel(link->endpoint, link->bulletins[rank]);
 	spinet_endpoint_close(link->endpoint);
 }
 

@@ -8,8 +8,9 @@
 struct order_link {
 	struct spinet_endpoint *endpoint;
 	struct member *member;
-	spinet_peer peers[ORDER_MEMBERS]; /* or 0, to connect again */
-	struct bulletin *answer;	  /* for a stranger; NULL while it is on its way */
+	spinet_peer peers[ORDER_MEMBERS];	   /* or 0, to connect again */
+	spinet_operation bulletins[ORDER_MEMBERS]; /* the last send of one to each */
+	struct bulletin *answer;		   /* for a stranger; NULL while it is on its way */
 	uint8_t *inbox;
 };
 

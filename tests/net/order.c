@@ -6,6 +6,7 @@
 #include "support/app.h"
 #include "support/chorus.h"
 #include "support/files.h"
+#include "support/report.h"
 
 #define MEMBERS 3
 
@@ -245,6 +246,19 @@ static struct spinet_ordered_event next_event(struct spinet_ordered *member)
 	return event;
 }
 
+/* Or the next process on n1 would hear of this member's terms, however slow n0's service is. */
+static void leave_no_bulletin_behind(void)
+{
+	const pid_t service = service_pid(0);
+	struct spinet_ordered *member = open_member(0);
+
+	await_pending(1, "library", 1);
+	stop_process(service);
+	assert_succeeds(spinet_ordered_close(member));
+	await_pending(1, "library", 0);
+	continue_process(service);
+}
+
 /* The first member makes no call after its sends, and they still get through. */
 static void use_the_library(void)
 {
@@ -302,6 +316,7 @@ TEST(test_use)
 	call_wrongly();
 	go_without_privilege();
 	take_tickets();
+	leave_no_bulletin_behind();
 	use_the_library();
 }
 
