@@ -101,8 +101,11 @@ static void tear_a_write(void)
 	pattern_fill(array->expected, CHUNK_BYTES, 77);
 	assert_eventually(!has_changed(0, array->expected) && has_changed(next_to_last, before[0]));
 	command_kill(writer, SIGKILL);
-	let_things_settle();
-	let_things_settle();
+	/* n0's service aborts the write, so only the time after an answer of its own counts. */
+	for (int i = 0; i < 2; i++) {
+		json_decref(node_status(0));
+		let_things_settle();
+	}
 	host_set_cut(array->hosts[last], false);
 	await_nothing_in_flight(array->hosts[next_to_last]);
 	assert_false(has_changed(last, before[1]));
