@@ -27,7 +27,7 @@
 	X(datagrams)	      /* of flows */                                          \
 	X(datagrams_answered) /* from XDP */                                          \
 	X(clones)	      /* frames made because none was at hand */              \
-	X(function_faults)    /* tail calls that found their slot empty */
+	X(function_faults)    /* messages and sends that waited for a function */
 
 #define EACH_DROP(X)                                                                     \
 	X(truncated)	      /* shorter than its headers say */                         \

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What a handler did wrong. The runtime leaves the number in the trace, and the service the words.
- */
+/* What a handler did wrong. The trace has the number, and its reader adds the words. */
 #ifndef SPINET_INTERNAL_VIOLATION_H
 #define SPINET_INTERNAL_VIOLATION_H
 

@@ -15,6 +15,7 @@
 #define IPV4_AT		12
 
 DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
+DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 
 static bool is_name(const char *name)
 {
@@ -54,26 +55,39 @@ bool host_is_loopback(const uint8_t *host)
 				    memcmp(host, &in6addr_loopback, sizeof(in6addr_loopback)) == 0;
 }
 
+int own_addresses(struct spin_address **addresses)
+{
+	AUTO(freeifaddrs) struct ifaddrs *list = NULL;
+	size_t room = 1;
+	int count = 0;
+
+	if (getifaddrs(&list) < 0)
+		return spinet_fail_errno("cannot list the host's addresses");
+	for (const struct ifaddrs *each = list; each; each = each->ifa_next)
+		room++;
+	*addresses = calloc(room, sizeof(**addresses));
+	if (!*addresses)
+		return spinet_fail(ENOMEM, "out of memory");
+	for (const struct ifaddrs *each = list; each; each = each->ifa_next) {
+		const struct sockaddr *socket = each->ifa_addr;
+
+		if (socket && (socket->sa_family == AF_INET || socket->sa_family == AF_INET6))
+			(*addresses)[count++] = address_from_socket((const void *)socket);
+	}
+	return count;
+}
+
 bool host_is_own(const uint8_t *host)
 {
-	struct ifaddrs *list = NULL;
-	bool is_own = host_is_loopback(host);
+	AUTO_FREE struct spin_address *own = NULL;
 
-	if (is_own || getifaddrs(&list) < 0)
-		return is_own;
-	for (const struct ifaddrs *each = list; each && !is_own; each = each->ifa_next) {
-		const union socket_address *socket = (const void *)each->ifa_addr;
-
-		if (!socket ||
-		    (socket->any.sa_family != AF_INET && socket->any.sa_family != AF_INET6))
-			continue;
-
-		const struct spin_address address = address_from_socket(socket);
-
-		is_own = memcmp(address.host, host, sizeof(address.host)) == 0;
+	if (host_is_loopback(host))
+		return true;
+	for (int i = own_addresses(&own) - 1; i >= 0; i--) {
+		if (memcmp(own[i].host, host, sizeof(own[i].host)) == 0)
+			return true;
 	}
-	freeifaddrs(list);
-	return is_own;
+	return false;
 }
 
 void host_from_ipv4(uint8_t *host, const void *ipv4)

@@ -42,6 +42,9 @@ struct address_text address_format(const struct spin_address *address, uint16_t 
 json_t *address_to_json(const struct spin_address *address);
 int address_from_json(const json_t *json, struct spin_address *address);
 
+/* Those of the calling thread's network namespace, which the caller frees. Gives their number. */
+int own_addresses(struct spin_address **addresses);
+
 bool host_is_ipv4(const uint8_t *host);
 bool host_is_loopback(const uint8_t *host);
 bool host_is_own(const uint8_t *host); /* in the calling thread's network namespace */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The two ways between an engine and a heap's owner: ringing the doorbell, and hearing the alarm.
- */
+/* Between an engine and a heap's owner: ringing the doorbell, and hearing the alarm. */
 #ifndef SPINET_BASE_BELL_H
 #define SPINET_BASE_BELL_H
 

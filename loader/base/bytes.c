@@ -2,8 +2,11 @@
 #include "base/bytes.h"
 
 #include <sodium.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
-#define VARIANT sodium_base64_VARIANT_ORIGINAL
+#define LARGEST_FILE (1LL << 30)
+#define VARIANT	     sodium_base64_VARIANT_ORIGINAL
 
 json_t *json_of_bytes(const void *bytes, size_t size)
 {
@@ -23,4 +26,37 @@ void *bytes_of_json(const json_t *text, size_t *size)
 					NULL, VARIANT) < 0)
 		return NULL;
 	return take_pointer(&bytes);
+}
+
+int file_write_all(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		const ssize_t count =
+			TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+
+		if (count < 0)
+			return -1;
+		done += (size_t)count;
+	}
+	return 0;
+}
+
+int file_of_bytes(const void *bytes, size_t size)
+{
+	AUTO_CLOSE int fd = memfd_create("spinet", MFD_CLOEXEC);
+
+	return fd < 0 || file_write_all(fd, bytes, size) < 0 ? -errno : take_fd(&fd);
+}
+
+char *bytes_of_file(int fd, size_t *size)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size > LARGEST_FILE)
+		return NULL;
+	*size = (size_t)status.st_size;
+
+	AUTO_FREE char *bytes = calloc(*size + 1, 1);
+
+	return bytes && pread(fd, bytes, *size, 0) == status.st_size ? take_pointer(&bytes) : NULL;
 }

@@ -4,16 +4,12 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include <internal/clock.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
-#include "function/file.h"
-
-#define LARGEST_FILE (1LL << 30)
 
 /* The whole text of a letter whose body is in its last descriptor. */
 static const char in_file[] = "@";
@@ -92,26 +88,6 @@ int conduit_connect(void)
 	const int conduit = error ? error : conduit_connect_at(&address);
 
 	return conduit_found_nobody(conduit) ? conduit_connect_at(&conduit_user_address) : conduit;
-}
-
-int file_of_bytes(const void *bytes, size_t size)
-{
-	AUTO_CLOSE int fd = memfd_create("spinet", MFD_CLOEXEC);
-
-	return fd < 0 || file_write_all(fd, bytes, size) < 0 ? -errno : take_fd(&fd);
-}
-
-char *bytes_of_file(int fd, size_t *size)
-{
-	struct stat status;
-
-	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size > LARGEST_FILE)
-		return NULL;
-	*size = (size_t)status.st_size;
-
-	AUTO_FREE char *bytes = calloc(*size + 1, 1);
-
-	return bytes && pread(fd, bytes, *size, 0) == status.st_size ? take_pointer(&bytes) : NULL;
 }
 
 static int send_text(int conduit, const char *text, const int *fds, size_t fd_count)

@@ -60,12 +60,6 @@ int conduit_receive(int conduit, bool takes_files, struct letter *letter);
 int conduit_peek(int conduit, bool takes_files, struct letter *letter);
 void conduit_discard(int conduit);
 
-/* A file in memory that holds these bytes, or -errno. */
-int file_of_bytes(const void *bytes, size_t size);
-
-/* The whole of such a file, followed by a NUL, for the caller to free; or NULL. */
-char *bytes_of_file(int fd, size_t *size);
-
 /*
  * Sends a request, which it clears, and waits for the reply, whose body is then the "result". The
  * service's failure becomes the caller's.

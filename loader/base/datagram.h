@@ -23,8 +23,7 @@ int datagram_listen(uint16_t port, bool ipv4);
 /* Writes the control message that sets a source address, and returns the space that it takes. */
 size_t datagram_put_source(struct cmsghdr *header, const uint8_t *host, bool ipv4);
 
-/* If the control message is the one with the address that was called: reads it, gives the ifindex.
- */
+/* Reads the address that was called, and gives the ifindex; or 0 for another control message. */
 uint32_t datagram_get_destination(const struct cmsghdr *header, uint8_t *host);
 
 /* Neither waits. */

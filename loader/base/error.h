@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The library never prints: a failure leaves a message for spinet_error() in its own thread. */
 #ifndef SPINET_BASE_ERROR_H
 #define SPINET_BASE_ERROR_H

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What a driver says that it can do. Trying would reset a real NIC's queues. */
-#include <linux/ethtool.h>
 #include <linux/genetlink.h>
-#include <linux/sockios.h>
-#include <sys/ioctl.h>
 
 #include "checkup/parts.h"
 #include "function/text.h"
+#include "internal/ethtool.h"
 
 /* Of <linux/netdev.h>, which is newer than the headers of Linux 6.1. */
 enum {
@@ -117,14 +115,12 @@ void checkup_driver(struct checkup *checkup, const struct link_facts *facts, boo
 void checkup_offloads(struct checkup *checkup, const struct link_facts *facts, bool has_vlans)
 {
 	struct ethtool_value flags = { .cmd = ETHTOOL_GFLAGS };
-	struct ifreq request = { .ifr_data = (void *)&flags };
-	AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	const int error = ethtool_ask(facts->name, &flags);
 	struct text fix = { 0 };
 
-	memcpy(request.ifr_name, facts->name, sizeof(request.ifr_name));
-	if (ioctl(fd, SIOCETHTOOL, &request) < 0) {
+	if (error) {
 		checkup_add(checkup, "offloads", FINDING_SKIPPED, NULL, "cannot read them: %s",
-			    strerror(errno));
+			    strerror(-error));
 		return;
 	}
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The tables of embed.c. The Makefile defines the lists of names that are in capitals. */
 
 /* One struct spinet_blob. */

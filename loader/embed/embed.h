@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The files that are built into the library, so that an installed spinet needs no others. */
 #ifndef SPINET_EMBED_EMBED_H
 #define SPINET_EMBED_EMBED_H

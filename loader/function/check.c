@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The checker: an object is a function only if it uses nothing but the handler API. */
 #include "base/error.h"
 #include "embed/embed.h"
@@ -112,7 +113,7 @@ static int check_globals(const struct object *object)
 {
 	const struct spinet_blob *blob = spinet_embedded_function_runtime();
 	__attribute__((cleanup(object_close))) struct object runtime = {};
-	int error = blob ? object_open(&runtime, "the runtime", blob->data, blob->size) : 0;
+	int error = object_open(&runtime, "the runtime", blob->data, blob->size);
 
 	for (size_t i = 1; !error && i < object->symbol_count; i++)
 		if (object->symbols[i].global)

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "function/code.h"
 
 #include <string.h>
@@ -6,6 +7,7 @@
 #include <spinet/handler/abi.h>
 
 #include "base/error.h"
+#include "function/calls.h"
 #include "function/source.h"
 
 /* The oldest supported kernel charges each frame in steps of this many bytes, and at least one. */
@@ -23,17 +25,8 @@ const char *const handler_names[HANDLER_KINDS] = { "header", "payload", "complet
 const char *const handler_symbols[HANDLER_KINDS] = { "spin_header_handler", "spin_payload_handler",
 						     "spin_completion_handler" };
 
-static const char *const api_calls[] = {
-	"spin_call_match",	  "spin_call_region_size",    "spin_call_copy_out",
-	"spin_call_copy_in",	  "spin_call_scatter",	      "spin_call_gather",
-	"spin_call_read",	  "spin_call_write",	      "spin_call_atomic",
-	"spin_call_order",	  "spin_call_count",	      "spin_call_event",
-	"spin_call_clock",	  "spin_call_trace",	      "spin_call_violation",
-	"spin_call_accumulate",	  "spin_call_binary32",	      "spin_call_binary64",
-	"spin_call_scatter_list", "spin_call_gather_list",    "spin_call_emit",
-	"spin_call_fail",	  "spin_call_has_parameters", "spin_call_fetch",
-	"spin_call_place",
-};
+#define CALL_SYMBOL(type, name, ...) "spin_call_" #name,
+static const char *const api_calls[] = { EACH_CALL(CALL_SYMBOL) };
 
 struct routine {
 	struct code_needs needs;

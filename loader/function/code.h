@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A function's instructions, as routines and the calls between them. */
 #ifndef SPINET_FUNCTION_CODE_H
 #define SPINET_FUNCTION_CODE_H

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* From C to an object. */
 #ifndef SPINET_FUNCTION_COMPILE_H
 #define SPINET_FUNCTION_COMPILE_H

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "function/compiler.h"
 
 #include <fcntl.h>
@@ -8,8 +9,8 @@
 #include <internal/folder.h>
 #include <spinet/base.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
-#include "function/file.h"
 
 #define OLDEST_CLANG	14
 #define NEWEST_CLANG	40 /* only bounds the search for names like clang-19 */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Reads the constants that handler.h's declarations leave in an object. */
 #include <spinet/handler/abi.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Turns clang's output into a few lines about the user's file. */
 #include <ctype.h>
 

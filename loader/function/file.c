@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "function/file.h"
 
 #include <fcntl.h>
@@ -6,6 +7,7 @@
 
 #include <internal/cleanup.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
 
 static ssize_t read_up_to(int fd, char *bytes, size_t size)
@@ -47,19 +49,6 @@ int file_read_whole(const char *path, char **bytes, size_t *size)
 	buffer[length] = '\0';
 	*size = (size_t)length;
 	*bytes = take_pointer(&buffer);
-	return 0;
-}
-
-int file_write_all(int fd, const void *bytes, size_t size)
-{
-	for (size_t done = 0; done < size;) {
-		const ssize_t count =
-			TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
-
-		if (count < 0)
-			return -1;
-		done += (size_t)count;
-	}
 	return 0;
 }
 

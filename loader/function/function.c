@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Opening, saving and closing functions. */
 #include "base/error.h"
 #include "base/options.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Collects what libbpf would print. */
 #ifndef SPINET_FUNCTION_LIBBPF_LOG_H
 #define SPINET_FUNCTION_LIBBPF_LOG_H

@@ -1,7 +1,7 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Joins a function and the runtime. libbpf's linker wants paths, so it gets files in memory. */
-#include <sys/mman.h>
 
-#include "base/error.h"
+#include "base/bytes.h"
 #include "embed/embed.h"
 #include "function/file.h"
 #include "function/libbpf_log.h"
@@ -9,34 +9,23 @@
 
 DEFINE_CLEANUP(struct bpf_linker *, bpf_linker__free)
 
-struct memory_file {
-	int fd;
-	char path[32];
+struct file_path {
+	char text[32];
 };
 
-static void close_memory_file(const struct memory_file *file)
+static struct file_path path_of(int file)
 {
-	cleanup_close(&file->fd);
-}
+	struct file_path path;
 
-#define AUTO_MEMORY_FILE __attribute__((cleanup(close_memory_file)))
-
-/* Returns 0, or a negative errno value. */
-static int create_memory_file(struct memory_file *file, const void *bytes, size_t size)
-{
-	file->fd = memfd_create("spinet-function", MFD_CLOEXEC);
-	if (file->fd < 0 || file_write_all(file->fd, bytes, size) < 0)
-		return -errno;
-	snprintf(file->path, sizeof(file->path), "/proc/self/fd/%d", file->fd);
-	return 0;
+	snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", file);
+	return path;
 }
 
 static int add_object(struct bpf_linker *linker, const void *bytes, size_t size)
 {
-	AUTO_MEMORY_FILE struct memory_file file = { .fd = -1 };
-	const int error = create_memory_file(&file, bytes, size);
+	AUTO_CLOSE int file = file_of_bytes(bytes, size);
 
-	return error ? error : bpf_linker__add_file(linker, file.path, NULL);
+	return file < 0 ? file : bpf_linker__add_file(linker, path_of(file).text, NULL);
 }
 
 static int link_into(const char *path, const struct object *object,
@@ -53,18 +42,16 @@ static int link_into(const char *path, const struct object *object,
 int function_link(const struct spinet_function *function, char **bytes, size_t *size)
 {
 	const struct spinet_blob *runtime = spinet_embedded_function_runtime();
-	AUTO_MEMORY_FILE struct memory_file output = { .fd = -1 };
+	AUTO_CLOSE int output = file_of_bytes(NULL, 0);
 	AUTO_LIBBPF_LOG struct libbpf_log log = {};
-	int error;
 
-	if (!runtime)
-		return spinet_fail(ENOENT, "this spinet was built without its runtime");
 	libbpf_log_begin(&log);
-	error = create_memory_file(&output, NULL, 0);
-	if (!error)
-		error = link_into(output.path, &function->object, runtime);
+
+	const int error =
+		output < 0 ? output : link_into(path_of(output).text, &function->object, runtime);
+
 	if (error)
 		return libbpf_log_fail(&log, error, function->object.name,
 				       "cannot link it with the runtime");
-	return file_read_whole(output.path, bytes, size);
+	return file_read_whole(path_of(output).text, bytes, size);
 }

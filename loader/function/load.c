@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Puts a function into the kernel. */
 #include "function/load.h"
 
@@ -49,6 +50,14 @@ static int set_traits(struct bpf_object *object, const struct function_traits *t
 	return 0;
 }
 
+int named_map_find(const struct named_map *maps, const char *name)
+{
+	for (; maps->name[0]; maps++)
+		if (strcmp(maps->name, name) == 0)
+			return maps->fd;
+	return -1;
+}
+
 const char *map_shared_name(const struct bpf_map *map)
 {
 	const char *name = bpf_map__name(map);
@@ -68,9 +77,8 @@ static int share_map(struct bpf_map *map, const struct loaded_function *loaded,
 			fd = loaded->states[scope];
 	if (fd < 0 && (!node || text_starts_with(name, ".rodata")))
 		return 0;
-	for (; fd < 0 && node->name[0]; node++)
-		if (strcmp(name, node->name) == 0)
-			fd = node->fd;
+	if (fd < 0)
+		fd = named_map_find(node, name);
 	if (fd < 0)
 		return spinet_fail(ENOENT, "the node has no map %s; load the node again", name);
 	return bpf_map__reuse_fd(map, fd) < 0 ? spinet_fail_errno("cannot share a map") : 0;

@@ -16,12 +16,10 @@ const json_t *function_assignments(const struct spinet_function *function); /* [
 int function_from_object(const char *name, const void *object, size_t size,
 			 struct spinet_function **function);
 
-/* Every parameter with the value that it has now, unless it is secret. The caller owns the result.
- */
+/* Every parameter with its value, unless that is secret. The caller owns the result. */
 json_t *function_parameters(const struct spinet_function *function);
 
-/* Whether an assignment named a SPIN_PARAMETER, which takes effect only when a function is loaded.
- */
+/* Whether an assignment named a SPIN_PARAMETER, which is fixed when a function is loaded. */
 bool function_sets_constants(const struct spinet_function *function);
 
 /* Its SPIN_CALL_PARAMETERS as they are set now; NULL, with a size of 0, if it has none. */
@@ -41,6 +39,9 @@ struct named_map {
 	char name[24];
 	int fd;
 };
+
+/* Gives its descriptor, or -1. */
+int named_map_find(const struct named_map *maps, const char *name);
 
 /* libbpf puts the object's name before that of a section's map; this is the section's alone. */
 const char *map_shared_name(const struct bpf_map *map);

@@ -7,7 +7,7 @@
 
 #include <spinet/handler/abi.h>
 
-#include "base/conduit.h"
+#include "base/bytes.h"
 #include "base/error.h"
 #include "embed/embed.h"
 #include "function/compiler.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * A compiled function, taken apart. Objects come from users, so object_open() checks every offset
  * and index in what it exposes, and the rest of this folder relies on that.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* An object's types and lines. libbpf trusts both as it links, so they are checked here first. */
 #include <string.h>
 

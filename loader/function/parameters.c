@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A function's parameters: finding, showing and setting them. */
 #include <internal/json.h>
 

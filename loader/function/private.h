@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A function, as the files of this folder see it. */
 #ifndef SPINET_FUNCTION_PRIVATE_H
 #define SPINET_FUNCTION_PRIVATE_H

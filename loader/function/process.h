@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Runs another program, with no shell and for a bounded time. */
 #ifndef SPINET_FUNCTION_PROCESS_H
 #define SPINET_FUNCTION_PROCESS_H

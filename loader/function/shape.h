@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The layout of a C type, without its typedefs and qualifiers. Every member of a shape lies within
  * it, so a value of `size` bytes can be read by it with no further checks.

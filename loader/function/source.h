@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Where in the user's source a part of an object comes from. */
 #ifndef SPINET_FUNCTION_SOURCE_H
 #define SPINET_FUNCTION_SOURCE_H

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Small helpers for building messages. */
 #ifndef SPINET_FUNCTION_TEXT_H
 #define SPINET_FUNCTION_TEXT_H

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Parses a parameter's value. Each failure's message completes the words "it takes". */
 #include <ctype.h>
 #include <endian.h>

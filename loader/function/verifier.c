@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Says what the verifier's log means, and at which of the user's lines. */
 #include <ctype.h>
 
@@ -68,8 +69,7 @@ static const struct rule unknown_rule = {
 	.advice = "Simplify the code here; the verifier's log shows the path that it took.",
 };
 
-/* The program as the kernel saw it. libbpf lays the routines out anew, in the order of their use.
- */
+/* As the kernel saw it: libbpf lays the routines out anew, in the order of their use. */
 struct program {
 	const struct object *object;
 	const struct bpf_insn *instructions;
@@ -187,8 +187,7 @@ static const struct rule *find_complaint(const char *log, const char **words)
 	return found;
 }
 
-/* The last of the user's instructions on the path; unless `look_back`, only if the path ends there.
- */
+/* The user's last instruction on the path; unless `look_back`, only if the path ends there. */
 static size_t find_culprit(const struct program *program, const char *log, bool look_back)
 {
 	for (const char *line = previous_line(log, log + strlen(log)); line;

@@ -285,7 +285,6 @@ int spinet_node_unload(const char *const *interfaces, size_t count)
 
 	if (swept < 0)
 		return swept;
-	/* A refused request has unloaded nothing, so each that it named must have had only a stub.
-	 */
+	/* A refusal has unloaded nothing, so each that was named must have had only a stub. */
 	return swept > 0 && (size_t)swept >= count ? 0 : error;
 }

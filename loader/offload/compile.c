@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Compiles a function's source again, with bpf/offload/ before it and its parameters as constants.
- */
+/* Compiles a function again, with bpf/offload/ before it and its parameters as constants. */
 #include <inttypes.h>
 
 #include "base/error.h"

@@ -35,8 +35,7 @@ struct offload_program {
 	/* The NIC. With 0, the same bytecode is loaded as any XDP program is. */
 	uint32_t ifindex;
 
-	/* After a refusal: the instruction of flows[0] that the verifier stopped at, or SIZE_MAX.
-	 */
+	/* After a refusal: where in flows[0] the verifier stopped, or SIZE_MAX. */
 	size_t refused_at;
 };
 

@@ -36,8 +36,7 @@ struct value value_result(const struct bpf_insn *instruction, struct value targe
 bool value_assume(const struct bpf_insn *jump, bool is_taken, struct value *left,
 		  struct value *right);
 
-/* Makes `into` cover `other` too, and says whether it grew. With `leaps` it grows only twice more.
- */
+/* Makes `into` cover `other` too, and says whether it grew. With `leaps`, only twice more. */
 bool value_join(struct value *into, const struct value *other, bool leaps);
 
 #endif

@@ -30,10 +30,7 @@ struct run_kernel {
 
 static int map_named(const struct run_node *node, const char *name)
 {
-	for (const struct named_map *map = node->kernel->maps; map->name[0]; map++)
-		if (strcmp(map->name, name) == 0)
-			return map->fd;
-	return -1;
+	return named_map_find(node->kernel->maps, name);
 }
 
 static int set_number(const struct run_node *node, const char *map, uint32_t key, int value)

@@ -7,6 +7,7 @@
 
 #include <internal/clock.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "datatype/type.h"
 #include "function/file.h"
@@ -182,8 +183,7 @@ static int post_send(struct passage *passage)
 	return error || passage->send.source.mask == NO_RING ? error : feed(passage, 0);
 }
 
-/* The heap has the layout after the queues, then the buffer and the regions, each from a new chunk.
- */
+/* After the queues come the layout, the buffer and the regions, each from a new chunk. */
 static int make_receiving_heap(struct passage *passage)
 {
 	const struct spinet_run_options *options = passage->options;

@@ -12,7 +12,7 @@
 #include "internal/function_cleanup.h"
 #include "run/passage.h"
 #include "run/sanitizer.h"
-#include "socket/library.h"
+#include "socket/shared_object.h"
 
 #define USUAL_MTU 1500
 
@@ -26,12 +26,12 @@ DEFINE_CLEANUP(struct journal *, journal_destroy)
 struct built_function {
 	int file; /* -1 if it is not needed */
 	struct native_function native;
-	struct library *library;
+	struct shared_object *object;
 };
 
 static void release_built(const struct built_function *built)
 {
-	library_close(built->library);
+	shared_object_close(built->object);
 	cleanup_close(&built->file);
 }
 
@@ -58,7 +58,7 @@ static int load(struct run_node *node, enum run_slot slot, struct built_function
 	if (built->file < 0)
 		return 0;
 
-	const int error = library_open(built->file, &built->native, &built->library);
+	const int error = shared_object_open(built->file, &built->native, &built->object);
 
 	return error ? error : run_process_load(node, slot, &built->native);
 }
@@ -107,7 +107,7 @@ static int conclude(const struct passage *passage, const struct spinet_function 
 	char place[PATH_MAX] = "";
 
 	if (passage->fault.count)
-		library_locate(built->library, passage->fault.address, place, sizeof(place));
+		shared_object_locate(built->object, passage->fault.address, place, sizeof(place));
 
 	AUTO_JSON json_t *report = passage_report(passage, function, &built->native, place);
 

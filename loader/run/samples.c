@@ -101,8 +101,7 @@ static bool is_packet_for(const struct frame *frame, uint32_t side)
 	return wire_read_packet(frame, &packet) && packet.header.connection % 2 == side;
 }
 
-/* The function's side has the packets that come to it, and the blanks that it makes into packets.
- */
+/* The function's side has the packets that come to it, and the blanks that it fills. */
 static int step(struct sampler *sampler)
 {
 	struct run_node *node = sampler->node;

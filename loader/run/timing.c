@@ -8,12 +8,12 @@
 #include "function/native.h"
 #include "run/samples.h"
 #include "socket/guard.h"
-#include "socket/library.h"
+#include "socket/shared_object.h"
 
 #define USUAL_MTU 1500
 
 DEFINE_CLEANUP(struct guard *, guard_destroy)
-DEFINE_CLEANUP(struct library *, library_close)
+DEFINE_CLEANUP(struct shared_object *, shared_object_close)
 
 #define AUTO_RUN_NODE __attribute__((cleanup(run_node_close)))
 
@@ -39,7 +39,7 @@ static int time_in_process(const struct spinet_function *function, bool drops_pr
 {
 	struct native_function native = { .traits = *function_traits(function) };
 	AUTO_CLOSE int file = function_build_native(function);
-	AUTO(library_close) struct library *library = NULL;
+	AUTO(shared_object_close) struct shared_object *object = NULL;
 	AUTO(guard_destroy) struct guard *guard = NULL;
 	AUTO_RUN_NODE struct run_node node = {};
 	int error = file < 0 ? file : 0;
@@ -47,7 +47,7 @@ static int time_in_process(const struct spinet_function *function, bool drops_pr
 	if (!error && drops_privileges)
 		error = privileges_drop();
 	if (!error)
-		error = library_open(file, &native, &library);
+		error = shared_object_open(file, &native, &object);
 	if (!error)
 		error = guard_create(&guard);
 	if (!error)

@@ -34,8 +34,7 @@ struct function_order {
 };
 
 struct engine {
-	/* It builds whole frames. Otherwise it needs no MAC addresses, and runs native functions.
-	 */
+	/* It builds whole frames. Otherwise it needs no MAC address, and runs shared objects. */
 	bool is_xdp;
 
 	/* Gives a descriptor of a zeroed struct node_state. The control sockets are open. */
@@ -48,11 +47,9 @@ struct engine {
 	/* `name` is the engine that the user named, or NULL. Adds texts for the user to `notes`. */
 	int (*attach)(struct service *service, uint32_t link, const struct link_facts *facts,
 		      const char *name, json_t *notes);
-	/* The node is off the interface whatever this returns; a failure names what is left there.
-	 */
+	/* The node is off the interface even after a failure, which names what is left. */
 	int (*detach)(struct service *service, uint32_t link);
-	/* Both are NULL if it has no hook. The first is false once another has taken the node off.
-	 */
+	/* NULL if it has no hook. The first is false once another has taken the node off. */
 	bool (*follow_hook)(struct service *service, uint32_t link, const struct link_facts *facts);
 	void (*describe_hook)(const struct service *service, uint32_t link, json_t *report);
 	/* The node's flows begin or cease to have this UDP port. Either may be said twice. */

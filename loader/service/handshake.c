@@ -164,8 +164,7 @@ void handshake_tend(struct service *service, struct connection *connection, uint
 	service->tends_at = MIN(service->tends_at, record->due);
 }
 
-/* Opens a connection on its peer's hello or accept. If the neighbour is unknown, that comes again.
- */
+/* On the peer's hello or accept. If the neighbour is unknown, it waits for the next. */
 static void open_remote(struct service *service, struct connection *connection,
 			const struct packet *packet)
 {

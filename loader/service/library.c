@@ -4,6 +4,7 @@
 
 #include <internal/setup.h>
 
+#include "base/bytes.h"
 #include "service/service.h"
 
 /* It serves where no other function does, so it is loaded with the node, and stays. */

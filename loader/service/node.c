@@ -147,8 +147,7 @@ static int begin_node(struct service *service, const json_t *request, json_t *re
 		error = choose_engine(service, request, reports);
 	if (error)
 		return error;
-	/* What a flow's function sends comes from here, and goes to "default" unless it says more.
-	 */
+	/* What a flow's function sends comes from here, and by default goes to "default". */
 	service->endpoints[0] = (struct endpoint_record){ .tenure = IN_USE, .name = "~node" };
 	strcpy(service->state->endpoints[0].name, DEFAULT_ENDPOINT); /* NOLINT: it fits */
 	service->state->scratchpad_size = service->settings.scratchpad;

@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The maps and the program in one NIC. */
 #include <bpf/bpf.h>
-#include <ifaddrs.h>
 #include <linux/if_link.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "service/service.h"
-
-DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 
 struct nic_name {
 	char text[IF_NAMESIZE];
@@ -68,19 +66,13 @@ static int add_host(struct offload_hosts *own, const uint8_t *host)
 
 static int read_own_hosts(struct offload_hosts *own)
 {
-	AUTO(freeifaddrs) struct ifaddrs *list = NULL;
-	int error = getifaddrs(&list) < 0 ? spinet_fail_errno("cannot list the addresses") : 0;
+	AUTO_FREE struct spin_address *addresses = NULL;
+	const int count = own_addresses(&addresses);
+	int error = count < 0 ? count : 0;
 
-	for (const struct ifaddrs *entry = list; entry && !error; entry = entry->ifa_next) {
-		const struct sockaddr *socket = entry->ifa_addr;
-
-		if (!socket || (socket->sa_family != AF_INET && socket->sa_family != AF_INET6))
-			continue;
-
-		const struct spin_address address = address_from_socket((const void *)socket);
-
-		if (!host_is_loopback(address.host))
-			error = add_host(own, address.host);
+	for (int i = 0; i < count && !error; i++) {
+		if (!host_is_loopback(addresses[i].host))
+			error = add_host(own, addresses[i].host);
 	}
 	return error;
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Heaps with no application. An idle node has none of them: each is made when it is first needed.
- */
+/* The node's own heaps. An idle node has none: each is made when it is first needed. */
 #include "service/service.h"
 
 void heap_files_close(struct heap_files *files)

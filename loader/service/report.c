@@ -118,6 +118,14 @@ static int in_use(const struct pool *pool)
 	return count > 0 ? count : 0;
 }
 
+void counters_add(struct counters *total, const struct counters *part)
+{
+#define ADD_COUNTER(name) total->name += part->name;
+#define ADD_DROP(name)	  ADD_COUNTER(drops.name)
+	EACH_COUNTER(ADD_COUNTER)
+	EACH_DROP(ADD_DROP)
+}
+
 int handle_status(struct service *service, struct client *client, const struct letter *request,
 		  struct letter *reply)
 {

@@ -23,8 +23,7 @@ static int handle_engine(struct service *service, struct client *client,
 	return 0;
 }
 
-/* What the administrators of another host may ask, through the steward, with any of these grants.
- */
+/* What another host's administrators may ask through the steward, with any of these grants. */
 static const struct remote_kind {
 	const char *op;
 	request_handler *handle;

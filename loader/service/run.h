@@ -5,8 +5,7 @@
 
 #include <sys/un.h>
 
-/* Serves the socket at `address` until the node ends. It returns in whichever process then serves.
- */
+/* Serves the socket at `address` until the node ends. It returns in the last to serve. */
 int service_run(int listener, const struct sockaddr_un *address);
 
 #endif

@@ -153,8 +153,7 @@ struct slot_record {
 	bool is_listed;		  /* it is the library's, under `function` */
 	char function[NAME_SIZE]; /* the name in the library */
 	int object;	 /* a file of the function with its parameters, or 0 for one as shipped */
-	int native;	 /* a file of a shared object for it, or 0 if the engine needs none or it is
-			    shipped */
+	int native;	 /* a file of its shared object; 0 if it is shipped, or none is needed */
 	uid_t user;	 /* who bound it */
 	uint32_t job;	 /* that brought or bound it, or 0 */
 	uint32_t holder; /* the job in one of whose slots it is resident, or 0 */
@@ -589,6 +588,9 @@ static inline bool has_companion(const struct service *service)
 {
 	return service->engine->is_xdp && service->socket.process;
 }
+
+/* report.c */
+void counters_add(struct counters *total, const struct counters *part);
 
 /* trace.c: the lines that are kept, up to the one of this number. */
 json_t *trace_lines(const struct service *service, uint64_t last);

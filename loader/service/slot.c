@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "service/service.h"
 
 int function_in_file(const char *name, int file, struct spinet_function **function)

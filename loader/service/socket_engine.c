@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/bell.h"
+#include "base/bytes.h"
 #include "function/state_shape.h"
 #include "service/service.h"
 #include "socket/call.h"
@@ -391,13 +392,9 @@ static int add_counters(struct service *service, struct counters *total)
 	struct reply reply;
 	const int error = exchange(service, &(struct call){ .kind = CALL_COUNTERS }, NULL, &reply);
 
-	if (error)
-		return error;
-#define ADD_COUNTER(name) total->name += reply.counters.name;
-#define ADD_DROP(name)	  ADD_COUNTER(drops.name)
-	EACH_COUNTER(ADD_COUNTER)
-	EACH_DROP(ADD_DROP)
-	return 0;
+	if (!error)
+		counters_add(total, &reply.counters);
+	return error;
 }
 
 /* ---- Tracers ---- */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The trace in words: the lines of spin_trace(), and violations. */
+/* The newest lines of the trace, which the node keeps with no tracer. */
 #include "base/trace_text.h"
 #include "service/service.h"
 

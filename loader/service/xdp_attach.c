@@ -1,13 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Putting the node on an interface's XDP hook: in libxdp's dispatcher if it can, or else alone. */
 #include <bpf/bpf.h>
-#include <ifaddrs.h>
 #include <linux/if_link.h>
 #include <string.h>
 
 #include "service/service.h"
-
-DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 
 /* A link never displaces another program, and goes with its last descriptor. */
 int xdp_link(const struct service *service, enum xdp_entrance entrance, uint32_t ifindex,
@@ -243,17 +240,13 @@ void xdp_follow_addresses(struct service *service)
 {
 	const uint32_t refresh = ++service->xdp.address_refreshes;
 	const int map = xdp_map(service, "own_addresses");
-	AUTO(freeifaddrs) struct ifaddrs *list = NULL;
+	AUTO_FREE struct spin_address *own = NULL;
+	const int count = own_addresses(&own);
 
-	if (getifaddrs(&list) < 0)
+	if (count < 0)
 		return;
-	for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next) {
-		const struct sockaddr *socket = entry->ifa_addr;
-
-		if (socket && (socket->sa_family == AF_INET || socket->sa_family == AF_INET6))
-			bpf_map_update_elem(map, address_from_socket((const void *)socket).host,
-					    &refresh, BPF_ANY);
-	}
+	for (int i = 0; i < count; i++)
+		bpf_map_update_elem(map, own[i].host, &refresh, BPF_ANY);
 	forget_old_addresses(map, refresh);
 	publish(service->state->address_changes, service->state->address_changes + 1);
 }

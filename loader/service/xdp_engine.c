@@ -12,11 +12,7 @@ DEFINE_CLEANUP(struct bpf_object *, bpf_object__close)
 
 int xdp_map(const struct service *service, const char *name)
 {
-	for (const struct named_map *map = service->xdp.maps; map->name[0]; map++) {
-		if (strcmp(map->name, name) == 0)
-			return map->fd;
-	}
-	return -1;
+	return named_map_find(service->xdp.maps, name);
 }
 
 /* 0 for what is no map. */
@@ -202,14 +198,8 @@ static int add_counters(struct service *service, struct counters *total)
 
 	if (!values || bpf_map_lookup_elem(runs, &(uint32_t){ 0 }, values))
 		return spinet_fail_errno("cannot read the node's counters");
-	for (size_t cpu = 0; cpu < (size_t)cpus; cpu++) {
-		const struct counters *own = (const void *)(values + cpu * size);
-
-#define ADD_COUNTER(name) total->name += own->name;
-#define ADD_DROP(name)	  total->drops.name += own->drops.name;
-		EACH_COUNTER(ADD_COUNTER)
-		EACH_DROP(ADD_DROP)
-	}
+	for (size_t cpu = 0; cpu < (size_t)cpus; cpu++)
+		counters_add(total, (const void *)(values + cpu * size));
 	return 0;
 }
 

@@ -27,8 +27,7 @@ struct seat {
 struct xdp_engine {
 	struct named_map maps[XDP_MAPS];
 	int entrances[ENTRANCES];
-	int attachments[NODE_LINKS]; /* BPF links, or stubs' tables: closing one cuts the node off
-				      */
+	int attachments[NODE_LINKS]; /* BPF links, or stubs' tables; to close is to detach */
 	struct seat seats[NODE_LINKS];
 	int doorbell; /* its network namespace */
 	int doorbell_attachments[2];

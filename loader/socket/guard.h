@@ -15,7 +15,7 @@ struct guard_fault {
 	uint64_t count;		 /* of all faults so far; the rest is about the last */
 	const char *description; /* follows "the handler": "crashed: bad memory access" */
 	native_handler *handler;
-	uintptr_t address; /* of the instruction, for library_locate() */
+	uintptr_t address; /* of the instruction, for shared_object_locate() */
 };
 
 /*

@@ -30,13 +30,13 @@ static void sound_alarm(void *context, uint32_t heap)
 
 static void trace_fault(const struct host *host, const struct guard_fault *fault)
 {
-	const struct library *library = host->libraries[runtime_slot(host->runtime)];
+	const struct shared_object *object = host->objects[runtime_slot(host->runtime)];
 	char line[SPIN_TRACE_FORMAT];
 	char place[PATH_MAX];
 
 	snprintf(line, sizeof(line), "the handler %s", fault->description);
 	runtime_trace(host->runtime, line);
-	if (!library_locate(library, fault->address, place, sizeof(place)))
+	if (!shared_object_locate(object, fault->address, place, sizeof(place)))
 		return;
 	snprintf(line, sizeof(line), "it was at %.50s", basename(place));
 	runtime_trace(host->runtime, line);

@@ -7,8 +7,8 @@
 #include "socket/call.h"
 #include "socket/guard.h"
 #include "socket/inbox.h"
-#include "socket/library.h"
 #include "socket/outbox.h"
+#include "socket/shared_object.h"
 #include "socket/start.h"
 
 /* What an epoll event is about, in the order in which they are served. */
@@ -59,7 +59,7 @@ struct host {
 
 	struct host_heap heaps[NODE_HEAPS];
 	struct host_port ports[NODE_ATTACHMENTS]; /* the flows' */
-	struct library *libraries[NODE_SLOTS];
+	struct shared_object *objects[NODE_SLOTS];
 	uint64_t not_passed;
 	struct host_detours detours;
 

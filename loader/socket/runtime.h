@@ -57,8 +57,7 @@ void runtime_destroy(struct runtime *runtime);
 /* Runs the program of the frame's device, and all that it tail-calls. */
 struct outcome runtime_run(struct runtime *runtime, struct frame *frame);
 
-/* For a node in XDP: runs the function of that detour, if it is waiting, and says whether it was.
- */
+/* For a node in XDP: runs that detour's function, if it is waiting, and says whether. */
 bool runtime_run_detour(struct runtime *runtime, uint32_t number);
 
 /* That of the frame which has just been sent. */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The service's calls. One that a killed service made may be made again by the next. */
-#include <ifaddrs.h>
 #include <linux/bpf.h>
 #include <malloc.h>
 #include <string.h>
@@ -13,8 +12,6 @@
 
 #include "base/error.h"
 #include "socket/host.h"
-
-DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 
 struct errand {
 	struct call call;
@@ -131,19 +128,15 @@ static int take_port(struct host *host, struct errand *errand)
 static int follow_addresses(struct host *host, struct errand *errand)
 {
 	struct table *table = runtime_map(host->runtime, MAP_OWN_ADDRESSES);
-	AUTO(freeifaddrs) struct ifaddrs *list = NULL;
+	AUTO_FREE struct spin_address *own = NULL;
+	const int count = own_addresses(&own);
 
 	(void)errand;
-	if (getifaddrs(&list) < 0)
-		return spinet_fail_errno("cannot list the host's addresses");
+	if (count < 0)
+		return count;
 	table_clear(table);
-	for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next) {
-		const struct sockaddr *socket = entry->ifa_addr;
-
-		if (socket && (socket->sa_family == AF_INET || socket->sa_family == AF_INET6))
-			table_put(table, address_from_socket((const void *)socket).host,
-				  &(uint32_t){ 1 }, BPF_ANY);
-	}
+	for (int i = 0; i < count; i++)
+		table_put(table, own[i].host, &(uint32_t){ 1 }, BPF_ANY);
 	return 0;
 }
 
@@ -184,9 +177,9 @@ static int unload_function(struct host *host, struct errand *errand)
 	const uint32_t slot = errand->call.subject;
 
 	runtime_unload_function(host->runtime, slot);
-	if (!host->libraries[slot])
+	if (!host->objects[slot])
 		return 0;
-	library_close(take_pointer(&host->libraries[slot]));
+	shared_object_close(take_pointer(&host->objects[slot]));
 	malloc_trim(0);
 	return 0;
 }
@@ -210,7 +203,8 @@ static int load_function(struct host *host, struct errand *errand)
 
 	unload_function(host, errand);
 
-	int error = library_open(errand->files.fds[0], &function, &host->libraries[call->subject]);
+	int error =
+		shared_object_open(errand->files.fds[0], &function, &host->objects[call->subject]);
 
 	if (error)
 		return error;

@@ -25,8 +25,7 @@ const struct table_shape *table_shape(const struct table *table);
 /* The value, aligned to 8 bytes, or NULL. It stays where it is until it is deleted. */
 void *table_find(struct table *table, const void *key);
 
-/* `flags` is BPF_ANY or BPF_NOEXIST; a queue takes no key. Returns 0, -EEXIST, -E2BIG or -ENOMEM.
- */
+/* `flags` is BPF_ANY or BPF_NOEXIST; a queue takes no key. Fails with -EEXIST, -E2BIG, -ENOMEM. */
 int table_put(struct table *table, const void *key, const void *value, uint64_t flags);
 int table_delete(struct table *table, const void *key);
 void table_clear(struct table *table);

@@ -5,11 +5,11 @@ SIM_JOBS      ?= $(shell nproc)
 
 SIM           := $(BUILD)/tests/sim/sim
 SIM_SOURCES   := $(wildcard tests/sim/*.c)
-SIM_RESIDENTS := $(foreach name,rendezvous broadcast unpack,$(BUILD)/tests/sim/handlers/$(name).o)
+SIM_SHIPPED := $(foreach name,rendezvous broadcast unpack,$(BUILD)/tests/sim/handlers/$(name).o)
 SIM_MACHINE   := $(BUILD)/tests/sim/machine.o
 SIM_MAIN      := $(BUILD)/tests/sim/main.o
 SIM_WORLD     := $(filter-out $(SIM_MACHINE) $(SIM_MAIN),$(call objects,$(SIM_SOURCES))) \
-	$(SIM_RESIDENTS) $(BUILD)/loader/socket/table.o
+	$(SIM_SHIPPED) $(BUILD)/loader/socket/table.o
 SIM_BUGS      := $(notdir $(wildcard tests/sim/bugs/*))
 SIM_PLANTED   := $(BUILD)/tests/sim/bugs
 SIM_FLAGS     := $(TEST_FLAGS) $(WARNINGS) -I.
@@ -28,7 +28,7 @@ SIM_CC = $(if $(findstring clang,$(CC)),$(CC),$(CLANG))
 $(call objects,$(SIM_SOURCES)): $(BUILD)/%.o: %.c $(COMPILERS) mk/sources.mk
 	$(call step,CC) $(SIM_CC) $(SIM_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
-$(SIM_RESIDENTS): $(BUILD)/tests/sim/handlers/%.o: handlers/%.c $(COMPILERS) mk/sources.mk
+$(SIM_SHIPPED): $(BUILD)/tests/sim/handlers/%.o: handlers/%.c $(COMPILERS) mk/sources.mk
 	$(call step,CC) $(SIM_CC) $(SIM_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@ \
 		-Dspin_header_handler=$*_header -Dspin_payload_handler=$*_payload \
 		-Dspin_completion_handler=$*_completion -Dspin_declared_sends=$*_sends
@@ -65,4 +65,4 @@ $(SIM_BUGS:%=test-sim-bug-%): test-sim-bug-%: $(SIM_PLANTED)/%/sim test-sim
 $(BUILD)/tests/fuzz/packets: $(SIM_MACHINE) $(SIM_WORLD)
 FUZZ_RUNS_packets := 3000
 
--include $(patsubst %.o,%.d,$(call objects,$(SIM_SOURCES)) $(SIM_RESIDENTS))
+-include $(patsubst %.o,%.d,$(call objects,$(SIM_SOURCES)) $(SIM_SHIPPED))

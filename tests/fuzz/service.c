@@ -11,6 +11,7 @@
 #include <sodium.h>
 #include <sys/param.h>
 
+#include "base/bytes.h"
 #include "fuzz/support/fuzz.h"
 #include "fuzz/support/kinds.h"
 #include "fuzz/support/peers.h"
@@ -18,8 +19,8 @@
 
 #define CLIENTS	    4
 #define MOST_STEPS  48
-#define ADMIN_GROUP 1000 /* the seeds' "admin_group"; the others' numbers follow it */
-#define PATIENCE_MS 5000
+#define ADMIN_GROUP 1000  /* the seeds' "admin_group"; the others' numbers follow it */
+#define PATIENCE_MS 16000 /* for a handshake, each of whose hellos the stage makes late */
 
 /* A request's id says what the reply must be. */
 enum {
@@ -31,7 +32,7 @@ struct asker {
 	int conduit; /* 0 while it has none */
 	enum privilege privilege;
 	uint32_t unanswered;
-	bool is_rude; /* it has sent what the service may hang up on */
+	bool may_be_dropped; /* it has been rude, or has joined a job, which may be released */
 };
 
 /* What needs privilege to change. */
@@ -79,8 +80,11 @@ static bool is_among(const char *op, const char *list)
 static bool may_ask(enum privilege privilege, const char *op)
 {
 	if (privilege == ANY_USER)
-		return is_among(op, " status directory open connect peer ");
-	return privilege == OWNER || !is_among(op, " load unload pid ");
+		return is_among(
+			op,
+			" status directory library jobs open connect peer bind unbind stage-in job-state ");
+	return privilege == OWNER ||
+	       !is_among(op, " load unload pid save restored grant revoke remote ");
 }
 
 static void send_request(struct asker *caller, size_t files, const char *text, size_t size)
@@ -89,7 +93,9 @@ static void send_request(struct asker *caller, size_t files, const char *text, s
 	AUTO_JSON json_t *body = letter.body;
 	const bool is_allowed = may_ask(caller->privilege, json_text_of(body, "op"));
 
-	caller->is_rude |= !json_is_object(body) || (files > 0 && caller->privilege == ANY_USER);
+	caller->may_be_dropped |=
+		!json_is_object(body) || (files > 0 && caller->privilege == ANY_USER) ||
+		(is_among(json_text_of(body, "op"), " open ") && json_object_get(body, "job"));
 	if (!json_is_object(body)) {
 		send(caller->conduit, text, size, MSG_NOSIGNAL | MSG_DONTWAIT);
 		return;
@@ -119,7 +125,7 @@ static void read_replies(struct asker *caller)
 		if (error == -EAGAIN)
 			return;
 		if (error) {
-			require(error == -EPIPE && caller->is_rude);
+			require(error == -EPIPE && caller->may_be_dropped);
 			return hang_up(caller);
 		}
 		require(caller->unanswered-- > 0);
@@ -175,6 +181,21 @@ static bool has_changed(void *before, const void *part, size_t size)
 
 #define CHANGED(part) has_changed(&play.before.part, &service->part, sizeof(service->part))
 
+/* Anybody may bind, and what is tied to an application goes with it. */
+static bool have_attachments_changed(const struct service *service)
+{
+	static const struct attachment none;
+	bool changed = false;
+
+	for (size_t i = 0; i < NODE_ATTACHMENTS; i++) {
+		const struct attachment *own = &service->attachments[i];
+
+		changed |= has_changed(&play.before.attachments[i], own->heap ? &none : own,
+				       sizeof(none));
+	}
+	return changed;
+}
+
 /* A change can only be the work of a caller whose reply is still to be read. */
 static void check_guarded(const struct service *service)
 {
@@ -185,7 +206,7 @@ static void check_guarded(const struct service *service)
 			privilege = MAX(privilege, play.callers[who].privilege);
 	require(!CHANGED(settings) || privilege >= OWNER);
 	require(!CHANGED(interfaces) || privilege >= OWNER);
-	require(!CHANGED(attachments) || privilege >= ADMIN);
+	require(!have_attachments_changed(service) || privilege >= ADMIN);
 	require(!CHANGED(directory) || privilege >= ADMIN);
 }
 
@@ -197,6 +218,10 @@ static size_t descriptors_of_node(const struct service *service)
 		count -= play.callers[who].conduit ? 2 : 0;
 	for (size_t i = 0; i < NODE_ATTACHMENTS; i++)
 		count -= service->attachments[i].slot ? 2 + (service->attachments[i].code != 0) : 0;
+	for (size_t i = 0; i < NODE_SLOTS; i++)
+		count -= service->slots[i].is_listed ?
+				 (service->slots[i].object != 0) + (service->slots[i].native != 0) :
+				 0;
 	return count;
 }
 

@@ -16,6 +16,7 @@
 #include <sys/mount.h>
 #include <sys/utsname.h>
 
+#include "base/bytes.h"
 #include "function/file.h"
 #include "node/request.h"
 #include "offload/build.h"
@@ -390,6 +391,19 @@ TEST(test_state_is_summed_and_kept)
 	assert_int_equal(number_of("gate", "state bytes"), 0);
 }
 
+/* The NICs' code comes from the snapshot, and their state begins anew. */
+TEST(test_an_upgrade_puts_the_functions_back)
+{
+	const uint32_t program = program_in("eth0");
+
+	write_map("eth0", 1, (const uint64_t[]){ 2, 6 });
+	run_ok(NO_HOST, "env", "PATH=/no/compiler", bed.binary, "upgrade");
+	assert_int_not_equal(program_in("eth0"), program);
+	assert_int_equal(number_of("gate", "state bytes"), 0);
+	write_map("eth1", 1, (const uint64_t[]){ 2, 6 });
+	assert_int_equal(number_of("gate", "state bytes"), 6);
+}
+
 /* The first NIC takes the new program each time, and must give it back. */
 TEST(test_a_refusal_changes_nothing)
 {
@@ -479,6 +493,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_loading),
 		BED_TEST(test_a_filter_before_the_native_runtime),
 		BED_TEST(test_state_is_summed_and_kept),
+		BED_TEST(test_an_upgrade_puts_the_functions_back),
 		BED_TEST(test_a_refusal_changes_nothing),
 		BED_TEST(test_programs_follow_the_addresses),
 		BED_TEST(test_a_cache_runs_behind_the_nic),

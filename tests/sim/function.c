@@ -1,6 +1,6 @@
 /*
  * The functions. Their handlers check what they are shown against the ledger, and then do something
- * at random, through the API alone. The residents are the shipped ones, with the same checks.
+ * at random, through the API alone. The library has the shipped ones, with the same checks.
  */
 #include <linux/bpf.h>
 
@@ -388,8 +388,8 @@ void function_list(struct node *node, const char *name, const struct native_func
 	node_list_function(node->state, name, 0, load(node, function, (struct slot){ 0 }));
 }
 
-static void load_resident(struct node *node, const char *name, enum handler_kind kind,
-			  native_handler *handler, uint32_t sends)
+static void list_shipped(struct node *node, const char *name, enum handler_kind kind,
+			 native_handler *handler, uint32_t sends)
 {
 	struct native_function function = { .traits = { .unit = 1,
 							.handlers = (uint8_t)(1U << kind),
@@ -399,13 +399,13 @@ static void load_resident(struct node *node, const char *name, enum handler_kind
 	function_list(node, name, &function);
 }
 
-void residents_load(struct node *node)
+void shipped_list(struct node *node)
 {
-	load_resident(node, "rendezvous", HANDLER_HEADER, watched_rendezvous, 0);
+	list_shipped(node, "rendezvous", HANDLER_HEADER, watched_rendezvous, 0);
 	node->state->default_slot = node->service.slot_count;
-	load_resident(node, "broadcast", HANDLER_HEADER, watched_broadcast, broadcast_sends.header);
-	load_resident(node, "unpack", HANDLER_PAYLOAD, unpack_payload, 0);
-	load_resident(node, "greeter", HANDLER_HEADER, greeter_header, 0);
+	list_shipped(node, "broadcast", HANDLER_HEADER, watched_broadcast, broadcast_sends.header);
+	list_shipped(node, "unpack", HANDLER_PAYLOAD, unpack_payload, 0);
+	list_shipped(node, "greeter", HANDLER_HEADER, greeter_header, 0);
 }
 
 static struct function_traits draw_traits(void)

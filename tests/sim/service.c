@@ -225,7 +225,7 @@ void node_boot(void *subject)
 	node->runtime = runtime_create(node->state, &host);
 	demand(node->runtime, "out of memory");
 	runtime_set_heap(node->runtime, 0, own_heaps[node->number], NODE_HEAP_SIZE);
-	residents_load(node);
+	shipped_list(node);
 	if (world.has_pipeline)
 		pipeline_boot(node);
 	connections_stock(node);

@@ -253,7 +253,7 @@ void control_reset(struct node *node, struct node *sender, const struct wire_hea
 
 /* ---- function.c ---- */
 
-void residents_load(struct node *node);
+void shipped_list(struct node *node);
 void function_list(struct node *node, const char *name, const struct native_function *function);
 /* NULL detaches. */
 void function_attach(struct party *party, const struct native_function *function);

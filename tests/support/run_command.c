@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/bytes.h"
 #include "function/file.h"
 
 #define LONGEST_OUTPUT (8U << 20)

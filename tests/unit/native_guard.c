@@ -7,13 +7,13 @@
 
 #include "function/native.h"
 #include "socket/guard.h"
-#include "socket/library.h"
+#include "socket/shared_object.h"
 #include "support/function_source.h"
 
 #define UNCHECKED __attribute__((no_sanitize("address", "undefined"), noinline))
 
 DEFINE_CLEANUP(struct guard *, guard_destroy)
-DEFINE_CLEANUP(struct library *, library_close)
+DEFINE_CLEANUP(struct shared_object *, shared_object_close)
 
 UNCHECKED static int load(const struct spin_context *context, const void *address)
 {
@@ -91,26 +91,26 @@ static void test_a_crash_elsewhere_ends_the_process(void **state)
 }
 
 /* Gives what its payload handler returns, or -1. */
-static int load_and_call(int file, struct native_function *function, struct library **library)
+static int load_and_call(int file, struct native_function *function, struct shared_object **object)
 {
 	function->traits.handlers = 1U << HANDLER_PAYLOAD;
-	if (library_open(file, function, library) < 0)
+	if (shared_object_open(file, function, object) < 0)
 		return -1;
 	return function->handlers[HANDLER_PAYLOAD](NULL, NULL);
 }
 
 static bool loads_are_apart(int one, int two)
 {
-	AUTO(library_close) struct library *second = NULL;
-	AUTO(library_close) struct library *third = NULL;
-	struct library *first = NULL;
+	AUTO(shared_object_close) struct shared_object *second = NULL;
+	AUTO(shared_object_close) struct shared_object *third = NULL;
+	struct shared_object *first = NULL;
 	struct native_function functions[3] = {};
 
 	if (privileges_drop() < 0 || load_and_call(one, &functions[0], &first) != 1 ||
 	    load_and_call(one, &functions[1], &second) != 1 ||
 	    functions[0].handlers[HANDLER_PAYLOAD] == functions[1].handlers[HANDLER_PAYLOAD])
 		return false;
-	library_close(first);
+	shared_object_close(first);
 	return load_and_call(two, &functions[2], &third) == 2 &&
 	       functions[1].handlers[HANDLER_PAYLOAD](NULL, NULL) == 1;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "socket/library.h"
+#include "socket/shared_object.h"
 
 #include <dlfcn.h>
 #include <dwarf.h>
@@ -13,56 +13,18 @@
 #include <spinet/handler/abi.h>
 
 #include "base/error.h"
+#include "function/calls.h"
 #include "function/code.h"
 #include "socket/guard.h"
 
-struct library {
+struct shared_object {
 	void *handle;
-	int file; /* open for as long as it is loaded, so that no other library has its path */
+	int file; /* open for as long as it is loaded, so that no other object has its path */
 	char path[64];
 };
 
-DEFINE_CLEANUP(struct library *, library_close)
+DEFINE_CLEANUP(struct shared_object *, shared_object_close)
 DEFINE_CLEANUP(Dwarf *, dwarf_end)
-
-/* clang-format off */
-#define EACH_CALL(X)                                                                          \
-	X(int, match, (frame, tag), uint64_t tag)                                             \
-	X(uint64_t, region_size, (frame, region), uint32_t region)                            \
-	X(int, copy_out, (frame, region, offset, from, length), uint32_t region,              \
-	  uint64_t offset, uint32_t from, uint32_t length)                                    \
-	X(int, copy_in, (frame, region, offset, to, length), uint32_t region,                 \
-	  uint64_t offset, uint32_t to, uint32_t length)                                      \
-	X(int, scatter, (frame, region), uint32_t region)                                     \
-	X(int, gather, (frame, region), uint32_t region)                                      \
-	X(int, scatter_list, (frame, region), uint32_t region)                                \
-	X(int, gather_list, (frame, region), uint32_t region)                                 \
-	X(int, read, (frame, region, offset, size), uint32_t region, uint64_t offset,         \
-	  uint32_t size)                                                                      \
-	X(int, write, (frame, region, offset, size), uint32_t region, uint64_t offset,        \
-	  uint32_t size)                                                                      \
-	X(int, fetch, (frame, region, offset, to, length), uint32_t region, uint64_t offset,  \
-	  uint32_t to, uint32_t length)                                                       \
-	X(int, place, (frame, region, offset, from, length), uint32_t region,                 \
-	  uint64_t offset, uint32_t from, uint32_t length)                                    \
-	X(uint64_t, atomic, (frame, region, offset), uint32_t region, uint64_t offset)        \
-	X(int, order, (frame))                                                                \
-	X(int, count, (frame, counter, amount), uint32_t counter, uint64_t amount)            \
-	X(int, event, (frame, tag, value), uint64_t tag, uint64_t value)                      \
-	X(uint64_t, clock, (frame))                                                           \
-	X(int, trace, (frame))                                                                \
-	X(int, accumulate, (frame, region, offset, from, length), uint32_t region,            \
-	  uint64_t offset, uint32_t from, uint32_t length)                                    \
-	X(uint64_t, binary32, (frame, operation, a, b), uint32_t operation, uint64_t a,       \
-	  uint64_t b)                                                                         \
-	X(uint64_t, binary64, (frame, operation, a, b), uint32_t operation, uint64_t a,       \
-	  uint64_t b)                                                                         \
-	X(int, emit, (frame, source, from, length), uint32_t source, uint32_t from,           \
-	  uint32_t length)                                                                    \
-	X(int, fail, (frame, status), uint32_t status)                                        \
-	X(int, has_parameters, (frame))                                                       \
-	X(int, violation, (frame))
-/* clang-format on */
 
 #define DEFINE_CALL(type, name, arguments, ...)                      \
 	static type call_##name(struct xdp_md *frame, ##__VA_ARGS__) \
@@ -109,7 +71,7 @@ static int find_handlers(void *handle, struct native_function *function)
 	return 0;
 }
 
-/* dlopen() gives one library for one inode, so each load has a copy. */
+/* dlopen() gives one handle for one inode, so each load has a copy. */
 static int copy_file(int file)
 {
 	AUTO_CLOSE int copy = memfd_create("spinet-function", MFD_CLOEXEC);
@@ -120,22 +82,21 @@ static int copy_file(int file)
 	return count < 0 ? spinet_fail_errno("cannot copy the function") : take_fd(&copy);
 }
 
-static int load(struct library *library)
+static int load(struct shared_object *object)
 {
 	char self[16] = {};
 
 	/* A debugger opens this path too, and to it "self" would be itself. */
 	if (readlink("/proc/self", self, sizeof(self) - 1) < 0)
 		return spinet_fail_errno("cannot load a function without /proc");
-	snprintf(library->path, sizeof(library->path), "/proc/%s/fd/%d", self, library->file);
-	library->handle = dlopen(library->path, RTLD_NOW | RTLD_LOCAL);
-	return library->handle ? 0 :
-				 spinet_fail(ENOEXEC, "cannot load the function: %s", dlerror());
+	snprintf(object->path, sizeof(object->path), "/proc/%s/fd/%d", self, object->file);
+	object->handle = dlopen(object->path, RTLD_NOW | RTLD_LOCAL);
+	return object->handle ? 0 : spinet_fail(ENOEXEC, "cannot load the function: %s", dlerror());
 }
 
-int library_open(int file, struct native_function *function, struct library **library)
+int shared_object_open(int file, struct native_function *function, struct shared_object **object)
 {
-	AUTO(library_close) struct library *opened = NULL;
+	AUTO(shared_object_close) struct shared_object *opened = NULL;
 
 	if (privileges_are_held())
 		return spinet_fail(EPERM,
@@ -152,20 +113,20 @@ int library_open(int file, struct native_function *function, struct library **li
 	if (!error)
 		error = find_handlers(opened->handle, function);
 	if (!error)
-		*library = take_pointer(&opened);
+		*object = take_pointer(&opened);
 	return error;
 }
 
-void library_close(struct library *library)
+void shared_object_close(struct shared_object *object)
 {
-	if (!library)
+	if (!object)
 		return;
-	if (library->handle)
-		dlclose(library->handle);
+	if (object->handle)
+		dlclose(object->handle);
 	/* If it would not go, its path must not be used again. */
-	if (!library->handle || !dlopen(library->path, RTLD_NOW | RTLD_NOLOAD))
-		cleanup_close(&library->file);
-	free(library);
+	if (!object->handle || !dlopen(object->path, RTLD_NOW | RTLD_NOLOAD))
+		cleanup_close(&object->file);
+	free(object);
 }
 
 struct place {
@@ -218,16 +179,17 @@ static struct place find_place(Dwarf_Die *unit, Dwarf_Addr address)
 	return place;
 }
 
-bool library_locate(const struct library *library, uintptr_t address, char *text, size_t size)
+bool shared_object_locate(const struct shared_object *object, uintptr_t address, char *text,
+			  size_t size)
 {
-	AUTO(dwarf_end) Dwarf *dwarf = dwarf_begin(library->file, DWARF_C_READ);
+	AUTO(dwarf_end) Dwarf *dwarf = dwarf_begin(object->file, DWARF_C_READ);
 	struct link_map *map = NULL;
 	Dwarf_CU *first = NULL;
 	Dwarf_Die unit;
 
 	/* A function is one unit, and clang writes no index of addresses. */
 	if (!dwarf || dwarf_get_units(dwarf, NULL, &first, NULL, NULL, &unit, NULL) != 0 ||
-	    dlinfo(library->handle, RTLD_DI_LINKMAP, &map) < 0)
+	    dlinfo(object->handle, RTLD_DI_LINKMAP, &map) < 0)
 		return false;
 
 	const struct place place = find_place(&unit, address - map->l_addr);
