@@ -55,16 +55,6 @@ static void set_up(void)
 	let_n0_in();
 }
 
-/* With no compiler; and with a /var/tmp of its own, which other programs would share. */
-static void upgrade_by_force(void)
-{
-	run_ok(NO_HOST, "mkdir", "kept");
-	run_ok(1, "unshare", "--mount", "sh", "-c",
-	       "mount --bind kept /var/tmp && PATH=/no/compiler exec $0 upgrade --force",
-	       public_binary());
-	assert_int_equal(count_entries("kept"), 0);
-}
-
 TEST(test_an_upgrade_keeps_the_set_up)
 {
 	set_up();
@@ -77,7 +67,12 @@ TEST(test_an_upgrade_keeps_the_set_up)
 	assert_contains(refusal, word("the endpoint default of process %d", command_pid(receiver)));
 	assert_int_equal(service_pid(1), old);
 
-	upgrade_by_force();
+	command_fails(
+		command_start(1, WORDS("env", "TMPDIR=kept", bed.binary, "upgrade", "--force")),
+		"set TMPDIR");
+	run_ok(NO_HOST, "mkdir", "kept");
+	run_ok(1, "env", "PATH=/no/compiler", "TMPDIR=kept", bed.binary, "upgrade", "--force");
+	assert_int_equal(count_entries("kept"), 0);
 	command_expect(receiver, 1);
 	assert_int_not_equal(service_pid(1), old);
 	assert_set_up();
@@ -170,7 +165,7 @@ TEST(test_root_does_not_adopt_a_users_node)
 	bed_up((struct lab_config){ .topology = { LAB_PAIR, 2 }, .no_load = true });
 	run_ok(1, UNPRIVILEGED, public_binary(), "load", LAB_INTERFACE);
 	spinet_fails(1, "belongs to user 65534", "upgrade");
-	run_ok(1, UNPRIVILEGED, public_binary(), "upgrade");
+	run_ok(1, UNPRIVILEGED, "env", "TMPDIR=.", public_binary(), "upgrade");
 	assert_int_equal(status_number(1, "trust owner"), 65534);
 	spinet_ok(1, "unload");
 }

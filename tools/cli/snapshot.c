@@ -118,18 +118,22 @@ static int upgrade(const void *parsed, const struct cli_list *operands)
 	const struct settings *settings = parsed;
 	SPINET_OPTIONS(spinet_restore_options, only_check, .check = true);
 	AUTO_FREE char *snapshot = NULL;
-	char kept[] = "/var/tmp/spinet-snapshot-XXXXXX";
+	const char *variable = getenv("TMPDIR");
+	const char *folder = variable && *variable ? variable : "/var/tmp";
+	char kept[PATH_MAX];
 
 	(void)operands;
 	if (spinet_node_save(&snapshot) < 0 || spinet_node_restore(snapshot, &only_check) < 0)
 		return cli_fail("%s", spinet_error());
 	if (!settings->force && is_occupied(snapshot))
 		return cli_fail("the node is in use, and stays as it is; wait, or use --force");
+	snprintf(kept, sizeof(kept), "%s/spinet-snapshot-XXXXXX", folder);
 
 	const int error = write_new(kept, snapshot);
 
 	if (error)
-		return cli_fail("cannot keep a snapshot in /var/tmp: %s", strerror(-error));
+		return cli_fail("cannot keep a snapshot in %s: %s; set TMPDIR to another folder",
+				folder, strerror(-error));
 	if (spinet_node_unload(NULL, 0) < 0 || spinet_node_restore(snapshot, NULL) < 0)
 		return cli_fail("%s; mend that, and run `spinet restore %s`", spinet_error(), kept);
 	unlink(kept);
