@@ -246,7 +246,20 @@ static struct spinet_ordered_event next_event(struct spinet_ordered *member)
 	return event;
 }
 
-/* Or the next process on n1 would hear of this member's terms, however slow n0's service is. */
+static bool has_open_connection(uint32_t host, const char *endpoint)
+{
+	AUTO_JSON json_t *status = node_status(host);
+	size_t index;
+	json_t *row;
+
+	json_array_foreach(member_at(status, "connections"), index, row)
+		if (strcmp(text_at(row, "endpoint"), endpoint) == 0 &&
+		    strcmp(text_at(row, "state"), "open") == 0)
+			return true;
+	return false;
+}
+
+/* Even with n0's service stopped. Or the next process on n1 would hear this member's terms. */
 static void leave_no_bulletin_behind(void)
 {
 	const pid_t service = service_pid(0);
@@ -256,6 +269,8 @@ static void leave_no_bulletin_behind(void)
 	stop_process(service);
 	assert_succeeds(spinet_ordered_close(member));
 	await_pending(1, "library", 0);
+	/* It has not gone with its connection, as it would once n1 gave the silent n0 up. */
+	assert_true(has_open_connection(1, "library"));
 	continue_process(service);
 }
 
