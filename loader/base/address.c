@@ -83,7 +83,10 @@ bool host_is_own(const uint8_t *host)
 
 	if (host_is_loopback(host))
 		return true;
-	for (int i = own_addresses(&own) - 1; i >= 0; i--) {
+
+	const int count = own_addresses(&own);
+
+	for (int i = 0; i < count; i++) {
 		if (memcmp(own[i].host, host, sizeof(own[i].host)) == 0)
 			return true;
 	}

@@ -400,7 +400,7 @@ TEST(test_an_upgrade_puts_the_functions_back)
 	run_ok(NO_HOST, "env", "PATH=/no/compiler", "TMPDIR=.", bed.binary, "upgrade");
 	assert_int_not_equal(program_in("eth0"), program);
 	assert_int_equal(number_of("gate", "state bytes"), 0);
-	write_map("eth1", 1, (const uint64_t[]){ 2, 6 });
+	write_map("eth0", 1, (const uint64_t[]){ 2, 6 });
 	assert_int_equal(number_of("gate", "state bytes"), 6);
 }
 
