@@ -66,7 +66,9 @@ GLOBAL int keep_answer(uint32_t number, uint32_t length)
 /* Writes the headers, back along run->path. */
 INLINE bool seal_answer(struct xdp_md *frame, struct run *run, uint32_t link, uint32_t length)
 {
-	if (!frame_seal(frame, &run->path, length, ECN_NONE))
+	const uint64_t sum = frame_sum(frame, udp_offset(&run->path) + UDP_SIZE, length);
+
+	if (!frame_seal(frame, &run->path, length, ECN_NONE, sum))
 		return false;
 	run->counters.datagrams_answered++;
 	capture_outgoing(frame, link);

@@ -4,6 +4,7 @@
 #define SPINET_BPF_ARRIVE_H
 
 #include "capture.h"
+#include "inspect.h"
 
 INLINE bool is_addressed_to(const struct link *link, const struct ethernet *ethernet)
 {
@@ -69,14 +70,15 @@ GLOBAL int arrive(struct xdp_md *frame)
 		return XDP_PASS;
 	capture_incoming(frame, run->job.link);
 
-	const int fault = frame_inspect(frame);
 	const struct wire_header *header = frame_at(frame, run->udp_at + UDP_SIZE, sizeof(*header));
+	const enum frame_fault fault = header ? frame_inspect(frame, run, sizeof(*header),
+							      COPY_AND_SUM(run->in, *header)) :
+						FRAME_TRUNCATED;
 
 	if (fault == FRAME_CORRUPT)
 		return REFUSE(run, checksum, XDP_DROP);
-	if (fault == FRAME_TRUNCATED || !header || run->udp_length < UDP_SIZE + sizeof(*header))
+	if (fault == FRAME_TRUNCATED)
 		return REFUSE(run, truncated, XDP_DROP);
-	COPY(run->in, *header);
 	if (in->version != WIRE_VERSION)
 		return REFUSE(run, version, XDP_DROP);
 

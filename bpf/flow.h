@@ -4,6 +4,7 @@
 #define SPINET_BPF_FLOW_H
 
 #include "answer.h"
+#include "inspect.h"
 
 DEFINE_MAP(flow_sources, HASH, NODE_ATTACHMENTS, sizeof(struct flow_key), 4, 0);
 /* This host's addresses: a router's flow must not take datagrams that only pass through. */
@@ -45,10 +46,18 @@ INLINE bool is_for_this_host(struct run *run)
 	return true;
 }
 
+/* Gives an enum frame_fault. */
+GLOBAL int inspect_datagram(struct xdp_md *frame)
+{
+	struct run *run = this_run();
+
+	return (int)(find_way_back(frame, run) ? frame_inspect(frame, run, 0, 0) : FRAME_TRUNCATED);
+}
+
 /* Prepares the job for a flow's function, and says whether the datagram has one. */
 INLINE bool flow_begin(struct xdp_md *frame, struct run *run, uint32_t rule)
 {
-	const int fault = frame_inspect(frame);
+	const int fault = inspect_datagram(frame);
 	const bool trusted = ELEMENT(spinet_node.links, run->job.link)->trusts_offload;
 
 	/* A damaged datagram is left to the kernel, which drops and counts it as usual. */
@@ -136,7 +145,7 @@ INLINE int flow_end(struct xdp_md *frame, struct run *run)
 	leave_sends_to_tick(job);
 	if (fate == FLOW_PASSES) {
 		if (slot_at(job->slot)->traits.access == SPIN_ACCESS_CHANGE)
-			seal_udp(frame, &run->path, run->udp_at, run->udp_length);
+			frame_reseal(frame);
 		run->counters.passed++;
 		return XDP_PASS;
 	}

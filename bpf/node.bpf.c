@@ -7,8 +7,9 @@
  *	bell                                commands, a tick, or a packet within the node (-> entry)
  *	blank                               a clone, which serves a ticket (-> finish, bell)
  *
- * and whatever the transport has consumed leaves by depart, which calls a send's filler and is
- * called again.
+ * Whatever the transport has consumed leaves by depart(). The busy programs have their own copy of
+ * that, which is faster than a tail call. The program `depart` serves the
+ * others, and a send's filler returns to it.
  */
 #include "arrive.h"
 #include "complete.h"
@@ -50,9 +51,16 @@ INLINE int call_function(struct xdp_md *frame, struct run *run, const uint32_t a
 	return continue_with(frame, after);
 }
 
-INLINE int finish_or_depart(struct xdp_md *frame, const struct run *run)
+INLINE int leave(struct xdp_md *frame, struct run *run)
 {
-	return run->job.phase == PHASE_DONE ? continue_with(frame, PROGRAM_DEPART) :
+	const int verdict = depart(frame);
+
+	return verdict == DEPART_FILL ? call_function(frame, run, PROGRAM_DEPART) : verdict;
+}
+
+INLINE int finish_or_leave(struct xdp_md *frame, struct run *run)
+{
+	return run->job.phase == PHASE_DONE ? leave(frame, run) :
 					      continue_with(frame, PROGRAM_FINISH);
 }
 
@@ -91,12 +99,12 @@ PROGRAM int spinet_entry(struct xdp_md *frame)
 		return verdict == XDP_PASS ? pass(run) : XDP_DROP;
 	if (run->in.kind == WIRE_REPORT) {
 		acknowledge();
-		return continue_with(frame, PROGRAM_DEPART);
+		return leave(frame, run);
 	}
 	if (run->in.envelope.flags & WIRE_SEALED)
 		seal_message();
 	admit();
-	return finish_or_depart(frame, run);
+	return finish_or_leave(frame, run);
 }
 
 PROGRAM int spinet_bell(struct xdp_md *frame)
@@ -153,7 +161,7 @@ PROGRAM int spinet_blank(struct xdp_md *frame)
 		return ring_bell(frame, ticket.subject);
 	else if (ticket.kind == TICKET_ANSWER)
 		return send_kept_answer(frame, ticket.subject);
-	return finish_or_depart(frame, run);
+	return finish_or_leave(frame, run);
 }
 
 /* Runs before, between and after a message's handlers. */
@@ -169,7 +177,7 @@ PROGRAM int spinet_finish(struct xdp_md *frame)
 	    (job->phase == PHASE_PAYLOAD && payload_step(frame)) ||
 	    (job->phase == PHASE_COMPLETION && completion_step()))
 		return call_function(frame, run, PROGRAM_FINISH);
-	return continue_with(frame, PROGRAM_DEPART);
+	return leave(frame, run);
 }
 
 PROGRAM int spinet_flow(struct xdp_md *frame)
@@ -181,8 +189,5 @@ PROGRAM int spinet_flow(struct xdp_md *frame)
 
 PROGRAM int spinet_depart(struct xdp_md *frame)
 {
-	struct run *run = this_run();
-	const int verdict = depart(frame, run);
-
-	return verdict == DEPART_FILL ? call_function(frame, run, PROGRAM_DEPART) : verdict;
+	return leave(frame, this_run());
 }

@@ -5,6 +5,7 @@
 
 #include "capture.h"
 #include "message.h"
+#include "seal.h"
 
 DEFINE_MAP(devices, DEVMAP, NODE_LINKS, 4, 4, 0); /* by link */
 
@@ -193,30 +194,41 @@ GLOBAL int load_packet(uint32_t index, uint32_t is_large)
 	return report || send ? LOADED : NOTHING_TO_LOAD;
 }
 
+/* A copy fails only if the application has gone, and then the send is about to be aborted. */
+INLINE bool write_cargo(struct xdp_md *frame, const struct cargo *cargo, uint32_t at)
+{
+	return (!cargo->data_length ||
+		span_copy(frame, OUT_OF_HEAP, cargo->data_heap,
+			  &(struct span){ cargo->data, NO_RING }, 0, at, cargo->data_length)) &&
+	       span_copy(frame, OUT_OF_HEAP, cargo->heap, &cargo->source, cargo->offset,
+			 at + cargo->data_length, cargo->filler ? 0 : cargo->length);
+}
+
 /* Writes run->out and run->cargo into a frame that is large enough, and gives the verdict. */
 GLOBAL int transmit(struct xdp_md *frame, uint32_t index)
 {
 	const struct run *run = this_run();
 	const struct cargo *cargo = &run->cargo;
-	const uint32_t link = READ_ONCE(connection_at(index)->link);
 	const uint32_t at = udp_offset(&run->path) + UDP_SIZE;
+	const uint32_t body = cargo->data_length + cargo->length;
 	struct wire_header *header = frame_at(frame, at, sizeof(*header));
-	const uint32_t data_at = at + sizeof(*header);
 
 	if (!header)
 		return XDP_DROP;
-	COPY(*header, run->out);
-	/* A copy fails only if the application has gone, and then the send is about to be aborted.
-	 */
-	if (cargo->data_length &&
-	    !span_copy(frame, OUT_OF_HEAP, cargo->data_heap, &(struct span){ cargo->data, NO_RING },
-		       0, data_at, cargo->data_length))
+
+	uint64_t sum = COPY_AND_SUM(*header, run->out);
+
+	if (body) {
+		if (!write_cargo(frame, cargo, at + sizeof(*header)))
+			return XDP_DROP;
+		sum += frame_sum(frame, at + sizeof(*header), body);
+	}
+	if (!frame_seal(frame, &run->path, sizeof(*header) + body,
+			cargo->length ? ECN_CAPABLE : ECN_NONE, sum))
 		return XDP_DROP;
-	if (!span_copy(frame, OUT_OF_HEAP, cargo->heap, &cargo->source, cargo->offset,
-		       data_at + cargo->data_length, cargo->filler ? 0 : cargo->length) ||
-	    !frame_seal(frame, &run->path, sizeof(*header) + cargo->data_length + cargo->length,
-			cargo->length ? ECN_CAPABLE : ECN_NONE))
-		return XDP_DROP;
+
+	const uint32_t link = READ_ONCE(connection_at(index)->link);
+
 	capture_outgoing(frame, link);
 	if (link && link == run->job.link)
 		return XDP_TX;
@@ -292,8 +304,9 @@ INLINE int end_filling(struct xdp_md *frame, struct run *run)
 }
 
 /* The one exit of every frame that the transport has consumed. */
-INLINE int depart(struct xdp_md *frame, struct run *run)
+GLOBAL int depart(struct xdp_md *frame)
 {
+	struct run *run = this_run();
 	uint32_t connection = run->job.turn;
 
 	if (run->job.is_filling)

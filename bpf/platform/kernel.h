@@ -182,9 +182,14 @@ INLINE uint8_t *frame_end(const struct xdp_md *frame)
 	return (uint8_t *)(uintptr_t)frame->data_end; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-INLINE uint32_t frame_length(struct xdp_md *frame)
+/* The programs take no frame with fragments. The verifier allows this difference only in 64 bits.
+ */
+INLINE uint32_t frame_length(const struct xdp_md *frame)
 {
-	return (uint32_t)bpf_xdp_get_buff_len(frame);
+	uint64_t length = (uint64_t)(frame_end(frame) - frame_start(frame));
+
+	OPAQUE(length);
+	return (uint32_t)length;
 }
 
 INLINE uint32_t frame_ifindex(const struct xdp_md *frame)
