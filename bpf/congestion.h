@@ -15,6 +15,11 @@
 #define LEAST_WINDOW   4U
 #define SHARED_GRANT   192U /* over all senders of a link; a veth's ring holds about 240 */
 
+/* The frames of one send. */
+#define SMALLEST_WINDOW	     16U
+#define FRAMES_FOR_A_US	     2U
+#define SEGMENTS_FOR_A_CLONE 16U
+
 /* A longer path holds frames that are in no queue, so limits grow in proportion to it. */
 #define SHORT_PATH_US 256
 
@@ -250,6 +255,21 @@ INLINE bool adjust_window(struct connection *connection, uint32_t marks)
 	return cuts;
 }
 
+/*
+ * A clone costs about as much as the packet that it becomes, and a frame that comes back costs
+ * nothing. So a send whose opening probe has been timed keeps to the frames that it can fill in
+ * about two such round trips. A long one has more, as it uses each many times. In generic XDP no
+ * frame that comes back can grow.
+ */
+INLINE void spare_clones(struct send *send, uint32_t rtt)
+{
+	const uint32_t useful =
+		SMALLEST_WINDOW + FRAMES_FOR_A_US * rtt + send->segments / SEGMENTS_FOR_A_CLONE;
+
+	if (send->asked && !spinet_node.generic && useful < send->window)
+		send->window = (uint8_t)useful;
+}
+
 /* ---- Not under a lock ---- */
 
 INLINE bool ends_round(const struct wire_header *in)
@@ -264,14 +284,15 @@ GLOBAL int end_round(void)
 	struct run *run = this_run();
 	const struct wire_header *in = &run->in;
 	struct connection *connection = connection_at(in->connection);
-	const struct send *send = send_at(in->send);
+	struct send *send = send_at(in->send);
 	const uint32_t now = clock_us();
 	struct lock *lock = lock_connection(in->connection);
 
 	if (ends_round(in) && send->connection == in->connection &&
 	    send->sequence == in->sequence) {
 		const uint8_t marks = (uint8_t)(in->report.marks - connection->marks_seen);
-		const int32_t rtt = (int32_t)(now - send->timed_at);
+		const int32_t took = (int32_t)(now - send->timed_at);
+		const uint32_t rtt = MIN((uint32_t)MAX(took, 1), LONGEST_RTT_US);
 
 		connection->suspicion -= connection->suspicion > 0;
 		/* The answer to a packet that a timeout sent says only that the timed one is lost.
@@ -279,8 +300,8 @@ GLOBAL int end_round(void)
 		if (send->timed_out && in->serial != send->timed_serial)
 			connection->suspicion = ROUNDS_OF_SUSPICION;
 		else
-			take_round_trip(connection, MIN((uint32_t)MAX(rtt, 1), LONGEST_RTT_US),
-					queue_us(in->report.queue));
+			take_round_trip(connection, rtt, queue_us(in->report.queue));
+		spare_clones(send, rtt);
 		run->counters.window_cuts += adjust_window(connection, marks);
 		connection->marks_seen = in->report.marks;
 		connection->timed = 0;

@@ -55,8 +55,7 @@ INLINE uint32_t send_demand(const struct connection *connection, const struct se
 	const uint32_t segments = unsent + send->missing;
 	const int32_t wanted = (int32_t)(segments | in_flight ? segments + send->tail_probes : 0);
 	const int32_t room =
-		(int32_t)(stretched(send->plan.window, (int32_t)connection->least_rtt_us) -
-			  in_flight);
+		(int32_t)(stretched(send->window, (int32_t)connection->least_rtt_us) - in_flight);
 	const int32_t demand = MIN(wanted, room);
 
 	return (uint32_t)(demand & ~(demand >> 31));
@@ -140,6 +139,7 @@ INLINE void send_begin(struct send *send, uint64_t ready)
 {
 	send->ready = ready;
 	send->limit = WIRE_EAGER;
+	send->window = send->plan.window;
 	send->timer.progressed = true;
 }
 
@@ -153,21 +153,20 @@ INLINE void send_cut(struct send *send, uint32_t segment_size)
 }
 
 /*
- * A message whose header data and payload do not fit one packet asks first. A short active one
- * would lose a round trip at every stage, so it leaves room in each segment instead.
+ * A message whose header data and payload do not fit one packet asks first. That round trip is much
+ * of a short one's time, so it leaves room in each segment instead, if this is enough.
  */
-#define ROOM_FOR_ORIGIN 128U
+#define ROOM_FOR_DATA 128U
 
-_Static_assert(sizeof(struct wire_active) <= ROOM_FOR_ORIGIN, "a forward's header data must fit");
+_Static_assert(sizeof(struct wire_active) <= ROOM_FOR_DATA, "a stage's forwards should not ask");
 
-INLINE uint32_t room_for_origin(const struct wire_envelope *envelope, uint32_t largest)
+INLINE uint32_t room_for_data(const struct wire_envelope *envelope, uint32_t largest)
 {
-	return envelope->data_length == sizeof(struct wire_active) &&
-			       envelope->operation == WIRE_ACTIVE &&
-			       envelope->length + sizeof(struct wire_active) > largest &&
+	return envelope->data_length && envelope->data_length <= ROOM_FOR_DATA &&
+			       envelope->length + envelope->data_length > largest &&
 			       envelope->length <= WIRE_EAGER / 2 * (uint64_t)largest &&
-			       largest >= SPIN_MAX_UNIT + ROOM_FOR_ORIGIN ?
-		       ROOM_FOR_ORIGIN :
+			       largest >= SPIN_MAX_UNIT + ROOM_FOR_DATA ?
+		       ROOM_FOR_DATA :
 		       0;
 }
 
@@ -175,7 +174,7 @@ INLINE uint32_t room_for_origin(const struct wire_envelope *envelope, uint32_t l
 INLINE void send_fit(struct connection *connection, struct send *send)
 {
 	const uint32_t whole = READ_ONCE(connection->largest_segment);
-	const uint32_t largest = whole - room_for_origin(&send->plan.envelope, whole);
+	const uint32_t largest = whole - room_for_data(&send->plan.envelope, whole);
 	const uint32_t unit = is_matched(send->plan.envelope.operation) ? connection->unit : 0;
 	const uint32_t size = unit && unit <= largest ? largest - largest % unit : largest;
 

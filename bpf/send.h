@@ -14,9 +14,7 @@
  */
 #define FEW_SEGMENTS LEAST_WINDOW
 
-/* Sends that leave through one port together share a window, but none gets less than this. */
-#define SMALLEST_WINDOW 16U
-
+/* Sends that leave through one port together share a window. */
 INLINE uint8_t shared_window(uint32_t siblings)
 {
 	const uint32_t share = WINDOW / MAX(siblings, 1U);

@@ -238,6 +238,7 @@ struct send {
 	uint16_t demand;    /* its share of the connection's `demand` */
 	uint16_t in_flight; /* and of its `in_flight` */
 	uint16_t missing;   /* at most so many are left for the sweep to repeat */
+	uint8_t window;	    /* its plan's, or less; see spare_clones() */
 	uint8_t state;
 	uint8_t queue;
 	uint8_t fruitless;   /* sweeps since the last progress */

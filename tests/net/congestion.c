@@ -135,6 +135,40 @@ TEST(test_a_grant_limits_many_senders_even_late_ones)
 	assert_int_equal(link_counts().overflowed, 0);
 }
 
+static uint64_t clones_for(const struct couple *couple, uint64_t segments)
+{
+	const uint64_t before = status_number(0, "counters clones");
+
+	assert_message_travels(couple, segments * SEGMENT, 0);
+	return status_number(0, "counters clones") - before;
+}
+
+TEST(test_a_short_path_reuses_frames)
+{
+	bed_up((struct lab_config){ .topology = { LAB_PAIR, 2 }, .engine = "native" });
+
+	const struct couple couple = couple_open();
+
+	assert_message_travels(&couple, 4 * MIB, 0); /* which opens the connection's window */
+	assert_eventually(clones_for(&couple, 100) < 75);
+}
+
+TEST(test_a_short_message_leaves_room_for_its_header_data)
+{
+	static const uint8_t data[32];
+	SPINET_OPTIONS(spinet_send_options, how, .header_data = data,
+		       .header_data_length = sizeof(data));
+
+	bed_pair();
+
+	const struct couple couple = couple_open();
+	const struct posted posted = post_tagged(couple.receiver, 3 * SEGMENT, 0);
+
+	await_delivered(couple.sender, send_with(&couple, 3 * SEGMENT, &how), SPINET_OK);
+	await_message(couple.receiver, posted, 3 * SEGMENT, 0);
+	assert_int_equal(status_number(1, "counters segments_received"), 4);
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
@@ -142,6 +176,8 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_small_buffer_loses_few_frames),
 		BED_TEST(test_timeouts_follow_the_round_trip),
 		BED_TEST(test_a_grant_limits_many_senders_even_late_ones),
+		BED_TEST(test_a_short_path_reuses_frames),
+		BED_TEST(test_a_short_message_leaves_room_for_its_header_data),
 	};
 
 	bed_begin("congestion", count > 1 ? arguments[1] : NULL);
