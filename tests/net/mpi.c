@@ -39,7 +39,7 @@ TEST(test_several_ranks_on_a_host)
 {
 	bed_pair();
 	assert_offloaded(
-		compare_random_programs(&(struct comparison){ LAB_OPENMPI, 2, 100, 4, { "64M" } }),
+		compare_random_programs(&(struct comparison){ KIND_OPENMPI, 2, 100, 4, { "64M" } }),
 		"allreduce", NULL);
 }
 
@@ -110,14 +110,14 @@ TEST(test_the_halo_example_as_an_ordinary_user)
 	run_ok(NO_HOST, "cp", "-r", bed.binary, word("%s/libexec", build), halo, ".");
 	run_ok(NO_HOST, "chmod", "-R", "a+rX", ".");
 
-	const char *plain = strstr(run_job(LAB_MPICH, halo, "3"), "heat ");
+	const char *plain = strstr(run_job(KIND_MPICH, halo, "3"), "heat ");
 
 	assert_non_null(plain);
 
 	const char *heat = word("%.*s\n", (int)strcspn(plain, "\n"), plain);
-	const char *output = job_finish(start_job(LAB_MPICH, UNPRIVILEGED, "./spinet", "mpi",
+	const char *output = job_finish(start_job(KIND_MPICH, UNPRIVILEGED, "./spinet", "mpi",
 						  "--strict", "--summary", "./halo-mpich", "3"),
-					LAB_MPICH, "not offloaded:");
+					KIND_MPICH, "not offloaded:");
 
 	assert_contains(output, heat);
 	assert_contains(output, "  send                 12         3145728  in place\n");
@@ -138,14 +138,14 @@ TEST(test_a_host_without_a_node)
 		assert_contains(command_output(strict),
 				"the job cannot be offloaded: rank 1 on n1");
 		assert_null(strstr(command_output(strict), "finished"));
-		if (mpi == LAB_OPENMPI)
+		if (mpi == KIND_OPENMPI)
 			command_expect(strict, 1);
 	}
 }
 
 TEST(test_a_job_on_one_host_says_that_nothing_is_offloaded)
 {
-	const char *cases = mpi_program(LAB_MPICH, "cases");
+	const char *cases = mpi_program(KIND_MPICH, "cases");
 
 	bed_pair();
 	assert_contains(spinet_ok(0, "mpi", cases),
@@ -158,7 +158,7 @@ TEST(test_a_node_that_goes_ends_the_job)
 {
 	bed_pair();
 
-	struct command *job = start_job(LAB_OPENMPI, OFFLOADED, mpi_program(LAB_OPENMPI, "cases"),
+	struct command *job = start_job(KIND_OPENMPI, OFFLOADED, mpi_program(KIND_OPENMPI, "cases"),
 					"until_killed");
 
 	job_await(job, "waiting");
@@ -168,14 +168,14 @@ TEST(test_a_node_that_goes_ends_the_job)
 
 TEST(test_wrong_calls)
 {
-	const char *mpich = mpi_program(LAB_MPICH, "cases");
+	const char *mpich = mpi_program(KIND_MPICH, "cases");
 
 	spinet_fails(NO_HOST, "cannot run absent: No such file", "mpi", "absent");
 	spinet_fails(NO_HOST, "name that with --mpi", "mpi", "--strict", "true");
 	spinet_fails(NO_HOST, "linked statically", "mpi", "--strict", "busybox", "true");
 	spinet_fails(NO_HOST, "does not use openmpi", "mpi", "--mpi", "openmpi", "env", mpich);
 	spinet_fails(NO_HOST, "does not use mpich", "mpi", "--mpi", "mpich", "env",
-		     mpi_program(LAB_OPENMPI, "cases"));
+		     mpi_program(KIND_OPENMPI, "cases"));
 	assert_contains(spinet_ok(NO_HOST, "mpi", "echo", "--heap"), "nothing offloaded");
 	assert_contains(spinet_ok(NO_HOST, "mpi", "--mpi", "mpich", "printenv", "LD_PRELOAD"),
 			"/preload-mpich\n");
@@ -197,7 +197,7 @@ TEST(test_the_launcher_picks_the_mpi_and_passes_the_status_on)
 	const char *output =
 		command_expect(start_spinet(NO_HOST, "lab", "mpirun", "--lab", bed.name, "--", "sh",
 					    "-c", "echo $PMI_RANK on $(hostname); exit 3",
-					    mpi_program(LAB_MPICH, "cases")),
+					    mpi_program(KIND_MPICH, "cases")),
 			       3);
 
 	for (uint32_t host = 0; host < 3; host++)

@@ -12,8 +12,8 @@ TEST(test_many_random_programs)
 TEST(test_random_programs_on_more_ranks)
 {
 	bed_switch(3);
-	compare_random_programs(&(struct comparison){ LAB_OPENMPI, 2, 2000, 10, { "1M", "64M" } });
-	compare_random_programs(&(struct comparison){ LAB_MPICH, 1, 3000, 3, { "64M" } });
+	compare_random_programs(&(struct comparison){ KIND_OPENMPI, 2, 2000, 10, { "1M", "64M" } });
+	compare_random_programs(&(struct comparison){ KIND_MPICH, 1, 3000, 3, { "64M" } });
 }
 
 TEST(test_random_programs_under_faults)
@@ -30,17 +30,18 @@ TEST(test_random_programs_under_faults)
 		compare_random_programs(&(struct comparison){ mpi, 1, 4000, 5, { "600K", "64M" } });
 
 	/* Over TCP, Open MPI has no windows for a program with threads. */
-	run_offloaded(LAB_OPENMPI, OFFLOADED, mpi_program(LAB_OPENMPI, "cases"), "threads");
-	run_offloaded(LAB_OPENMPI, OFFLOADED, mpi_program(LAB_OPENMPI, "cases"), "sends_in_reverse",
-		      "receives_in_reverse", "synchronous_waits", "long_receives", "cancel_races",
-		      "contention");
+	run_offloaded(KIND_OPENMPI, OFFLOADED, mpi_program(KIND_OPENMPI, "cases"), "threads");
+	run_offloaded(KIND_OPENMPI, OFFLOADED, mpi_program(KIND_OPENMPI, "cases"),
+		      "sends_in_reverse", "receives_in_reverse", "synchronous_waits",
+		      "long_receives", "cancel_races", "contention");
 	assert_faults_happened();
 }
 
 TEST(test_random_programs_between_engines)
 {
 	bed_up((struct lab_config){ .topology = { LAB_PAIR, 2 }, .engine = "socket,generic" });
-	compare_random_programs(&(struct comparison){ LAB_OPENMPI, 1, 5000, 5, { "600K", "64M" } });
+	compare_random_programs(
+		&(struct comparison){ KIND_OPENMPI, 1, 5000, 5, { "600K", "64M" } });
 }
 
 TEST(test_netpipe_and_lammps_on_a_clean_link)
@@ -56,9 +57,9 @@ TEST(test_a_rank_without_spinet_ends_the_job)
 	bed_pair();
 
 	struct command *job = start_job(
-		LAB_OPENMPI, "sh", "-c",
+		KIND_OPENMPI, "sh", "-c",
 		"test $OMPI_COMM_WORLD_RANK = 0 && exec \"$0\" mpi \"$1\"; exec \"$1\" sleeps",
-		bed.binary, mpi_program(LAB_OPENMPI, "cases"));
+		bed.binary, mpi_program(KIND_OPENMPI, "cases"));
 
 	job_await(job, "every rank must run under spinet mpi");
 	command_expect(job, 1);

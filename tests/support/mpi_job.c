@@ -21,13 +21,13 @@ void job_await(struct command *job, const char *text)
 	assert_contains(command_output(job), text);
 }
 
-const char *job_finish(struct command *job, enum lab_mpi mpi, const char *last)
+const char *job_finish(struct command *job, enum mpi_kind mpi, const char *last)
 {
 	job_await(job, last);
 	for (const uint64_t end = now_ms() + FINALIZE_MS;
 	     command_is_running(job) && now_ms() < end;)
 		usleep(10000);
-	if (mpi == LAB_MPICH && command_is_running(job)) {
+	if (mpi == KIND_MPICH && command_is_running(job)) {
 		kill(command_pid(job), SIGTERM);
 		assert_eventually(!command_is_running(job));
 	} else {
@@ -41,7 +41,7 @@ static void release_json(void *json)
 	json_decref(json);
 }
 
-json_t *job_summary(struct command *job, enum lab_mpi mpi)
+json_t *job_summary(struct command *job, enum mpi_kind mpi)
 {
 	const char *text = strstr(job_finish(job, mpi, SUMMARY_START), SUMMARY_START);
 	json_t *summary = json_loads(text, JSON_DISABLE_EOF_CHECK, NULL);
@@ -51,10 +51,10 @@ json_t *job_summary(struct command *job, enum lab_mpi mpi)
 	return summary;
 }
 
-const char *mpi_program(enum lab_mpi mpi, const char *name)
+const char *mpi_program(enum mpi_kind mpi, const char *name)
 {
 	return word("%.*s/tests/mpi/%s/%s", (int)(strrchr(bed.binary, '/') - bed.binary),
-		    bed.binary, lab_mpi_name(mpi), name);
+		    bed.binary, mpi_kind_name(mpi), name);
 }
 
 uint64_t summary_total(json_t *summary, const char *list, const char *call, const char *way,
@@ -74,7 +74,7 @@ uint64_t summary_total(json_t *summary, const char *list, const char *call, cons
 
 json_t *compare_random_programs(const struct comparison *comparison)
 {
-	const enum lab_mpi mpi = comparison->mpi;
+	const enum mpi_kind mpi = comparison->mpi;
 	const char *each = word("--ranks-per-host=%u", comparison->ranks_per_host);
 	const char *program = mpi_program(mpi, "random");
 	const char *first = word("%u", comparison->first_seed);
@@ -127,11 +127,12 @@ static void assert_spinet_carried(json_t *summary, struct traffic before)
 	assert_in_range(after.link - before.link - ip, sent / 3, 2 * sent);
 }
 
-void check_netpipe(enum lab_mpi mpi, const char *longest)
+void check_netpipe(enum mpi_kind mpi, const char *longest)
 {
 	const struct traffic before = traffic_now();
-	struct command *job = start_job(mpi, OFFLOADED, mpi == LAB_MPICH ? "NPmpich2" : "NPopenmpi",
-					"-i", "-n", "3", "-u", longest, "-o", "netpipe.out");
+	struct command *job =
+		start_job(mpi, OFFLOADED, mpi == KIND_MPICH ? "NPmpich2" : "NPopenmpi", "-i", "-n",
+			  "3", "-u", longest, "-o", "netpipe.out");
 
 	assert_spinet_carried(job_summary(job, mpi), before);
 	assert_contains(command_output(job), "Integrity check passed");
@@ -147,11 +148,11 @@ void check_lammps(uint32_t steps)
 #define LAMMPS(result)                                                              \
 	"lmp", "-in", input, "-log", "none", "-var", "cells", "8", "-var", "steps", \
 		word("%u", steps), "-var", "result", result
-	job_finish(start_job(LAB_OPENMPI, LAMMPS("plain")), LAB_OPENMPI, "Total wall time");
+	job_finish(start_job(KIND_OPENMPI, LAMMPS("plain")), KIND_OPENMPI, "Total wall time");
 
 	const struct traffic before = traffic_now();
 
-	assert_spinet_carried(run_offloaded(LAB_OPENMPI, OFFLOADED, LAMMPS("offloaded")), before);
+	assert_spinet_carried(run_offloaded(KIND_OPENMPI, OFFLOADED, LAMMPS("offloaded")), before);
 	assert_true(number_from("wc -l <plain") > 2048);
 	run_ok(NO_HOST, "cmp", "plain", "offloaded");
 }

@@ -6,13 +6,13 @@
 #include "support/command.h"
 #include "support/report.h"
 
-#define EACH_MPI(mpi) for (enum lab_mpi mpi = 0; (mpi) < LAB_MPIS; (mpi)++)
+#define EACH_MPI(mpi) for (enum mpi_kind mpi = 0; (mpi) < MPI_KINDS; (mpi)++)
 
 /* Goes before a program's words, and may be followed by more options. */
 #define OFFLOADED bed.binary, "mpi", "--strict", "--json"
 
-#define start_job(mpi, ...)                                                                   \
-	start_spinet(NO_HOST, "lab", "mpirun", "--lab", bed.name, "--mpi", lab_mpi_name(mpi), \
+#define start_job(mpi, ...)                                                                    \
+	start_spinet(NO_HOST, "lab", "mpirun", "--lab", bed.name, "--mpi", mpi_kind_name(mpi), \
 		     __VA_ARGS__)
 
 /* For a program that prints "finished" before MPI_Finalize(). Gives its output. */
@@ -25,11 +25,11 @@
 void job_await(struct command *job, const char *text);
 
 /* Awaits a good end. MPICH may hang in MPI_Finalize(), so once it has said `last` it is ended. */
-const char *job_finish(struct command *job, enum lab_mpi mpi, const char *last);
-json_t *job_summary(struct command *job, enum lab_mpi mpi);
+const char *job_finish(struct command *job, enum mpi_kind mpi, const char *last);
+json_t *job_summary(struct command *job, enum mpi_kind mpi);
 
 /* A program of tests/mpi. */
-const char *mpi_program(enum lab_mpi mpi, const char *name);
+const char *mpi_program(enum mpi_kind mpi, const char *name);
 
 /* Adds up "calls" or "bytes" in a summary's `list`, for a call and a way; NULL is any. */
 uint64_t summary_total(json_t *summary, const char *list, const char *call, const char *way,
@@ -37,7 +37,7 @@ uint64_t summary_total(json_t *summary, const char *list, const char *call, cons
 
 /* Runs seeded random programs with no spinet, and with it for each heap; the traces must agree. */
 struct comparison {
-	enum lab_mpi mpi;
+	enum mpi_kind mpi;
 	uint32_t ranks_per_host;
 	uint32_t first_seed;
 	uint32_t seeds;
@@ -48,7 +48,7 @@ struct comparison {
 json_t *compare_random_programs(const struct comparison *comparison);
 
 /* Each also checks on the link that spinet carried the data, and TCP did not. */
-void check_netpipe(enum lab_mpi mpi, const char *longest);
+void check_netpipe(enum mpi_kind mpi, const char *longest);
 void check_lammps(uint32_t steps);
 
 #endif

@@ -3,7 +3,7 @@
 #include <spinet/spinet.h>
 #include <sys/socket.h>
 
-#include "lab/mpi.h"
+#include "cli/executables.h"
 #include "lab/support.h"
 
 static const struct lab *name_lab(const struct bench *bench, enum network network)
@@ -12,7 +12,7 @@ static const struct lab *name_lab(const struct bench *bench, enum network networ
 	static struct lab labs[NETWORKS];
 
 	snprintf(names[network], sizeof(names[network]), "bench-%d-%d", bench->owner, network);
-	labs[network] = (struct lab){ .name = names[network], .binary = lab_own_binary() };
+	labs[network] = (struct lab){ .name = names[network], .binary = cli_own_binary() };
 	return &labs[network];
 }
 
@@ -145,7 +145,7 @@ bool labs_find_server(const char *name, char path[PATH_MAX])
 	const char *cache = getenv("XDG_CACHE_HOME");
 	const char *home = getenv("HOME") ?: "/root";
 
-	if (lab_find_program(name, path))
+	if (cli_find_program(name, path))
 		return true;
 	snprintf(path, PATH_MAX, "/usr/sbin/%s", name);
 	if (access(path, X_OK) < 0)

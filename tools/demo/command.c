@@ -1,4 +1,5 @@
 /* spinet demo */
+#include "cli/executables.h"
 #include "demo/demo.h"
 
 static int play_and_clean_up(struct demo *demo)
@@ -17,7 +18,7 @@ static int play_and_clean_up(struct demo *demo)
 static int run(const void *parsed, const struct cli_list *operands)
 {
 	char name[32];
-	struct demo demo = { .lab = { .name = name, .binary = lab_own_binary() } };
+	struct demo demo = { .lab = { .name = name, .binary = cli_own_binary() } };
 
 	(void)parsed;
 	if (geteuid() != 0)

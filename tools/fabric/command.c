@@ -4,10 +4,10 @@
 
 #include "cli/json.h"
 #include "cli/words.h"
+#include "fabric/config.h"
 #include "fabric/cost.h"
 #include "fabric/measures.h"
 #include "fabric/picture.h"
-#include "router/config.h"
 
 struct settings {
 	bool json;

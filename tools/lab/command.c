@@ -1,10 +1,11 @@
 /* spinet lab */
 #include <inttypes.h>
 
+#include "cli/executables.h"
 #include "cli/json.h"
+#include "fabric/config.h"
 #include "lab/delay_line.h"
 #include "lab/support.h"
-#include "router/config.h"
 
 struct settings {
 	const char *name;
@@ -63,7 +64,7 @@ static const struct cli_option status_options[] = {
 
 static struct lab lab_of(const struct settings *settings)
 {
-	return (struct lab){ .name = settings->name, .binary = lab_own_binary() };
+	return (struct lab){ .name = settings->name, .binary = cli_own_binary() };
 }
 
 static int run_up(const void *parsed, const struct cli_list *operands)

@@ -1,7 +1,7 @@
 /*
  * Labs, for the CLI, benchmarks and tests; docs/lab.md describes them.
  *
- *	const struct lab lab = { .name = "bench", .binary = lab_own_binary() };
+ *	const struct lab lab = { .name = "bench", .binary = cli_own_binary() };
  *	const struct lab_config config = { .topology = { LAB_SWITCH, 8 }, .faults.loss = 0.01 };
  *
  * A call that fails says why on standard error and returns a negative errno.
@@ -18,7 +18,8 @@
 
 struct lab {
 	const char *name;
-	const char *binary; /* the path of spinet, which lab_up() and lab_down() run */
+	const char
+		*binary; /* the path of spinet, and of no other: lab_up() and lab_down() run it */
 };
 
 enum lab_kind {
@@ -100,9 +101,6 @@ struct lab_address {
 	char ipv4_text[INET_ADDRSTRLEN];
 	char ipv6_text[INET6_ADDRSTRLEN];
 };
-
-/* The path of the running program: right for `binary` only if that is spinet. */
-const char *lab_own_binary(void);
 
 /* Leaves nothing behind if it fails. */
 int lab_up(const struct lab *lab, const struct lab_config *config);

@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <paths.h>
 
+#include "cli/executables.h"
 #include "internal/cleanup.h"
 #include "lab/support.h"
 
@@ -36,12 +36,11 @@ static const char *const mpich_variables[] = {
 };
 
 static const struct {
-	const char *name;
 	const char *launcher;
 	const char *const *variables;
-} mpis[LAB_MPIS] = {
-	[LAB_OPENMPI] = { "openmpi", "mpirun.openmpi", openmpi_variables },
-	[LAB_MPICH] = { "mpich", "mpirun.mpich", mpich_variables },
+} mpis[MPI_KINDS] = {
+	[KIND_OPENMPI] = { "mpirun.openmpi", openmpi_variables },
+	[KIND_MPICH] = { "mpirun.mpich", mpich_variables },
 };
 
 struct launch {
@@ -50,34 +49,11 @@ struct launch {
 	char ranks[12];
 };
 
-const char *lab_mpi_name(enum lab_mpi mpi)
-{
-	return mpis[mpi].name;
-}
-
-bool lab_find_program(const char *name, char path[PATH_MAX])
-{
-	const char *folders = getenv("PATH");
-
-	if (strchr(name, '/'))
-		return snprintf(path, PATH_MAX, "%s", name) < PATH_MAX && access(path, X_OK) == 0;
-	for (const char *next = folders ? folders : _PATH_DEFPATH;; next++) {
-		const size_t length = strcspn(next, ":");
-
-		snprintf(path, PATH_MAX, "%.*s%s%s", (int)length, next, length ? "/" : "", name);
-		if (access(path, X_OK) == 0)
-			return true;
-		next += length;
-		if (!*next)
-			return false;
-	}
-}
-
-bool lab_mpi_is_installed(enum lab_mpi mpi)
+bool lab_mpi_is_installed(enum mpi_kind mpi)
 {
 	char path[PATH_MAX];
 
-	return lab_find_program(mpis[mpi].launcher, path);
+	return cli_find_program(mpis[mpi].launcher, path);
 }
 
 static int check_job(const struct lab_mpi_job *job)
@@ -149,11 +125,11 @@ static size_t count_words(const char *const *words)
 
 static int run_launcher(const struct lab_mpi_job *job, const struct launch *launch)
 {
-	const char *const options[LAB_MPIS][MOST_OPTIONS] = {
-		[LAB_OPENMPI] = { "--mca", "plm_rsh_agent", launch->agent, "--bind-to", "none",
-				  "--host", launch->hosts, "-n", launch->ranks },
-		[LAB_MPICH] = { "-launcher", "rsh", "-launcher-exec", launch->agent, "-iface",
-				LAB_INTERFACE, "-hosts", launch->hosts, "-n", launch->ranks },
+	const char *const options[MPI_KINDS][MOST_OPTIONS] = {
+		[KIND_OPENMPI] = { "--mca", "plm_rsh_agent", launch->agent, "--bind-to", "none",
+				   "--host", launch->hosts, "-n", launch->ranks },
+		[KIND_MPICH] = { "-launcher", "rsh", "-launcher-exec", launch->agent, "-iface",
+				 LAB_INTERFACE, "-hosts", launch->hosts, "-n", launch->ranks },
 	};
 	const size_t own = count_words(options[job->mpi]);
 	const size_t given = count_words(job->words);

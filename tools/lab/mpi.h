@@ -2,18 +2,11 @@
 #ifndef SPINET_LAB_MPI_H
 #define SPINET_LAB_MPI_H
 
-#include <limits.h>
-
 #include "lab/lab.h"
-
-enum lab_mpi {
-	LAB_OPENMPI,
-	LAB_MPICH,
-	LAB_MPIS,
-};
+#include "mpi/program.h"
 
 struct lab_mpi_job {
-	enum lab_mpi mpi;
+	enum mpi_kind mpi;
 	/*
 	 * For the agent and the MPI's own files; the caller makes and removes it. The MPI hands
 	 * this path to a shell, so it may have only letters, digits, '/', '-', '_' and '.'.
@@ -26,14 +19,8 @@ struct lab_mpi_job {
 	uint32_t ranks_per_host; /* 0 for 1 */
 };
 
-/* "openmpi" or "mpich". */
-const char *lab_mpi_name(enum lab_mpi mpi);
-
-/* Finds the file that execvp() would run, or sets errno. */
-bool lab_find_program(const char *name, char path[PATH_MAX]);
-
 /* Whether its launcher is on the PATH, under Debian's name. Prints nothing. */
-bool lab_mpi_is_installed(enum lab_mpi mpi);
+bool lab_mpi_is_installed(enum mpi_kind mpi);
 
 /*
  * Becomes the launcher, on n0, and returns only if that fails. The process must have one thread.

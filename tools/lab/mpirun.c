@@ -3,18 +3,19 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "cli/executables.h"
 #include "internal/cleanup.h"
 #include "internal/folder.h"
 #include "lab/interruptions.h"
+#include "lab/mpi.h"
 #include "lab/support.h"
-#include "mpi/program.h"
 
 #define MOST_RANKS_PER_HOST 64
 #define SIGNAL_STATUS	    128
 
 struct settings {
 	const char *name;
-	enum lab_mpi mpi;
+	enum mpi_kind mpi;
 	uint32_t ranks_per_host;
 };
 
@@ -38,15 +39,15 @@ static const struct cli_option options[] = {
 };
 
 /* The program may come after others that only start it, such as `spinet mpi`. */
-static enum lab_mpi mpi_of(const struct cli_list *words)
+static enum mpi_kind mpi_of(const struct cli_list *words)
 {
 	for (size_t i = 0; i < words->count; i++) {
-		const enum lab_mpi mpi = program_linkage(words->items[i]).mpi;
+		const enum mpi_kind mpi = program_linkage(words->items[i]).mpi;
 
-		if (mpi != LAB_MPIS)
+		if (mpi != MPI_KINDS)
 			return mpi;
 	}
-	return LAB_OPENMPI;
+	return KIND_OPENMPI;
 }
 
 /* Each host takes the machine's cores for its own, so Open MPI cannot see that they are too few. */
@@ -96,10 +97,10 @@ static int launch(const struct lab *lab, const struct lab_mpi_job *job,
 static int run(const void *parsed, const struct cli_list *words)
 {
 	const struct settings *settings = parsed;
-	const struct lab lab = { .name = settings->name, .binary = lab_own_binary() };
+	const struct lab lab = { .name = settings->name, .binary = cli_own_binary() };
 	char folder[] = "/tmp/spinet-mpi-XXXXXX";
 	const struct lab_mpi_job job = {
-		.mpi = settings->mpi == LAB_MPIS ? mpi_of(words) : settings->mpi,
+		.mpi = settings->mpi == MPI_KINDS ? mpi_of(words) : settings->mpi,
 		.folder = folder,
 		.words = words->items,
 		.ranks_per_host = settings->ranks_per_host,
@@ -111,7 +112,7 @@ static int run(const void *parsed, const struct cli_list *words)
 		return CLI_FAILURE;
 	if (!lab_mpi_is_installed(job.mpi))
 		return cli_fail("there is no mpirun.%s on the PATH; install that MPI",
-				lab_mpi_name(job.mpi));
+				mpi_kind_name(job.mpi));
 	yield_if_crowded(topology.hosts * job.ranks_per_host);
 	interruptions_defer(&interruptions);
 	if (!mkdtemp(folder))
@@ -134,6 +135,6 @@ const struct cli_command lab_mpirun_command = {
 	.max_operands = CLI_UNLIMITED,
 	.verbatim_after = 1,
 	.options = options,
-	CLI_SETTINGS(struct settings, .name = "default", .mpi = LAB_MPIS, .ranks_per_host = 1),
+	CLI_SETTINGS(struct settings, .name = "default", .mpi = MPI_KINDS, .ranks_per_host = 1),
 	.run = run,
 };

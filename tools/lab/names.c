@@ -182,10 +182,3 @@ int lab_check_host(const struct lab *lab, uint32_t host)
 				host, topology.hosts - 1);
 	return 0;
 }
-
-const char *lab_own_binary(void)
-{
-	static char path[PATH_MAX];
-
-	return path[0] || readlink("/proc/self/exe", path, sizeof(path) - 1) > 0 ? path : NULL;
-}

@@ -2,12 +2,13 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cli/executables.h"
 #include "internal/cleanup.h"
 #include "mpi/program.h"
 #include "mpi/settings.h"
 
 struct settings {
-	enum lab_mpi mpi;
+	enum mpi_kind mpi;
 	uint64_t heap;
 	bool strict;
 	bool summary;
@@ -61,15 +62,15 @@ static int set_environment(const struct settings *settings, const char *library)
 static const char *choose_library(const struct settings *settings, const struct linkage *linkage,
 				  char library[PATH_MAX])
 {
-	const enum lab_mpi mpi = settings->mpi != LAB_MPIS ? settings->mpi :
-				 linkage->mpi != LAB_MPIS  ? linkage->mpi :
-							     program_launcher();
+	const enum mpi_kind mpi = settings->mpi != MPI_KINDS ? settings->mpi :
+				  linkage->mpi != MPI_KINDS  ? linkage->mpi :
+							       program_launcher();
 
 	if (linkage->is_static)
 		return "it is linked statically";
-	if (mpi == LAB_MPIS)
+	if (mpi == MPI_KINDS)
 		return "neither it nor a launcher says which MPI it uses; name that with --mpi";
-	if (!program_find_part("preload", lab_mpi_name(mpi), library))
+	if (!cli_find_part("preload", mpi_kind_name(mpi), library))
 		return "spinet was built without its MPI; install that one's mpicc and run make";
 	if (strpbrk(library, " :"))
 		return "spinet's folder has a space or a colon in its path, which LD_PRELOAD forbids";
@@ -83,11 +84,11 @@ static int run(const void *parsed, const struct cli_list *words)
 	const struct linkage linkage = program_linkage(program);
 	char path[PATH_MAX];
 
-	if (!lab_find_program(program, path))
+	if (!cli_find_program(program, path))
 		return cli_fail("cannot run %s: %s", program, strerror(errno));
-	if (settings->mpi != LAB_MPIS && linkage.mpi != LAB_MPIS && settings->mpi != linkage.mpi)
+	if (settings->mpi != MPI_KINDS && linkage.mpi != MPI_KINDS && settings->mpi != linkage.mpi)
 		return cli_wrong_call("%s is linked with %s, not with %s", program,
-				      lab_mpi_name(linkage.mpi), lab_mpi_name(settings->mpi));
+				      mpi_kind_name(linkage.mpi), mpi_kind_name(settings->mpi));
 
 	const char *obstacle = choose_library(settings, &linkage, path);
 
@@ -114,6 +115,6 @@ const struct cli_command mpi_command = {
 	.max_operands = CLI_UNLIMITED,
 	.verbatim_after = 1,
 	.options = options,
-	CLI_SETTINGS(struct settings, .mpi = LAB_MPIS, .heap = MPI_DEFAULT_HEAP),
+	CLI_SETTINGS(struct settings, .mpi = MPI_KINDS, .heap = MPI_DEFAULT_HEAP),
 	.run = run,
 };

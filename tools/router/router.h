@@ -7,8 +7,9 @@
 
 #include <bpf/libbpf.h>
 
+#include "fabric/config.h"
 #include "internal/clock.h"
-#include "router/config.h"
+#include "router/layout.h"
 
 /* Everything that waits counts ticks, not time, so a process that was starved blames nobody. */
 #define TICK_NS (100 * MILLISECOND_NS)

@@ -119,7 +119,7 @@ static int mpi_turn(struct contender *contender, void *shared)
 	static const char *const variables[] = { "OMPI_MCA_mpi_yield_when_idle=1", NULL };
 	const struct cluster *cluster = shared;
 
-	return ranks_run(cluster->bench, contender, LAB_OPENMPI, variables);
+	return ranks_run(cluster->bench, contender, KIND_OPENMPI, variables);
 }
 
 static int open_cluster(struct cluster *cluster, bool has_mpi)
@@ -222,7 +222,7 @@ static int add_ceilings(struct contest *contest, const struct bench *bench)
 
 static int run(const struct bench *bench)
 {
-	const bool has_mpi = ranks_can_run(LAB_OPENMPI);
+	const bool has_mpi = ranks_can_run(KIND_OPENMPI);
 	SCOPED(close_cluster) struct cluster cluster = { .bench = bench };
 	SCOPED(contest_free) struct contest contest = {};
 

@@ -7,7 +7,7 @@
 #include "bench/labs.h"
 #include "bench/output/timeline.h"
 #include "bench/row.h"
-#include "mpi/program.h"
+#include "cli/executables.h"
 
 /* A well-known example of DES, whose key is 133457799bbcdff1. This is that key's number. */
 #define PLAIN  "plain=0x0123456789abcdef"
@@ -152,7 +152,7 @@ static bool can_run(struct experiment *experiment)
 	if (access("/usr/sbin/slurmctld", X_OK) < 0 || access("/usr/sbin/slurmd", X_OK) < 0)
 		cli_note(
 			"jobs is left out: it needs Debian's slurmctld and slurmd, or tools/with-schedulers");
-	else if (!program_find_part("bench", "keysearch", experiment->searcher))
+	else if (!cli_find_part("bench", "keysearch", experiment->searcher))
 		cli_note("jobs is left out: bench-keysearch has not been built; run make");
 	else
 		return true;

@@ -343,8 +343,8 @@ static int run_message(const struct bench *bench)
 	if (duel_open(&duel, bench, 2 * sizeof(uint64_t)) < 0 ||
 	    attach_echo(duel.lab, &options) < 0)
 		return -1;
-	if (duel.has[LAB_OPENMPI])
-		row.aims[0] = (struct floor){ STATISTIC_MEDIAN, lab_mpi_name(LAB_OPENMPI), 0.5 };
+	if (duel.has[KIND_OPENMPI])
+		row.aims[0] = (struct floor){ STATISTIC_MEDIAN, mpi_kind_name(KIND_OPENMPI), 0.5 };
 	contest_add(&duel.contest, &echo, "one core, client polls");
 	if (ceiling_add(&duel.contest, bench, 0, ERRAND_ROUND_TRIP) < 0 ||
 	    duel_run(&duel, TRAFFIC_SHORT) < 0)

@@ -7,14 +7,14 @@
 
 #define NAME_SIZE 24
 
-static const char *const progress_threads[LAB_MPIS][2] = {
-	[LAB_OPENMPI] = { "OMPI_MCA_btl_tcp_progress_thread=1" },
-	[LAB_MPICH] = { "MPIR_CVAR_ASYNC_PROGRESS=1" },
+static const char *const progress_threads[MPI_KINDS][2] = {
+	[KIND_OPENMPI] = { "OMPI_MCA_btl_tcp_progress_thread=1" },
+	[KIND_MPICH] = { "MPIR_CVAR_ASYNC_PROGRESS=1" },
 };
 
 struct match {
 	const struct bench *bench;
-	enum lab_mpi mpi;
+	enum mpi_kind mpi;
 	const char *plain; /* with wire-sized packets */
 	char threaded[NAME_SIZE];
 	char as_it_comes[NAME_SIZE];
@@ -100,8 +100,8 @@ static int run(const struct bench *bench)
 	const struct lab *nodes = NULL;
 	struct tcp_labs labs;
 
-	for (enum lab_mpi mpi = 0; mpi < LAB_MPIS; mpi++) {
-		SCOPED(match_free) struct match match = { bench, mpi, .plain = lab_mpi_name(mpi) };
+	for (enum mpi_kind mpi = 0; mpi < MPI_KINDS; mpi++) {
+		SCOPED(match_free) struct match match = { bench, mpi, .plain = mpi_kind_name(mpi) };
 
 		if (!ranks_can_run(mpi))
 			continue;

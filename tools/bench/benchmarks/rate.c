@@ -145,8 +145,8 @@ static int run(const struct bench *bench)
 		return -1;
 	contest_add_spinet(&duel.contest, duel.lab, spinet_turn);
 	contest_add(&duel.contest, &polling, "%s", machine_placement_text(polling.placement));
-	if (duel.has[LAB_OPENMPI])
-		row.aims[0] = (struct floor){ STATISTIC_MEDIAN, lab_mpi_name(LAB_OPENMPI), 5 };
+	if (duel.has[KIND_OPENMPI])
+		row.aims[0] = (struct floor){ STATISTIC_MEDIAN, mpi_kind_name(KIND_OPENMPI), 5 };
 	if (ceiling_add(&duel.contest, bench, 0, window) < 0 || duel_run(&duel, TRAFFIC_SHORT) < 0)
 		return -1;
 	return duel_report(&duel, &row, 2);

@@ -4,9 +4,10 @@
 
 #include "bench/labs.h"
 #include "bench/row.h"
+#include "fabric/config.h"
+#include "internal/router.h"
 #include "lab/fabric.h"
 #include "lab/link.h"
-#include "router/config.h"
 
 /* ---- Throughput: every host offers more than its links can carry ---- */
 

@@ -6,7 +6,7 @@
 #define ANY_TRAFFIC    (TRAFFIC_SHORT | TRAFFIC_LONG)
 
 struct setting {
-	enum lab_mpi mpi;
+	enum mpi_kind mpi;
 	enum placement placement;
 	uint32_t traffic;
 	const char *note;
@@ -19,33 +19,33 @@ struct setting {
 
 /* Those with no note are all that a quick run tries. MPICH cannot yield, so it needs two cores. */
 static const struct setting settings[] = {
-	{ LAB_OPENMPI, TWO_CORES, ANY_TRAFFIC, "", {} },
-	{ LAB_OPENMPI, TWO_CORES, TRAFFIC_LONG, ", no rendezvous", { EAGER_BTL } },
-	{ LAB_OPENMPI, ONE_CORE, ANY_TRAFFIC, ", yielding", { YIELD } },
-	{ LAB_OPENMPI,
+	{ KIND_OPENMPI, TWO_CORES, ANY_TRAFFIC, "", {} },
+	{ KIND_OPENMPI, TWO_CORES, TRAFFIC_LONG, ", no rendezvous", { EAGER_BTL } },
+	{ KIND_OPENMPI, ONE_CORE, ANY_TRAFFIC, ", yielding", { YIELD } },
+	{ KIND_OPENMPI,
 	  TWO_CORES,
 	  TRAFFIC_UNATTENDED,
 	  ", progress thread",
 	  { "OMPI_MCA_btl_tcp_progress_thread=1" } },
-	{ LAB_MPICH, TWO_CORES, ANY_TRAFFIC, "", {} },
-	{ LAB_MPICH, TWO_CORES, TRAFFIC_LONG, ", no rendezvous", { EAGER_UCX } },
-	{ LAB_MPICH,
+	{ KIND_MPICH, TWO_CORES, ANY_TRAFFIC, "", {} },
+	{ KIND_MPICH, TWO_CORES, TRAFFIC_LONG, ", no rendezvous", { EAGER_UCX } },
+	{ KIND_MPICH,
 	  TWO_CORES,
 	  TRAFFIC_UNATTENDED,
 	  ", progress thread",
 	  { "MPIR_CVAR_ASYNC_PROGRESS=1" } },
 };
 
-static const char *const reference_names[LAB_MPIS] = {
-	[LAB_OPENMPI] = "openmpi-tso",
-	[LAB_MPICH] = "mpich-tso",
+static const char *const reference_names[MPI_KINDS] = {
+	[KIND_OPENMPI] = "openmpi-tso",
+	[KIND_MPICH] = "mpich-tso",
 };
 
 static int prepare_mpis(struct duel *duel)
 {
 	bool has_any = false;
 
-	for (enum lab_mpi mpi = 0; mpi < LAB_MPIS; mpi++) {
+	for (enum mpi_kind mpi = 0; mpi < MPI_KINDS; mpi++) {
 		duel->has[mpi] = ranks_can_run(mpi);
 		has_any |= duel->has[mpi];
 	}
@@ -110,7 +110,7 @@ static void add_setting(struct duel *duel, uint32_t method, uint32_t traffic)
 	const struct setting *setting = &settings[method];
 	const char *cores = machine_placement_text(setting->placement);
 	struct contender contender = {
-		.name = lab_mpi_name(setting->mpi),
+		.name = mpi_kind_name(setting->mpi),
 		.role = ROLE_PEER,
 		.turn = mpi_turn,
 		.lab = duel->tcp_labs.wire,
@@ -145,9 +145,9 @@ int duel_report(struct duel *duel, const struct row *row, double limit)
 
 	while (next->statistic)
 		next++;
-	for (enum lab_mpi mpi = 0; mpi < LAB_MPIS; mpi++)
+	for (enum mpi_kind mpi = 0; mpi < MPI_KINDS; mpi++)
 		if (duel->has[mpi] && limit > 0)
-			*next++ = (struct floor){ STATISTIC_MEDIAN, lab_mpi_name(mpi), limit };
+			*next++ = (struct floor){ STATISTIC_MEDIAN, mpi_kind_name(mpi), limit };
 	return row_report(duel->bench, &whole, &duel->contest);
 }
 

@@ -25,7 +25,7 @@ struct duel {
 	spinet_peer peer;	   /* the origin's connection to the target */
 	spinet_peer way_back;
 
-	bool has[LAB_MPIS];
+	bool has[MPI_KINDS];
 	struct tcp_labs tcp_labs;
 	struct contest contest; /* its `shared` is the duel */
 };

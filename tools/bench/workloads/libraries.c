@@ -5,14 +5,14 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include "cli/executables.h"
 #include "cli/transfer/io.h"
-#include "mpi/program.h"
 
 bool library_can_run(const char *library, const char *function)
 {
 	char path[PATH_MAX];
 
-	if (program_find_part("bench", library, path))
+	if (cli_find_part("bench", library, path))
 		return true;
 	cli_note("%s is left out: spinet was built without %s; install its headers and run make",
 		 function, library);
@@ -28,7 +28,7 @@ static int launch(const char *library, const struct library_job *job, int input,
 	int status;
 	pid_t pid;
 
-	if (!program_find_part("bench", library, path))
+	if (!cli_find_part("bench", library, path))
 		return bench_fail("the program of %s has gone", library);
 	snprintf(repeats, sizeof(repeats), "%u", job->repeats);
 	posix_spawn_file_actions_init(&streams);

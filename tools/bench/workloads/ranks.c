@@ -11,8 +11,8 @@
 
 #include "bench/labs.h"
 #include "bench/workloads/cases.h"
+#include "cli/executables.h"
 #include "lab/residents.h"
-#include "mpi/program.h"
 
 #define TURN_LIMIT_S 60
 #define PREFIX_WORDS 3 /* spinet mpi --strict */
@@ -25,14 +25,14 @@ struct launch {
 	char cores[2][12];
 };
 
-bool ranks_can_run(enum lab_mpi mpi)
+bool ranks_can_run(enum mpi_kind mpi)
 {
-	const char *name = lab_mpi_name(mpi);
+	const char *name = mpi_kind_name(mpi);
 	char path[PATH_MAX];
 
 	if (!lab_mpi_is_installed(mpi))
 		cli_note("%s is left out: there is no mpirun.%s on the PATH", name, name);
-	else if (!program_find_part("bench", name, path))
+	else if (!cli_find_part("bench", name, path))
 		cli_note(
 			"%s is left out: spinet was built without mpicc.%s; install it and run make",
 			name, name);
@@ -163,7 +163,7 @@ static int run_job(struct contender *contender, const struct lab_mpi_job *job, c
 	return take_samples(contender, samples);
 }
 
-int ranks_run(const struct bench *bench, struct contender *contender, enum lab_mpi mpi,
+int ranks_run(const struct bench *bench, struct contender *contender, enum mpi_kind mpi,
 	      const char *const *variables)
 {
 	const bool is_pinned = contender->placement < ANY_CORE;
@@ -183,7 +183,7 @@ int ranks_run(const struct bench *bench, struct contender *contender, enum lab_m
 	const size_t skipped = contender->role == ROLE_SPINET ? 0 : PREFIX_WORDS;
 	const struct lab_mpi_job job = { mpi, bench->folder, words + skipped, variables, 1 };
 
-	if (!program_find_part("bench", lab_mpi_name(mpi), launch.program))
+	if (!cli_find_part("bench", mpi_kind_name(mpi), launch.program))
 		return bench_fail("%s has gone", launch.program);
 	snprintf(launch.samples, sizeof(launch.samples), "%s/samples", bench->folder);
 	for (uint32_t party = 0; party < ARRAY_SIZE(launch.cores) && is_pinned; party++)

@@ -1,4 +1,4 @@
-#include "router/config.h"
+#include "fabric/config.h"
 
 #include <arpa/inet.h>
 #include <libgen.h>

@@ -1,13 +1,13 @@
 /* A router's file: docs/routing.md. A call that fails has said why. */
-#ifndef SPINET_ROUTER_CONFIG_H
-#define SPINET_ROUTER_CONFIG_H
+#ifndef SPINET_FABRIC_CONFIG_H
+#define SPINET_FABRIC_CONFIG_H
 
 #include <netinet/in.h>
 #include <stdio.h>
 
 #include "cli/document.h"
+#include "fabric/frame.h"
 #include "fabric/topology.h"
-#include "router/layout.h"
 
 #define MOST_NEIGHBOURS	  256U
 #define ROUTER_EDGES_FILE "edges.txt"
