@@ -10,7 +10,7 @@
 
 #define HOSTS 3
 
-/* Enough for a chain of three, and for several chunks in a tree. */
+/* Enough for a chain or a ring of three, and for several chunks in a tree. */
 #define LONGEST (392 * KIB)
 #define ROOM	(LONGEST + 8 * KIB)
 
@@ -108,10 +108,19 @@ static void check_progress(void)
 	team_close(team);
 }
 
-static void check_in_place(void)
+static void check_late_in_a_ring(void)
 {
-	struct team *team = team_open(5, HOSTS, ROOM);
-	const uint64_t length = 8 * KIB;
+	const struct call ring = { CALL_ALLREDUCE, .how = sum, .length = LONGEST };
+	struct team *team = team_open(HOSTS, HOSTS, ROOM);
+
+	for (uint32_t late = 0; late < team->size; late++)
+		assert_advances_unattended(team, &ring, late);
+	team_close(team);
+}
+
+static void check_in_place(uint64_t length)
+{
+	struct team *team = team_open(5, HOSTS, 5 * length);
 
 	EACH_MATE(mate, team) {
 		fill_words(mate, length, spinet_group_rank(mate->group));
@@ -122,7 +131,8 @@ static void check_in_place(void)
 		uint8_t *own = mate->output + spinet_group_rank(mate->group) * length;
 
 		assert_succeeds(spinet_group_wait(mate->group, mate->operation, PATIENCE_NS));
-		assert_int_equal(((uint64_t *)mate->input)[1000], 5 * 1000 + 10);
+		for (size_t i = 0; i < length / sizeof(uint64_t); i++)
+			assert_int_equal(((uint64_t *)mate->input)[i], 5 * i + 10);
 		pattern_fill(own, length, spinet_group_rank(mate->group));
 		mate->operation =
 			spinet_group_allgather(mate->group, own, mate->output, length, NULL);
@@ -339,7 +349,9 @@ TEST(test_collectives_on_a_clean_network)
 {
 	bed_switch(HOSTS);
 	check_progress();
-	check_in_place();
+	check_late_in_a_ring();
+	check_in_place(8 * KIB);
+	check_in_place(640 * KIB + 8); /* a ring */
 	check_alone();
 	check_many_at_once();
 	check_slow_root();

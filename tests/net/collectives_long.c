@@ -38,6 +38,12 @@ TEST(test_64_hosts)
 	check_on_hosts(64, 264 * KIB);
 }
 
+TEST(test_the_largest_ring)
+{
+	bed_rough_switch(4);
+	assert_sums_round_in_order(team_open(32, 4, 4 * MIB + 8), 4 * MIB + 8);
+}
+
 /* Beyond 64, members connect as they need to; and beyond 73 the roll call has three levels. */
 TEST(test_80_members_on_4_hosts)
 {
@@ -74,6 +80,7 @@ int main(int argc, char **argv)
 		BED_TEST(test_8_hosts),
 		BED_TEST(test_13_hosts),
 		BED_TEST(test_64_hosts),
+		BED_TEST(test_the_largest_ring),
 		BED_TEST(test_80_members_on_4_hosts),
 		BED_TEST(test_a_very_late_member),
 	};

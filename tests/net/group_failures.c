@@ -121,11 +121,12 @@ static void check_other_lists(void)
 	team_close(team);
 }
 
+/* Rank 0 names the first that is missing, so rank 1 needs ample time, on a busy machine too. */
 static void check_absence(void)
 {
 	struct team *team = team_gather(HOSTS, HOSTS, 8);
 
-	team->mates[0].options.timeout_ns = 10 * QUIET_NS;
+	team->mates[0].options.timeout_ns = PATIENCE_NS / 4;
 	team->mates[2].list = NULL;
 	assert_none_joins(team, ETIMEDOUT,
 			  word("rank 2 (%s) has not joined in time", team->addresses[2]));
@@ -171,9 +172,9 @@ static struct command *join_with_process(struct team *team, uint32_t rank)
 }
 
 /* A leaf's death must reach even those who need nothing from it; rank 1's cuts the tree. */
-static void check_killed(uint32_t rank, const struct call *call)
+static void check_killed(uint32_t size, uint32_t rank, const struct call *call)
 {
-	struct team *team = team_gather(SIZE, HOSTS, LONG);
+	struct team *team = team_gather(size, HOSTS, LONG);
 	struct command *process = join_with_process(team, rank);
 
 	team_start(team, call);
@@ -399,13 +400,17 @@ static void check_dead_hosts(void)
 
 TEST(test_members_that_go)
 {
+	const struct call ring = { CALL_ALLREDUCE, .how = SUM_OF(SPINET_DOUBLE), .length = LONG };
+
 	bed_switch(HOSTS);
 	check_mistakes();
 	check_leaving();
 	check_cancelling();
 	check_full_endpoint();
-	check_killed(10, &(struct call){ CALL_REDUCE, 3, .how = SUM_OF(SPINET_INT8), .length = 8 });
-	check_killed(1, &(struct call){ CALL_BROADCAST, 0, .length = LONG });
+	check_killed(SIZE, 10,
+		     &(struct call){ CALL_REDUCE, 3, .how = SUM_OF(SPINET_INT8), .length = 8 });
+	check_killed(SIZE, 1, &(struct call){ CALL_BROADCAST, 0, .length = LONG });
+	check_killed(4, 3, &ring);
 	check_restarted();
 	check_reopening();
 	check_survived_by_its_name(true);
