@@ -62,8 +62,7 @@ static void receives_in_reverse(void)
 		require(words[i] == i);
 }
 
-/* More than may be copied out as they come. Each gets less, as much, or more than it has room for.
- */
+/* More than may be copied out as they come. Each gets less than its room, as much, or more. */
 static void long_receives(void)
 {
 	enum {
@@ -336,6 +335,35 @@ static void contention(void)
 	MPI_Win_free(&window);
 }
 
+/* Only an int is in these types, so they add as one does. */
+static void empty_parts(void)
+{
+	MPI_Datatype types[2];
+	MPI_Datatype nothing;
+	MPI_Win window;
+	int *sum;
+
+	MPI_Type_contiguous(0, MPI_SHORT, &nothing);
+	MPI_Win_allocate(sizeof(*sum), 1, MPI_INFO_NULL, WORLD, &sum, &window);
+	*sum = 0;
+	for (int i = 0; i < 2; i++) {
+		MPI_Type_create_struct(2, (int[]){ i, 1 }, (MPI_Aint[]){ 0, 0 },
+				       (MPI_Datatype[]){ i ? nothing : MPI_SHORT, MPI_INT },
+				       &types[i]);
+		MPI_Type_commit(&types[i]);
+	}
+	MPI_Win_fence(0, window);
+	for (int i = 0; i < 4; i++)
+		MPI_Accumulate(&(int){ 0xffff }, 1, MPI_INT, other, 0, 1, types[i % 2], MPI_SUM,
+			       window);
+	MPI_Win_fence(0, window);
+	require(*sum == 4 * 0xffff);
+	MPI_Win_free(&window);
+	MPI_Type_free(&types[0]);
+	MPI_Type_free(&types[1]);
+	MPI_Type_free(&nothing);
+}
+
 /* Only with spinet: the receiver and target makes no call until its memory has changed. */
 static void unattended(void)
 {
@@ -477,10 +505,13 @@ static void files(void)
 
 static void until_killed(void)
 {
+	MPI_Request request;
+
+	MPI_Irecv(NULL, 0, MPI_INT, other, 0, WORLD, &request);
 	meet_natively(WORLD);
 	puts("waiting");
 	fflush(stdout);
-	MPI_Recv(NULL, 0, MPI_INT, other, 0, WORLD, MPI_STATUS_IGNORE);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
 static void sleeps(void)
@@ -506,6 +537,7 @@ static const struct {
 	CASE(never_waits),	CASE(not_offloaded),
 	CASE(wide_counts),	CASE(files),
 	CASE(until_killed),	CASE(sleeps),
+	CASE(empty_parts),
 };
 
 /* Libraries clean up like this, from within MPI_Finalize(). */

@@ -52,7 +52,7 @@ TEST(test_what_random_programs_miss)
 			mpi, OFFLOADED, cases, "sends_in_reverse", "receives_in_reverse",
 			"long_receives", "synchronous_waits", "native_goes_on", "cancel_races",
 			"errors", "lifetimes", "contention", "unattended", "never_waits",
-			"not_offloaded", "wide_counts");
+			"not_offloaded", "wide_counts", "empty_parts");
 
 		assert_int_equal(summary_total(summary, "offloaded", "send", "held", "calls"), 0);
 		assert_left(summary, "barrier", "one_host", 2);

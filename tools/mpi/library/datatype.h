@@ -43,7 +43,7 @@ const struct run *datatype_runs(struct datatype *type, size_t *count);
 /* translate.c. NULL if spinet has no such type. */
 struct spinet_datatype *datatype_translate(MPI_Datatype handle);
 
-/* The predefined type of its first element. */
+/* The predefined type of its first byte. */
 MPI_Datatype datatype_basic(MPI_Datatype handle);
 
 /* What handlers call a predefined operation on a predefined type. False if they lack it. */

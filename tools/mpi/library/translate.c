@@ -6,9 +6,10 @@ DEFINE_CLEANUP(struct spinet_datatype *, spinet_datatype_free)
 /* The arguments of the call that made a type. */
 struct recipe {
 	int combiner;
-	bool is_wide; /* they are MPI 4's large counts, which are not read */
+	bool is_wide; /* the numbers are in `counts`, as MPI 4 has them, and it is not translated */
 	int *integers;
 	MPI_Aint *addresses;
+	MPI_Count *counts;
 	MPI_Datatype *types;
 	size_t integer_count;
 	size_t type_count;
@@ -51,17 +52,15 @@ static struct recipe recipe_of(MPI_Datatype handle, bool with_arguments)
 	get_envelope(handle, &integers, &addresses, &counts, &types, &recipe.combiner);
 	if (is_predefined(recipe.combiner) || !with_arguments)
 		return recipe;
-
-	AUTO_FREE MPI_Count *wide = host_take((size_t)counts * sizeof(*wide));
-
 	recipe.is_wide = counts > 0;
 	recipe.integer_count = (size_t)integers;
 	recipe.type_count = (size_t)types;
 	recipe.integers = host_take(recipe.integer_count * sizeof(*recipe.integers));
 	recipe.addresses = host_take((size_t)addresses * sizeof(*recipe.addresses));
+	recipe.counts = host_take((size_t)counts * sizeof(*recipe.counts));
 	recipe.types = host_take(recipe.type_count * sizeof(MPI_Datatype));
 	get_contents(handle, integers, addresses, counts, types, recipe.integers, recipe.addresses,
-		     wide, recipe.types);
+		     recipe.counts, recipe.types);
 	return recipe;
 }
 
@@ -72,14 +71,27 @@ static void cleanup_recipe(struct recipe *recipe)
 			NATIVE(Type_free)(&recipe->types[i]);
 	free(recipe->integers);
 	free(recipe->addresses);
+	free(recipe->counts);
 	free(recipe->types);
+}
+
+/* Only a struct has several parts. The lengths of its blocks follow their number. */
+static bool is_empty_part(const struct recipe *recipe, size_t part)
+{
+	MPI_Count size;
+
+	PMPI_Type_size_x(recipe->types[part], &size);
+	return !size || !(recipe->is_wide ? recipe->counts[1 + part] : recipe->integers[1 + part]);
 }
 
 MPI_Datatype datatype_basic(MPI_Datatype handle)
 {
 	AUTO(recipe) struct recipe recipe = recipe_of(handle, true);
+	size_t part = 0;
 
-	return recipe.type_count ? datatype_basic(recipe.types[0]) : handle;
+	while (part + 1 < recipe.type_count && is_empty_part(&recipe, part))
+		part++;
+	return recipe.type_count ? datatype_basic(recipe.types[part]) : handle;
 }
 
 /* ---- Types ---- */
