@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include <spinet/raid.h>
+
 #define FIELD_SIZE 256
 
 static uint8_t twice(uint8_t a)
@@ -109,7 +111,7 @@ void code_compute(const struct spin_raid_shape *shape, const uint8_t *const *byt
 	const uint32_t sources = code_sources(shape, known);
 	uint8_t factors[SPIN_RAID_MEMBERS + 1] = { 0 };
 
-	if (shape->level == 1) {
+	if (shape->level == SPINET_RAID_MIRROR) {
 		memcpy(result, bytes[__builtin_ctz(sources)], length);
 		return;
 	}

@@ -1,5 +1,4 @@
-/* MPI_Init() and MPI_Finalize(): either every rank has a node and reaches all others, or none
- * tries. */
+/* MPI_Init() and MPI_Finalize(). Every rank has a node and reaches all others, or none uses one. */
 #include <string.h>
 
 #include "internal/clock.h"

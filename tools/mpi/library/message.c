@@ -1,5 +1,4 @@
-/* Sends and receives. Those with wrong arguments go to the MPI underneath, which raises the error.
- */
+/* Sends and receives. The MPI underneath gets those with wrong arguments, and raises the error. */
 #include "mpi/library/message.h"
 
 /* The arguments for one direction. */

@@ -17,8 +17,7 @@ enum mode {
 	MODE_REPLACED, /* its buffer is the receive's too */
 };
 
-/* One direction of an operation. It has no buffer if there is none, or the peer is MPI_PROC_NULL.
- */
+/* One direction of an operation. It has no buffer if it is unused, or for MPI_PROC_NULL. */
 struct side {
 	struct buffer buffer;
 	struct envelope envelope;

@@ -65,8 +65,7 @@ struct window *window_find(MPI_Win handle, enum way *why);
 int window_raise(const struct window *window, int error);
 void window_flush(const struct window *window);
 
-/* ---- access.c. Offsets are in the target's region, and the origin's bytes may be anywhere. ----
- */
+/* ---- access.c. Offsets are in the target's region; the origin's bytes may be anywhere. ---- */
 
 /* The accesses of one call. */
 struct errand {

@@ -1,5 +1,4 @@
-/* What receive.c, which matches, shares with arrival.c, which gets the bytes that missed a receive.
- */
+/* Shared by receive.c, which matches, and arrival.c, which gets bytes that missed a receive. */
 #ifndef SPINET_MPI_TRANSPORT_INCOMING_H
 #define SPINET_MPI_TRANSPORT_INCOMING_H
 
@@ -45,8 +44,7 @@ void incoming_finish(struct incoming *incoming, const struct envelope *envelope,
 /* Of a message that a receive has refused. */
 struct arrival *arrival_make(const struct spinet_event *event);
 
-/* Takes what a probe has just found out of the node: with its bytes, if they are up to `longest`.
- */
+/* Takes what a probe has just found out of the node, with its bytes if at most `longest`. */
 struct arrival *arrival_claim(const struct spinet_event *found, uint64_t longest);
 
 /* Whether so many claims are under way that more should wait. */

@@ -1,5 +1,4 @@
-/* The collectives of one communicator, on a group. They go on in their order, whatever the heap
- * has. */
+/* The collectives of one communicator, on a group. They go on in order, even with a full heap. */
 #ifndef SPINET_MPI_TRANSPORT_TEAM_H
 #define SPINET_MPI_TRANSPORT_TEAM_H
 
