@@ -186,7 +186,16 @@ TEST(test_a_large_file_needs_little_memory)
 
 static void try_timeouts(void)
 {
-	spinet_fails(0, "no region", "get", "n1", "nonesuch", "0", "1", "--timeout", "1s");
+	const pid_t service = service_pid(0);
+	const char *said =
+		spinet_fails(0, "", "get", "n1", "nonesuch", "0", "1", "--timeout", "1s");
+
+	/* The time runs out between two attempts, or during one. */
+	if (!strstr(said, "no region"))
+		assert_contains(said, "timed out");
+	stop_process(service);
+	spinet_fails(0, "timed out", "get", "n1", "table", "0", "1", "--timeout", "100ms");
+	continue_process(service);
 	run_ok(NO_HOST, "mkfifo", "fifo");
 	spinet_fails(0, "timed out", "put", "n1", "table", "0", "fifo", "--timeout", "100ms");
 	command_fails(shell(0, "exec \"$0\" get n1 table 0 1M --timeout 1s 1<>fifo", bed.binary),

@@ -64,14 +64,18 @@ int access_insist(struct access *access, access_attempt *attempt, void *context,
 {
 	const double limit = monotonic_seconds() + PATIENCE_SECONDS;
 
-	while (attempt(access, context, last) == CLI_SUCCESS) {
-		if (last->status != SPINET_NO_REGION || monotonic_seconds() > limit)
+	for (;;) {
+		/* Asked first, as a refusal is stale once this process has been held up. */
+		const bool is_last = monotonic_seconds() > limit;
+
+		if (attempt(access, context, last) != CLI_SUCCESS)
+			return CLI_FAILURE;
+		if (last->status != SPINET_NO_REGION || is_last)
 			return access_outcome(access, last->status);
 		usleep(RETRY_US);
 		if (deadline_passed())
 			return access_outcome(access, last->status);
 	}
-	return CLI_FAILURE;
 }
 
 static int refused(const struct access *access, const char *cause, const char *hint)

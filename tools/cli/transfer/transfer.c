@@ -19,8 +19,11 @@ int transfer_open_with_spare(struct transfer *transfer, const char *name, uint64
 	const uint64_t more = HEAP_SPARE + spare;
 	SPINET_OPTIONS(spinet_endpoint_options, options, .name = name,
 		       .heap_size = size <= SPINET_MAX_HEAP - more ? size + more : size);
+	const int error = spinet_endpoint_open(&options, &transfer->endpoint);
 
-	if (spinet_endpoint_open(&options, &transfer->endpoint) < 0)
+	if (error == -EINTR && deadline_passed())
+		return cli_fail("%s while opening an endpoint", deadline_text());
+	if (error < 0)
 		return cli_fail("%s", spinet_error());
 	transfer->size = size;
 	transfer->buffer = spinet_alloc(transfer->endpoint, size ? size : 1);
