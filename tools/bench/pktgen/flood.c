@@ -84,7 +84,7 @@ int flood_run(const struct flood *flood, struct outcome *outcome)
 
 	const int error = flood_send(flood->sender, &load, &outcome->offer);
 
-	stamper_rest(flood->stamper);
+	stamper_rest(flood->stamper, outcome->offer.packets);
 
 	const struct stamp stamp = *flood->stamper->stamp;
 

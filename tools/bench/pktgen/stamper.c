@@ -8,7 +8,7 @@
 #include "internal/incbin.h"
 #include "internal/netlink.h"
 
-#define QUIET_NS   (10 * MILLISECOND_NS)
+#define WAIT_NS	   (10 * MILLISECOND_NS)
 #define MOST_WAITS 100
 
 INCBIN(stamp_object, "tools/bench/pktgen/stamp.bpf.o");
@@ -149,13 +149,12 @@ bool stamper_has_learnt(const struct stamper *stamper, struct udp_path *path)
 	return stamp.learnt;
 }
 
-void stamper_rest(struct stamper *stamper)
+void stamper_rest(struct stamper *stamper, uint64_t packets)
 {
-	uint64_t answers = UINT64_MAX;
-
-	for (int i = 0; i < MOST_WAITS && answers != stamper->stamp->answers; i++) {
-		answers = stamper->stamp->answers;
-		pause_ns(QUIET_NS);
+	for (int i = 0; i < MOST_WAITS; i++) {
+		pause_ns(WAIT_NS);
+		if (!stamper->stamp->answers || stamper->stamp->answers >= packets)
+			break;
 	}
 	stamper->stamp->mode = STAMP_OFF;
 }

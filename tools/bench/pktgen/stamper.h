@@ -28,7 +28,7 @@ void stamper_make_messages(struct stamper *stamper, const struct udp_path *path,
 /* Fills in the Ethernet addresses, if a packet has left since stamper_learn(). */
 bool stamper_has_learnt(const struct stamper *stamper, struct udp_path *path);
 
-/* Waits until nothing more comes back, and leaves packets alone from then on. */
-void stamper_rest(struct stamper *stamper);
+/* Gives a peer that answers a second to answer so many packets, and then leaves packets alone. */
+void stamper_rest(struct stamper *stamper, uint64_t packets);
 
 #endif
