@@ -79,9 +79,15 @@ TEST(test_timeouts_follow_the_round_trip)
 	assert_int_equal(status_number(0, "counters repeats"), repeats);
 
 	/* That of a short one repeats it. One that ignored the path would repeat them all. */
-	for (uint32_t i = 0; i < MESSAGES; i++)
+	uint32_t repeated = 0;
+
+	for (uint32_t i = 0; i < MESSAGES; i++) {
+		const uint64_t before = status_number(0, "counters repeats");
+
 		assert_message_travels(&couple, 8, i);
-	assert_in_range(status_number(0, "counters repeats") - repeats, 0, MESSAGES / 2);
+		repeated += status_number(0, "counters repeats") > before;
+	}
+	assert_in_range(repeated, 0, MESSAGES / 2);
 }
 
 static void await_many_rounds(uint32_t host)

@@ -100,12 +100,16 @@ TEST(test_a_message_that_does_not_fit_its_type)
 	assert_nodes_recover();
 }
 
+/* The time is enough for both to begin their wait, even on a busy machine. */
 TEST(test_timeouts_leave_nothing_waiting)
 {
 	bed_pair();
-	spinet_fails(1, "no message", "recv", "out", "--timeout", "300ms");
+
+	struct command *receiver = start_spinet(1, "recv", "out", "--tag", "1", "--timeout", "4s");
+
+	spinet_fails(0, "n1: not delivered", "send", "n1", make_file(5), "--timeout", "4s");
+	command_fails(receiver, "no message");
 	assert_false(file_exists("out"));
-	spinet_fails(0, "n1: not delivered", "send", "n1", make_file(5), "--timeout", "300ms");
 	assert_nodes_recover();
 }
 

@@ -55,6 +55,7 @@ TEST(test_matching_by_the_handlers_own_tag)
 	struct posted posted = post_tagged(couple.receiver, LENGTH, 8);
 	spinet_operation send;
 
+	await_receives(1, "sink", 1);
 	deliver(&couple, REQUEST(.matches = true, .tag = 9), SPINET_NO_RECEIVE);
 	deliver(&couple, REQUEST(.matches = true, .tag = 8, .header = SPIN_DROP), SPINET_OK);
 	await_message(couple.receiver, posted, LENGTH, 0);

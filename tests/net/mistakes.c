@@ -48,10 +48,11 @@ TEST(test_a_terminal_shows_a_wait)
 	struct command *receiver;
 
 	bed_pair();
-	receiver = command_start(1, WORDS("script", "-qec",
-					  word("%s recv out --timeout 1500ms", public_binary()),
-					  "/dev/null"));
-	assert_contains(command_expect(receiver, 1), "waiting for the other side, 1 s");
+	receiver = command_start(
+		1, WORDS("script", "-qec", word("%s recv out", public_binary()), "/dev/null"));
+	assert_eventually(strstr(command_output(receiver), "waiting for the other side, "));
+	spinet_ok(0, "send", "n1", make_file(5));
+	assert_contains(command_expect(receiver, 0), "received 5 B in ");
 }
 
 int main(int count, char **arguments)

@@ -76,6 +76,7 @@ TEST(test_a_cancel_lets_a_message_finish_and_a_closing_endpoint_does_not)
 	await_empty_tables(1);
 
 	post_with(couple.receiver, MIB, options);
+	await_receives(1, "sink", 1);
 	send = send_with(&couple, MIB, SEND_OPTIONS(.ring = MIB));
 	assert_eventually(status_number(1, "in_flight messages") == 1);
 	app_close(couple.receiver);

@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -212,6 +213,8 @@ TEST(test_a_wild_handler_fails_only_its_message)
 	struct held held;
 
 	pair_of("socket");
+	/* It must get its second of CPU before its service and its peer give it up. */
+	assert_int_equal(setpriority(PRIO_PROCESS, engine_pid(1), -20), 0);
 	spinet_ok(1, "attach", "wild", fixture("wild"), "--endpoint", "sink");
 	couple = couple_open();
 	held = hold_message(&couple);

@@ -85,7 +85,12 @@ TEST(test_a_long_message_stays_at_its_sender)
 		await_event(couple.sender, SPINET_EVENT_SENT, send);
 		await_delivered(couple.sender, send, SPINET_OK);
 	}
-	assert_message_travels(&couple, MIB, 9);
+
+	const struct posted early = post_tagged(couple.receiver, MIB, 9);
+
+	await_receives(1, "sink", 1);
+	await_delivered(couple.sender, send_tagged(&couple, MIB, 9), SPINET_OK);
+	await_message(couple.receiver, early, MIB, 9);
 	assert_int_equal(state_number(1, "clerk", "flow_controlled"), ARRAY_SIZE(lengths));
 }
 
