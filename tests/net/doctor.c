@@ -108,8 +108,9 @@ TEST(test_a_fit_host_passes_and_is_left_as_it_was)
 
 TEST(test_a_running_node_is_not_disturbed)
 {
-	struct packet damaged = packet_build(&(struct datagram){ 1, 0, 4000, SPINET_DEFAULT_PORT,
-								 .payload = "xy", .length = 2 });
+	static const uint8_t header[64]; /* less would count as truncated */
+	struct packet damaged = packet_build(&(struct datagram){
+		1, 0, 4000, SPINET_DEFAULT_PORT, .payload = header, .length = sizeof(header) });
 
 	bed_pair();
 

@@ -91,10 +91,11 @@ static uint64_t shown(const char *status, const char *name)
 
 TEST(test_status_shows_what_tcpdump_cannot)
 {
+	static const uint8_t header[64]; /* less would count as truncated */
 	struct packet stray =
 		packet_build(&(struct datagram){ 0, 1, 4000, 9000, .payload = "x", .length = 1 });
-	struct packet damaged = packet_build(&(struct datagram){ 0, 1, 4000, SPINET_DEFAULT_PORT,
-								 .payload = "xy", .length = 2 });
+	struct packet damaged = packet_build(&(struct datagram){
+		0, 1, 4000, SPINET_DEFAULT_PORT, .payload = header, .length = sizeof(header) });
 
 	bed_pair();
 	damaged.bytes[damaged.payload_at] ^= 1;
