@@ -31,7 +31,7 @@ struct stream {
 	struct spinet_channel *listening;
 	int from; /* or these */
 	int to;
-	atomic_bool is_over;
+	atomic_bool is_over; /* the sender has ended */
 	uint32_t sent;
 	int64_t offsets_ns[CYCLES]; /* of each arrival, from its cycle's number of cycles */
 	uint32_t arrived;
@@ -59,7 +59,7 @@ static int flood(void *argument)
 static int64_t send_plainly(const struct stream *stream, uint64_t start_ns, int64_t last)
 {
 	const uint64_t due_ns = start_ns + (uint64_t)(last + 1) * CYCLE_NS;
-	const struct timespec due = { (time_t)(due_ns / SECOND_NS), (long)(due_ns % SECOND_NS) };
+	const struct timespec due = timespec_of(due_ns);
 	uint64_t data[CYCLE_BYTES / sizeof(uint64_t)] = { 0 };
 
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
@@ -93,27 +93,42 @@ static int send_cycles(void *argument)
 	return 0;
 }
 
-static bool receive(const struct stream *stream, uint64_t *number)
+/* Returns 1, or 0 after SILENCE_NS. */
+static int receive(const struct stream *stream, uint64_t *number)
 {
-	struct spinet_cycle cycle;
+	struct spinet_cycle cycle = {};
 
-	if (!stream->listening)
-		return recv(stream->to, number, sizeof(*number), 0) > 0;
-	if (spinet_channel_receive(stream->listening, NULL, 0, &cycle, SILENCE_NS) <= 0)
-		return false;
+	if (!stream->listening) {
+		if (recv(stream->to, number, sizeof(*number), 0) >= 0)
+			return 1;
+		return errno == EAGAIN || errno == EINTR ? 0 : bench_fail_errno("cannot listen");
+	}
+
+	const int64_t result =
+		spinet_channel_receive(stream->listening, NULL, 0, &cycle, SILENCE_NS);
+
 	*number = cycle.number;
-	return true;
+	return result < 0 ? bench_fail("cannot listen: %s", spinet_error()) : result > 0;
 }
 
+/* A silence is the end only if the sender had ended before it, and is not just held up. */
 static int listen_to_cycles(void *argument)
 {
 	struct stream *stream = argument;
-	uint64_t number;
+	uint64_t number = 0;
 
 	if (become_real_time() < 0)
 		return -1;
-	while (stream->arrived < CYCLES && receive(stream, &number))
-		stream->offsets_ns[stream->arrived++] = (int64_t)(now_ns() - number * CYCLE_NS);
+	while (stream->arrived < CYCLES) {
+		const bool was_over = atomic_load(&stream->is_over);
+		const int result = receive(stream, &number);
+
+		if (result > 0)
+			stream->offsets_ns[stream->arrived++] =
+				(int64_t)(now_ns() - number * CYCLE_NS);
+		else if (result < 0 || was_over)
+			return result;
+	}
 	return 0;
 }
 
@@ -193,7 +208,7 @@ static int turn(struct contender *contender, void *shared)
 		pause_ns(SILENCE_NS / 4);
 	}
 	while (started-- > 0) {
-		atomic_store(&stream.is_over, started == 0);
+		atomic_store(&stream.is_over, tasks[started].work != send_cycles);
 		error |= task_join(&tasks[started]);
 	}
 	return error ? -1 : judge(&stream, contender->series);
