@@ -13,28 +13,29 @@ static const struct {
 	size_t floors;
 	const char *peer; /* of its first row */
 	const char *reference;
+	const char *aim; /* what the first aim of its last row is measured against */
 } expected[] = {
-	{ "order", 4, 3, "corosync", NULL },
-	{ "latency", 2, 4, "af-xdp", "bare-echo" },
-	{ "bulk", 2, 2, "tcp", "bare-loop" },
-	{ "cores", 1, 0, NULL, "one-connection" },
-	{ "unpack", 3, 3, "tcp", "tcp-tso" },
-	{ "overlap", 4, 2, NULL, "tcp-queued" },
-	{ "broadcast", 2, 2, "tcp", "tcp-tso" },
-	{ "node", 4, 4, NULL, NULL },
-	{ "loss", 1, 1, "tcp", "tcp-cubic" },
-	{ "delay", 1, 1, "tcp", "tcp-cubic" },
-	{ "incast", 3, 2, "tcp", "tcp-cubic" },
-	{ "share", 2, 1, "tcp", NULL },
-	{ "faults", 5, 2, NULL, NULL },
-	{ "scale", 6, 6, NULL, "usual" },
-	{ "raid", 2, 2, "tcp", "tcp-tso" },
-	{ "overhead", 8, 4, NULL, "xdp-parse" },
-	{ "pipeline", 8, 2, "tcp", "tcp-tso" },
-	{ "routing", 4, 6, "linux", NULL },
-	{ "isochronous", 3, 1, "unreserved", NULL },
-	{ "model", 34, 0, NULL, NULL },
-	{ "kv", 2, 3, "memcached", NULL },
+	{ "order", 4, 3, "corosync", NULL, NULL },
+	{ "latency", 2, 4, "af-xdp", "bare-echo", NULL },
+	{ "bulk", 2, 2, "tcp", "bare-loop", NULL },
+	{ "cores", 1, 0, NULL, "bare-loops", "one-connection" },
+	{ "unpack", 3, 3, "tcp", "tcp-tso", NULL },
+	{ "overlap", 4, 2, NULL, "tcp-queued", NULL },
+	{ "broadcast", 2, 2, "tcp", "tcp-tso", "openmpi" },
+	{ "node", 4, 4, NULL, NULL, NULL },
+	{ "loss", 1, 1, "tcp", "bare-loop", NULL },
+	{ "delay", 1, 1, "tcp", "tcp-cubic", NULL },
+	{ "incast", 3, 2, "tcp", "tcp-cubic", NULL },
+	{ "share", 2, 1, "tcp", NULL, NULL },
+	{ "faults", 5, 2, NULL, NULL, NULL },
+	{ "scale", 6, 6, NULL, "usual", NULL },
+	{ "raid", 2, 2, "tcp", "tcp-tso", NULL },
+	{ "overhead", 8, 4, NULL, "xdp-parse", NULL },
+	{ "pipeline", 8, 2, "tcp", "tcp-tso", NULL },
+	{ "routing", 4, 6, "linux", "bare-hop", NULL },
+	{ "isochronous", 3, 1, "unreserved", NULL, NULL },
+	{ "model", 34, 0, NULL, NULL, NULL },
+	{ "kv", 2, 3, "memcached", NULL, NULL },
 };
 
 static void assert_details(json_t *row, const char *name, const json_t *median)
@@ -78,6 +79,10 @@ TEST(test_every_benchmark_gives_its_rows)
 		if (expected[i].reference)
 			member_at(rows, word("0 references %s", expected[i].reference));
 		assert_int_equal(json_array_size(rows), expected[i].rows);
+		if (expected[i].aim)
+			assert_string_equal(
+				text_at(rows, word("%zu aims 0 peer", expected[i].rows - 1)),
+				expected[i].aim);
 		for (size_t next = 0; next < expected[i].rows; next++) {
 			json_t *row = member_at(rows, word("%zu", next));
 
@@ -113,6 +118,7 @@ TEST(test_the_report_has_what_was_printed)
 	assert_contains(tables, word("| bare-loop | %.2f |", ceiling));
 	assert_contains(tables, "- aim: median at least 1.7x one-connection");
 	assert_contains(tables, word("| bare-loop %.2f |", ceiling));
+	assert_contains(tables, "| one-bare-loop |");
 	assert_contains(tables, "(cores.svg)");
 	assert_contains(run_ok(NO_HOST, "xmllint", "out/bulk.svg", "out/cores.svg"),
 			word(">%.2f<", ceiling));

@@ -20,7 +20,7 @@ static const struct {
 	size_t floors;
 	const char *reference; /* of its last row */
 } expected[] = {
-	{ "datatypes", 4, 7, NULL },	      { "rma", 4, 6, "target-polls" },
+	{ "datatypes", 4, 7, "spinet-bulk" }, { "rma", 4, 6, "target-polls" },
 	{ "accumulate", 4, 3, "spinet-put" }, { "rate", 1, 2, NULL },
 	{ "matching", 2, 1, "one-posted" },
 };
@@ -68,6 +68,7 @@ TEST(test_collectives_have_a_floor_and_cpu_time_for_each_case)
 		assert_int_equal(json_array_size(member_at(row, "floors")), 1);
 	}
 	assert_positive(rows, "11 spinet");
+	assert_positive(rows, "11 references bare-loop");
 	assert_positive(rows, "11 references openmpi-tso");
 }
 
@@ -78,6 +79,7 @@ TEST(test_missing_mpis_are_named_and_left_out)
 	assert_contains(output, "openmpi is left out");
 	assert_contains(output, "mpich is left out");
 	assert_contains(output, "geometric mean");
+	assert_contains(output, "aim: median at least 0.6x spinet-bulk");
 	assert_null(strstr(output, "floor"));
 }
 

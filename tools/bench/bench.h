@@ -17,6 +17,8 @@
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
 
+#define BULK_LENGTH (32 * MIB)
+
 /* No single wait for a peer or an event is longer. */
 #define BENCH_PATIENCE_S 10
 

@@ -29,6 +29,13 @@ void contest_add_spinet(struct contest *contest, const struct lab *lab, contest_
 	}
 }
 
+int contest_add_figure(struct contest *contest, const char *name, enum role role, double value,
+		       const char *setting)
+{
+	contest_add(contest, &(struct contender){ .name = name, .role = role }, "%s", setting);
+	return samples_add(contest->contenders[contest->count - 1].series, value);
+}
+
 static int take_turn(struct contender *contender, void *shared)
 {
 	const bool threaded = contender->placement == THREADED;

@@ -22,7 +22,8 @@ enum role {
 struct errand {
 	enum {
 		ERRAND_US,
-		ERRAND_GBPS, /* of one message's bytes */
+		ERRAND_CPU_US, /* on one core the loop never waits, so that is its time there */
+		ERRAND_GBPS,   /* of one message's bytes */
 		ERRAND_THOUSANDS_A_SECOND,
 		ERRAND_GB_FOR_A_CPU_SECOND,
 	} unit;
@@ -65,6 +66,10 @@ void contest_add(struct contest *contest, const struct contender *contender, con
 
 /* Adds spinet on one core, and with threaded NAPI. */
 void contest_add_spinet(struct contest *contest, const struct lab *lab, contest_turn *turn);
+
+/* Adds one that takes no turn, with a figure worked out elsewhere as its series 0. */
+int contest_add_figure(struct contest *contest, const char *name, enum role role, double value,
+		       const char *setting);
 
 /* Gives each contender a turn in each round. The calling thread is its party 0. */
 int contest_run(struct contest *contest, const struct bench *bench, void *shared);

@@ -32,8 +32,7 @@ static int adjust_hosts(const struct lab *lab, enum network network,
 {
 	/* XDP needs checksums to be finished, as a wire has them. GRO lets a host take its frames.
 	 */
-	const bool has_xdp =
-		network == NETWORK_BARE || network == NETWORK_LOOP || lab_is_impaired(config);
+	const bool has_xdp = network >= NETWORK_BARE || lab_is_impaired(config);
 	const struct lab_offloads offloads = {
 		.tso = network == NETWORK_TSO,
 		.gso = true,

@@ -15,8 +15,9 @@ enum network {
 	NETWORK_WIRE,	/* no XDP; wire-sized packets, with GSO and GRO; a Linux bridge */
 	NETWORK_TSO,	/* the same with veth's default offloads, and so 64 KiB packets */
 	NETWORK_SOCKET, /* NETWORK_WIRE, with a node of the socket engine on every host */
-	NETWORK_BARE,	/* a pair with no node, for XDP programs of the benchmark's own */
-	NETWORK_LOOP,	/* another, which ceiling.c keeps */
+	NETWORK_BARE,	/* no node, for XDP programs of the benchmark's own */
+	NETWORK_LOOP,	/* two more such, which ceiling.c keeps */
+	NETWORK_SECOND_LOOP,
 	NETWORKS,
 };
 

@@ -102,3 +102,15 @@ int task_join(struct task *task)
 	pthread_join(task->thread, NULL);
 	return task->result;
 }
+
+int tasks_run_abreast(int (*work)(void *argument), void *own, void *other)
+{
+	struct task task = { .work = work, .argument = other, .placement = TWO_CORES, .party = 1 };
+
+	if (other && task_start(&task) < 0)
+		return -1;
+
+	const int error = work(own);
+
+	return other && task_join(&task) < 0 ? -1 : error;
+}

@@ -54,4 +54,7 @@ int task_start(struct task *task);
 /* Returns what `work` did. */
 int task_join(struct task *task);
 
+/* Works on `own`, and meanwhile on `other`, unless that is NULL, as party 1 of TWO_CORES. */
+int tasks_run_abreast(int (*work)(void *argument), void *own, void *other);
+
 #endif

@@ -1,14 +1,14 @@
 /* One message to eight hosts, down a tree. */
 #include "bench/application.h"
 #include "bench/content.h"
-#include "bench/row.h"
-#include "bench/tcp.h"
+#include "bench/workloads/cases.h"
+#include "bench/workloads/crowd.h"
+#include "bench/workloads/ranks.h"
 #include "bench/workloads/relay.h"
 #include "bench/xdp/ceiling.h"
 
-#define LONGEST (4 * MIB)
-
 struct size {
+	const char *name; /* on MPI's side */
 	uint64_t length;
 	uint32_t warm_ups;
 	uint32_t repeats;
@@ -16,11 +16,13 @@ struct size {
 };
 
 static const struct size sizes[] = {
-	{ .length = 8,
+	{ .name = BROADCAST_SHORT_NAME,
+	  .length = BROADCAST_SHORT,
 	  .warm_ups = 20,
 	  .repeats = 200,
 	  .row = { "8 B to 8 hosts", "us", .floors = { { STATISTIC_MEDIAN, TCP_PEER, 0.5 } } } },
-	{ .length = LONGEST,
+	{ .name = BROADCAST_LONG_NAME,
+	  .length = BROADCAST_LONG,
 	  .warm_ups = 2,
 	  .repeats = 3,
 	  .row = { "4 MiB to 8 hosts", "us", .floors = { { STATISTIC_MEDIAN, TCP_PEER, 1 } } } },
@@ -32,6 +34,8 @@ struct cluster {
 	const struct lab *lab;
 	struct tcp_labs tcp_labs;
 	struct relay_job job;
+	bool has_mpi;
+	struct bench for_mpi; /* with the name of the size */
 };
 
 static int open_cluster(struct cluster *cluster, const struct bench *bench)
@@ -39,18 +43,18 @@ static int open_cluster(struct cluster *cluster, const struct bench *bench)
 	const struct lab *lab = labs_make(bench, NETWORK_NODES, RELAY_HOSTS);
 	struct application *origin = &cluster->applications[0];
 
-	if (!lab || tcp_make_labs(bench, RELAY_HOSTS, &cluster->tcp_labs) < 0)
+	if (!lab || ranks_make_labs(bench, RELAY_HOSTS, &cluster->tcp_labs) < 0)
 		return -1;
 	for (uint32_t host = 0; host < RELAY_HOSTS; host++) {
-		cluster->job.buffers[host] = content_alloc(LONGEST);
+		cluster->job.buffers[host] = content_alloc(BROADCAST_LONG);
 		if (!cluster->job.buffers[host] ||
-		    application_open(&cluster->applications[host], lab, host, LONGEST) < 0 ||
+		    application_open(&cluster->applications[host], lab, host, BROADCAST_LONG) < 0 ||
 		    (host > 0 && application_connect(origin, host, &cluster->peers[host - 1]) < 0))
 			return -1;
 	}
 	cluster->lab = lab;
-	content_fill(cluster->job.buffers[0], LONGEST);
-	content_fill(origin->buffer, LONGEST);
+	content_fill(cluster->job.buffers[0], BROADCAST_LONG);
+	content_fill(origin->buffer, BROADCAST_LONG);
 	return 0;
 }
 
@@ -121,27 +125,41 @@ static int tcp_turn(struct contender *contender, void *shared)
 	return relay_take_turn(contender, &cluster->job);
 }
 
+static int mpi_turn(struct contender *contender, void *shared)
+{
+	const struct cluster *cluster = shared;
+
+	return crowd_run(&cluster->for_mpi, contender);
+}
+
 static int run_size(const struct bench *bench, struct cluster *cluster, const struct size *size)
 {
 	struct contender tcp = { .turn = tcp_turn };
+	struct row row = size->row;
 	SCOPED(contest_free) struct contest contest = {};
 
+	cluster->for_mpi.name = size->name;
 	cluster->job.length = size->length;
 	cluster->job.warm_ups = bench->quick ? size->warm_ups / 2 : size->warm_ups;
 	cluster->job.repeats = bench->quick ? size->repeats / 2 : size->repeats;
 	contest_add_spinet(&contest, cluster->lab, spinet_turn);
 	for (tcp.placement = ONE_CORE; tcp.placement <= THREADED; tcp.placement++)
 		tcp_add_contenders(&contest, &cluster->tcp_labs, &tcp, "");
+	if (cluster->has_mpi)
+		crowd_add(&contest, &cluster->tcp_labs, mpi_turn, !bench->quick);
 	if (ceiling_add(&contest, bench, 0,
 			(struct errand){ ERRAND_US, RELAY_RECEIVERS, size->length }) < 0 ||
 	    contest_run(&contest, bench, cluster) < 0)
 		return -1;
-	return row_report(bench, &size->row, &contest);
+	if (cluster->has_mpi)
+		crowd_judge(&row, &contest, size->length == BROADCAST_LONG);
+	return row_report(bench, &row, &contest);
 }
 
 static int run(const struct bench *bench)
 {
-	SCOPED(close_cluster) struct cluster cluster = {};
+	SCOPED(close_cluster)
+	struct cluster cluster = { .has_mpi = ranks_can_run(KIND_OPENMPI), .for_mpi = *bench };
 
 	if (open_cluster(&cluster, bench) < 0)
 		return -1;

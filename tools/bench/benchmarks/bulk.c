@@ -3,8 +3,6 @@
 #include "bench/row.h"
 #include "bench/xdp/ceiling.h"
 
-#define LENGTH (32 * MIB)
-
 static const struct row rate = {
 	.title = "32 MiB, MTU 1500",
 	.unit = "Gb/s",
@@ -28,8 +26,8 @@ static int run(const struct bench *bench)
 	SCOPED(contest_free) struct contest contest = {};
 	SCOPED(pair_close)
 	struct pair pair = {
-		.length = LENGTH,
-		.span = LENGTH,
+		.length = BULK_LENGTH,
+		.span = BULK_LENGTH,
 		.warm_ups = 1,
 		.repeats = bench->quick ? 3 : 8,
 		.counts_cpu = true,
@@ -39,10 +37,10 @@ static int run(const struct bench *bench)
 		return -1;
 	pair_add_spinet(&contest, &pair);
 	pair_add_tcp(&contest, &pair, 0, "");
-	if (ceiling_add(&contest, bench, PAIR_RATE, (struct errand){ ERRAND_GBPS, 1, LENGTH }) <
-		    0 ||
+	if (ceiling_add(&contest, bench, PAIR_RATE,
+			(struct errand){ ERRAND_GBPS, 1, BULK_LENGTH }) < 0 ||
 	    ceiling_add(&contest, bench, PAIR_EFFICIENCY,
-			(struct errand){ ERRAND_GB_FOR_A_CPU_SECOND, 1, LENGTH }) < 0 ||
+			(struct errand){ ERRAND_GB_FOR_A_CPU_SECOND, 1, BULK_LENGTH }) < 0 ||
 	    contest_run(&contest, bench, &pair) < 0 || row_report(bench, &rate, &contest) < 0)
 		return -1;
 	return row_report(bench, &efficiency, &contest);

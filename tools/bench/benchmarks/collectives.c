@@ -2,13 +2,10 @@
 #include <sched.h>
 
 #include "bench/application.h"
-#include "bench/row.h"
+#include "bench/workloads/crowd.h"
 #include "bench/workloads/drill.h"
 #include "bench/workloads/ranks.h"
 #include "bench/xdp/ceiling.h"
-
-#define PEER	  "openmpi"
-#define REFERENCE "openmpi-tso"
 
 #define PATIENCE_NS (BENCH_PATIENCE_S * SECOND_NS)
 
@@ -116,10 +113,9 @@ static int spinet_turn(struct contender *contender, void *shared)
 
 static int mpi_turn(struct contender *contender, void *shared)
 {
-	static const char *const variables[] = { "OMPI_MCA_mpi_yield_when_idle=1", NULL };
 	const struct cluster *cluster = shared;
 
-	return ranks_run(cluster->bench, contender, KIND_OPENMPI, variables);
+	return crowd_run(cluster->bench, contender);
 }
 
 static int open_cluster(struct cluster *cluster, bool has_mpi)
@@ -160,7 +156,6 @@ static void add_contenders(struct contest *contest, const struct cluster *cluste
 			 { TWO_CORES, WAIT_SLEEPING },
 			 { THREADED, WAIT_SLEEPING } };
 	struct contender own = { .name = CONTEST_SPINET, .turn = spinet_turn, .lab = cluster->lab };
-	struct contender mpi = { .name = PEER, .role = ROLE_PEER, .turn = mpi_turn };
 
 	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
 		own.placement = settings[i].placement;
@@ -168,17 +163,10 @@ static void add_contenders(struct contest *contest, const struct cluster *cluste
 		contest_add(contest, &own, "%s, %s", machine_placement_text(own.placement),
 			    own.method == WAIT_POLLING ? "yielding" : "sleeping");
 	}
-	if (!has_mpi)
-		return;
-	mpi.lab = cluster->tcp_labs.wire;
-	for (mpi.placement = TWO_CORES; mpi.placement <= ANY_CORE; mpi.placement++)
-		contest_add(contest, &mpi, "%s, yielding", machine_placement_text(mpi.placement));
-	mpi.lab = cluster->tcp_labs.tso;
-	mpi.placement = TWO_CORES;
-	contest_add(contest, &mpi, "two cores, yielding, no GRO");
+	if (has_mpi)
+		crowd_add(contest, &cluster->tcp_labs, mpi_turn, true);
 }
 
-/* Short messages make no oversized packets, so for them every setting of the peer is fair. */
 static int report(const struct cluster *cluster, struct contest *contest, uint32_t index,
 		  bool has_mpi)
 {
@@ -186,17 +174,9 @@ static int report(const struct cluster *cluster, struct contest *contest, uint32
 	struct row row = { drill_cases[index].title, "us", .series = index };
 	char title[64];
 
-	for (size_t i = 0; i < contest->count; i++) {
-		struct contender *contender = &contest->contenders[i];
-
-		if (contender->lab != cluster->tcp_labs.tso)
-			continue;
-		contender->name = is_long ? REFERENCE : PEER;
-		contender->role = is_long ? ROLE_REFERENCE : ROLE_PEER;
-	}
 	if (has_mpi) {
-		row.floors[0] = (struct floor){ STATISTIC_MEDIAN, PEER, is_long ? 1 : 0.5 };
-		row.aims[0] = (struct floor){ STATISTIC_MEDIAN, PEER, is_long ? 0.667 : 0.333 };
+		crowd_judge(&row, contest, is_long);
+		row.floors[0] = (struct floor){ STATISTIC_MEDIAN, CROWD_PEER, is_long ? 1 : 0.5 };
 	}
 	if (row_report(cluster->bench, &row, contest) < 0)
 		return -1;
@@ -211,10 +191,12 @@ static int add_ceilings(struct contest *contest, const struct bench *bench)
 	for (uint32_t index = 0; index < DRILL_CASES; index++) {
 		const struct drill_case *what = &drill_cases[index];
 		const uint32_t ways = what->kind == DRILL_BROADCAST ? 1 : 2;
-		const struct errand errand = { ERRAND_US, ways * (DRILL_HOSTS - 1),
-					       what->length ? what->length : 1 };
+		const struct errand time = { ERRAND_US, ways * (DRILL_HOSTS - 1),
+					     what->length ? what->length : 1 };
+		const struct errand cpu = { ERRAND_CPU_US, time.messages, time.length };
 
-		if (ceiling_add(contest, bench, index, errand) < 0)
+		if (ceiling_add(contest, bench, index, time) < 0 ||
+		    ceiling_add(contest, bench, DRILL_CASES + index, cpu) < 0)
 			return -1;
 	}
 	return 0;

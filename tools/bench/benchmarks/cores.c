@@ -3,6 +3,7 @@
 #include "bench/content.h"
 #include "bench/row.h"
 #include "bench/workloads/cases.h"
+#include "bench/xdp/ceiling.h"
 
 #define LENGTH	    (32 * MIB)
 #define CONNECTIONS 2
@@ -55,17 +56,9 @@ static int carry(void *argument)
 
 static int carry_together(struct connection *each, uint32_t count, struct samples *samples)
 {
-	struct task second = {
-		.work = carry, .argument = &each[1], .placement = TWO_CORES, .party = 1
-	};
 	const uint64_t start_ns = now_ns();
 
-	if (count > 1 && task_start(&second) < 0)
-		return -1;
-
-	const int error = carry(&each[0]);
-
-	if ((count > 1 && task_join(&second) < 0) || error ||
+	if (tasks_run_abreast(carry, &each[0], count > 1 ? &each[1] : NULL) < 0 ||
 	    samples_add(samples, as_gbps(count * LENGTH, now_ns() - start_ns)) < 0)
 		return -1;
 	for (uint32_t i = 0; i < count; i++)
@@ -111,7 +104,8 @@ static int run(const struct bench *bench)
 		    &(struct contender){
 			    .name = ALONE, .role = ROLE_REFERENCE, .turn = take_turn, .method = 1 },
 		    "%s", machine_placement_text(ONE_CORE));
-	if (contest_run(&contest, bench, &connections) < 0)
+	if (ceiling_add_abreast(&contest, bench, LENGTH) < 0 ||
+	    contest_run(&contest, bench, &connections) < 0)
 		return -1;
 	return row_report(bench, &row, &contest);
 }

@@ -7,8 +7,13 @@
 #include "bench/xdp/ceiling.h"
 
 #define FASTER "faster-mpi"
+#define BULK   "spinet-bulk"
+
+/* Shapes with smaller blocks have no aim beside BULK. */
+#define LEAST_BLOCK 8
 
 _Static_assert(SHAPES <= CONTEST_MOST_SERIES, "each shape is a series");
+_Static_assert(BULK_LENGTH <= SHAPE_MOST_SPAN, "the buffers hold the message of `bulk`");
 
 DEFINE_CLEANUP(struct spinet_datatype *, spinet_datatype_free)
 DEFINE_CLEANUP(struct spinet_committed_type *, spinet_datatype_release)
@@ -133,6 +138,45 @@ static int spinet_turn(struct contender *contender, void *shared)
 	return 0;
 }
 
+static int carry_plainly(struct duel *duel, uint64_t *took_ns)
+{
+	struct application *to = &duel->target;
+
+	if (application_check(to, spinet_receive(to->endpoint, to->buffer, BULK_LENGTH, NULL),
+			      "post a receive") < 0 ||
+	    duel_time_send(duel, BULK_LENGTH, NULL, WAIT_SLEEPING, took_ns) < 0)
+		return -1;
+	return content_check_and_clear(to->buffer, duel->origin.buffer, BULK_LENGTH);
+}
+
+/* The message of `bulk`. Its rate stands beside every shape's. */
+static int bulk_turn(struct contender *contender, void *shared)
+{
+	struct duel *duel = shared;
+	uint64_t took_ns = 0;
+
+	for (struct pace pace = duel_pace(duel); pace_step(&pace);) {
+		if (carry_plainly(duel, &took_ns) < 0)
+			return -1;
+		for (uint32_t i = 0; i < SHAPES; i++)
+			if (duel_record(&contender->series[i], &pace,
+					as_gbps(BULK_LENGTH, took_ns)) < 0)
+				return -1;
+	}
+	return 0;
+}
+
+static void add_bulk(struct duel *duel)
+{
+	struct contender bulk = { BULK, ROLE_REFERENCE, bulk_turn, .lab = duel->lab };
+
+	for (size_t i = 0; i < ARRAY_SIZE(xdp_placements); i++) {
+		bulk.placement = xdp_placements[i];
+		contest_add(&duel->contest, &bulk, "32 MiB, contiguous, %s",
+			    machine_placement_text(bulk.placement));
+	}
+}
+
 static struct row rate_row(const char *title, uint32_t series)
 {
 	return (struct row){
@@ -166,9 +210,7 @@ static double geometric_mean(struct duel *duel, const char *name)
 
 static int add_mean(struct contest *means, const char *name, enum role role, double mean)
 {
-	contest_add(means, &(struct contender){ .name = name, .role = role },
-		    "the best for each shape");
-	return samples_add(&means->contenders[means->count - 1].series[0], mean);
+	return contest_add_figure(means, name, role, mean, "the best for each shape");
 }
 
 static bool has_name(const struct contest *contest, const char *name)
@@ -207,8 +249,9 @@ static int run(const struct bench *bench)
 
 	if (duel_open(&duel, bench, SHAPE_MOST_SPAN) < 0)
 		return -1;
-	content_fill(duel.origin.buffer, SHAPE_MOST_LENGTH);
+	content_fill(duel.origin.buffer, BULK_LENGTH);
 	contest_add_spinet(&duel.contest, duel.lab, spinet_turn);
+	add_bulk(&duel);
 	for (uint32_t i = 0; i < SHAPES; i++)
 		if (is_run(bench, i) &&
 		    ceiling_add(&duel.contest, bench, i,
@@ -218,8 +261,10 @@ static int run(const struct bench *bench)
 	if (duel_run(&duel, TRAFFIC_LONG) < 0)
 		return -1;
 	for (uint32_t i = 0; i < SHAPES; i++) {
-		const struct row row = rate_row(application_shapes[i].name, i);
+		struct row row = rate_row(application_shapes[i].name, i);
 
+		if (shape_least_block(&application_shapes[i]) >= LEAST_BLOCK)
+			row.aims[0] = (struct floor){ STATISTIC_MEDIAN, BULK, 0.6 };
 		if (is_run(bench, i) && duel_report(&duel, &row, 1) < 0)
 			return -1;
 	}

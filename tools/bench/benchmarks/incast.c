@@ -1,6 +1,7 @@
 /* Many senders and one receiver: what their sum loses, and how evenly they share. */
 #include "bench/row.h"
 #include "bench/workloads/stream.h"
+#include "bench/xdp/ceiling.h"
 
 #define SENDERS 16
 #define RING	MIB
@@ -118,6 +119,9 @@ static int run_path(const struct bench *bench, const struct path *path)
 	tcp_add_default(&contest, &tcp);
 	if (path->link.rate)
 		tcp_add_cubic(&contest, &tcp);
+	else if (ceiling_add(&contest, bench, SERIES_SUM,
+			     (struct errand){ ERRAND_GBPS, 1, SENDERS * RING }) < 0)
+		return -1;
 	return contest_run(&contest, bench, &crowd) < 0 ? -1 : report(bench, path, &contest);
 }
 

@@ -265,19 +265,12 @@ static int median_of(const struct bench *bench, struct trial trial, exercise *wo
 	return 0;
 }
 
-static int add_figure(struct contest *contest, const char *name, enum role role, double value,
-		      const char *setting)
-{
-	contest_add(contest, &(struct contender){ .name = name, .role = role }, "%s", setting);
-	return samples_add(contest->contenders[contest->count - 1].series, value);
-}
-
 static int report_parameter(const struct bench *bench, const char *name, double value)
 {
 	SCOPED(contest_free) struct contest contest = {};
 
-	if (add_figure(&contest, CONTEST_SPINET, ROLE_SPINET, value, "from medians on one core") <
-	    0)
+	if (contest_add_figure(&contest, CONTEST_SPINET, ROLE_SPINET, value,
+			       "from medians on one core") < 0)
 		return -1;
 	return row_report(bench, &(struct row){ .title = name, .unit = "us" }, &contest);
 }
@@ -322,8 +315,8 @@ static int compare(const struct bench *bench, struct trial trial, const struct l
 		 in_handlers ? "in handlers" : "by their processes");
 	trial.work = works[pattern][in_handlers];
 	if (time_trial(bench, &trial, &contest) < 0 ||
-	    add_figure(&contest, "model", ROLE_REFERENCE, loggp_predict(machine, &question),
-		       "a prediction, not a measurement") < 0)
+	    contest_add_figure(&contest, "model", ROLE_REFERENCE, loggp_predict(machine, &question),
+			       "a prediction, not a measurement") < 0)
 		return -1;
 	return row_report(bench, &(struct row){ .title = title, .unit = "us" }, &contest);
 }

@@ -114,6 +114,8 @@ static int run(const struct bench *bench)
 		if (ceiling_add(&match.contest, bench, PROGRAM_LATENCY, ERRAND_ROUND_TRIP) < 0 ||
 		    ceiling_add(&match.contest, bench, PROGRAM_BANDWIDTH,
 				(struct errand){ ERRAND_GBPS, 1, PROGRAM_LENGTH }) < 0 ||
+		    ceiling_add(&match.contest, bench, PROGRAM_ALLREDUCE,
+				(struct errand){ ERRAND_US, 2, sizeof(uint64_t) }) < 0 ||
 		    contest_run(&match.contest, bench, &match) < 0 || report(&match) < 0)
 			return -1;
 	}

@@ -1,6 +1,7 @@
 /* `loss` and `delay`: the goodput of one stream on a path that is not clean. */
 #include "bench/row.h"
 #include "bench/workloads/stream.h"
+#include "bench/xdp/ceiling.h"
 
 #define RING (4 * MIB)
 
@@ -63,6 +64,10 @@ static int run_path(const struct bench *bench, const struct path *path)
 			tcp_add_default(&contest, &tcp);
 	tcp.placement = TWO_CORES;
 	tcp_add_cubic(&contest, &tcp);
+	/* Loss can only take from what a clean link carries. The loop cannot fill a long path. */
+	if (!path->link.delay_ns &&
+	    ceiling_add(&contest, bench, 0, (struct errand){ ERRAND_GBPS, 1, RING }) < 0)
+		return -1;
 	return contest_run(&contest, bench, &course) < 0 ? -1 : row_report(bench, &row, &contest);
 }
 

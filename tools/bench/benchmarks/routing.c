@@ -4,6 +4,7 @@
 
 #include "bench/labs.h"
 #include "bench/row.h"
+#include "bench/xdp/hops.h"
 #include "fabric/config.h"
 #include "internal/router.h"
 #include "lab/fabric.h"
@@ -213,6 +214,18 @@ static int forward_in_linux(const struct lab *lab, const struct topology *ring, 
 	return 0;
 }
 
+static const struct lab *make_linux_ring(const struct bench *bench, enum network network,
+					 const struct topology *ring)
+{
+	const struct lab *lab =
+		labs_make_path(bench, network, &(struct lab_config){ .fabric = RING });
+
+	for (uint32_t host = 0; lab && host <= FARTHEST; host++)
+		if (forward_in_linux(lab, ring, host) < 0)
+			return NULL;
+	return lab;
+}
+
 /* ---- A failed link: the time until a datagram gets through again, the long way round ---- */
 
 static int set_link(const struct lab *lab, uint32_t host, bool works)
@@ -282,16 +295,17 @@ static int run_ring(const struct bench *bench)
 					.floors = { { STATISTIC_MEDIAN, "linux", 0.5 } } };
 	const struct lab_config config = { .fabric = RING };
 	const struct lab *routers = labs_make_path(bench, NETWORK_WIRE, &config);
-	const struct lab *plain = routers ? labs_make_path(bench, NETWORK_TSO, &config) : NULL;
 	SCOPED(contest_free) struct contest contest = {};
 	AUTO_TOPOLOGY struct topology ring = { 0 };
 
-	if (!plain || topology_open(&ring, RING))
+	if (!routers || topology_open(&ring, RING))
 		return -1;
-	for (uint32_t host = 0; host <= FARTHEST; host++) {
-		if (forward_in_linux(plain, &ring, host) < 0)
-			return -1;
-	}
+
+	const struct lab *plain = make_linux_ring(bench, NETWORK_TSO, &ring);
+	const struct lab *bare = plain ? make_linux_ring(bench, NETWORK_BARE, &ring) : NULL;
+
+	if (!bare || hops_hook(bare, &ring, FARTHEST) < 0)
+		return -1;
 	contest_add(&contest,
 		    &(struct contender){ .name = CONTEST_SPINET, .turn = hop_turn, .lab = routers },
 		    "one core");
@@ -299,9 +313,12 @@ static int run_ring(const struct bench *bench)
 		    &(struct contender){
 			    .name = "linux", .role = ROLE_PEER, .turn = hop_turn, .lab = plain },
 		    "one core, no XDP");
+	contest_add(&contest,
+		    &(struct contender){ "bare-hop", ROLE_REFERENCE, hop_turn, .lab = bare },
+		    "one core");
 	if (contest_run(&contest, bench, NULL) < 0 || row_report(bench, &row, &contest) < 0)
 		return -1;
-	return run_failure(bench, routers);
+	return lab_down(bare) < 0 ? -1 : run_failure(bench, routers);
 }
 
 static int run(const struct bench *bench)

@@ -30,6 +30,8 @@ static const struct {
 	{ "mpi", rank_program },
 	{ "collectives", rank_collectives },
 	{ "latency", rank_latency },
+	{ BROADCAST_SHORT_NAME, rank_short_broadcast },
+	{ BROADCAST_LONG_NAME, rank_long_broadcast },
 };
 
 void cli_note(const char *format, ...)

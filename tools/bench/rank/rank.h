@@ -48,5 +48,7 @@ void rank_rma(struct rank *rank);
 void rank_program(struct rank *rank);
 void rank_accumulate(struct rank *rank);
 void rank_collectives(struct rank *rank);
+void rank_short_broadcast(struct rank *rank);
+void rank_long_broadcast(struct rank *rank);
 
 #endif

@@ -98,6 +98,13 @@ static inline double rate_of(uint64_t ns)
 	return 1000 * RATE_WINDOW * RATE_WINDOWS / as_us(ns);
 }
 
+/* ---- broadcast: a launch for each size ---- */
+
+#define BROADCAST_SHORT	     8
+#define BROADCAST_SHORT_NAME "broadcast-short"
+#define BROADCAST_LONG	     (4 * MIB)
+#define BROADCAST_LONG_NAME  "broadcast-long"
+
 /* ---- mpi ---- */
 
 #define PROGRAM_LENGTH (4 * MIB)

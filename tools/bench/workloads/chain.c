@@ -35,10 +35,8 @@ static uint32_t messages(const struct turn *turn)
 
 static int await_ready(struct turn *turn)
 {
-	struct timespec deadline;
+	const struct timespec deadline = timespec_of(now_ns() + BENCH_PATIENCE_S * SECOND_NS);
 
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	deadline.tv_sec += BENCH_PATIENCE_S;
 	if (TEMP_FAILURE_RETRY(sem_clockwait(&turn->ready, CLOCK_MONOTONIC, &deadline)) < 0)
 		return bench_fail_errno("a message did not pass the last stage");
 	return 0;

@@ -82,10 +82,8 @@ static int run_relay(void *argument)
 
 static int await_receivers(struct tree *tree)
 {
-	struct timespec deadline;
+	const struct timespec deadline = timespec_of(now_ns() + BENCH_PATIENCE_S * SECOND_NS);
 
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	deadline.tv_sec += BENCH_PATIENCE_S;
 	if (TEMP_FAILURE_RETRY(sem_clockwait(&tree->all_have_it, CLOCK_MONOTONIC, &deadline)) < 0)
 		return bench_fail_errno("a broadcast over TCP did not reach every host");
 	return 0;

@@ -48,6 +48,20 @@ const struct shape application_shapes[SHAPES] = {
 	{ "SPECFEM3D, mantle", 177672, false, { &mantle, &core } },
 };
 
+uint32_t shape_least_block(const struct shape *shape)
+{
+	uint32_t least = UINT32_MAX;
+
+	for (size_t i = 0; i < SHAPE_MOST_ARRAYS && shape->arrays[i]; i++) {
+		const struct layer *inner = shape->arrays[i]->layers;
+		const uint32_t elements =
+			inner->constructor == LAYER_CONTIGUOUS ? inner->count : inner->length;
+
+		least = MIN(least, elements * shape->arrays[i]->element);
+	}
+	return least;
+}
+
 int shape_indices(const struct layer *layer, int32_t *indices)
 {
 	AUTO_FREE uint8_t *taken = content_alloc(layer->stride);

@@ -45,6 +45,9 @@ struct shape {
 
 extern const struct shape application_shapes[SHAPES];
 
+/* The bytes of its shortest contiguous piece. */
+uint32_t shape_least_block(const struct shape *shape);
+
 /* Where a shape's message goes. */
 struct shape_map {
 	uint32_t *places; /* for each four bytes of the message, their offset */

@@ -13,6 +13,9 @@
 int ceiling_add(struct contest *contest, const struct bench *bench, uint32_t series,
 		struct errand errand);
 
+/* For series 0: the Gb/s of two loops that each move `length` on a core of its own, and of one. */
+int ceiling_add_abreast(struct contest *contest, const struct bench *bench, uint64_t length);
+
 /* The loop's programs and heaps, loaded; or NULL. */
 struct bpf_object *ceiling_load(void);
 
