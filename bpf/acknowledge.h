@@ -101,7 +101,7 @@ INLINE bool take_handle(struct connection *connection, struct send *send,
 	if (send->state == SEND_OPEN)
 		return in->message != 0;
 	if (in->report.state == WIRE_EARLY && in->report.unit) {
-		connection->unit = in->report.unit;
+		*unit_of(connection, send) = in->report.unit;
 		send_fit(connection, send);
 	}
 	if (in->message) {

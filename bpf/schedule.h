@@ -170,12 +170,18 @@ INLINE uint32_t room_for_data(const struct wire_envelope *envelope, uint32_t lar
 		       0;
 }
 
+/* What the peer wants it cut at. Messages share that, but a put meets only its own function. */
+INLINE uint16_t *unit_of(struct connection *connection, struct send *send)
+{
+	return is_matched(send->plan.envelope.operation) ? &connection->unit : &send->unit;
+}
+
 /* Cuts a send that is not open to what the path carries now, at the unit that the peer wants. */
 INLINE void send_fit(struct connection *connection, struct send *send)
 {
 	const uint32_t whole = READ_ONCE(connection->largest_segment);
 	const uint32_t largest = whole - room_for_data(&send->plan.envelope, whole);
-	const uint32_t unit = is_matched(send->plan.envelope.operation) ? connection->unit : 0;
+	const uint32_t unit = *unit_of(connection, send);
 	const uint32_t size = unit && unit <= largest ? largest - largest % unit : largest;
 
 	send->data_fits = largest < whole;

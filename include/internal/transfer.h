@@ -235,6 +235,7 @@ struct send {
 	uint16_t message;
 	uint16_t reply; /* the message that answers this get, and that will end it */
 	uint16_t segment_size;
+	uint16_t unit;	    /* see unit_of() */
 	uint16_t demand;    /* its share of the connection's `demand` */
 	uint16_t in_flight; /* and of its `in_flight` */
 	uint16_t missing;   /* at most so many are left for the sweep to repeat */

@@ -120,6 +120,30 @@ TEST(test_an_attachment_s_unit_splits_no_element)
 	assert_accumulated(how, region, expected, LENGTH);
 }
 
+TEST(test_a_put_is_cut_at_the_unit_of_its_function)
+{
+	static const uint64_t lengths[] = { LENGTH, 3 * SEGMENT };
+
+	bed_pair();
+	write_text("unit.c", "#include <spinet/handler.h>\nSPIN_UNIT(100);\n"
+			     "SPIN_PAYLOAD_HANDLER(ctx, p) { return p->offset % 100 ? SPIN_FAIL :\n"
+			     "spin_deposit(ctx, p->offset, 0, p->length); }\n");
+	spinet_ok(1, "library", "add", "unit", "./unit.c");
+
+	const struct couple couple = couple_open();
+	const uint8_t *region = app_region(couple.receiver, 0, LENGTH, REMOTE);
+
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+		const uint8_t *data = app_pattern(couple.sender, lengths[i], i);
+
+		finish(&couple,
+		       spinet_put(couple.sender->endpoint, couple.peer, data, lengths[i], 0, 0,
+				  SEND_OPTIONS(.function = "unit")),
+		       SPINET_OK);
+		assert_pattern(region, lengths[i], i);
+	}
+}
+
 TEST(test_attached_by_hand)
 {
 	const struct spinet_combination how = { SPINET_XOR, SPINET_UINT32 };
@@ -434,6 +458,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_every_combination_on_a_rough_link),
 		BED_TEST(test_every_pair_of_special_values),
 		BED_TEST(test_an_attachment_s_unit_splits_no_element),
+		BED_TEST(test_a_put_is_cut_at_the_unit_of_its_function),
 		BED_TEST(test_attached_by_hand),
 		BED_TEST(test_peers_at_once_lose_no_update),
 		BED_TEST(test_fetch_adds_meet_accumulates),
