@@ -85,6 +85,14 @@ SPIN_INLINE uint16_t fold(uint64_t sum)
 	return (uint16_t)((sum & UINT16_MAX) + (sum >> 16));
 }
 
+/* UDP's, in which 0 means none. */
+SPIN_INLINE uint16_t checksum_of(uint64_t sum)
+{
+	const uint16_t folded = fold(sum);
+
+	return folded == UINT16_MAX ? UINT16_MAX : (uint16_t)~folded;
+}
+
 SPIN_INLINE bool ipv4_is_whole_udp(const struct ipv4 *ip)
 {
 	return ip->protocol == PROTOCOL_UDP && !(ip->fragment & IPV4_FRAGMENTED) &&

@@ -109,13 +109,6 @@ SPIN_INLINE uint64_t sum_headers(const struct spin_nic_datagram *datagram, uint3
 	       2 * (uint64_t)NETWORK16(UDP_SIZE + length);
 }
 
-SPIN_INLINE uint16_t checksum_of(uint64_t sum)
-{
-	const uint16_t folded = fold(sum);
-
-	return folded == UINT16_MAX ? UINT16_MAX : (uint16_t)~folded;
-}
-
 /* ---- Arriving. Each of the first two gives the IP payload's length, or 0. ---- */
 
 SPIN_INLINE uint64_t join(uint32_t first, uint32_t second)

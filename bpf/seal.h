@@ -12,12 +12,13 @@ INLINE uint64_t sum_addresses(const struct path *path)
 }
 
 /* `sum` is that of the addresses and the payload. */
-INLINE struct udp udp_header(uint16_t from, uint16_t to, uint32_t length, uint64_t sum)
+INLINE struct udp udp_header(const struct xdp_md *frame SPIN_UNUSED, uint16_t from, uint16_t to,
+			     uint32_t length, uint64_t sum)
 {
 	struct udp udp = { .from = from, .to = to, .length = NETWORK16(length) };
-	const uint16_t folded = fold(pseudo_header_sum(sum, &udp) + from + to + udp.length);
 
-	udp.checksum = folded == UINT16_MAX ? UINT16_MAX : (uint16_t)~folded;
+	if (!frame_is_vouched(frame))
+		udp.checksum = checksum_of(pseudo_header_sum(sum, &udp) + from + to + udp.length);
 	return udp;
 }
 
@@ -29,7 +30,7 @@ GLOBAL int frame_reseal(struct xdp_md *frame)
 	struct udp *udp = frame_at(frame, run->udp_at, UDP_SIZE);
 
 	if (udp)
-		*udp = udp_header(udp->from, udp->to, run->udp_length,
+		*udp = udp_header(frame, udp->from, udp->to, run->udp_length,
 				  sum + sum_addresses(&run->path));
 	return 0;
 }
@@ -69,7 +70,7 @@ INLINE bool seal_as(struct xdp_md *frame, const struct path *path, uint32_t udp_
 			ipv4_header(path->from[3], path->to[3], udp_length, ecn);
 	sum += is_ipv6 ? sum_addresses(path) : (uint64_t)path->from[3] + path->to[3];
 	*(struct udp *)(bytes + udp_at) =
-		udp_header(path->from_port, path->to_port, udp_length, sum);
+		udp_header(frame, path->from_port, path->to_port, udp_length, sum);
 	return true;
 }
 

@@ -126,8 +126,9 @@ TEST(test_the_message_can_be_put_together_from_the_capture)
 		assert_null(json_object_get(packet, "spinet.malformed"));
 		assert_null(json_object_get(packet, "_ws.lua.error"));
 		assert_in_range(field_number(packet, "spinet.kind"), 0, WIRE_REPORT);
-		if (is_out && bed_has_xdp(0))
-			assert_string_equal(field(packet, "udp.checksum.status"), "1");
+		if (is_out) /* good; or absent, where a socket is yet to add it */
+			assert_string_equal(field(packet, "udp.checksum.status"),
+					    bed_has_xdp(0) ? "1" : "3");
 		if (field_number(packet, "spinet.kind") == 0)
 			assert_int_equal(is_out, field_number(packet, "udp.srcport") == 7);
 		if (field_number(packet, "spinet.kind") != WIRE_SEGMENT ||

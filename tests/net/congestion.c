@@ -161,7 +161,7 @@ TEST(test_a_short_path_reuses_frames)
 
 TEST(test_a_short_message_leaves_room_for_its_header_data)
 {
-	static const uint8_t data[32];
+	static const uint8_t data[31]; /* so the payload begins at an odd offset */
 	SPINET_OPTIONS(spinet_send_options, how, .header_data = data,
 		       .header_data_length = sizeof(data));
 

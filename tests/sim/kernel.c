@@ -144,6 +144,24 @@ static void clone_packet(struct node *node, struct packet *packet, uint32_t copi
 	}
 }
 
+/* The runtime would accept its own mistakes. Checking more than a send's first packets is slow. */
+static void check_sums(const struct packet *packet)
+{
+	const bool is_local = packet->ifindex == BELL_IFINDEX;
+	const uint32_t ip_at = is_local ? ETHERNET_BYTES : packet_ip_at();
+	const uint32_t udp_at = packet_header_at(packet->ifindex) - 8;
+	const uint32_t addresses = world.is_ipv6 && !is_local ? 32 : 8;
+
+	if (header_of(packet).serial > WIRE_EAGER && packet->length % 2 == 0)
+		return;
+	demand(addresses == 32 || ones_sum(packet->bytes + ip_at, udp_at - ip_at, 0) == UINT16_MAX,
+	       "n%u sends a wrong IP checksum", packet->from->number);
+	/* The addresses come just before the datagram. */
+	demand(ones_sum(packet->bytes + udp_at - addresses, packet->length - udp_at + addresses,
+			IPPROTO_UDP + packet->length - udp_at) == UINT16_MAX,
+	       "n%u sends a wrong UDP checksum", packet->from->number);
+}
+
 static void send_packet(struct node *node, struct packet *packet, uint32_t link)
 {
 	const uint32_t addressee = packet->bytes[5];
@@ -156,6 +174,7 @@ static void send_packet(struct node *node, struct packet *packet, uint32_t link)
 	packet->to = link ? &world.nodes[addressee] : node;
 	packet->boots = node->boots;
 	packet->ifindex = link ? LINK_IFINDEX : BELL_IFINDEX;
+	check_sums(packet);
 	digest_add(ones_sum(packet->bytes, packet_header_at(packet->ifindex), 0));
 	if (is_tracing)
 		trace_packet(node, "sends", packet);
