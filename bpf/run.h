@@ -193,7 +193,7 @@ struct run {
 	struct send_plan plan;
 	struct reach reach;
 	struct known_region known_region;
-	struct spin_atomic atomic; /* its `value` becomes the old one */
+	struct spinet_atomic atomic; /* its `value` becomes the old one */
 	struct strider strider;
 	struct combiner combiner;
 	struct command command;

@@ -6,10 +6,10 @@
 #include "heap.h"
 #include "heap_lock.h"
 
-INLINE bool atomic_is_sound(const struct spin_atomic *atomic)
+INLINE bool atomic_is_sound(const struct spinet_atomic *atomic)
 {
 	return (atomic->bytes == 4 || atomic->bytes == 8) &&
-	       atomic->operation <= SPIN_ATOMIC_MASKED_SWAP;
+	       atomic->operation <= SPINET_ATOMIC_MASKED_SWAP;
 }
 
 /*
@@ -17,23 +17,23 @@ INLINE bool atomic_is_sound(const struct spin_atomic *atomic)
  * masked swap, which has no instruction: it only leaves the bits outside its mask to others.
  */
 #define DEFINE_APPLY(name, type)                                                                 \
-	INLINE uint64_t name(uint8_t *bytes, const struct spin_atomic *atomic)                   \
+	INLINE uint64_t name(uint8_t *bytes, const struct spinet_atomic *atomic)                 \
 	{                                                                                        \
 		__typeof__(type) *word = (void *)bytes;                                          \
 		const type value = (type)atomic->value;                                          \
                                                                                                  \
 		switch (atomic->operation) {                                                     \
-		case SPIN_ATOMIC_ADD:                                                            \
+		case SPINET_ATOMIC_ADD:                                                          \
 			return __sync_fetch_and_add(word, value);                                \
-		case SPIN_ATOMIC_AND:                                                            \
+		case SPINET_ATOMIC_AND:                                                          \
 			return __sync_fetch_and_and(word, value);                                \
-		case SPIN_ATOMIC_OR:                                                             \
+		case SPINET_ATOMIC_OR:                                                           \
 			return __sync_fetch_and_or(word, value);                                 \
-		case SPIN_ATOMIC_XOR:                                                            \
+		case SPINET_ATOMIC_XOR:                                                          \
 			return __sync_fetch_and_xor(word, value);                                \
-		case SPIN_ATOMIC_SWAP:                                                           \
+		case SPINET_ATOMIC_SWAP:                                                         \
 			return __sync_lock_test_and_set(word, value);                            \
-		case SPIN_ATOMIC_COMPARE_SWAP:                                                   \
+		case SPINET_ATOMIC_COMPARE_SWAP:                                                 \
 			return __sync_val_compare_and_swap(word, (type)atomic->expected, value); \
 		default:                                                                         \
 			return __sync_fetch_and_xor(word, (READ_ONCE(*word) ^ value) &           \
@@ -47,7 +47,7 @@ DEFINE_APPLY(apply_to_64_bits, uint64_t)
 /* Applies run->atomic, which is sound, and leaves the old word as its `value`. Returns a status. */
 GLOBAL int word_apply(uint32_t heap, uint64_t address)
 {
-	struct spin_atomic *atomic = &this_run()->atomic;
+	struct spinet_atomic *atomic = &this_run()->atomic;
 	uint8_t *chunk = heap_chunk(heap, (uint32_t)(address >> CHUNK_SHIFT));
 
 	if (address & (atomic->bytes - 1))

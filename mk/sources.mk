@@ -19,8 +19,8 @@ EXAMPLE_SOURCES  := $(wildcard examples/*.c)
 SUPPORT_SOURCES  := $(wildcard tests/support/*.c)
 TEST_SOURCES     := $(sort $(wildcard tests/unit/*.c tests/net/*.c tests/guest/*.c))
 PUBLIC_HEADERS   := $(call find,include/spinet,%.h)
-HANDLER_HEADERS  := $(filter $(addprefix include/spinet/,element.h handler.h handler/% layout.h \
-	status.h),$(PUBLIC_HEADERS))
+HANDLER_HEADERS  := $(filter $(addprefix include/spinet/,atomic.h element.h handler.h handler/% \
+	layout.h status.h),$(PUBLIC_HEADERS))
 
 # These are compiled by `spinet build`, as a user's would be.
 USER_HANDLER_SOURCES := $(foreach source,$(call find,examples tests,%.c), \

@@ -28,7 +28,7 @@ SPIN_INLINE uint64_t change_word(const struct spin_context *ctx, uint64_t offset
 				 uint64_t expected)
 {
 	return spin_region_atomic(ctx, KV_TABLE, offset,
-				  &(struct spin_atomic){ operation, bytes, value, expected, 0 });
+				  &(struct spinet_atomic){ operation, bytes, value, expected, 0 });
 }
 
 /* Keeps the reads before it from passing those after it. */
@@ -143,7 +143,8 @@ SPIN_INLINE void mark_used(const struct spin_context *ctx, const struct request 
 
 	if (!(request->summary.used & bit) == is_used)
 		change_word(ctx, IN_BUCKET(request, summary.used),
-			    is_used ? SPIN_ATOMIC_OR : SPIN_ATOMIC_AND, 4, is_used ? bit : ~bit, 0);
+			    is_used ? SPINET_ATOMIC_OR : SPINET_ATOMIC_AND, 4, is_used ? bit : ~bit,
+			    0);
 }
 
 /* ---- Changing ---- */
@@ -151,7 +152,7 @@ SPIN_INLINE void mark_used(const struct spin_context *ctx, const struct request 
 SPIN_LOOP_BODY(try_lock, ctx, index, struct request *, request)
 {
 	request->is_done =
-		!change_word(ctx, IN_BUCKET(request, summary.lock), SPIN_ATOMIC_SWAP, 4, 1, 0);
+		!change_word(ctx, IN_BUCKET(request, summary.lock), SPINET_ATOMIC_SWAP, 4, 1, 0);
 	return request->is_done ? SPIN_BREAK : SPIN_CONTINUE;
 }
 
@@ -163,7 +164,7 @@ SPIN_INLINE bool lock(const struct spin_context *ctx, struct request *request)
 
 SPIN_INLINE void unlock(const struct spin_context *ctx, const struct request *request)
 {
-	change_word(ctx, IN_BUCKET(request, summary.lock), SPIN_ATOMIC_SWAP, 4, 0, 0);
+	change_word(ctx, IN_BUCKET(request, summary.lock), SPINET_ATOMIC_SWAP, 4, 0, 0);
 }
 
 SPIN_INLINE void set_tag(const struct spin_context *ctx, const struct request *request, uint8_t tag)
@@ -197,7 +198,7 @@ SPIN_LOOP_BODY(try_reserve, ctx, index, struct request *, request)
 	    !kv_may_enter(&request->settings, part,
 			  spin_region_add(ctx, KV_TABLE, finished_of(part), 0)))
 		return SPIN_CONTINUE;
-	request->is_done = change_word(ctx, IN_CONTROL(head), SPIN_ATOMIC_COMPARE_SWAP, 8,
+	request->is_done = change_word(ctx, IN_CONTROL(head), SPINET_ATOMIC_COMPARE_SWAP, 8,
 				       request->position + size, request->head) == request->head;
 	return request->is_done ? SPIN_BREAK : SPIN_CONTINUE;
 }
@@ -288,8 +289,8 @@ SPIN_INLINE bool store(const struct spin_context *ctx, struct request *request)
 	const uint16_t grains = (uint16_t)kv_grains(item);
 
 	spin_write(ctx, KV_TABLE, IN_BUCKET(request, grains) + 2ULL * request->slot, &grains);
-	change_word(ctx, IN_BUCKET(request, positions) + 8ULL * request->slot, SPIN_ATOMIC_SWAP, 8,
-		    request->position, 0);
+	change_word(ctx, IN_BUCKET(request, positions) + 8ULL * request->slot, SPINET_ATOMIC_SWAP,
+		    8, request->position, 0);
 	if (!request->is_found)
 		set_tag(ctx, request, kv_tag_of(request->hash));
 	return true;

@@ -39,7 +39,9 @@ SPIN_INLINE bool enter(const struct spin_context *ctx)
 
 SPIN_INLINE uint64_t mark(const struct spin_context *ctx, uint64_t offset, uint64_t bits)
 {
-	const struct spin_atomic set = { .operation = SPIN_ATOMIC_OR, .bytes = 8, .value = bits };
+	const struct spinet_atomic set = { .operation = SPINET_ATOMIC_OR,
+					   .bytes = 8,
+					   .value = bits };
 
 	return spin_region_atomic(ctx, ORDER_REGION, offset, &set);
 }

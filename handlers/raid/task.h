@@ -48,7 +48,7 @@ SPIN_INLINE bool fits(const struct spin_context *ctx, uint64_t offset, uint64_t 
 SPIN_INLINE uint64_t exchange(const struct spin_context *ctx, uint64_t at, uint64_t expected,
 			      uint64_t value)
 {
-	const struct spin_atomic atomic = { SPIN_ATOMIC_COMPARE_SWAP, 8, value, expected, 0 };
+	const struct spinet_atomic atomic = { SPINET_ATOMIC_COMPARE_SWAP, 8, value, expected, 0 };
 
 	return spin_region_atomic(ctx, REGION, at, &atomic);
 }

@@ -39,7 +39,7 @@ enum wire_operation {
 	WIRE_RECYCLE = 1, /* a send within a node; `function` is the number of an attachment */
 	WIRE_PUT = 2,	  /* `tag` is the offset in `region` */
 	WIRE_GET = 3,	  /* the same, with the length as header data */
-	WIRE_ATOMIC = 4,  /* the same, with a struct spin_atomic */
+	WIRE_ATOMIC = 4,  /* the same, with a struct spinet_atomic */
 	WIRE_REPLY = 5,	  /* to the get whose handle is `region`, and whose sequence is `tag` */
 	WIRE_ACTIVE = 6, /* a send whose header data is a struct wire_active, and then parameters */
 };

@@ -21,6 +21,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <spinet/atomic.h>
 #include <spinet/element.h>
 #include <spinet/handler/abi.h>
 #include <spinet/handler/float.h>
@@ -328,7 +329,7 @@ SPIN_INLINE int spin_emit(const struct spin_context *ctx, uint32_t from, uint32_
 
 /* On an aligned word of a region. After a violation the result is 0. */
 SPIN_INLINE uint64_t spin_region_atomic(const struct spin_context *ctx, uint32_t region,
-					uint64_t offset, const struct spin_atomic *atomic)
+					uint64_t offset, const struct spinet_atomic *atomic)
 {
 	ctx->arguments->atomic = *atomic;
 	return spin_call_atomic(ctx->frame, region, offset);
@@ -338,7 +339,9 @@ SPIN_INLINE uint64_t spin_region_atomic(const struct spin_context *ctx, uint32_t
 SPIN_INLINE uint64_t spin_region_add(const struct spin_context *ctx, uint32_t region,
 				     uint64_t offset, uint64_t value)
 {
-	const struct spin_atomic add = { .operation = SPIN_ATOMIC_ADD, .bytes = 8, .value = value };
+	const struct spinet_atomic add = { .operation = SPINET_ATOMIC_ADD,
+					   .bytes = 8,
+					   .value = value };
 
 	return spin_region_atomic(ctx, region, offset, &add);
 }

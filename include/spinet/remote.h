@@ -10,6 +10,7 @@
 #ifndef SPINET_REMOTE_H
 #define SPINET_REMOTE_H
 
+#include <spinet/atomic.h>
 #include <spinet/base.h>
 #include <spinet/endpoint.h>
 
@@ -29,25 +30,6 @@ spinet_operation spinet_put(struct spinet_endpoint *endpoint, spinet_peer peer, 
 spinet_operation spinet_get(struct spinet_endpoint *endpoint, spinet_peer peer, void *buffer,
 			    uint64_t length, uint32_t region, uint64_t offset,
 			    const struct spinet_send_options *options);
-
-enum spinet_atomic_operation {
-	SPINET_ATOMIC_ADD = 0,
-	SPINET_ATOMIC_AND = 1,
-	SPINET_ATOMIC_OR = 2,
-	SPINET_ATOMIC_XOR = 3,
-	SPINET_ATOMIC_SWAP = 4,
-	SPINET_ATOMIC_COMPARE_SWAP = 5, /* only if the word equals `expected` */
-	SPINET_ATOMIC_MASKED_SWAP = 6,	/* only the bits of `mask` */
-};
-
-/* Its size never changes. */
-struct spinet_atomic {
-	uint32_t operation; /* an enum spinet_atomic_operation */
-	uint32_t bytes;	    /* 4 or 8 */
-	uint64_t value;
-	uint64_t expected;
-	uint64_t mask;
-};
 
 /*
  * Changes an aligned word exactly once, and needs both remote rights. The old word is the event's

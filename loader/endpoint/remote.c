@@ -8,10 +8,7 @@
 #include "base/options.h"
 #include "endpoint/endpoint.h"
 
-_Static_assert(sizeof(struct spinet_atomic) == sizeof(struct spin_atomic) &&
-		       sizeof(struct spinet_atomic) <= COPIED_HEADER_DATA &&
-		       (int)SPINET_ATOMIC_MASKED_SWAP == (int)SPIN_ATOMIC_MASKED_SWAP,
-	       "an application's atomic travels as it is");
+_Static_assert(sizeof(struct spinet_atomic) <= COPIED_HEADER_DATA, "it need not be in the heap");
 
 /* Copies the caller's options. The offset takes the tag's place. */
 static int read_options(struct spinet_send_options *how, const struct spinet_send_options *options,

@@ -252,7 +252,7 @@ static void send_packet(struct input *input, enum deed deed)
 		misaddress(&header, take_number(input, 1));
 	memcpy(datagram, &header, sizeof(header));
 	memset(datagram + sizeof(header), 0, body);
-	if (body == sizeof(uint64_t) || body == sizeof(struct spin_atomic)) /* operands */
+	if (body == sizeof(uint64_t) || body == sizeof(struct spinet_atomic)) /* operands */
 		patch(input, datagram + sizeof(header), body);
 	seal(packet, (uint32_t)sizeof(header) + body);
 	if (deed == DEED_DAMAGED) {

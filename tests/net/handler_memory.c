@@ -115,28 +115,30 @@ TEST(test_atomics_on_a_region)
 {
 	static const uint64_t before = 0x11110000ffff00f0;
 	static const struct {
-		struct spin_atomic atomic;
+		struct spinet_atomic atomic;
 		uint64_t after;
 	} steps[] = {
-		{ { SPIN_ATOMIC_ADD, 8, 0x10000, 0, 0 }, 0x11110001000000f0 },
-		{ { SPIN_ATOMIC_ADD, 4, 0x10000, 0, 0 }, 0x11110000000000f0 },
-		{ { SPIN_ATOMIC_AND, 8, 0x3c, 0, 0 }, 0x30 },
-		{ { SPIN_ATOMIC_AND, 4, 0x3c, 0, 0 }, 0x1111000000000030 },
-		{ { SPIN_ATOMIC_OR, 8, 0x3c, 0, 0 }, 0x11110000ffff00fc },
-		{ { SPIN_ATOMIC_XOR, 8, 0x3c, 0, 0 }, 0x11110000ffff00cc },
-		{ { SPIN_ATOMIC_SWAP, 8, 7, 0, 0 }, 7 },
-		{ { SPIN_ATOMIC_SWAP, 4, 7, 0, 0 }, 0x1111000000000007 },
-		{ { SPIN_ATOMIC_COMPARE_SWAP, 8, 7, before, 0 }, 7 },
-		{ { SPIN_ATOMIC_COMPARE_SWAP, 8, 7, 0xffff00f0, 0 }, before },
-		{ { SPIN_ATOMIC_COMPARE_SWAP, 4, 7, 0xffff00f0, 0 }, 0x1111000000000007 },
-		{ { SPIN_ATOMIC_MASKED_SWAP, 8, 0x3c, 0, 0x10000000000000ff }, 0x01110000ffff003c },
-		{ { SPIN_ATOMIC_MASKED_SWAP, 4, 0x3c, 0, 0x10000000000000ff }, 0x11110000ffff003c },
+		{ { SPINET_ATOMIC_ADD, 8, 0x10000, 0, 0 }, 0x11110001000000f0 },
+		{ { SPINET_ATOMIC_ADD, 4, 0x10000, 0, 0 }, 0x11110000000000f0 },
+		{ { SPINET_ATOMIC_AND, 8, 0x3c, 0, 0 }, 0x30 },
+		{ { SPINET_ATOMIC_AND, 4, 0x3c, 0, 0 }, 0x1111000000000030 },
+		{ { SPINET_ATOMIC_OR, 8, 0x3c, 0, 0 }, 0x11110000ffff00fc },
+		{ { SPINET_ATOMIC_XOR, 8, 0x3c, 0, 0 }, 0x11110000ffff00cc },
+		{ { SPINET_ATOMIC_SWAP, 8, 7, 0, 0 }, 7 },
+		{ { SPINET_ATOMIC_SWAP, 4, 7, 0, 0 }, 0x1111000000000007 },
+		{ { SPINET_ATOMIC_COMPARE_SWAP, 8, 7, before, 0 }, 7 },
+		{ { SPINET_ATOMIC_COMPARE_SWAP, 8, 7, 0xffff00f0, 0 }, before },
+		{ { SPINET_ATOMIC_COMPARE_SWAP, 4, 7, 0xffff00f0, 0 }, 0x1111000000000007 },
+		{ { SPINET_ATOMIC_MASKED_SWAP, 8, 0x3c, 0, 0x10000000000000ff },
+		  0x01110000ffff003c },
+		{ { SPINET_ATOMIC_MASKED_SWAP, 4, 0x3c, 0, 0x10000000000000ff },
+		  0x11110000ffff003c },
 	};
 	const struct couple couple = set_up();
 	uint64_t *words = (uint64_t *)app_region(couple.receiver, 0, 16, ALL);
 
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
-		const struct spin_atomic *atomic = &steps[i].atomic;
+		const struct spinet_atomic *atomic = &steps[i].atomic;
 
 		words[1] = before;
 		perform(&couple, 1, REQUEST(ATOMIC, .offset = 8, .atomic = *atomic), SPINET_OK);
@@ -200,11 +202,12 @@ TEST(test_violations_reach_both_ends_and_write_nothing)
 		{ SCATTER, WRITABLE, .block = 8, .stride = -8 },
 		{ SCATTER, WRITABLE, .block = 8, .stride = INT64_MIN },
 		{ GATHER, WRITE_ONLY, .block = 8, .stride = 8 },
-		{ ATOMIC, READ_ONLY, .atomic = { SPIN_ATOMIC_SWAP, 8, .value = 1 } },
-		{ ATOMIC, WRITABLE, .offset = 4, .atomic = { SPIN_ATOMIC_SWAP, 8, .value = 1 } },
-		{ ATOMIC, WRITABLE, .offset = SIZE, .atomic = { SPIN_ATOMIC_SWAP, 4, .value = 1 } },
-		{ ATOMIC, WRITABLE, .atomic = { SPIN_ATOMIC_SWAP, 2, .value = 1 } },
-		{ ATOMIC, WRITABLE, .atomic = { SPIN_ATOMIC_MASKED_SWAP + 1, 8, .value = 1 } },
+		{ ATOMIC, READ_ONLY, .atomic = { SPINET_ATOMIC_SWAP, 8, .value = 1 } },
+		{ ATOMIC, WRITABLE, .offset = 4, .atomic = { SPINET_ATOMIC_SWAP, 8, .value = 1 } },
+		{ ATOMIC, WRITABLE, .offset = SIZE,
+		  .atomic = { SPINET_ATOMIC_SWAP, 4, .value = 1 } },
+		{ ATOMIC, WRITABLE, .atomic = { SPINET_ATOMIC_SWAP, 2, .value = 1 } },
+		{ ATOMIC, WRITABLE, .atomic = { SPINET_ATOMIC_MASKED_SWAP + 1, 8, .value = 1 } },
 		{ LOOP_TOO_LONG, .offset = 0 },
 	};
 	const struct couple couple = set_up();

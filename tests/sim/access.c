@@ -46,9 +46,9 @@ static void plan_addition(struct operation *operation)
 	operation->command.send.operation = WIRE_ATOMIC;
 	operation->command.send.region = WORD_REGION;
 	give_operands(operation,
-		      &(struct spin_atomic){
-			      .operation = SPIN_ATOMIC_ADD, .bytes = 8, .value = operation->bit },
-		      sizeof(struct spin_atomic));
+		      &(struct spinet_atomic){
+			      .operation = SPINET_ATOMIC_ADD, .bytes = 8, .value = operation->bit },
+		      sizeof(struct spinet_atomic));
 	if (one_in(world.cancels))
 		after(up_to(world.patience + 50 * world.delay), operation_cancel, operation);
 }

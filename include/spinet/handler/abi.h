@@ -9,6 +9,7 @@
 
 #include <stdint.h>
 
+#include <spinet/atomic.h>
 #include <spinet/element.h>
 #include <spinet/handler/types.h>
 
@@ -107,7 +108,7 @@ struct spin_arguments {
 	union {
 		struct spin_blocks blocks;
 		struct spin_list list;
-		struct spin_atomic atomic;
+		struct spinet_atomic atomic;
 		struct spinet_combination combination;
 		struct spin_order order;
 		struct spin_trace_line trace;

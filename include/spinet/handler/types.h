@@ -118,24 +118,6 @@ struct spin_piece {
 	uint64_t length; /* never 0 */
 };
 
-enum spin_atomic_operation {
-	SPIN_ATOMIC_ADD = 0,
-	SPIN_ATOMIC_AND = 1,
-	SPIN_ATOMIC_OR = 2,
-	SPIN_ATOMIC_XOR = 3,
-	SPIN_ATOMIC_SWAP = 4,
-	SPIN_ATOMIC_COMPARE_SWAP = 5,
-	SPIN_ATOMIC_MASKED_SWAP = 6,
-};
-
-struct spin_atomic {
-	uint32_t operation; /* an enum spin_atomic_operation */
-	uint32_t bytes;	    /* 4 or 8 */
-	uint64_t value;
-	uint64_t expected; /* for SPIN_ATOMIC_COMPARE_SWAP */
-	uint64_t mask;	   /* for SPIN_ATOMIC_MASKED_SWAP: the bits that `value` replaces */
-};
-
 /*
  * A subtree below this host. The hosts of a tree are numbered from 0, its head, so that each
  * subtree is a run of numbers with its own head first. The origin learns by number who missed the

@@ -121,7 +121,7 @@ SPIN_COMPLETION_HANDLER(ctx, completion)
 {
 	struct history *history = spin_connection_state(ctx);
 	struct spin_transfer transfer;
-	struct spin_atomic atomic;
+	struct spinet_atomic atomic;
 
 	spin_read(ctx, region, completion->dropped, &transfer);
 	spin_read(ctx, region, spin_region_size(ctx, region) - sizeof(atomic), &atomic);

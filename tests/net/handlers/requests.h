@@ -2,6 +2,7 @@
 #ifndef SPINET_TESTS_HANDLERS_REQUESTS_H
 #define SPINET_TESTS_HANDLERS_REQUESTS_H
 
+#include <spinet/atomic.h>
 #include <spinet/handler/types.h>
 
 /* For verdicts.c. */
@@ -35,7 +36,7 @@ struct memory_request {
 	uint64_t offset;
 	uint64_t block;
 	int64_t stride;
-	struct spin_atomic atomic;
+	struct spinet_atomic atomic;
 };
 
 enum send_action {

@@ -71,13 +71,13 @@ int spin_call_copy_out(struct xdp_md *frame, uint32_t region, uint64_t offset, u
 
 uint64_t spin_call_atomic(struct xdp_md *frame, uint32_t region, uint64_t offset)
 {
-	const struct spin_atomic *atomic = &frame->arguments.atomic;
+	const struct spinet_atomic *atomic = &frame->arguments.atomic;
 	uint64_t *word = (uint64_t *)reach(frame, region, offset, sizeof(*word));
 	const uint64_t old = *word;
 
-	demand(atomic->operation == SPIN_ATOMIC_ADD || atomic->operation == SPIN_ATOMIC_OR,
+	demand(atomic->operation == SPINET_ATOMIC_ADD || atomic->operation == SPINET_ATOMIC_OR,
 	       "a handler uses an atomic that is not played here");
-	*word = atomic->operation == SPIN_ATOMIC_ADD ? old + atomic->value : old | atomic->value;
+	*word = atomic->operation == SPINET_ATOMIC_ADD ? old + atomic->value : old | atomic->value;
 	return old;
 }
 
