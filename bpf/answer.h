@@ -6,7 +6,7 @@
 #ifndef SPINET_BPF_ANSWER_H
 #define SPINET_BPF_ANSWER_H
 
-#include "order.h"
+#include "intent.h"
 #include "transmit.h"
 
 /* It begins the buffer, and the answer's bytes follow. */
@@ -22,21 +22,21 @@ INLINE int refuse_answer(struct run *run)
 	return XDP_DROP;
 }
 
-INLINE uint32_t answer_length(const struct run *run, const struct spin_order *order)
+INLINE uint32_t answer_length(const struct run *run, const struct spin_intent *intent)
 {
-	if (order->kind == SPIN_ORDER_SEND)
-		return order->object_size;
-	return order->kind == SPIN_ORDER_SEND_WORK ? order->work.length : run->payload_length;
+	if (intent->kind == SPIN_INTENT_SEND)
+		return intent->object_size;
+	return intent->kind == SPIN_INTENT_SEND_WORK ? intent->work.length : run->payload_length;
 }
 
-INLINE bool write_answer(struct xdp_md *frame, uint32_t at, const struct placed_order *placed,
+INLINE bool write_answer(struct xdp_md *frame, uint32_t at, const struct noted_intent *noted,
 			 uint32_t length)
 {
-	if (placed->order.kind == SPIN_ORDER_SEND)
-		return frame_store(frame, at, placed->object,
+	if (noted->intent.kind == SPIN_INTENT_SEND)
+		return frame_store(frame, at, noted->object,
 				   (uint32_t)wrap(length - 1, SPIN_MAX_OBJECT) + 1);
 	return frame_store(frame, at,
-			   this_workspace()->work + wrap(placed->order.work.from, SPIN_WORK_SIZE),
+			   this_workspace()->work + wrap(noted->intent.work.from, SPIN_WORK_SIZE),
 			   proven_length(length));
 }
 
@@ -44,7 +44,7 @@ INLINE bool write_answer(struct xdp_md *frame, uint32_t at, const struct placed_
 GLOBAL int keep_answer(uint32_t number, uint32_t length)
 {
 	struct run *run = this_run();
-	const struct placed_order *placed = ELEMENT(run->orders, number);
+	const struct noted_intent *noted = ELEMENT(run->intents, number);
 	struct kept_answer *kept =
 		length <= BUFFER_SIZE - sizeof(*kept) ? (void *)plan_buffer(run) : NULL;
 
@@ -53,10 +53,10 @@ GLOBAL int keep_answer(uint32_t number, uint32_t length)
 	COPY(kept->path, run->path);
 	kept->link = run->job.link;
 	kept->length = length;
-	if (placed->order.kind == SPIN_ORDER_SEND)
-		copy_words(kept + 1, placed->object, sizeof(placed->object));
+	if (noted->intent.kind == SPIN_INTENT_SEND)
+		copy_words(kept + 1, noted->object, sizeof(noted->object));
 	else
-		work_to_chunk(0, run->plan.data + sizeof(*kept), placed->order.work.from, length);
+		work_to_chunk(0, run->plan.data + sizeof(*kept), noted->intent.work.from, length);
 	if (ticket_add(TICKET_ANSWER, run->plan.buffer, 1))
 		return XDP_ABORTED;
 	pool_put(POOL_BUFFERS, run->plan.buffer);
@@ -75,22 +75,22 @@ INLINE bool seal_answer(struct xdp_md *frame, struct run *run, uint32_t link, ui
 	return true;
 }
 
-/* Turns the datagram into the answer that an order asks for, and gives the verdict. */
+/* Turns the datagram into the answer that an intent asks for, and gives the verdict. */
 GLOBAL int flow_answer(struct xdp_md *frame, uint32_t number)
 {
 	struct run *run = this_run();
-	const struct placed_order *placed = ELEMENT(run->orders, number);
+	const struct noted_intent *noted = ELEMENT(run->intents, number);
 	const uint32_t at = udp_offset(&run->path) + UDP_SIZE;
 	const uint32_t options = run->payload_at - at;
-	const uint32_t length = answer_length(run, &placed->order);
+	const uint32_t length = answer_length(run, &noted->intent);
 
 	if (options && !frame_trim_front(frame, options))
 		return refuse_answer(run);
-	if (placed->order.kind != SPIN_ORDER_FORWARD) {
+	if (noted->intent.kind != SPIN_INTENT_FORWARD) {
 		if (!frame_resize(frame, at + length) &&
 		    !frame_extend_front(frame, at + length - frame_length(frame)))
 			return keep_answer(number, length);
-		if (length && !write_answer(frame, at, placed, length))
+		if (length && !write_answer(frame, at, noted, length))
 			return refuse_answer(run);
 	}
 	return seal_answer(frame, run, run->job.link, length) ? XDP_TX : refuse_answer(run);

@@ -91,7 +91,7 @@ GLOBAL int detour_end(struct xdp_md *frame)
 
 	copy_in_a_loop(&run->job, &detour->run.job, RUN_KEPT);
 	copy_in_a_loop(this_workspace()->header_data, detour->data, DATA_KEPT);
-	if (run->job.order_count)
+	if (run->job.intent_count)
 		copy_in_a_loop(this_workspace()->work, detour->work, SPIN_WORK_SIZE);
 	run->counters.violations += detour->run.counters.violations;
 	run->job.link = 0; /* it cannot be turned round any more */

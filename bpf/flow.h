@@ -81,10 +81,10 @@ INLINE bool flow_begin(struct xdp_md *frame, struct run *run, uint32_t rule)
 enum flow_fate {
 	FLOW_PASSES,
 	FLOW_IS_CONSUMED,
-	FLOW_IS_ANSWERED, /* and above, the order that answers it */
+	FLOW_IS_ANSWERED, /* and above, the intent that answers it */
 };
 
-/* Sends what the function ordered, and where the directory says. Returns the datagram's fate. */
+/* Sends what the function asked for, and where the directory says. Returns the datagram's fate. */
 GLOBAL uint32_t flow_send(struct xdp_md *frame)
 {
 	struct run *run = this_run();
@@ -92,15 +92,15 @@ GLOBAL uint32_t flow_send(struct xdp_md *frame)
 
 	job->fate = FLOW_PASSES;
 #pragma nounroll
-	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < job->order_count; i++) {
-		const struct spin_order *order = &run->orders[i].order;
+	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < job->intent_count; i++) {
+		const struct spin_intent *intent = &run->intents[i].intent;
 
-		if (order->to_sender) {
+		if (intent->to_sender) {
 			job->fate = (uint8_t)(FLOW_IS_ANSWERED + i);
 			continue;
 		}
 		run->counters.drops.no_room += carry_out(frame, i) != SPINET_OK;
-		if (order->kind == SPIN_ORDER_FORWARD && job->fate == FLOW_PASSES)
+		if (intent->kind == SPIN_INTENT_FORWARD && job->fate == FLOW_PASSES)
 			job->fate = FLOW_IS_CONSUMED;
 	}
 	if (slot_at(job->slot)->directed && job->verdict != SPIN_CONSUME) {
@@ -137,7 +137,7 @@ INLINE int flow_end(struct xdp_md *frame, struct run *run)
 		return job->ticketed ? XDP_ABORTED : XDP_DROP;
 	}
 
-	const bool sends = job->order_count || slot_at(job->slot)->directed;
+	const bool sends = job->intent_count || slot_at(job->slot)->directed;
 	const uint32_t fate = sends ? flow_send(frame) : FLOW_PASSES;
 
 	if (fate == FLOW_IS_CONSUMED || (fate == FLOW_PASSES && job->verdict == SPIN_CONSUME))

@@ -7,7 +7,7 @@
 #ifndef SPINET_BPF_REMOTE_H
 #define SPINET_BPF_REMOTE_H
 
-#include "order.h"
+#include "intent.h"
 #include "segment.h"
 #include "word.h"
 

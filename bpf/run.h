@@ -50,7 +50,7 @@ struct job {
 	uint8_t broken;
 	uint8_t dropped;
 	uint8_t asked; /* a header handler has called spin_match() */
-	uint8_t order_count;
+	uint8_t intent_count;
 	uint8_t event_count;
 	uint8_t target_count;
 	uint8_t recycle_into; /* the attachment at the one target, or 0 */
@@ -66,7 +66,7 @@ struct job {
 	uint8_t events_left;
 
 	/* What becomes of the frame. */
-	uint8_t answers;  /* that a flow's handlers have ordered */
+	uint8_t answers;  /* that a flow's handlers have asked for */
 	uint8_t fate;	  /* of a datagram: an enum flow_fate */
 	uint8_t replying; /* `out` is ready to go back */
 	uint8_t ticketed; /* more frames than this one are wanted */
@@ -101,8 +101,8 @@ struct reach {
 	uint32_t counter;
 };
 
-struct placed_order {
-	struct spin_order order;
+struct noted_intent {
+	struct spin_intent intent;
 	uint8_t object[SPIN_MAX_OBJECT];
 };
 
@@ -207,7 +207,7 @@ struct run {
 	struct wire_active active;
 	uint32_t targets[SPIN_MAX_SENDS]; /* the connections that the output leaves by */
 	struct handler_event events[SPIN_MAX_EVENTS];
-	struct placed_order orders[SPIN_MAX_SENDS];
+	struct noted_intent intents[SPIN_MAX_SENDS];
 };
 
 /* All that a handler can write. It is a map of its own, so that the run is out of its reach. */

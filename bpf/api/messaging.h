@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The calls that match, send and tell. Sends and events are noted here, and made by order.h. */
+/* The calls that match, send and tell. Sends and events are noted here, and made by intent.h. */
 #ifndef SPINET_BPF_API_MESSAGING_H
 #define SPINET_BPF_API_MESSAGING_H
 
@@ -36,49 +36,49 @@ INLINE bool branch_is_sound(const struct spin_branch *branch)
 	       range_fits(branch->data_offset, branch->data_length, SPIN_MAX_HEADER_DATA);
 }
 
-INLINE bool order_is_sound(const struct job *job, const struct spin_order *order)
+INLINE bool intent_is_sound(const struct job *job, const struct spin_intent *intent)
 {
-	switch (order->kind) {
-	case SPIN_ORDER_FORWARD:
+	switch (intent->kind) {
+	case SPIN_INTENT_FORWARD:
 		return job->phase == PHASE_HEADER;
-	case SPIN_ORDER_BRANCH:
+	case SPIN_INTENT_BRANCH:
 		return job->phase == PHASE_HEADER && !spinet_traits.on_flow &&
-		       branch_is_sound(&order->branch);
-	case SPIN_ORDER_SEND:
-		return order->object_size <= SPIN_MAX_OBJECT;
-	case SPIN_ORDER_SEND_WORK:
-		return range_fits(order->work.from, order->work.length, SPIN_WORK_SIZE);
-	case SPIN_ORDER_PUT:
-	case SPIN_ORDER_GET:
-		return !spinet_traits.on_flow && order->transfer.counter < QUEUE_COUNTERS &&
-		       order->transfer.length <= WIRE_MAX_LENGTH;
+		       branch_is_sound(&intent->branch);
+	case SPIN_INTENT_SEND:
+		return intent->object_size <= SPIN_MAX_OBJECT;
+	case SPIN_INTENT_SEND_WORK:
+		return range_fits(intent->work.from, intent->work.length, SPIN_WORK_SIZE);
+	case SPIN_INTENT_PUT:
+	case SPIN_INTENT_GET:
+		return !spinet_traits.on_flow && intent->transfer.counter < QUEUE_COUNTERS &&
+		       intent->transfer.length <= WIRE_MAX_LENGTH;
 	default:
 		return false;
 	}
 }
 
-API int spin_call_order(struct xdp_md *frame SPIN_UNUSED)
+API int spin_call_send(struct xdp_md *frame SPIN_UNUSED)
 {
 	struct run *run = this_run();
 	struct job *job = &run->job;
 	const struct spin_arguments *arguments = &this_workspace()->arguments;
 
-	if (!order_is_sound(job, &arguments->order))
-		return violation(run, VIOLATION_ORDER);
-	if (spinet_traits.emits && arguments->order.kind <= SPIN_ORDER_BRANCH)
+	if (!intent_is_sound(job, &arguments->intent))
+		return violation(run, VIOLATION_INTENT);
+	if (spinet_traits.emits && arguments->intent.kind <= SPIN_INTENT_BRANCH)
 		return violation(run, VIOLATION_EMITTER);
-	if (job->failure || !job->sends_left || job->order_count >= SPIN_MAX_SENDS)
+	if (job->failure || !job->sends_left || job->intent_count >= SPIN_MAX_SENDS)
 		return violation(run, VIOLATION_SENDS);
 	/* A datagram has one frame to be answered with. */
-	if (spinet_traits.on_flow && arguments->order.to_sender && job->answers++)
+	if (spinet_traits.on_flow && arguments->intent.to_sender && job->answers++)
 		return violation(run, VIOLATION_SENDS);
 
-	struct placed_order *placed = ELEMENT(run->orders, job->order_count++);
+	struct noted_intent *noted = ELEMENT(run->intents, job->intent_count++);
 
 	job->sends_left--;
-	COPY(placed->order, arguments->order);
-	if (placed->order.kind == SPIN_ORDER_SEND)
-		COPY(placed->object, arguments->object_bytes);
+	COPY(noted->intent, arguments->intent);
+	if (noted->intent.kind == SPIN_INTENT_SEND)
+		COPY(noted->object, arguments->object_bytes);
 	return SPIN_SUCCESS;
 }
 

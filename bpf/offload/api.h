@@ -154,26 +154,26 @@ SPIN_INLINE void spin_nic_keep_reply(struct spin_nic_run *run, uint32_t size)
 	}
 }
 
-SPIN_NIC_CALL int spin_call_order(struct xdp_md *frame)
+SPIN_NIC_CALL int spin_call_send(struct xdp_md *frame)
 {
 	struct spin_nic_run *run = spin_nic_run_of(frame);
-	const struct spin_order *order = &run->arguments->order;
-	const bool replies = order->kind == SPIN_ORDER_SEND;
+	const struct spin_intent *intent = &run->arguments->intent;
+	const bool replies = intent->kind == SPIN_INTENT_SEND;
 
-	if (order->kind == SPIN_ORDER_PUT || order->kind == SPIN_ORDER_GET)
+	if (intent->kind == SPIN_INTENT_PUT || intent->kind == SPIN_INTENT_GET)
 		return spin_nic_lacks_regions();
-	if (order->kind == SPIN_ORDER_BRANCH || !order->to_sender)
+	if (intent->kind == SPIN_INTENT_BRANCH || !intent->to_sender)
 		return spin_nic_lacks_peers();
-	if (order->kind == SPIN_ORDER_SEND_WORK)
+	if (intent->kind == SPIN_INTENT_SEND_WORK)
 		return spin_nic_lacks_work();
-	if (replies && order->object_size > SPIN_NIC_MAX_REPLY)
+	if (replies && intent->object_size > SPIN_NIC_MAX_REPLY)
 		return spin_nic_lacks_room();
 	/* A datagram has one frame to be answered with. */
 	if (run->status != SPINET_OK || !run->may_send || run->fate != SPIN_NIC_PASSED ||
 	    (!replies && run->phase != SPIN_NIC_HEADER))
 		return spin_nic_violation(run);
 	if (replies)
-		spin_nic_keep_reply(run, order->object_size);
+		spin_nic_keep_reply(run, intent->object_size);
 	run->fate = replies ? SPIN_NIC_REPLIED : SPIN_NIC_ANSWERED;
 	return SPIN_SUCCESS;
 }

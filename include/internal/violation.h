@@ -19,7 +19,7 @@
 	X(LOOP, "spin_loop() with a count over SPIN_MAX_LOOP") \
 	X(MATCH, "spin_match() outside a header handler") \
 	X(SENDS, "more sends than SPIN_MOST_SENDS declares, or a second answer to a datagram") \
-	X(ORDER, "a forward outside a header handler, a put or get on a flow, or a field out of range") \
+	X(INTENT, "a forward outside a header handler, a put or get on a flow, or a field out of range") \
 	X(COUNTER, "spin_count() with a counter that is not 1 to 255") \
 	X(EVENTS, "more events than SPIN_MOST_EVENTS declares") \
 	X(EMIT, "spin_emit() in a header handler, beyond its source or what SPIN_EMITS declares, or in a function that a sender named, a filler or a flow's") \

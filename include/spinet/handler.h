@@ -360,8 +360,8 @@ SPIN_INLINE uint64_t spin_region_add(const struct spin_context *ctx, uint32_t re
 SPIN_INLINE int spin_forward(const struct spin_context *ctx, const struct spin_address *to,
 			     uint64_t tag)
 {
-	spin_begin_order(ctx, SPIN_ORDER_FORWARD, to)->tag = tag;
-	return spin_call_order(ctx->frame);
+	spin_begin_intent(ctx, SPIN_INTENT_FORWARD, to)->tag = tag;
+	return spin_call_send(ctx->frame);
 }
 
 /*
@@ -371,8 +371,8 @@ SPIN_INLINE int spin_forward(const struct spin_context *ctx, const struct spin_a
 SPIN_INLINE int spin_forward_branch(const struct spin_context *ctx, const struct spin_address *to,
 				    const struct spin_branch *branch)
 {
-	spin_begin_order(ctx, SPIN_ORDER_BRANCH, to)->branch = *branch;
-	return spin_call_order(ctx->frame);
+	spin_begin_intent(ctx, SPIN_INTENT_BRANCH, to)->branch = *branch;
+	return spin_call_send(ctx->frame);
 }
 
 /* Sends *object, of up to SPIN_MAX_OBJECT bytes, as a message. On a flow, a reply is a datagram. */
@@ -384,12 +384,12 @@ SPIN_INLINE int spin_forward_branch(const struct spin_context *ctx, const struct
 SPIN_INLINE int spin_send_work(const struct spin_context *ctx, const struct spin_address *to,
 			       uint64_t tag, uint32_t from, uint32_t length)
 {
-	struct spin_order *order = spin_begin_order(ctx, SPIN_ORDER_SEND_WORK, to);
+	struct spin_intent *intent = spin_begin_intent(ctx, SPIN_INTENT_SEND_WORK, to);
 
-	order->tag = tag;
-	order->work.from = from;
-	order->work.length = length;
-	return spin_call_order(ctx->frame);
+	intent->tag = tag;
+	intent->work.from = from;
+	intent->work.length = length;
+	return spin_call_send(ctx->frame);
 }
 #define spin_reply_work(ctx, tag, from, length) \
 	spin_send_work((ctx), SPIN_SENDER, (tag), (from), (length))
@@ -398,8 +398,8 @@ SPIN_INLINE int spin_send_work(const struct spin_context *ctx, const struct spin
 SPIN_INLINE int spin_put(const struct spin_context *ctx, const struct spin_address *to,
 			 const struct spin_transfer *transfer)
 {
-	spin_begin_order(ctx, SPIN_ORDER_PUT, to)->transfer = *transfer;
-	return spin_call_order(ctx->frame);
+	spin_begin_intent(ctx, SPIN_INTENT_PUT, to)->transfer = *transfer;
+	return spin_call_send(ctx->frame);
 }
 
 /*
@@ -409,8 +409,8 @@ SPIN_INLINE int spin_put(const struct spin_context *ctx, const struct spin_addre
 SPIN_INLINE int spin_get(const struct spin_context *ctx, const struct spin_address *from,
 			 const struct spin_transfer *transfer)
 {
-	spin_begin_order(ctx, SPIN_ORDER_GET, from)->transfer = *transfer;
-	return spin_call_order(ctx->frame);
+	spin_begin_intent(ctx, SPIN_INTENT_GET, from)->transfer = *transfer;
+	return spin_call_send(ctx->frame);
 }
 
 /* ---- Telling the application. Both do nothing while the endpoint has none. ---- */

@@ -24,7 +24,7 @@
 	X(int, place, (frame, region, offset, from, length), uint32_t region,                 \
 	  uint64_t offset, uint32_t from, uint32_t length)                                    \
 	X(uint64_t, atomic, (frame, region, offset), uint32_t region, uint64_t offset)        \
-	X(int, order, (frame))                                                                \
+	X(int, send, (frame))                                                                 \
 	X(int, count, (frame, counter, amount), uint32_t counter, uint64_t amount)            \
 	X(int, event, (frame, tag, value), uint64_t tag, uint64_t value)                      \
 	X(uint64_t, clock, (frame))                                                           \

@@ -180,7 +180,7 @@ static int visit_call(struct walk *walk, size_t at, struct code_needs *needs)
 	if (!symbol->undefined || !code_is_api_call(symbol->name) || call->imm != -1)
 		return refuse(walk, at, "Define it in this file. " USE_THE_API,
 			      "call of the undefined function ", symbol->name);
-	if (needs->send == NO_INSTRUCTION && strcmp(symbol->name, "spin_call_order") == 0)
+	if (needs->send == NO_INSTRUCTION && strcmp(symbol->name, "spin_call_send") == 0)
 		needs->send = at;
 	if (needs->event == NO_INSTRUCTION && strcmp(symbol->name, "spin_call_event") == 0)
 		needs->event = at;

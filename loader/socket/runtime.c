@@ -112,7 +112,7 @@ bool runtime_run_detour(struct runtime *runtime, uint32_t number)
 	else
 		detour->run.job.failure = SPINET_NO_FUNCTION;
 	memcpy(detour->data, data, DATA_KEPT);
-	if (detour->run.job.order_count)
+	if (detour->run.job.intent_count)
 		memcpy(detour->work, workspace->work, sizeof(detour->work));
 	runtime->run = own;
 	atomic_swap(*state, DETOUR_DONE);

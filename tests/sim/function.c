@@ -176,7 +176,7 @@ static struct letter *send_something(const struct spin_context *ctx, struct lett
 	    !transfer_plan(letter->to, peer, puts, &transfer))
 		return send_object(ctx, letter, peer, to);
 	(puts ? spin_put : spin_get)(ctx, to, &transfer);
-	/* If the application dies before the order is carried out, its region has gone. */
+	/* If the application dies before the intent is carried out, its region has gone. */
 	letter->has_transfers = true;
 	return NULL;
 }

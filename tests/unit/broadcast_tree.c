@@ -10,8 +10,8 @@
 #include "../../handlers/broadcast.c" /* NOLINT(bugprone-suspicious-include) */
 
 static struct spin_arguments arguments;
-static struct spin_order orders[MOST_CHILDREN];
-static uint32_t order_count;
+static struct spin_intent intents[MOST_CHILDREN];
+static uint32_t intent_count;
 
 /* Host N has the byte N all through its address. */
 static uint8_t hosts[SPIN_MAX_HEADER_DATA + SPIN_MAX_OBJECT];
@@ -22,10 +22,10 @@ struct tree {
 	uint32_t steps; /* until the last host has it, if each sends one copy a step */
 };
 
-int spin_call_order(struct xdp_md *frame SPIN_UNUSED)
+int spin_call_send(struct xdp_md *frame SPIN_UNUSED)
 {
-	assert_true(order_count < spin_declared_sends.header);
-	orders[order_count++] = arguments.order;
+	assert_true(intent_count < spin_declared_sends.header);
+	intents[intent_count++] = arguments.intent;
 	return SPIN_SUCCESS;
 }
 
@@ -64,18 +64,18 @@ static int handle(uint64_t length, const uint8_t *data, uint32_t data_length)
 	const struct spin_context ctx = context_with(data);
 	const struct spin_header header = { .length = length, .data_length = data_length };
 
-	order_count = 0;
+	intent_count = 0;
 	return spin_header_handler(&ctx, &header);
 }
 
 static void walk(struct tree *tree, uint64_t length, uint32_t host, uint32_t below, uint32_t step)
 {
-	struct spin_order children[MOST_CHILDREN];
+	struct spin_intent children[MOST_CHILDREN];
 	uint32_t count;
 
 	assert_int_equal(handle(length, hosts + host * 16, below * 16), SPIN_DEPOSIT);
-	count = order_count;
-	memcpy(children, orders, sizeof(children));
+	count = intent_count;
+	memcpy(children, intents, sizeof(children));
 	tree->visits[host]++;
 	tree->most_children = count > tree->most_children ? count : tree->most_children;
 	tree->steps = step > tree->steps ? step : tree->steps;
@@ -160,12 +160,12 @@ static void each_child_gets_a_stamp_of_its_own(void **state SPIN_UNUSED)
 	memset(hosts, 1, sizeof(hosts));
 	memcpy(hosts, &own, sizeof(own));
 	assert_int_equal(handle(8, hosts, SPIN_MAX_HEADER_DATA), SPIN_PROCESS_DATA);
-	assert_int_equal(order_count, MOST_CHILDREN);
-	for (uint32_t i = 0; i < order_count; i++) {
-		const struct spin_branch *branch = &orders[i].branch;
+	assert_int_equal(intent_count, MOST_CHILDREN);
+	for (uint32_t i = 0; i < intent_count; i++) {
+		const struct spin_branch *branch = &intents[i].branch;
 		const struct stamp wanted = { STAMP_MARK, .number = own.number + branch->first };
 
-		assert_int_equal(orders[i].to.host[0], 1);
+		assert_int_equal(intents[i].to.host[0], 1);
 		assert_int_equal(branch->data_length, branch->hosts * 16);
 		assert_memory_equal(hosts + branch->data_offset, &wanted, sizeof(wanted));
 	}

@@ -26,13 +26,13 @@ enum spin_access {
 	SPIN_ACCESS_CHANGE = 2,
 };
 
-enum spin_order_kind {
-	SPIN_ORDER_FORWARD = 1,
-	SPIN_ORDER_BRANCH = 2,
-	SPIN_ORDER_SEND = 3,
-	SPIN_ORDER_PUT = 4,
-	SPIN_ORDER_GET = 5,
-	SPIN_ORDER_SEND_WORK = 6,
+enum spin_intent_kind {
+	SPIN_INTENT_FORWARD = 1,
+	SPIN_INTENT_BRANCH = 2,
+	SPIN_INTENT_SEND = 3,
+	SPIN_INTENT_PUT = 4,
+	SPIN_INTENT_GET = 5,
+	SPIN_INTENT_SEND_WORK = 6,
 };
 
 /* Bytes of the work area. */
@@ -47,8 +47,8 @@ enum spin_source {
 	SPIN_FROM_OBJECT = 2,
 };
 
-/* A send that a handler asks for. */
-struct spin_order {
+/* A send that a handler asks for, which is carried out once it has returned. */
+struct spin_intent {
 	uint32_t kind;
 	uint32_t to_sender;
 	struct spin_address to;
@@ -110,7 +110,7 @@ struct spin_arguments {
 		struct spin_list list;
 		struct spinet_atomic atomic;
 		struct spinet_combination combination;
-		struct spin_order order;
+		struct spin_intent intent;
 		struct spin_trace_line trace;
 		uint64_t unknown;
 	};
@@ -165,7 +165,7 @@ int SPIN_CALL(fetch)(struct xdp_md *frame, uint32_t region, uint64_t offset, uin
 int SPIN_CALL(place)(struct xdp_md *frame, uint32_t region, uint64_t offset, uint32_t from,
 		     uint32_t length);
 uint64_t SPIN_CALL(atomic)(struct xdp_md *frame, uint32_t region, uint64_t offset);
-int SPIN_CALL(order)(struct xdp_md *frame);
+int SPIN_CALL(send)(struct xdp_md *frame);
 int SPIN_CALL(count)(struct xdp_md *frame, uint32_t counter, uint64_t amount);
 int SPIN_CALL(event)(struct xdp_md *frame, uint64_t tag, uint64_t value);
 uint64_t SPIN_CALL(clock)(struct xdp_md *frame);
@@ -369,26 +369,26 @@ SPIN_INLINE const void *spin_find_parameters(const struct spin_context *ctx,
 	return place;
 }
 
-SPIN_INLINE struct spin_order *spin_begin_order(const struct spin_context *ctx, uint32_t kind,
-						const struct spin_address *to)
+SPIN_INLINE struct spin_intent *spin_begin_intent(const struct spin_context *ctx, uint32_t kind,
+						  const struct spin_address *to)
 {
-	struct spin_order *order = &ctx->arguments->order;
+	struct spin_intent *intent = &ctx->arguments->intent;
 
-	order->kind = kind;
-	order->to_sender = !to;
+	intent->kind = kind;
+	intent->to_sender = !to;
 	if (to)
-		order->to = *to;
-	return order;
+		intent->to = *to;
+	return intent;
 }
 
 SPIN_INLINE int spin_send_object(const struct spin_context *ctx, const struct spin_address *to,
 				 uint64_t tag, uint32_t size)
 {
-	struct spin_order *order = spin_begin_order(ctx, SPIN_ORDER_SEND, to);
+	struct spin_intent *intent = spin_begin_intent(ctx, SPIN_INTENT_SEND, to);
 
-	order->tag = tag;
-	order->object_size = size;
-	return spin_call_order(ctx->frame);
+	intent->tag = tag;
+	intent->object_size = size;
+	return spin_call_send(ctx->frame);
 }
 
 /* The verifier keeps track of values on the stack, but not of those in a map. */

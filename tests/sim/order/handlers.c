@@ -90,11 +90,11 @@ int spin_call_count(struct xdp_md *frame, uint32_t counter, uint64_t amount)
 }
 
 /* A host's address is its rank. */
-int spin_call_order(struct xdp_md *frame)
+int spin_call_send(struct xdp_md *frame)
 {
 	demand(frame->note_count < MOST_NOTES, "a handler sends more than it has declared");
-	frame->notes[frame->note_count].rank = frame->arguments.order.to.host[15];
-	frame->notes[frame->note_count++].tag = frame->arguments.order.tag;
+	frame->notes[frame->note_count].rank = frame->arguments.intent.to.host[15];
+	frame->notes[frame->note_count++].tag = frame->arguments.intent.tag;
 	return SPIN_SUCCESS;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Carrying out what a handler asked for, once it has returned: its sends and its events. */
-#ifndef SPINET_BPF_ORDER_H
-#define SPINET_BPF_ORDER_H
+#ifndef SPINET_BPF_INTENT_H
+#define SPINET_BPF_INTENT_H
 
 #include "message.h"
 #include "route.h"
@@ -93,7 +93,7 @@ INLINE int plan_following(struct run *run, uint64_t tag)
 	run->plan.parent = job->message;
 	run->plan.follows = FOLLOWS_INPUT;
 	/* Its own sender's frames come in by the same port. */
-	run->plan.window = shared_window(MAX((uint32_t)job->order_count + job->target_count, 2U));
+	run->plan.window = shared_window(MAX((uint32_t)job->intent_count + job->target_count, 2U));
 	return SPINET_OK;
 }
 
@@ -132,8 +132,8 @@ GLOBAL int plan_header_data(uint32_t offset, uint32_t length)
 	return SPINET_OK;
 }
 
-INLINE int order_branch(struct xdp_md *frame, struct run *run, const struct spin_branch *branch,
-			uint32_t connection)
+INLINE int intent_branch(struct xdp_md *frame, struct run *run, const struct spin_branch *branch,
+			 uint32_t connection)
 {
 	const struct wire_envelope *envelope = &message_at(run->job.message)->envelope;
 	int status = plan_forward(frame, envelope->tag);
@@ -145,25 +145,25 @@ INLINE int order_branch(struct xdp_md *frame, struct run *run, const struct spin
 	return status ? status : launch_plan(connection, branch->first, branch->hosts);
 }
 
-INLINE int plan_object(struct run *run, const struct placed_order *placed)
+INLINE int plan_object(struct run *run, const struct noted_intent *noted)
 {
-	begin_plan(run, placed->order.object_size, placed->order.tag);
+	begin_plan(run, noted->intent.object_size, noted->intent.tag);
 
 	uint8_t *buffer = plan_buffer(run);
 
 	if (!buffer)
 		return SPINET_NO_RESOURCES;
-	copy_words(buffer, placed->object, sizeof(placed->object));
+	copy_words(buffer, noted->object, sizeof(noted->object));
 	run->plan.source.address = run->plan.data;
 	return SPINET_OK;
 }
 
-INLINE int plan_work(struct run *run, const struct spin_order *order)
+INLINE int plan_work(struct run *run, const struct spin_intent *intent)
 {
-	begin_plan(run, order->work.length, order->tag);
+	begin_plan(run, intent->work.length, intent->tag);
 	if (!plan_buffer(run))
 		return SPINET_NO_RESOURCES;
-	work_to_chunk(0, run->plan.data, order->work.from, order->work.length);
+	work_to_chunk(0, run->plan.data, intent->work.from, intent->work.length);
 	run->plan.source.address = run->plan.data;
 	return SPINET_OK;
 }
@@ -180,10 +180,10 @@ INLINE void plan_from_reach(struct run *run, uint64_t length, uint8_t operation,
 	run->plan.heap = (uint16_t)run->reach.heap;
 }
 
-INLINE int plan_transfer(struct run *run, const struct spin_order *order)
+INLINE int plan_transfer(struct run *run, const struct spin_intent *intent)
 {
-	const struct spin_transfer *transfer = &order->transfer;
-	const bool puts = order->kind == SPIN_ORDER_PUT;
+	const struct spin_transfer *transfer = &intent->transfer;
+	const bool puts = intent->kind == SPIN_INTENT_PUT;
 
 	if (!reach_region(transfer->region, puts ? RIGHT_READ : RIGHT_WRITE) ||
 	    !range_fits(transfer->offset, transfer->length, run->reach.size))
@@ -207,24 +207,24 @@ INLINE int plan_transfer(struct run *run, const struct spin_order *order)
 GLOBAL int carry_out(struct xdp_md *frame, uint32_t number)
 {
 	struct run *run = this_run();
-	const struct placed_order *placed = ELEMENT(run->orders, number);
-	const struct spin_order *order = &placed->order;
-	const uint32_t connection = order->to_sender ? connection_at(run->job.connection)->handle :
-						       connect_to(&order->to);
+	const struct noted_intent *noted = ELEMENT(run->intents, number);
+	const struct spin_intent *intent = &noted->intent;
+	const uint32_t connection = intent->to_sender ? connection_at(run->job.connection)->handle :
+							connect_to(&intent->to);
 	int status = SPINET_OK;
 
 	if (!connection)
 		return SPINET_NO_RESOURCES;
-	if (order->kind == SPIN_ORDER_BRANCH)
-		return order_branch(frame, run, &order->branch, connection);
-	if (order->kind == SPIN_ORDER_FORWARD)
-		status = plan_forward(frame, order->tag);
-	else if (order->kind == SPIN_ORDER_SEND)
-		status = plan_object(run, placed);
-	else if (order->kind == SPIN_ORDER_SEND_WORK)
-		status = plan_work(run, order);
+	if (intent->kind == SPIN_INTENT_BRANCH)
+		return intent_branch(frame, run, &intent->branch, connection);
+	if (intent->kind == SPIN_INTENT_FORWARD)
+		status = plan_forward(frame, intent->tag);
+	else if (intent->kind == SPIN_INTENT_SEND)
+		status = plan_object(run, noted);
+	else if (intent->kind == SPIN_INTENT_SEND_WORK)
+		status = plan_work(run, intent);
 	else
-		status = plan_transfer(run, order);
+		status = plan_transfer(run, intent);
 	return status ? status : launch_plan(connection, 0, 1);
 }
 
@@ -337,11 +337,11 @@ GLOBAL int collect(struct xdp_md *frame)
 	struct job *job = &this_run()->job;
 
 #pragma nounroll
-	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < job->order_count && !job->failure; i++)
+	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < job->intent_count && !job->failure; i++)
 		job->failure = (uint8_t)carry_out(frame, i);
 	if (job->event_count && !job->failure)
 		post_handler_events();
-	job->order_count = job->event_count = 0;
+	job->intent_count = job->event_count = 0;
 	note_failure(job);
 	job->failure = SPINET_OK;
 	return 0;
