@@ -55,7 +55,7 @@ $(HANDLER_OBJECTS:.o=.i): $(BUILD)/%.i: %.c $(HANDLER_HEADERS) $(HANDLER_PARTS) 
 		mk/sources.mk
 	$(call step,CPP) $(CLANG) $(SOURCE_FLAGS) -E $< -o $@
 $(HANDLER_OBJECTS:.o=.so): %.so: %.i
-	$(call step,NATIVE) $(CLANG) $(NATIVE_FLAGS) -fdebug-prefix-map=$(CURDIR)=. $< -o $@
+	$(call step,SHARED) $(CLANG) $(SHARED_OBJECT_FLAGS) -fdebug-prefix-map=$(CURDIR)=. $< -o $@
 
 $(LIBRARY_OBJECTS): FLAGS = $(LIBRARY_FLAGS) -fPIC -fno-semantic-interposition
 # bpf/ is written for clang.

@@ -39,10 +39,10 @@ MULTIARCH := $(shell $(CC) -print-multiarch 2>/dev/null || echo $$(uname -m)-lin
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -ffreestanding -fno-stack-protector \
 	$(WARNINGS) -Iinclude -idirafter /usr/include/$(MULTIARCH)
 
-# A function's source for the host, and its shared object: as in loader/function/{compile,native}.c.
+# A function's source for the host, and its shared object: as in loader/function/.
 SOURCE_FLAGS := -target bpf -std=gnu11 -ffreestanding -nostdlibinc -U__bpf__ -U__BPF__ \
-	-DSPIN_NATIVE -Iinclude
-NATIVE_FLAGS := -O2 -g -std=gnu11 -ffreestanding -fPIC -fvisibility=hidden -fsigned-char -fwrapv \
+	-DSPIN_SHARED_OBJECT -Iinclude
+SHARED_OBJECT_FLAGS := -O2 -g -std=gnu11 -ffreestanding -fPIC -fvisibility=hidden -fsigned-char -fwrapv \
 	-fno-strict-aliasing -fno-vectorize -fno-slp-vectorize -w -shared -nostdlib \
 	-Wl,-z,noseparate-code
 

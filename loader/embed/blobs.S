@@ -31,7 +31,7 @@
 
 	table spinet_runtime_table, "bpf/", ".bpf.o", RUNTIMES
 	table spinet_function_table, "handlers/", ".o", FUNCTIONS
-	table spinet_native_table, "handlers/", ".so", FUNCTIONS
+	table spinet_shared_object_table, "handlers/", ".so", FUNCTIONS
 	table spinet_source_table, "handlers/", ".c", FUNCTIONS
 	table spinet_header_table, "include/", "", HEADERS
 	table spinet_offload_table, "", "", "bpf/offload/api.h", "bpf/offload/blur.h", \

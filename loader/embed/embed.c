@@ -11,7 +11,7 @@ struct blob_table {
 
 extern const struct blob_table spinet_runtime_table;
 extern const struct blob_table spinet_function_table;
-extern const struct blob_table spinet_native_table;
+extern const struct blob_table spinet_shared_object_table;
 extern const struct blob_table spinet_source_table;
 extern const struct blob_table spinet_header_table;
 extern const struct blob_table spinet_offload_table;
@@ -50,9 +50,9 @@ const struct spinet_blob *spinet_embedded_functions(size_t *count)
 	return spinet_function_table.blobs;
 }
 
-const struct spinet_blob *spinet_embedded_native_function(size_t index)
+const struct spinet_blob *spinet_embedded_shared_object(size_t index)
 {
-	return &spinet_native_table.blobs[index];
+	return &spinet_shared_object_table.blobs[index];
 }
 
 const struct spinet_blob *spinet_embedded_function_source(size_t index)

@@ -21,7 +21,7 @@ const struct spinet_blob *spinet_embedded_stub(void);
 const struct spinet_blob *spinet_embedded_functions(size_t *count);
 
 /* The shared object, and the source, of that array's element `index`. */
-const struct spinet_blob *spinet_embedded_native_function(size_t index);
+const struct spinet_blob *spinet_embedded_shared_object(size_t index);
 const struct spinet_blob *spinet_embedded_function_source(size_t index);
 
 /* An array of the headers that a handler may include, named like "spinet/handler.h". */

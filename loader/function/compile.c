@@ -23,7 +23,7 @@ static const char *const language_flags[] = {
 };
 
 /* BPF's types are those of any 64-bit host, so the text is the same wherever it is made. */
-static const char *const source_flags[] = { "-U__bpf__", "-U__BPF__", "-DSPIN_NATIVE", "-E", NULL };
+static const char *const source_flags[] = { "-U__bpf__", "-U__BPF__", "-DSPIN_SHARED_OBJECT", "-E", NULL };
 
 static const char *const object_flags[] = {
 	"-g", "-fno-stack-protector", "-fvisibility=hidden", "-Wall",

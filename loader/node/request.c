@@ -6,7 +6,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "function/load.h"
-#include "function/native.h"
+#include "function/shared_object.h"
 #include "offload/build.h"
 
 int node_request_on(int conduit, struct letter *request, char **report)
@@ -63,10 +63,10 @@ static int add_code(int conduit, const struct spinet_function *function, struct 
 
 	if (error)
 		return error;
-	if (json_is_true(json_object_get(answer.body, "runs_native")) ||
+	if (json_is_true(json_object_get(answer.body, "runs_shared_objects")) ||
 	    (json_is_true(json_object_get(answer.body, "overflows")) &&
 	     strcmp(json_text_of(request->body, "op"), "add-function") == 0))
-		code = function_build_native(function);
+		code = function_build_shared_object(function);
 	else if (json_is_true(json_object_get(answer.body, "offloads")) &&
 		 goes_to_nic(request->body))
 		code = build_for_nic(function);

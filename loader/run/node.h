@@ -49,10 +49,10 @@ struct run_engine {
 	int (*run)(struct run_node *node, struct frame *frame, struct outcome *outcome);
 };
 
-/* process.c: bpf/, compiled natively. The thread has a guard. */
+/* process.c: bpf/, compiled for the process. The thread has a guard. */
 extern const struct run_engine run_in_process;
 int run_process_load(struct run_node *node, enum run_slot slot,
-		     const struct native_function *function);
+		     const struct process_function *function);
 
 /* kernel.c: the programs of XDP, attached to nothing. It needs root. */
 extern const struct run_engine run_in_kernel;

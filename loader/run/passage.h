@@ -42,6 +42,6 @@ int passage_run(struct passage *passage);
 
 /* report.c. `place` is that of the fault, or empty. NULL if memory is short. */
 json_t *passage_report(const struct passage *passage, const struct spinet_function *function,
-		       const struct native_function *native, const char *place);
+		       const struct process_function *loaded, const char *place);
 
 #endif

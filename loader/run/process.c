@@ -37,7 +37,7 @@ static void *map_zeros(uint64_t size)
 }
 
 int run_process_load(struct run_node *node, enum run_slot slot,
-		     const struct native_function *function)
+		     const struct process_function *function)
 {
 	node->state->slots[slot] = (struct slot){ .traits = function->traits };
 	if (slot == SLOT_UNPACK)
@@ -50,7 +50,7 @@ int run_process_load(struct run_node *node, enum run_slot slot,
 static int open_node(struct run_node *node)
 {
 	const struct runtime_host host = { node, read_clock, ignore_alarm, guard_call };
-	const struct native_function consumer = {
+	const struct process_function consumer = {
 		.traits = { .unit = 1, .handlers = 1U << HANDLER_HEADER },
 		.handlers[HANDLER_HEADER] = consume,
 	};

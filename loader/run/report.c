@@ -66,21 +66,21 @@ static json_t *report_heap(const struct passage *passage)
 	return json_pack("{so so}", "counters", counters, "regions", regions);
 }
 
-static json_t *describe_fault(const struct guard_fault *fault, const struct native_function *native,
-			      const char *place)
+static json_t *describe_fault(const struct guard_fault *fault,
+			      const struct process_function *loaded, const char *place)
 {
 	AUTO_FREE char *text = NULL;
 
 	for (size_t kind = 0; kind < HANDLER_KINDS; kind++)
-		if (fault->handler == native->handlers[kind] &&
+		if (fault->handler == loaded->handlers[kind] &&
 		    asprintf(&text, "%s%sthe %s handler %s", place, *place ? ": " : "",
 			     handler_names[kind], fault->description) > 0)
 			return json_any_text(text);
 	return json_string(fault->description);
 }
 
-static json_t *describe_failure(const struct passage *passage, const struct native_function *native,
-				const char *place)
+static json_t *describe_failure(const struct passage *passage,
+				const struct process_function *loaded, const char *place)
 {
 	const struct event *end = &passage->delivered;
 	json_t *violation = json_array_get(passage->journal->violations, 0);
@@ -88,7 +88,7 @@ static json_t *describe_failure(const struct passage *passage, const struct nati
 	if (!end->status)
 		return json_null();
 	if (passage->fault.count)
-		return describe_fault(&passage->fault, native, place);
+		return describe_fault(&passage->fault, loaded, place);
 	if (end->status == SPINET_VIOLATION && violation)
 		return json_incref(violation);
 	if (end->status == SPINET_MISSED)
@@ -112,11 +112,11 @@ static json_t *report_message(const struct passage *passage)
 }
 
 json_t *passage_report(const struct passage *passage, const struct spinet_function *function,
-		       const struct native_function *native, const char *place)
+		       const struct process_function *loaded, const char *place)
 {
 	AUTO_JSON json_t *report = json_pack("{si so sb}", "status", passage->delivered.status,
-					     "error", describe_failure(passage, native, place),
-					     "in_order", native->traits.in_order);
+					     "error", describe_failure(passage, loaded, place),
+					     "in_order", loaded->traits.in_order);
 
 	if (json_object_update_new(report, report_message(passage)) < 0 ||
 	    json_object_update_new(report, journal_report(passage->journal, passage->node->state)) <

@@ -7,8 +7,8 @@
 #include <internal/setup.h>
 
 #include "base/options.h"
-#include "function/native.h"
 #include "function/private.h"
+#include "function/shared_object.h"
 #include "internal/function_cleanup.h"
 #include "run/passage.h"
 #include "run/sanitizer.h"
@@ -25,7 +25,7 @@ DEFINE_CLEANUP(struct journal *, journal_destroy)
 
 struct built_function {
 	int file; /* -1 if it is not needed */
-	struct native_function native;
+	struct process_function loaded;
 	struct shared_object *object;
 };
 
@@ -40,7 +40,7 @@ static void release_built(const struct built_function *built)
 static int build(const struct spinet_function *function, uint32_t flavours,
 		 struct built_function *built)
 {
-	built->native.traits = function->traits;
+	built->loaded.traits = function->traits;
 	built->file = function_build_flavour(function, flavours);
 	return built->file < 0 ? built->file : 0;
 }
@@ -58,9 +58,9 @@ static int load(struct run_node *node, enum run_slot slot, struct built_function
 	if (built->file < 0)
 		return 0;
 
-	const int error = shared_object_open(built->file, &built->native, &built->object);
+	const int error = shared_object_open(built->file, &built->loaded, &built->object);
 
-	return error ? error : run_process_load(node, slot, &built->native);
+	return error ? error : run_process_load(node, slot, &built->loaded);
 }
 
 /* As a sender would, it cuts the segment down to the function's unit. */
@@ -109,7 +109,7 @@ static int conclude(const struct passage *passage, const struct spinet_function 
 	if (passage->fault.count)
 		shared_object_locate(built->object, passage->fault.address, place, sizeof(place));
 
-	AUTO_JSON json_t *report = passage_report(passage, function, &built->native, place);
+	AUTO_JSON json_t *report = passage_report(passage, function, &built->loaded, place);
 
 	*json = report ? json_dumps(report, JSON_COMPACT) : NULL;
 	return *json ? passage->delivered.status : spinet_fail(ENOMEM, "out of memory");
@@ -163,8 +163,8 @@ int spinet_run(const struct spinet_function *function, int input, uint64_t lengt
 		error = check_options(&how, &passage);
 	if (!error)
 		error = build(function,
-			      (how.debug ? NATIVE_DEBUG : 0U) |
-				      (how.sanitize ? NATIVE_SANITIZE : 0U),
+			      (how.debug ? FLAVOUR_DEBUG : 0U) |
+				      (how.sanitize ? FLAVOUR_SANITIZE : 0U),
 			      &built);
 	if (!error && how.type)
 		error = build_unpack(&unpack);

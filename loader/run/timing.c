@@ -5,7 +5,7 @@
 
 #include "base/options.h"
 #include "function/load.h"
-#include "function/native.h"
+#include "function/shared_object.h"
 #include "run/samples.h"
 #include "socket/guard.h"
 #include "socket/shared_object.h"
@@ -37,8 +37,8 @@ static int time_in_kernel(const struct spinet_function *function, json_t **repor
 static int time_in_process(const struct spinet_function *function, bool drops_privileges,
 			   json_t **report)
 {
-	struct native_function native = { .traits = *function_traits(function) };
-	AUTO_CLOSE int file = function_build_native(function);
+	struct process_function loaded = { .traits = *function_traits(function) };
+	AUTO_CLOSE int file = function_build_shared_object(function);
 	AUTO(shared_object_close) struct shared_object *object = NULL;
 	AUTO(guard_destroy) struct guard *guard = NULL;
 	AUTO_RUN_NODE struct run_node node = {};
@@ -47,13 +47,13 @@ static int time_in_process(const struct spinet_function *function, bool drops_pr
 	if (!error && drops_privileges)
 		error = privileges_drop();
 	if (!error)
-		error = shared_object_open(file, &native, &object);
+		error = shared_object_open(file, &loaded, &object);
 	if (!error)
 		error = guard_create(&guard);
 	if (!error)
 		error = run_node_open(&node, &run_in_process, segment_for(function));
 	if (!error)
-		error = run_process_load(&node, SLOT_FUNCTION, &native);
+		error = run_process_load(&node, SLOT_FUNCTION, &loaded);
 	return error ? error : samples_time(&node, report);
 }
 

@@ -216,7 +216,7 @@ static int load(struct service *service, uint32_t number, const json_t *request,
 	const int64_t budget = json_number_of(request, "budget_ns");
 	struct function_order order = {
 		.function = function,
-		.native = next->code ? next->code : -1,
+		.shared_object = next->code ? next->code : -1,
 		.traits = *function_traits(function),
 	};
 

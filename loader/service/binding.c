@@ -29,7 +29,7 @@ static int order_instance(const struct service *service, uint32_t heap, const ch
 	if (!error)
 		*order = (struct slot_order){ .name = name,
 					      .function = *function,
-					      .native = service->slots[model].native,
+					      .shared_object = service->slots[model].shared_object,
 					      .user = service->heaps[heap].user,
 					      .job = job,
 					      .budget_ns = service->slots[model].budget_ns,

@@ -27,7 +27,7 @@ struct heap_files {
 
 struct function_order {
 	const struct spinet_function *function;
-	int native; /* function_build_native()'s result in a file, if the engine runs those */
+	int shared_object; /* a file, if the engine runs those */
 	struct function_traits traits;
 	struct inheritance from;
 	const void *state; /* that its attachment begins with, in place of zeros; or NULL */

@@ -255,7 +255,8 @@ int handle_add_function(struct service *service, struct client *client,
 
 	const struct slot_order order = { .name = name,
 					  .function = function,
-					  .native = request->fd_count > 1 ? request->fds[1] : 0,
+					  .shared_object =
+						  request->fd_count > 1 ? request->fds[1] : 0,
 					  .job = job,
 					  .view.is_shared = true };
 

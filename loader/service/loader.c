@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "function/native.h"
+#include "function/shared_object.h"
 #include "service/service.h"
 
 #define MOST_LOADERS 4
@@ -27,21 +27,21 @@ static int give_program(struct service *service, uint32_t slot)
 	AUTO(spinet_function_close) struct spinet_function *function = NULL;
 	const struct engine *engine =
 		service->slots[slot].is_away ? &socket_engine : service->engine;
-	const int base = service->slots[slot].native;
+	const int base = service->slots[slot].shared_object;
 	const int error = slot_function(service, slot, &function);
 
 	if (error)
 		return error;
 
-	AUTO_CLOSE int native = engine->is_xdp ? -1 :
-				base	       ? function_adapt_native(function, base) :
-						 function_build_native(function);
+	AUTO_CLOSE int shared_object = engine->is_xdp ? -1 :
+				       base ? function_adapt_shared_object(function, base) :
+					      function_build_shared_object(function);
 	struct function_order order = { .function = function,
-					.native = native,
+					.shared_object = shared_object,
 					.traits = *function_traits(function) };
 
-	if (!engine->is_xdp && native < 0)
-		return native;
+	if (!engine->is_xdp && shared_object < 0)
+		return shared_object;
 	order.traits.budget_ns = service->slots[slot].budget_ns;
 	return engine->load_function(service, slot, &order);
 }

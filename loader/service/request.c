@@ -18,8 +18,9 @@ static int handle_engine(struct service *service, struct client *client,
 			 const struct letter *request, struct letter *reply)
 {
 	(void)client, (void)request;
-	reply->body = json_pack("{sb sb sb}", "runs_native", !service->engine->is_xdp, "overflows",
-				has_companion(service), "offloads", service->offload.is_on);
+	reply->body =
+		json_pack("{sb sb sb}", "runs_shared_objects", !service->engine->is_xdp,
+			  "overflows", has_companion(service), "offloads", service->offload.is_on);
 	return 0;
 }
 

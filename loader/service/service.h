@@ -152,11 +152,11 @@ struct slot_record {
 	bool is_away;		  /* that is in the companion's process */
 	bool is_listed;		  /* it is the library's, under `function` */
 	char function[NAME_SIZE]; /* the name in the library */
-	int object;	 /* a file of the function with its parameters, or 0 for one as shipped */
-	int native;	 /* a file of its shared object; 0 if it is shipped, or none is needed */
-	uid_t user;	 /* who bound it */
-	uint32_t job;	 /* that brought or bound it, or 0 */
-	uint32_t holder; /* the job in one of whose slots it is resident, or 0 */
+	int object;	   /* a file of the function with its parameters, or 0 for one as shipped */
+	int shared_object; /* a file; 0 if it is shipped, or none is needed */
+	uid_t user;	   /* who bound it */
+	uint32_t job;	   /* that brought or bound it, or 0 */
+	uint32_t holder;   /* the job in one of whose slots it is resident, or 0 */
 	uint32_t budget_ns;
 	uint8_t digest[FUNCTION_DIGEST_SIZE];
 	uint32_t loads;
@@ -478,7 +478,7 @@ struct slot_order {
 	const char *name; /* in the library */
 	const struct spinet_function *function;
 	bool is_as_shipped;
-	int native; /* a file of its shared object, which is copied; or 0 */
+	int shared_object; /* a file, which is copied; or 0 */
 	uid_t user;
 	uint32_t job;
 	uint32_t budget_ns;

@@ -55,7 +55,7 @@ static int take_slot(struct service *service)
 int slot_fill(struct service *service, const struct function_order *order, const char *name,
 	      struct slot view)
 {
-	if (!service->engine->is_xdp && order->native < 0)
+	if (!service->engine->is_xdp && order->shared_object < 0)
 		return spinet_fail(EINVAL, "the request has no function for the socket engine");
 
 	const int slot = take_slot(service);
@@ -85,9 +85,9 @@ static int keep_files(struct service *service, struct slot_record *record,
 
 	if (file > 0)
 		record->object = pin(service, file);
-	if (file >= 0 && order->native > 0) {
-		file = fcntl(order->native, F_DUPFD_CLOEXEC, 0);
-		file = file < 0 ? -errno : (record->native = pin(service, file));
+	if (file >= 0 && order->shared_object > 0) {
+		file = fcntl(order->shared_object, F_DUPFD_CLOEXEC, 0);
+		file = file < 0 ? -errno : (record->shared_object = pin(service, file));
 	}
 	return file < 0 ? spinet_fail(file, "cannot keep the function: %s", strerror(-file)) : 0;
 }
@@ -152,7 +152,7 @@ void slot_free(struct service *service, uint32_t slot)
 		service->engine->unload_function(service, slot);
 	record->has_program = false;
 	unpin(service, &record->object);
-	unpin(service, &record->native);
+	unpin(service, &record->shared_object);
 	publish(record->tenure, UNUSED);
 }
 

@@ -69,7 +69,7 @@ static json_t *save_library(const struct service *service)
 		AUTO_JSON json_t *saved = json_pack("{ss sb}", "name", record->function, "for_jobs",
 						    record->job != 0);
 
-		if (!add_files(saved, record->object, record->native) ||
+		if (!add_files(saved, record->object, record->shared_object) ||
 		    json_array_append(list, saved) < 0)
 			return NULL;
 	}

@@ -348,7 +348,7 @@ static int load_function(struct service *service, uint32_t slot, const struct fu
 				   strerror(-state));
 	service->socket.traits[slot] = order->traits;
 	return ask(service, call,
-		   &(struct call_files){ { order->native, state }, order->state ? 2 : 1 });
+		   &(struct call_files){ { order->shared_object, state }, order->state ? 2 : 1 });
 }
 
 static void unload_function(struct service *service, uint32_t slot)

@@ -55,7 +55,7 @@ static int begin_staging(struct service *service, struct client *client, const j
 
 	const struct slot_order order = { .name = json_text_of(request, "name"),
 					  .function = function,
-					  .native = service->slots[model].native,
+					  .shared_object = service->slots[model].shared_object,
 					  .user = client->user,
 					  .job = job,
 					  .budget_ns = service->jobs[job].budget_ns };

@@ -34,7 +34,7 @@ static const struct {
 
 /* Only its own thread touches it, in signal handlers too. */
 struct guard {
-	native_handler *volatile running;
+	process_handler *volatile running;
 	volatile sig_atomic_t periods; /* that have ended during this run */
 	volatile sig_atomic_t is_in_runtime;
 	volatile sig_atomic_t is_overdue;
@@ -63,7 +63,7 @@ static size_t index_of(int number)
 
 static _Noreturn void abandon(struct guard *guard, int number, uintptr_t address)
 {
-	native_handler *handler = guard->running;
+	process_handler *handler = guard->running;
 
 	guard->running = NULL;
 	guard->is_in_runtime = false;
@@ -193,7 +193,7 @@ void guard_destroy(struct guard *guard)
 	free(guard);
 }
 
-int guard_call(void *context __attribute__((unused)), native_handler *handler,
+int guard_call(void *context __attribute__((unused)), process_handler *handler,
 	       const struct spin_context *spin, const void *argument)
 {
 	if (sigsetjmp(own->way_out, 0))

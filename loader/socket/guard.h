@@ -14,7 +14,7 @@ struct guard;
 struct guard_fault {
 	uint64_t count;		 /* of all faults so far; the rest is about the last */
 	const char *description; /* follows "the handler": "crashed: bad memory access" */
-	native_handler *handler;
+	process_handler *handler;
 	uintptr_t address; /* of the instruction, for shared_object_locate() */
 };
 
@@ -26,7 +26,7 @@ int guard_create(struct guard **guard);
 void guard_destroy(struct guard *guard);
 
 /* For struct runtime_host. It uses this thread's guard, and ignores `context`. */
-int guard_call(void *context, native_handler *handler, const struct spin_context *spin,
+int guard_call(void *context, process_handler *handler, const struct spin_context *spin,
 	       const void *argument);
 
 struct guard_fault guard_last_fault(const struct guard *guard);

@@ -42,7 +42,7 @@ static void trace_fault(const struct host *host, const struct guard_fault *fault
 	runtime_trace(host->runtime, line);
 }
 
-static int call_handler(void *context, native_handler *handler, const struct spin_context *spin,
+static int call_handler(void *context, process_handler *handler, const struct spin_context *spin,
 			const void *argument)
 {
 	struct host *host = context;

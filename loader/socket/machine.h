@@ -12,7 +12,7 @@ struct machine_heap {
 
 struct machine_slot {
 	bool is_loaded;
-	struct native_function function;
+	struct process_function function;
 	struct table *states[STATE_SCOPES];
 };
 
@@ -31,7 +31,7 @@ struct runtime {
 	/* About the frame at hand. */
 	struct outcome outcome;
 	uint32_t next_program; /* an enum stage_program, or PROGRAMS for `function` */
-	const struct native_function *function;
+	const struct process_function *function;
 	struct table *message_states;
 	struct table *connection_states;
 	struct table *attachment_state;
@@ -62,7 +62,7 @@ static inline int machine_call_handler(const struct runtime *runtime, enum handl
 				       const struct spin_context *context, const void *argument)
 {
 	const struct runtime_host *host = &runtime->host;
-	native_handler *handler = runtime->function->handlers[kind];
+	process_handler *handler = runtime->function->handlers[kind];
 
 	return host->guard ? host->guard(host->context, handler, context, argument) :
 			     handler(context, argument);

@@ -180,7 +180,7 @@ static struct table *create_state(const struct function_traits *traits, enum sta
 }
 
 int runtime_load_function(struct runtime *runtime, uint32_t slot,
-			  const struct native_function *function, struct inheritance from)
+			  const struct process_function *function, struct inheritance from)
 {
 	struct machine_slot *own = &runtime->slots[slot];
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * bpf/, compiled natively: one node's programs and maps. Its host, which is the socket engine,
+ * bpf/, compiled for a process: one node's programs and maps. Its host, which is the socket engine,
  * `spinet run` or the simulator, plays the kernel: it brings frames and carries them away. A
  * runtime belongs to one thread.
  */
@@ -37,14 +37,14 @@ struct outcome {
 };
 
 /* The second argument is the struct spin_header, spin_payload or spin_completion. */
-typedef int native_handler(const struct spin_context *context, const void *argument);
+typedef int process_handler(const struct spin_context *context, const void *argument);
 
 struct runtime_host {
 	void *context;
 	uint64_t (*clock_ns)(void *context);
 	void (*sound_alarm)(void *context, uint32_t heap);
 	/* If it is set, it makes every call of a handler, and may give SPIN_FAIL in its place. */
-	int (*guard)(void *context, native_handler *handler, const struct spin_context *spin,
+	int (*guard)(void *context, process_handler *handler, const struct spin_context *spin,
 		     const void *argument);
 };
 
@@ -77,9 +77,9 @@ struct table *runtime_map(const struct runtime *runtime, enum node_map map);
 const struct table_shape *runtime_map_shape(enum node_map map);
 const struct counters *runtime_counters(const struct runtime *runtime);
 
-struct native_function {
+struct process_function {
 	struct function_traits traits;
-	native_handler *handlers[HANDLER_KINDS]; /* those that the traits name */
+	process_handler *handlers[HANDLER_KINDS]; /* those that the traits name */
 };
 
 /* For a swap: the slot whose state the new function takes over, and a bit for each such scope. */
@@ -90,7 +90,7 @@ struct inheritance {
 
 /* Neither touches the node's `slots`, which are the service's. Returns 0 or -ENOMEM. */
 int runtime_load_function(struct runtime *runtime, uint32_t slot,
-			  const struct native_function *function, struct inheritance from);
+			  const struct process_function *function, struct inheritance from);
 void runtime_unload_function(struct runtime *runtime, uint32_t slot);
 
 /* A loaded function's state, or NULL if it declares none of that scope. */

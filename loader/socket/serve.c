@@ -199,7 +199,7 @@ static int restore_state(struct host *host, const struct errand *errand)
 static int load_function(struct host *host, struct errand *errand)
 {
 	const struct call *call = &errand->call;
-	struct native_function function = { .traits = call->traits };
+	struct process_function function = { .traits = call->traits };
 
 	unload_function(host, errand);
 

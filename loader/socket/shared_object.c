@@ -59,10 +59,10 @@ static int bind_calls(void *handle)
 	return bound ? 0 : spinet_fail(ENOEXEC, "the shared object is not a function");
 }
 
-static int find_handlers(void *handle, struct native_function *function)
+static int find_handlers(void *handle, struct process_function *function)
 {
 	for (size_t kind = 0; kind < HANDLER_KINDS; kind++) {
-		function->handlers[kind] = (native_handler *)dlsym(handle, handler_symbols[kind]);
+		function->handlers[kind] = (process_handler *)dlsym(handle, handler_symbols[kind]);
 		if (!function->handlers[kind] && ((function->traits.handlers >> kind) & 1))
 			return spinet_fail(ENOEXEC,
 					   "the function lacks its %s handler in user space",
@@ -94,7 +94,7 @@ static int load(struct shared_object *object)
 	return object->handle ? 0 : spinet_fail(ENOEXEC, "cannot load the function: %s", dlerror());
 }
 
-int shared_object_open(int file, struct native_function *function, struct shared_object **object)
+int shared_object_open(int file, struct process_function *function, struct shared_object **object)
 {
 	AUTO(shared_object_close) struct shared_object *opened = NULL;
 

@@ -129,7 +129,7 @@ static int wild_completion(const struct spin_context *ctx, const void *argument)
 
 static void attach_wild_function(uint32_t choice)
 {
-	const struct native_function function = {
+	const struct process_function function = {
 		.traits = { .state_size = { [STATE_MESSAGE] = sizeof(struct progress) },
 			    .unit = choice & 1 ? 100 : 1,
 			    .handlers = (1U << HANDLER_KINDS) - 1,

@@ -220,7 +220,8 @@ static size_t descriptors_of_node(const struct service *service)
 		count -= service->attachments[i].slot ? 2 + (service->attachments[i].code != 0) : 0;
 	for (size_t i = 0; i < NODE_SLOTS; i++)
 		count -= service->slots[i].is_listed ?
-				 (service->slots[i].object != 0) + (service->slots[i].native != 0) :
+				 (service->slots[i].object != 0) +
+					 (service->slots[i].shared_object != 0) :
 				 0;
 	return count;
 }

@@ -34,7 +34,7 @@ TEST(test_in_the_kernel)
 	assert_times_the_dawdler("native");
 }
 
-TEST(test_as_native_code)
+TEST(test_in_a_process)
 {
 	assert_times_the_dawdler("socket");
 	assert_contains(run_ok(NO_HOST, UNPRIVILEGED, public_binary(), "check", "echo", "--engine",
@@ -66,7 +66,7 @@ int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
 		BED_TEST(test_in_the_kernel),
-		BED_TEST(test_as_native_code),
+		BED_TEST(test_in_a_process),
 		BED_TEST(test_a_function_that_sends_is_timed),
 		BED_TEST(test_a_function_that_fails_the_samples_is_still_sound),
 	};

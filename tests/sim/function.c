@@ -11,7 +11,7 @@
 #define DEEPEST_LETTER 3
 
 /* handlers/, compiled with other names. */
-native_handler rendezvous_header, broadcast_header, unpack_payload;
+process_handler rendezvous_header, broadcast_header, unpack_payload;
 extern const struct spin_most broadcast_sends;
 
 /* ---- Checks ---- */
@@ -370,7 +370,7 @@ static int greeter_header(const struct spin_context *ctx, const void *argument S
 
 /* ---- Loading ---- */
 
-static uint16_t load(struct node *node, const struct native_function *function, struct slot view)
+static uint16_t load(struct node *node, const struct process_function *function, struct slot view)
 {
 	const uint32_t slot = ++node->service.slot_count;
 
@@ -383,17 +383,17 @@ static uint16_t load(struct node *node, const struct native_function *function, 
 	return (uint16_t)slot;
 }
 
-void function_list(struct node *node, const char *name, const struct native_function *function)
+void function_list(struct node *node, const char *name, const struct process_function *function)
 {
 	node_list_function(node->state, name, 0, load(node, function, (struct slot){ 0 }));
 }
 
 static void list_shipped(struct node *node, const char *name, enum handler_kind kind,
-			 native_handler *handler, uint32_t sends)
+			 process_handler *handler, uint32_t sends)
 {
-	struct native_function function = { .traits = { .unit = 1,
-							.handlers = (uint8_t)(1U << kind),
-							.sends = { (uint8_t)sends } } };
+	struct process_function function = { .traits = { .unit = 1,
+							 .handlers = (uint8_t)(1U << kind),
+							 .sends = { (uint8_t)sends } } };
 
 	function.handlers[kind] = handler;
 	function_list(node, name, &function);
@@ -447,7 +447,7 @@ static void set_entry(const struct party *party)
 	table_put(runtime_map(party->node->runtime, MAP_DIRECTORY), &number, &entry, BPF_ANY);
 }
 
-static uint16_t load_for(const struct party *party, const struct native_function *function)
+static uint16_t load_for(const struct party *party, const struct process_function *function)
 {
 	const struct slot view = { .directed = party->target_count > 0,
 				   .entry = party->endpoint,
@@ -465,7 +465,7 @@ static uint16_t load_for(const struct party *party, const struct native_function
 	return (uint16_t)slot;
 }
 
-void function_attach(struct party *party, const struct native_function *function)
+void function_attach(struct party *party, const struct process_function *function)
 {
 	struct node *node = party->node;
 
@@ -484,7 +484,7 @@ void function_attach(struct party *party, const struct native_function *function
 
 void function_attach_any(struct party *party)
 {
-	const struct native_function function = {
+	const struct process_function function = {
 		draw_traits(), { header_handler, payload_handler, completion_handler }
 	};
 	const bool has_none =

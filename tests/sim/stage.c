@@ -174,7 +174,7 @@ static int completion_handler(const struct spin_context *ctx, const void *argume
 
 static void load_function(struct node *node, const char *name, const struct place *place)
 {
-	const struct native_function function = {
+	const struct process_function function = {
 		place->traits, { header_handler, payload_handler, completion_handler }
 	};
 

@@ -254,9 +254,9 @@ void control_reset(struct node *node, struct node *sender, const struct wire_hea
 /* ---- function.c ---- */
 
 void shipped_list(struct node *node);
-void function_list(struct node *node, const char *name, const struct native_function *function);
+void function_list(struct node *node, const char *name, const struct process_function *function);
 /* NULL detaches. */
-void function_attach(struct party *party, const struct native_function *function);
+void function_attach(struct party *party, const struct process_function *function);
 /* The checking function with random traits, or now and then none. */
 void function_attach_any(struct party *party);
 

@@ -1,4 +1,4 @@
-/* Handlers as native code: their source, their privileges, their faults, gdb and the sanitizers. */
+/* Handlers in a process: their source, their privileges, their faults, gdb and the sanitizers. */
 #include <string.h>
 #include <sys/stat.h>
 

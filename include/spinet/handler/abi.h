@@ -137,7 +137,7 @@ struct spin_context {
 	uint8_t *work; /* SPIN_WORK_SIZE + 8 bytes */
 };
 
-#ifdef SPIN_NATIVE
+#ifdef SPIN_SHARED_OBJECT
 /* In a shared object each call is a pointer that the loader sets, so it needs no outside symbol. */
 #define SPIN_HIDDEN	__attribute__((visibility("default")))
 #define SPIN_CALL(name) SPIN_HIDDEN(*spin_call_##name)

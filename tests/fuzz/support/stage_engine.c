@@ -1,4 +1,4 @@
-/* Both engines, as the natively compiled runtime's maps with no frames to run on. */
+/* Both engines, as the maps of a runtime in the process, with no frames to run on. */
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
@@ -107,7 +107,7 @@ static int remove_key(struct service *service, enum node_map map, const void *ke
 
 static int load_function(struct service *service, uint32_t slot, const struct function_order *order)
 {
-	const struct native_function function = { .traits = order->traits };
+	const struct process_function function = { .traits = order->traits };
 
 	(void)service;
 	require(!has_function[slot] && (!order->from.scopes || has_function[order->from.slot]));
@@ -173,7 +173,7 @@ static void remove_ring(struct service *service, uint32_t tracer)
 const struct engine __wrap_xdp_engine = { .is_xdp = true, OPERATIONS };
 const struct engine __wrap_socket_engine = { OPERATIONS };
 
-int __wrap_function_build_native(const struct spinet_function *function)
+int __wrap_function_build_shared_object(const struct spinet_function *function)
 {
 	(void)function;
 	return zeros(0);

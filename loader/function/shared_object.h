@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A function as a shared object for this machine: what the socket engine and `spinet run` load. */
-#ifndef SPINET_FUNCTION_NATIVE_H
-#define SPINET_FUNCTION_NATIVE_H
+#ifndef SPINET_FUNCTION_SHARED_OBJECT_H
+#define SPINET_FUNCTION_SHARED_OBJECT_H
 
 #include <spinet/function.h>
 
@@ -9,14 +9,14 @@
  * Gives a descriptor of a sealed file in memory: the shared object, with the function's parameters
  * as they are now. A shipped function needs no compiler.
  */
-int function_build_native(const struct spinet_function *function);
+int function_build_shared_object(const struct spinet_function *function);
 
 /* The same from a file that an earlier call gave, for other parameters and with no compiler. */
-int function_adapt_native(const struct spinet_function *function, int file);
+int function_adapt_shared_object(const struct spinet_function *function, int file);
 
-enum native_flavour {
-	NATIVE_DEBUG = 1,    /* not optimised */
-	NATIVE_SANITIZE = 2, /* with ASan and UBSan, whose runtime the process must have */
+enum flavour {
+	FLAVOUR_DEBUG = 1,    /* not optimised */
+	FLAVOUR_SANITIZE = 2, /* with ASan and UBSan, whose runtime the process must have */
 };
 
 /* The same with a set of those, for which any function needs the compiler. */

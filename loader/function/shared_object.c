@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "function/native.h"
+#include "function/shared_object.h"
 
 #include <fcntl.h>
 #include <gelf.h>
@@ -21,7 +21,7 @@ DEFINE_CLEANUP(Elf *, elf_end)
  * not. mk/sources.mk has the same flags for the shipped functions.
  */
 /* clang-format off */
-static const char *const native_flags[] = {
+static const char *const shared_object_flags[] = {
 	"-g", "-std=gnu11", "-ffreestanding", "-fPIC", "-fvisibility=hidden", "-fsigned-char",
 	"-fno-strict-aliasing", "-fno-vectorize", "-fno-slp-vectorize", "-w", "-shared", "-nostdlib",
 	"-fno-color-diagnostics", "-fno-crash-diagnostics", NULL,
@@ -64,7 +64,7 @@ static const struct spinet_blob *find_shipped(const struct object_section *sourc
 
 	for (size_t i = 0; i < count; i++)
 		if (has_source(&shipped[i], source))
-			return spinet_embedded_native_function(i);
+			return spinet_embedded_shared_object(i);
 	return NULL;
 }
 
@@ -89,8 +89,8 @@ static int run_compiler(const struct compiler *compiler, uint32_t flavours, stru
 
 	int error = compiler_run(
 		compiler,
-		ARGUMENT_LISTS(ARGUMENTS(flavours ? "-O0" : "-O2"), native_flags,
-			       flavours & NATIVE_SANITIZE ? sanitize_flags : ARGUMENTS("-fwrapv"),
+		ARGUMENT_LISTS(ARGUMENTS(flavours ? "-O0" : "-O2"), shared_object_flags,
+			       flavours & FLAVOUR_SANITIZE ? sanitize_flags : ARGUMENTS("-fwrapv"),
 			       ARGUMENTS("-o", output, input)),
 		&run);
 	AUTO_FREE char *log = run.output;
@@ -209,7 +209,7 @@ int function_build_flavour(const struct spinet_function *function, uint32_t flav
 			  file;
 }
 
-int function_adapt_native(const struct spinet_function *function, int file)
+int function_adapt_shared_object(const struct spinet_function *function, int file)
 {
 	struct image image = {};
 	AUTO_FREE char *bytes = image.bytes = bytes_of_file(file, &image.size);
@@ -219,7 +219,7 @@ int function_adapt_native(const struct spinet_function *function, int file)
 	return error ? error : seal(&image);
 }
 
-int function_build_native(const struct spinet_function *function)
+int function_build_shared_object(const struct spinet_function *function)
 {
 	return function_build_flavour(function, 0);
 }

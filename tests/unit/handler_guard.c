@@ -1,11 +1,11 @@
-/* The guard around native handlers, and loading them. */
+/* The guard around the handlers of a shared object, and loading them. */
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "function/native.h"
+#include "function/shared_object.h"
 #include "socket/guard.h"
 #include "socket/shared_object.h"
 #include "support/function_source.h"
@@ -29,7 +29,7 @@ UNCHECKED static int trap(const struct spin_context *context, const void *argume
 
 UNCHECKED static int descend(const struct spin_context *context, const void *argument)
 {
-	native_handler *volatile self = descend;
+	process_handler *volatile self = descend;
 	volatile char frame[512] = { 1 };
 
 	return self(context, argument) + frame[0];
@@ -43,7 +43,7 @@ static int spin(const struct spin_context *context, const void *flag)
 	return SPIN_SUCCESS;
 }
 
-static void expect_fault(const struct guard *guard, native_handler *handler, const void *argument,
+static void expect_fault(const struct guard *guard, process_handler *handler, const void *argument,
 			 const char *words)
 {
 	const uint64_t count = guard_last_fault(guard).count;
@@ -91,7 +91,7 @@ static void test_a_crash_elsewhere_ends_the_process(void **state)
 }
 
 /* Gives what its payload handler returns, or -1. */
-static int load_and_call(int file, struct native_function *function, struct shared_object **object)
+static int load_and_call(int file, struct process_function *function, struct shared_object **object)
 {
 	function->traits.handlers = 1U << HANDLER_PAYLOAD;
 	if (shared_object_open(file, function, object) < 0)
@@ -104,7 +104,7 @@ static bool loads_are_apart(int one, int two)
 	AUTO(shared_object_close) struct shared_object *second = NULL;
 	AUTO(shared_object_close) struct shared_object *third = NULL;
 	struct shared_object *first = NULL;
-	struct native_function functions[3] = {};
+	struct process_function functions[3] = {};
 
 	if (privileges_drop() < 0 || load_and_call(one, &functions[0], &first) != 1 ||
 	    load_and_call(one, &functions[1], &second) != 1 ||
@@ -119,13 +119,13 @@ static void test_loads_share_nothing(void **state)
 {
 	AUTO_OPENED struct spinet_function *function =
 		must_open_handler("SPIN_PARAMETER(int, result, 1);", "return result;");
-	AUTO_CLOSE int one = function_build_native(function);
+	AUTO_CLOSE int one = function_build_shared_object(function);
 	int status;
 
 	(void)state;
 	assert_int_equal(spinet_function_set(function, "result=2"), 0);
 
-	AUTO_CLOSE int two = function_build_native(function);
+	AUTO_CLOSE int two = function_build_shared_object(function);
 	const pid_t child = fork();
 
 	if (child == 0)
