@@ -9,7 +9,7 @@
 #include <linux/bpf.h>
 #include <string.h>
 
-#include "socket/machine.h"
+#include "machine.h"
 
 #define GLOBAL		   static __attribute__((unused))
 #define API		   __attribute__((visibility("hidden")))

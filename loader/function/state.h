@@ -5,7 +5,7 @@
 
 #include "function/load.h"
 #include "function/shape.h"
-#include "socket/table.h"
+#include "internal/table.h"
 
 /* NULL if the function declares no state of that scope. The caller frees it. */
 struct shape *state_layout(const struct spinet_function *function, enum state_scope scope);

@@ -5,9 +5,8 @@
 
 #include <linux/bpf.h>
 
+#include <internal/table.h>
 #include <internal/traits.h>
-
-#include "socket/table.h"
 
 /* A scope that is not declared gets the smallest map of its kind. */
 static inline struct table_shape state_shape(const struct function_traits *traits,

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 
 #include "base/error.h"
-#include "socket/trace_ring.h"
+#include "internal/trace_ring.h"
 
 static size_t page_size(void)
 {

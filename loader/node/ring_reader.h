@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Reading a tracer's ring, whether it is the kernel's or that of socket/trace_ring.h. */
+/* Reading a tracer's ring, whether it is the kernel's or that of internal/trace_ring.h. */
 #ifndef SPINET_NODE_RING_READER_H
 #define SPINET_NODE_RING_READER_H
 

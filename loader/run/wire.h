@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-#include "socket/runtime.h"
+#include <internal/runtime.h>
 
 #define WIRE_FRAME_SIZE 4096U
 

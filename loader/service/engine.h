@@ -13,8 +13,8 @@
 
 #include "base/datagram.h"
 #include "function/load.h"
+#include "internal/runtime.h"
 #include "service/link.h"
-#include "socket/runtime.h"
 
 struct service;
 
@@ -85,7 +85,7 @@ struct engine {
 
 	int (*add_counters)(struct service *service, struct counters *total);
 
-	/* Gives a tracer's ring, laid out as in socket/trace_ring.h. The caller closes it. */
+	/* Gives a tracer's ring, laid out as in internal/trace_ring.h. The caller closes it. */
 	int (*add_ring)(struct service *service, uint32_t tracer, uint64_t size);
 	/* Returns when no program can write to it. There may be none. */
 	void (*remove_ring)(struct service *service, uint32_t tracer);

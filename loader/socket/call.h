@@ -8,7 +8,7 @@
 
 #include <stddef.h>
 
-#include "socket/runtime.h"
+#include <internal/runtime.h>
 
 enum call_kind {
 	CALL_NOTHING,  /* its reply shows that every frame before it has been run */

@@ -7,7 +7,7 @@
 #ifndef SPINET_SOCKET_GUARD_H
 #define SPINET_SOCKET_GUARD_H
 
-#include "socket/runtime.h"
+#include <internal/runtime.h>
 
 struct guard;
 

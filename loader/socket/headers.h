@@ -4,7 +4,7 @@
 #define SPINET_SOCKET_HEADERS_H
 
 #include "base/address.h"
-#include "socket/runtime.h"
+#include "internal/runtime.h"
 
 /* What the headers of a datagram said, as a socket tells it. */
 struct origin {

@@ -3,7 +3,7 @@
 #ifndef SPINET_SOCKET_OUTBOX_H
 #define SPINET_SOCKET_OUTBOX_H
 
-#include "socket/runtime.h"
+#include <internal/runtime.h>
 
 struct outbox;
 

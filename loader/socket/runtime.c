@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "socket/runtime.h"
+#include <internal/runtime.h>
 
 #include <internal/cleanup.h>
 

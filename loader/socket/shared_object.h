@@ -6,8 +6,8 @@
 
 #include <stddef.h>
 
+#include "internal/runtime.h"
 #include "socket/privileges.h"
-#include "socket/runtime.h"
 
 struct shared_object;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "socket/table.h"
+#include <internal/table.h>
 
 #include <linux/bpf.h>
 #include <search.h>

@@ -8,8 +8,8 @@
 #include <internal/cleanup.h>
 #include <internal/setup.h>
 
+#include "internal/runtime.h"
 #include "sim/agenda.h"
-#include "socket/runtime.h"
 
 #define MOST_NODES	 6
 #define NAMES		 2 /* every node has the endpoints "a" and "b" */

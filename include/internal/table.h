@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What a BPF map is to the runtime in a process: an array, a hash, an LRU hash or a queue. */
-#ifndef SPINET_SOCKET_TABLE_H
-#define SPINET_SOCKET_TABLE_H
+#ifndef SPINET_INTERNAL_TABLE_H
+#define SPINET_INTERNAL_TABLE_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -7,8 +7,8 @@
  * The kernel maps its records twice in a row, so that one may cross the end. Here a record that is
  * marked as discarded fills the end instead, and the second half of the file stays a hole.
  */
-#ifndef SPINET_SOCKET_TRACE_RING_H
-#define SPINET_SOCKET_TRACE_RING_H
+#ifndef SPINET_INTERNAL_TRACE_RING_H
+#define SPINET_INTERNAL_TRACE_RING_H
 
 #include <linux/bpf.h>
 #include <stddef.h>

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The inside of a runtime: what bpf/platform/process.h works on. */
-#ifndef SPINET_SOCKET_MACHINE_H
-#define SPINET_SOCKET_MACHINE_H
+/* The inside of a runtime: what process.h works on. */
+#ifndef SPINET_BPF_PLATFORM_MACHINE_H
+#define SPINET_BPF_PLATFORM_MACHINE_H
 
-#include "socket/runtime.h"
+#include <internal/runtime.h>
 
 struct machine_heap {
 	uint8_t *memory;

@@ -4,15 +4,15 @@
  * `spinet run` or the simulator, plays the kernel: it brings frames and carries them away. A
  * runtime belongs to one thread.
  */
-#ifndef SPINET_SOCKET_RUNTIME_H
-#define SPINET_SOCKET_RUNTIME_H
+#ifndef SPINET_INTERNAL_RUNTIME_H
+#define SPINET_INTERNAL_RUNTIME_H
 
 #include <internal/counters.h>
 #include <internal/maps.h>
 #include <internal/state.h>
 
-#include "socket/table.h"
-#include "socket/trace_ring.h"
+#include <internal/table.h>
+#include <internal/trace_ring.h>
 
 /* A whole Ethernet frame. It can grow to `capacity`; the new bytes are what the buffer held. */
 struct frame {
