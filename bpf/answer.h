@@ -64,11 +64,11 @@ GLOBAL int keep_answer(uint32_t number, uint32_t length)
 }
 
 /* Writes the headers, back along run->path. */
-INLINE bool seal_answer(struct xdp_md *frame, struct run *run, uint32_t link, uint32_t length)
+INLINE bool enclose_answer(struct xdp_md *frame, struct run *run, uint32_t link, uint32_t length)
 {
 	const uint64_t sum = frame_sum(frame, udp_offset(&run->path) + UDP_SIZE, length);
 
-	if (!frame_seal(frame, &run->path, length, ECN_NONE, sum))
+	if (!frame_enclose(frame, &run->path, length, ECN_NONE, sum))
 		return false;
 	run->counters.datagrams_answered++;
 	capture_outgoing(frame, link);
@@ -93,7 +93,7 @@ GLOBAL int flow_answer(struct xdp_md *frame, uint32_t number)
 		if (length && !write_answer(frame, at, noted, length))
 			return refuse_answer(run);
 	}
-	return seal_answer(frame, run, run->job.link, length) ? XDP_TX : refuse_answer(run);
+	return enclose_answer(frame, run, run->job.link, length) ? XDP_TX : refuse_answer(run);
 }
 
 /* Turns a blank into a kept answer, and gives the verdict. */
@@ -114,8 +114,8 @@ GLOBAL int send_kept_answer(struct xdp_md *frame, uint32_t buffer)
 						 at, length));
 
 	pool_put(POOL_BUFFERS, buffer);
-	return fits && seal_answer(frame, run, link, length) ? frame_redirect(devices, link) :
-							       refuse_answer(run);
+	return fits && enclose_answer(frame, run, link, length) ? frame_redirect(devices, link) :
+								  refuse_answer(run);
 }
 
 #endif

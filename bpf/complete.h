@@ -133,7 +133,7 @@ GLOBAL int end_completion(void)
 	}
 	if (message->get)
 		end_get();
-	if (job->status == SPINET_NO_RESOURCES && message->envelope.operation == WIRE_GET)
+	if (is_turned_away(&message->envelope, job->status))
 		run->counters.not_now++;
 	else if (job->status)
 		run->counters.messages_failed++;

@@ -145,7 +145,7 @@ INLINE int flow_end(struct xdp_md *frame, struct run *run)
 	leave_sends_to_tick(job);
 	if (fate == FLOW_PASSES) {
 		if (slot_at(job->slot)->traits.access == SPIN_ACCESS_CHANGE)
-			frame_reseal(frame);
+			renew_checksum(frame);
 		run->counters.passed++;
 		return XDP_PASS;
 	}

@@ -47,10 +47,17 @@ INLINE void get_leave(struct connection *connection)
 	get_unpark(connection);
 }
 
+/* For want of room. That is no failure, at either end. */
+INLINE bool is_turned_away(const struct wire_envelope *envelope, uint32_t status)
+{
+	return status == SPINET_NO_RESOURCES && envelope->operation == WIRE_GET;
+}
+
 /* Whether the last report of a send has turned a get away that is to ask again. */
 INLINE bool get_must_ask_again(const struct send *send, const struct wire_report *report)
 {
-	if (report->status != SPINET_NO_RESOURCES || !needs_reply(&send->plan) || send->status)
+	if (!is_turned_away(&send->plan.envelope, report->status) || !needs_reply(&send->plan) ||
+	    send->status)
 		return false;
 	/* A handler's gives up in the end, as it may itself be what its target has no room for. */
 	return send->plan.operation || !send->was_turned_away ||

@@ -32,8 +32,8 @@ enum ecn {
 };
 #define IPV6_ECN_SHIFT 12
 
-typedef uint16_t __attribute__((may_alias)) half_t;
-typedef uint32_t __attribute__((may_alias)) quad_word_t;
+typedef uint16_t __attribute__((may_alias)) quarter_word_t;
+typedef uint32_t __attribute__((may_alias)) half_word_t;
 
 struct ethernet {
 	uint16_t to[3];

@@ -32,7 +32,7 @@ INLINE uint32_t inspect_ip(struct xdp_md *frame, struct run *run, uint64_t *addr
 	if (!ip)
 		return 0;
 
-	const quad_word_t *words = (const quad_word_t *)ip;
+	const half_word_t *words = (const half_word_t *)ip;
 	const uint32_t length = NETWORK16(ip->length);
 
 	run->job.ecn = ip->service & ECN_MARKED;
@@ -63,7 +63,7 @@ INLINE enum frame_fault frame_inspect(struct xdp_md *frame, struct run *run, con
 	const uint32_t length = NETWORK16(udp->length);
 	const uint64_t pseudo = pseudo_header_sum(addresses, udp);
 
-	sum += pseudo + ((const quad_word_t *)udp)[0] + ((const quad_word_t *)udp)[1];
+	sum += pseudo + ((const half_word_t *)udp)[0] + ((const half_word_t *)udp)[1];
 	run->udp_length = length;
 	if (length < UDP_SIZE + head || length > ip_payload ||
 	    run->udp_at + ip_payload > MIN(frame_length(frame), SPIN_MAX_SEGMENT))

@@ -8,8 +8,8 @@
  *	blank                               a clone, which serves a ticket (-> finish, bell)
  *
  * Whatever the transport has consumed leaves by depart(). The busy programs have their own copy of
- * that, which is faster than a tail call. The program `depart` serves the
- * others, and a send's filler returns to it.
+ * that, which is faster than a tail call. The program `depart` serves the others, and a send's
+ * filler returns to it.
  */
 #include "arrive.h"
 #include "complete.h"

@@ -60,10 +60,10 @@ SPIN_INLINE uint64_t sum_quads(const void *bytes, const uint32_t size)
 	uint64_t sum = 0;
 
 	if (size < 4)
-		return size == 1 ? *(const uint8_t *)bytes : *(const half_t *)bytes;
+		return size == 1 ? *(const uint8_t *)bytes : *(const quarter_word_t *)bytes;
 #pragma unroll
 	for (uint32_t i = 0; i < size / 4; i++)
-		sum += ((const quad_word_t *)bytes)[i];
+		sum += ((const half_word_t *)bytes)[i];
 	return sum;
 }
 

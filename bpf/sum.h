@@ -37,8 +37,8 @@ INLINE uint64_t sum_piece(const void *bytes, const uint32_t size)
 	if (size == 1)
 		return *(const uint8_t *)bytes;
 	if (size == 2)
-		return *(const half_t *)bytes;
-	return size == 4 ? *(const quad_word_t *)bytes : sum_words(bytes, size);
+		return *(const quarter_word_t *)bytes;
+	return size == 4 ? *(const half_word_t *)bytes : sum_words(bytes, size);
 }
 
 #define SUM_BLOCK	256U

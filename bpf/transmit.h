@@ -4,8 +4,8 @@
 #define SPINET_BPF_TRANSMIT_H
 
 #include "capture.h"
+#include "enclose.h"
 #include "message.h"
-#include "seal.h"
 
 DEFINE_MAP(devices, DEVMAP, NODE_LINKS, 4, 4, 0); /* by link */
 
@@ -223,8 +223,8 @@ GLOBAL int transmit(struct xdp_md *frame, uint32_t index)
 			return XDP_DROP;
 		sum += frame_sum(frame, at + sizeof(*header), body);
 	}
-	if (!frame_seal(frame, &run->path, sizeof(*header) + body,
-			cargo->length ? ECN_CAPABLE : ECN_NONE, sum))
+	if (!frame_enclose(frame, &run->path, sizeof(*header) + body,
+			   cargo->length ? ECN_CAPABLE : ECN_NONE, sum))
 		return XDP_DROP;
 
 	const uint32_t link = READ_ONCE(connection_at(index)->link);

@@ -80,10 +80,10 @@ INLINE void copy_fixed(uint8_t *to, const uint8_t *from, const uint32_t width)
 {
 	copy_words(to, from, width);
 	if (width & 4)
-		*(volatile quad_word_t *)(to + width - 4) =
-			*(const quad_word_t *)(from + width - 4);
+		*(volatile half_word_t *)(to + width - 4) =
+			*(const half_word_t *)(from + width - 4);
 	if (width == 2)
-		*(volatile half_t *)to = *(const half_t *)from;
+		*(volatile quarter_word_t *)to = *(const quarter_word_t *)from;
 	if (width == 1)
 		*(volatile uint8_t *)to = *from;
 }

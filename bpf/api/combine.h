@@ -61,8 +61,8 @@ INLINE uint64_t load_number(const uint8_t *place, const uint32_t bits)
 	if (bits == 8)
 		return *place;
 	if (bits == 16)
-		return *(const half_t *)place;
-	return bits == 32 ? *(const quad_word_t *)place : *(const word_t *)place;
+		return *(const quarter_word_t *)place;
+	return bits == 32 ? *(const half_word_t *)place : *(const word_t *)place;
 }
 
 /* One store, so that the application never reads half of a number. */
@@ -71,9 +71,9 @@ INLINE void store_number(uint8_t *place, const uint32_t bits, uint64_t value)
 	if (bits == 8)
 		*(volatile uint8_t *)place = (uint8_t)value;
 	else if (bits == 16)
-		*(volatile half_t *)place = (uint16_t)value;
+		*(volatile quarter_word_t *)place = (uint16_t)value;
 	else if (bits == 32)
-		*(volatile quad_word_t *)place = (uint32_t)value;
+		*(volatile half_word_t *)place = (uint32_t)value;
 	else
 		*(volatile word_t *)place = value;
 }

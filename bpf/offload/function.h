@@ -3,8 +3,10 @@
  * Runs a function's handlers on one datagram, as handle_datagram() and flow_end() do on the host.
  * The loader has defined what the function declares:
  *
- *	SPIN_NIC_HANDLERS, SPIN_NIC_SENDERS	a bit for each phase: it has a handler; that may
- *send SPIN_NIC_MESSAGE_STATE, SPIN_NIC_ATTACHMENT_STATE	their sizes
+ *	SPIN_NIC_HANDLERS		a bit for each phase that has a handler,
+ *	SPIN_NIC_SENDERS		and for each that may send
+ *	SPIN_NIC_MESSAGE_STATE		its size,
+ *	SPIN_NIC_ATTACHMENT_STATE	and this one's
  */
 #ifndef SPINET_BPF_OFFLOAD_FUNCTION_H
 #define SPINET_BPF_OFFLOAD_FUNCTION_H

@@ -30,7 +30,7 @@ struct runtime {
 
 	/* About the frame at hand. */
 	struct outcome outcome;
-	uint32_t next_program; /* an enum stage_program, or PROGRAMS for `function` */
+	uint32_t next_program; /* an enum node_program, or PROGRAMS for `function` */
 	const struct process_function *function;
 	struct table *message_states;
 	struct table *connection_states;

@@ -80,7 +80,7 @@ enum own_heap {
 #define SILENCE_LIMIT 10000 /* a peer that is asked and says nothing for this long is gone */
 #define NO_DEADLINE   UINT32_MAX
 
-enum stage_program {
+enum node_program {
 	PROGRAM_ENTRY,
 	PROGRAM_FINISH,
 	PROGRAM_FLOW,

@@ -218,8 +218,6 @@ void state_check_leaks(const struct node *node)
 		DEMAND_ZERO(state, heaps[i].reading);
 		DEMAND_ZERO(state, heaps[i].sends);
 		DEMAND_ZERO(state, heaps[i].receives);
-		DEMAND_ZERO(state, heaps[i].sends);
-		DEMAND_ZERO(state, heaps[i].receives);
 	}
 	for (uint32_t i = 0; i < MOST_CONNECTIONS && (i == 0 || state->connections[i].handle); i++)
 		check_connection(node, &state->connections[i]);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Writing the headers and the checksums of a datagram that leaves. */
-#ifndef SPINET_BPF_SEAL_H
-#define SPINET_BPF_SEAL_H
+#ifndef SPINET_BPF_ENCLOSE_H
+#define SPINET_BPF_ENCLOSE_H
 
 #include "sum.h"
 
@@ -23,7 +23,7 @@ INLINE struct udp udp_header(const struct xdp_md *frame SPIN_UNUSED, uint16_t fr
 }
 
 /* Gives the datagram that has arrived a checksum for its payload as it stands now. */
-GLOBAL int frame_reseal(struct xdp_md *frame)
+GLOBAL int renew_checksum(struct xdp_md *frame)
 {
 	const struct run *run = this_run();
 	const uint64_t sum = frame_sum(frame, run->udp_at + UDP_SIZE, run->udp_length - UDP_SIZE);
@@ -46,8 +46,8 @@ INLINE void write_ipv6(struct ipv6 *ip, const struct path *path, uint32_t udp_le
 }
 
 /* Each kind of path has a copy of this, with constant offsets and one look at the frame's end. */
-INLINE bool seal_as(struct xdp_md *frame, const struct path *path, uint32_t udp_length,
-		    uint32_t ecn, uint64_t sum, const bool is_tagged, const bool is_ipv6)
+INLINE bool enclose_as(struct xdp_md *frame, const struct path *path, uint32_t udp_length,
+		       uint32_t ecn, uint64_t sum, const bool is_tagged, const bool is_ipv6)
 {
 	const uint32_t ip_at = ETHERNET_SIZE + (is_tagged ? TAG_SIZE : 0);
 	const uint32_t udp_at = ip_at + (is_ipv6 ? IPV6_SIZE : IPV4_SIZE);
@@ -59,7 +59,7 @@ INLINE bool seal_as(struct xdp_md *frame, const struct path *path, uint32_t udp_
 	if (!bytes)
 		return false;
 	((word_t *)bytes)[0] = *(const word_t *)path->to_mac;
-	((quad_word_t *)bytes)[2] = *(const quad_word_t *)&path->from_mac[1];
+	((half_word_t *)bytes)[2] = *(const half_word_t *)&path->from_mac[1];
 	((struct ethernet *)bytes)->type = is_tagged ? ETHERTYPE_VLAN : type;
 	if (is_tagged)
 		*(struct vlan_tag *)(bytes + ETHERNET_SIZE) = (struct vlan_tag){ path->vlan, type };
@@ -75,17 +75,17 @@ INLINE bool seal_as(struct xdp_md *frame, const struct path *path, uint32_t udp_
 }
 
 /* Writes every header afresh before `length` bytes of this `sum`, and ends the frame with them. */
-GLOBAL int frame_seal(struct xdp_md *frame, const struct path *path, uint32_t length, uint32_t ecn,
-		      uint64_t sum)
+GLOBAL int frame_enclose(struct xdp_md *frame, const struct path *path, uint32_t length,
+			 uint32_t ecn, uint64_t sum)
 {
 	length += UDP_SIZE;
 	if (!path)
 		return false;
 	if (path->vlan)
-		return path->ipv6 ? seal_as(frame, path, length, ecn, sum, true, true) :
-				    seal_as(frame, path, length, ecn, sum, true, false);
-	return path->ipv6 ? seal_as(frame, path, length, ecn, sum, false, true) :
-			    seal_as(frame, path, length, ecn, sum, false, false);
+		return path->ipv6 ? enclose_as(frame, path, length, ecn, sum, true, true) :
+				    enclose_as(frame, path, length, ecn, sum, true, false);
+	return path->ipv6 ? enclose_as(frame, path, length, ecn, sum, false, true) :
+			    enclose_as(frame, path, length, ecn, sum, false, false);
 }
 
 #endif
