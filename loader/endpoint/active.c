@@ -68,12 +68,8 @@ static int activation_make(const struct spinet_active_options *options,
 	return how.parameters ? take_parameters(how.parameters, activation) : 0;
 }
 
-static int check_sendable(spinet_peer peer, const struct command *command,
-			  const struct activation *activation)
+static int check_sendable(const struct command *command, const struct activation *activation)
 {
-	if (peer == SPINET_ANY_PEER)
-		return spinet_fail(EINVAL,
-				   "a send needs a peer, from spinet_connect() or an event");
 	if (command->function || command->send.data_length)
 		return spinet_fail(EINVAL, "a message that is active, or that a function is bound "
 					   "to, can have no other function and no header data");
@@ -89,12 +85,10 @@ static spinet_operation post(struct spinet_endpoint *endpoint, spinet_peer peer,
 {
 	const uint32_t size = (uint32_t)sizeof(activation->data.active) +
 			      activation->data.active.call.parameters_size;
-	int error = check_sendable(peer, command, activation);
+	int error = check_sendable(command, activation);
 
 	if (!error)
-		error = check_room(
-			endpoint,
-			(struct room){ .sends = 1, .commands = 1, .are_streams = options->ring });
+		error = check_send(endpoint, peer, options);
 	if (error)
 		return error;
 

@@ -176,13 +176,21 @@ int heap_address(const struct spinet_endpoint *endpoint, const char *what, const
 			   what, size);
 }
 
-int spinet_region_close(struct spinet_endpoint *endpoint, uint32_t region)
+int check_region(uint32_t region)
 {
 	if (region >= SPINET_REGIONS)
 		return spinet_fail(EINVAL, "regions are numbered 0 to %d, not %u",
 				   SPINET_REGIONS - 1, region);
-	__atomic_store_n(&endpoint->queues->regions[region].rights, 0, __ATOMIC_SEQ_CST);
 	return 0;
+}
+
+int spinet_region_close(struct spinet_endpoint *endpoint, uint32_t region)
+{
+	const int error = check_region(region);
+
+	if (!error)
+		__atomic_store_n(&endpoint->queues->regions[region].rights, 0, __ATOMIC_SEQ_CST);
+	return error;
 }
 
 int spinet_region_open(struct spinet_endpoint *endpoint, uint32_t region, void *memory,

@@ -122,6 +122,8 @@ struct spinet_endpoint {
 int heap_address(const struct spinet_endpoint *endpoint, const char *what, const void *memory,
 		 uint64_t size, uint64_t *address);
 
+int check_region(uint32_t region);
+
 /* The service gives an endpoint with a role, "admin" or "steward", a name that proves it. */
 int endpoint_open_as(const char *role, const struct spinet_endpoint_options *options,
 		     struct spinet_endpoint **endpoint);
@@ -185,6 +187,8 @@ struct operation *send_begin(struct spinet_endpoint *endpoint, const struct send
 			     void *context);
 struct operation *send_queue(struct spinet_endpoint *endpoint, const struct command *command,
 			     void *context, const void *header_data);
+int check_send(struct spinet_endpoint *endpoint, spinet_peer peer,
+	       const struct spinet_send_options *options);
 spinet_operation send_post(struct spinet_endpoint *endpoint, spinet_peer peer,
 			   struct command *command, const struct spinet_send_options *options);
 

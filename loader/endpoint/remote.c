@@ -14,13 +14,12 @@ _Static_assert(sizeof(struct spinet_atomic) <= COPIED_HEADER_DATA, "it need not 
 static int read_options(struct spinet_send_options *how, const struct spinet_send_options *options,
 			uint32_t region, uint64_t offset)
 {
-	const int error = options_copy(how, options);
+	int error = options_copy(how, options);
 
+	if (!error)
+		error = check_region(region);
 	if (error)
 		return error;
-	if (region >= SPINET_REGIONS)
-		return spinet_fail(EINVAL, "regions are numbered 0 to %d, not %u",
-				   SPINET_REGIONS - 1, region);
 	if (how->tag)
 		return spinet_fail(EINVAL, "a remote access has no tag");
 	how->tag = offset;

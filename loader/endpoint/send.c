@@ -99,15 +99,20 @@ struct operation *send_queue(struct spinet_endpoint *endpoint, const struct comm
 	return operation;
 }
 
-spinet_operation send_post(struct spinet_endpoint *endpoint, spinet_peer peer,
-			   struct command *command, const struct spinet_send_options *options)
+int check_send(struct spinet_endpoint *endpoint, spinet_peer peer,
+	       const struct spinet_send_options *options)
 {
 	if (peer == SPINET_ANY_PEER)
 		return spinet_fail(EINVAL,
 				   "a send needs a peer, from spinet_connect() or an event");
+	return check_room(endpoint,
+			  (struct room){ .sends = 1, .commands = 1, .are_streams = options->ring });
+}
 
-	int error = check_room(
-		endpoint, (struct room){ .sends = 1, .commands = 1, .are_streams = options->ring });
+spinet_operation send_post(struct spinet_endpoint *endpoint, spinet_peer peer,
+			   struct command *command, const struct spinet_send_options *options)
+{
+	int error = check_send(endpoint, peer, options);
 
 	if (!error && !is_matched(command->send.operation) && !command->trigger)
 		error = tally_provide(endpoint, peer);

@@ -10,8 +10,6 @@
 #include "base/trace_text.h"
 #include "function/shape.h"
 
-DEFINE_CLEANUP(struct journal *, journal_destroy)
-
 struct journal *journal_create(void)
 {
 	AUTO(journal_destroy) struct journal *journal = calloc(1, sizeof(*journal));

@@ -33,6 +33,7 @@ struct journal {
 
 struct journal *journal_create(void);
 void journal_destroy(struct journal *journal);
+DEFINE_CLEANUP(struct journal *, journal_destroy)
 
 void journal_note_frame(struct journal *journal, const struct frame *frame);
 void journal_note_event(struct journal *journal, const struct event *event);

@@ -29,6 +29,8 @@ enum run_slot {
 #define RECEIVING_END 1U
 #define SENDING_END   2U
 
+#define USUAL_MTU 1500
+
 struct run_heap {
 	uint8_t *memory;
 	uint64_t size;

@@ -14,14 +14,9 @@
 #include "run/sanitizer.h"
 #include "socket/shared_object.h"
 
-#define USUAL_MTU 1500
-
 _Static_assert(SPINET_RUN_MIN_SEGMENT == WIRE_MIN_SEGMENT &&
 		       SPINET_RUN_MAX_SEGMENT == WIRE_MAX_SEGMENT,
 	       "a segment has the sizes that the wire allows");
-
-DEFINE_CLEANUP(struct guard *, guard_destroy)
-DEFINE_CLEANUP(struct journal *, journal_destroy)
 
 struct built_function {
 	int file; /* -1 if it is not needed */

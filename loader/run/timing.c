@@ -10,9 +10,6 @@
 #include "socket/guard.h"
 #include "socket/shared_object.h"
 
-#define USUAL_MTU 1500
-
-DEFINE_CLEANUP(struct guard *, guard_destroy)
 DEFINE_CLEANUP(struct shared_object *, shared_object_close)
 
 #define AUTO_RUN_NODE __attribute__((cleanup(run_node_close)))

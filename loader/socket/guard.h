@@ -7,6 +7,7 @@
 #ifndef SPINET_SOCKET_GUARD_H
 #define SPINET_SOCKET_GUARD_H
 
+#include <internal/cleanup.h>
 #include <internal/runtime.h>
 
 struct guard;
@@ -24,6 +25,7 @@ struct guard_fault {
  */
 int guard_create(struct guard **guard);
 void guard_destroy(struct guard *guard);
+DEFINE_CLEANUP(struct guard *, guard_destroy)
 
 /* For struct runtime_host. It uses this thread's guard, and ignores `context`. */
 int guard_call(void *context, process_handler *handler, const struct spin_context *spin,

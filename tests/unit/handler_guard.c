@@ -12,7 +12,6 @@
 
 #define UNCHECKED __attribute__((no_sanitize("address", "undefined"), noinline))
 
-DEFINE_CLEANUP(struct guard *, guard_destroy)
 DEFINE_CLEANUP(struct shared_object *, shared_object_close)
 
 UNCHECKED static int load(const struct spin_context *context, const void *address)
