@@ -13,8 +13,7 @@ INLINE void take_progress(struct connection *connection, struct send *send,
 {
 	if (!send->started || in->report.limit > send->limit)
 		send->timer.progressed = true;
-	/* What the receiver had no room for is tried again after a pause, when a probe is answered.
-	 */
+	/* What the receiver had no room for is tried again when a later probe is answered. */
 	if (!send->started || is_after(in->serial, send->rewound_serial))
 		send->held = 0;
 	send->limit = send->started ? MAX(send->limit, in->report.limit) : in->report.limit;
@@ -307,8 +306,7 @@ INLINE uint32_t take_report(struct run *run, struct connection *connection, stru
 	return sequel;
 }
 
-/* Lets the receiver free a message that it has kept. If this is lost, the receiver reports again.
- */
+/* Lets the receiver free a message that it has kept. If this is lost, it reports again. */
 INLINE void reply_forget(struct run *run, const struct connection *connection)
 {
 	begin_packet(&run->out, connection, WIRE_FORGET);

@@ -58,8 +58,7 @@ enum {
 	ARRIVED = -1
 };
 
-/* Gives ARRIVED, with the packet in run->in and its connection in the job; or the frame's verdict.
- */
+/* Gives ARRIVED, with the packet in run->in and its connection in the job; or a verdict. */
 GLOBAL int arrive(struct xdp_md *frame)
 {
 	struct run *run = this_run();

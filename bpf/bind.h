@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A message that has been matched: whether it fits its receive, and that receive's header handler.
- */
+/* A matched message: whether it fits its receive, and that receive's header handler. */
 #ifndef SPINET_BPF_BIND_H
 #define SPINET_BPF_BIND_H
 

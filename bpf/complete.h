@@ -85,8 +85,7 @@ INLINE bool postpone_completion(struct job *job, struct message *message)
 	return false;
 }
 
-/* Nothing else ends a get whose reply has been accepted, so its buffer is not written afterwards.
- */
+/* Nothing else ends a get whose reply has been accepted, so its buffer is not written later. */
 INLINE int end_get(void)
 {
 	const struct job *job = &this_run()->job;
@@ -151,8 +150,7 @@ GLOBAL int end_completion(void)
 
 	if (forwards)
 		publish_end(message);
-	/* A short message's forwards end so soon that one report can say both. If not, it is asked.
-	 */
+	/* A short message's forwards end so soon that one report says both; else it is asked. */
 	if (!forwards || message->segments > FEW_SEGMENTS)
 		queue_report(connection, message, job->message);
 
@@ -195,8 +193,7 @@ GLOBAL int completion_step(void)
 		const struct stage *stage = stage_of(message, job->stage);
 		const struct function_traits *traits = traits_of(stage);
 
-		/* This is also where a function's message state is made zero for the next message.
-		 */
+		/* This call also clears the function's message state for the next message. */
 		if (stage->active &&
 		    (has_handler(traits, HANDLER_COMPLETION) || traits->state_size[STATE_MESSAGE]))
 			return call_stage(job, stage);

@@ -93,8 +93,7 @@ INLINE uint32_t stretched(uint32_t frames, int32_t rtt_us)
 	return frames * (uint32_t)MAX(rtt_us, SHORT_PATH_US) / SHORT_PATH_US;
 }
 
-/* A queue's delay travels in a byte: in fine steps up to 4 ms, and then in coarse ones, rounded up.
- */
+/* A queue's delay travels in a byte: in fine steps up to 4 ms, then coarse ones, rounded up. */
 #define FINE_STEP_US   32U
 #define COARSE_STEP_US 512U
 #define FINE_STEPS     128U
@@ -295,8 +294,7 @@ GLOBAL int end_round(void)
 		const uint32_t rtt = MIN((uint32_t)MAX(took, 1), LONGEST_RTT_US);
 
 		connection->suspicion -= connection->suspicion > 0;
-		/* The answer to a packet that a timeout sent says only that the timed one is lost.
-		 */
+		/* An answer to what a timeout sent says only that the timed packet is lost. */
 		if (send->timed_out && in->serial != send->timed_serial)
 			connection->suspicion = ROUNDS_OF_SUSPICION;
 		else

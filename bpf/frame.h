@@ -41,8 +41,7 @@ INLINE uint32_t ip_size(const struct xdp_md *frame, uint16_t type, const uint32_
 	return (ip->version_and_words & 0xfU) * 4;
 }
 
-/* The UDP header, if this is one whole datagram; sets run->ip_at, run->udp_at and the path's kind.
- */
+/* The UDP header of a whole datagram; sets run->ip_at, run->udp_at and the path's kind. */
 INLINE const struct udp *find_udp(const struct xdp_md *frame, struct run *run)
 {
 	const struct ethernet *ethernet = frame_at(frame, 0, ETHERNET_SIZE + TAG_SIZE);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The layouts of Ethernet, IP and UDP headers. It needs no platform, so a NIC's program has it too.
- */
+/* The layouts of Ethernet, IP and UDP headers. They need no platform, so a NIC has them too. */
 #ifndef SPINET_BPF_HEADERS_H
 #define SPINET_BPF_HEADERS_H
 

@@ -118,8 +118,7 @@ INLINE bool range_fits(uint64_t offset, uint64_t length, uint64_t size)
 	return length <= size && offset <= size - length;
 }
 
-/* Sets run->reach to a region of the job's endpoint. Says why its connection lacks `rights` there.
- */
+/* Sets run->reach to a region of the job's endpoint. Says why its connection lacks `rights`. */
 GLOBAL int region_status(uint32_t number, uint32_t rights)
 {
 	struct run *run = this_run();

@@ -168,8 +168,7 @@ INLINE int plan_work(struct run *run, const struct spin_intent *intent)
 	return SPINET_OK;
 }
 
-/* A send of the bytes where run->reach begins, with the `region` and `tag` that its operation has.
- */
+/* A send of the bytes where run->reach begins, with its operation's `region` and `tag`. */
 INLINE void plan_from_reach(struct run *run, uint64_t length, uint8_t operation, uint64_t region,
 			    uint64_t tag)
 {

@@ -80,8 +80,7 @@ enum {
 	MATCH_FULL = -2,
 };
 
-/* New messages must then wait, or they could keep it seeking, and later commands unread, for ever.
- */
+/* New messages must then wait, or they could keep it seeking, and commands unread, for ever. */
 INLINE bool seeker_is_behind(uint32_t heap)
 {
 	return READ_ONCE(heap_at(heap)->sought) > LONGEST_SEEK;

@@ -277,8 +277,7 @@ INLINE void message_catch_up(const struct connection *connection, struct message
 		message_fail(message, SPINET_ABORTED);
 }
 
-/* Under the lock. A message that has failed here, but goes on to other hosts, lets its receive go.
- */
+/* Under the lock. A message that failed here, but goes on to others, lets its receive go. */
 INLINE uint32_t release_receive(struct run *run, struct message *message)
 {
 	const uint32_t receive = message->receive;

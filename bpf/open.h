@@ -345,8 +345,7 @@ INLINE void take_verdict(struct job *job, struct stage *stage)
 	job->broken = job->stage == STAGE_NAMED;
 }
 
-/* Takes a new message as far as the next handler (true), or through to its first segment (false).
- */
+/* Takes a new message to the next handler (true), or through to its first segment (false). */
 GLOBAL int header_step(struct xdp_md *frame)
 {
 	struct job *job = &this_run()->job;

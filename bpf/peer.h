@@ -10,8 +10,7 @@ DEFINE_MAP(connection_index, HASH, NODE_CONNECTIONS, sizeof(struct connection_ke
 	   BPF_F_NO_PREALLOC);
 DEFINE_MAP(spare_connections, QUEUE, NODE_SPARES, 0, 4, 0);
 
-/* A handler cannot wait for a handshake, so its sends wait, on a connection that is not yet open.
- */
+/* A handler cannot wait for a handshake, so its sends wait, on a connection not yet open. */
 INLINE uint32_t begin_connecting(const struct connection_key *key)
 {
 	uint32_t handle = 0;

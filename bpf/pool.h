@@ -43,8 +43,7 @@ GLOBAL int pool_unreserve(uint32_t kind, uint32_t count)
 	return 0;
 }
 
-/* Takes one that the caller has `reserved` (1), or any other (0), if that leaves `spare`; or gives
- * 0. */
+/* Takes one that the caller has `reserved` (1) or another (0), if that leaves `spare`; else 0. */
 GLOBAL uint32_t pool_take(uint32_t kind, uint32_t reserved, uint32_t spare)
 {
 	struct pool *pool = ELEMENT(spinet_node.pools, kind);
@@ -89,8 +88,7 @@ INLINE uint64_t buffer_address(uint32_t buffer)
 	return BUFFERS_ADDRESS + (uint64_t)(buffer - 1) * BUFFER_SIZE;
 }
 
-/* A message that is forwarded passes through a buffer if its `most` fits one, else through a ring.
- */
+/* A forwarded message passes through a buffer if its `most` fits one, else through a ring. */
 INLINE uint32_t store_pool(uint64_t length)
 {
 	return length <= BUFFER_SIZE ? POOL_BUFFERS : POOL_RINGS;

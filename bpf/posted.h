@@ -171,8 +171,7 @@ INLINE void receive_close(struct heap *heap, uint32_t index)
 	}
 }
 
-/* ---- Finding the oldest that matches. `best` is in memory, where the verifier does not follow it.
- */
+/* ---- Finding the oldest match. `best` is in memory, out of the verifier's sight. ---- */
 
 INLINE void consider(uint64_t *best, const struct receive *receive)
 {

@@ -13,8 +13,7 @@ INLINE uint32_t slot_for_messages(uint32_t slot)
 	return slot_at(slot)->traits.on_flow ? 0 : slot;
 }
 
-/* The slot of a function that a receive names: one of the library, or an attachment for receives.
- */
+/* The slot of a function that a receive names: the library's, or an attachment for receives. */
 GLOBAL uint32_t named_slot(uint64_t name, uint32_t endpoint)
 {
 	uint32_t listed = library_slot(name, endpoint);

@@ -124,8 +124,7 @@ INLINE int accept_get(struct xdp_md *frame, struct run *run, struct message *mes
 					  reply_to_get(run, length);
 }
 
-/* Under the connection's lock. A peer may write the buffer of a get once, and only until it ends.
- */
+/* Under the connection's lock. A peer may write a get's buffer once, and only until it ends. */
 INLINE bool awaits_reply(const struct send *get, const struct wire_header *in)
 {
 	return get->connection == in->connection && get->state != SEND_WAITING &&

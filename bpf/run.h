@@ -54,8 +54,7 @@ struct job {
 	uint8_t event_count;
 	uint8_t target_count;
 	uint8_t recycle_into; /* the attachment at the one target, or 0 */
-	uint8_t is_active; /* run->active is the message's, and its forwards are to have the origin
-			    */
+	uint8_t is_active;    /* run->active is the message's, and its forwards get the origin */
 
 	/* What is reserved for them. */
 	uint8_t sends;
@@ -175,8 +174,7 @@ struct run {
 	uint64_t payload_offset;
 	uint64_t emitted_before; /* by its message, when the segment was claimed */
 
-	/* Where the last datagram of a flow went, and 1 + the node's `address_changes` before that.
-	 */
+	/* Where a flow's last datagram went, and 1 + the node's `address_changes` before that. */
 	uint64_t own_address[2];
 	uint64_t own_address_edition;
 

@@ -206,8 +206,7 @@ INLINE bool has_free_place(const struct connection *connection)
 	return !connection->stuck && !(connection->taken & place_bit(connection->next_sequence));
 }
 
-/* How many more frames the connection could fill now. The caller must pass them to want_frames().
- */
+/* How many more frames the connection could fill now. The caller passes them to want_frames(). */
 INLINE uint32_t promise_frames(struct connection *connection)
 {
 	uint32_t demand = connection->demand[SEND_OPEN];

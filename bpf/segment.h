@@ -62,8 +62,7 @@ INLINE uint32_t unit_for(const struct connection *connection, const struct wire_
 		->traits.unit;
 }
 
-/* Takes the turn to open a message, if it is this one's, and if it is cut at the function's unit.
- */
+/* Takes the turn to open a message, if it is this one's and it is cut at the function's unit. */
 INLINE void claim_turn(struct run *run, struct connection *connection)
 {
 	const struct wire_header *in = &run->in;

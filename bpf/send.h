@@ -91,8 +91,7 @@ INLINE void send_catch_up(struct send *send)
 	if (!send->plan.parent)
 		return;
 
-	/* First this, then the failures: bytes that a failed handler left are never taken as ready.
-	 */
+	/* First this, then the failures: what a failed handler left is never taken as ready. */
 	const uint64_t news = send->plan.follows == FOLLOWS_OUTPUT ? atomic_load(parent->output) :
 								     atomic_load(parent->ready);
 	const uint64_t ready = news & ~READY_IS_ALL;
@@ -114,8 +113,10 @@ enum send_change {
 	SEND_ABORT,
 };
 
-/* The last two are for an application, and apply only if the send is that `operation` of `heap`.
- * `amount` is the bytes that are ready, or the status to end with. */
+/*
+ * The last two are for an application, and apply only if the send is that `operation` of `heap`.
+ * `amount` is the bytes that are ready, or the status to end with.
+ */
 GLOBAL int send_change(uint32_t index, uint32_t change, uint32_t heap, uint32_t operation,
 		       uint64_t amount)
 {

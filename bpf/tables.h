@@ -43,8 +43,7 @@ INLINE struct lock *lock_matching(uint32_t endpoint)
 	return lock_acquire(LOCKS_OF_MATCHING + endpoint % MATCH_STRIPES);
 }
 
-/* All ones if a < b, for values under 2^63. In a loop, the verifier would follow a branch both
- * ways. */
+/* All ones if a < b, for values under 2^63. The verifier would follow a branch both ways. */
 INLINE uint64_t mask_if_less(uint64_t a, uint64_t b)
 {
 	int64_t mask = (int64_t)(a - b);

@@ -9,8 +9,7 @@
 #include "acknowledge.h"
 #include "command.h"
 
-/* Milliseconds between probes, unless the round trip needs more. A link that returns is soon found.
- */
+/* Milliseconds between probes, unless the round trip needs more. A link may soon return. */
 #define LONGEST_BACKOFF	      256U
 #define PATIENCE_WITH_TICKETS 16U
 
@@ -55,8 +54,7 @@ INLINE void watch_silence(struct run *run, struct connection *connection)
 	run->job.failure = SPINET_PEER_SILENT;
 }
 
-/* The frames that were promised may have been lost. While tickets wait, they are more likely late.
- */
+/* Promised frames may have been lost. While tickets wait, they are more likely late. */
 INLINE void doubt_promise(struct connection *connection, const struct timer *timer)
 {
 	if (connection->promised_afresh ||
@@ -213,8 +211,7 @@ GLOBAL int tick_message(uint32_t index)
 	return message_review(index, report);
 }
 
-/* Ends a receive that is still posted when its application, or the peer that it waits for, has
- * gone. */
+/* Ends a posted receive whose application, or the peer that it waits for, has gone. */
 GLOBAL int tick_receive(uint32_t index)
 {
 	const struct receive *receive = receive_at(index);
@@ -266,8 +263,7 @@ INLINE void tick(struct xdp_md *frame)
 	struct heap *own = heap_at(0);
 	const uint32_t now = READ_ONCE(spinet_node.clock);
 
-	/* Any application can ask for a tick, so there is one at most for each step of the clock.
-	 */
+	/* Any application can ask for a tick, so each step of the clock has one at most. */
 	if ((now == READ_ONCE(spinet_node.ticked_at) && !READ_ONCE(spinet_node.has_loaded)) ||
 	    atomic_swap(own->reading, 1)) {
 		run->job.ticketed = READ_ONCE(spinet_node.tickets.owed) > 0;

@@ -58,8 +58,7 @@ INLINE struct ticket ticket_take(struct run *run)
 	return ticket;
 }
 
-/* At a tick: blanks that were coming at the last one and still are, were lost, and are made again.
- */
+/* At a tick: blanks that have been coming since the last one were lost, and are made again. */
 INLINE void tickets_review(struct run *run)
 {
 	struct tickets *tickets = &spinet_node.tickets;
@@ -84,8 +83,7 @@ INLINE uint32_t fan_within(uint32_t copies)
 	return fan;
 }
 
-/* Chooses a fan for the tickets that no blank is coming for. `duds` of its copies will not serve.
- */
+/* Chooses a fan for the tickets that no blank is coming for. `duds` of its copies are useless. */
 INLINE uint32_t choose_fan(uint32_t duds)
 {
 	struct tickets *tickets = &spinet_node.tickets;
@@ -118,8 +116,7 @@ GLOBAL int fan_out(struct xdp_md *frame)
 	if (duds && run->job.connection)
 		WRITE_ONCE(connection_at(run->job.connection)->clones, true);
 	if (spinet_node.generic && duds) {
-		/* Generic XDP's clones are no larger than the original: only a tick brings better.
-		 */
+		/* Generic XDP's clones are no larger than this: only a tick brings better. */
 		sound_alarm(0);
 		return XDP_DROP;
 	}

@@ -74,8 +74,7 @@ INLINE uint64_t *word_around(uint32_t heap, uint64_t address)
 	return chunk ? (uint64_t *)(chunk + (address & (CHUNK_SIZE - 8))) : NULL;
 }
 
-/* Reads 1 to 8 bytes, at once if they are in one aligned word. Returns false if the heap has gone.
- */
+/* Reads 1 to 8 bytes, at once if they are in one aligned word. False if the heap has gone. */
 INLINE bool word_read(uint32_t heap, uint64_t address, uint32_t bytes, uint64_t *value)
 {
 	const uint64_t *first = word_around(heap, address);

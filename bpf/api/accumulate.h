@@ -356,8 +356,7 @@ API int spin_call_accumulate(struct xdp_md *frame, uint32_t region, uint64_t off
 
 	if (!combiner->left)
 		return SPIN_SUCCESS;
-	/* The operands come from the handler's copy of the payload, which needs no bounds checks.
-	 */
+	/* Operands come from the handler's copy of the payload, which needs no bounds checks. */
 	if (spinet_traits.access == SPIN_ACCESS_NONE)
 		payload_load(frame, run, combiner->from, combiner->left);
 	combine_all(frame, combiner);

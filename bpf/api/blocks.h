@@ -113,8 +113,7 @@ INLINE struct cursor cursor_at(const struct xdp_md *frame, uint32_t at, uint64_t
 INLINE bool move_block(const bool gathers, uint8_t *chunk, uint64_t offset, struct cursor *cursor,
 		       const struct cut cut)
 {
-	/* The pointers that are checked must be the ones that are used, not others of equal value.
-	 */
+	/* The very pointers that are checked must be used, not others of equal value. */
 	OPAQUE(cursor->at);
 
 	uint8_t *tail = cursor->at + cursor->to_tail;

@@ -56,8 +56,7 @@ API int spin_call_copy_in(struct xdp_md *frame, uint32_t region, uint64_t offset
 	return copied(run, done);
 }
 
-/* Copies the handler's object, from byte `done` on, as far as a chunk's end. Returns the new
- * `done`. */
+/* Copies the handler's object from byte `done` up to a chunk's end. Returns the new `done`. */
 INLINE uint32_t object_copy(enum direction direction, uint64_t address, uint32_t done,
 			    uint32_t size)
 {

@@ -108,8 +108,7 @@ INLINE bool stride_on(struct xdp_md *frame, const bool gathers)
 	struct strider *strider = &run->strider;
 	const uint32_t at = strider->at;
 
-	/* Only from a block's start: a slice may reach back, but not into another segment's bytes.
-	 */
+	/* Only from a block's start: a slice may reach back, but not into another segment. */
 	if (!strider->skip && strider->block < LARGE_BLOCK) {
 		if (strider->block > SMALL_BLOCK)
 			ONE_WAY(gathers, slices, frame);

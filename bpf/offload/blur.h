@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Linux 6.1 verifies code again for each different thing that it knows of a value, so it is told
- * less. */
+/* Linux 6.1 verifies code again for each thing that it knows of a value, so it is told less. */
 #ifndef SPINET_BPF_OFFLOAD_BLUR_H
 #define SPINET_BPF_OFFLOAD_BLUR_H
 

@@ -22,8 +22,7 @@ SPIN_HEADER_HANDLER(ctx, header);
 SPIN_PAYLOAD_HANDLER(ctx, payload);
 SPIN_COMPLETION_HANDLER(ctx, completion);
 
-/* How struct xdp_md begins, and bpf_map_lookup_elem(): a function sees no header of the system's.
- */
+/* How struct xdp_md begins, and bpf_map_lookup_elem(): a function sees no system header. */
 struct spin_nic_frame {
 	uint32_t start;
 	uint32_t end;

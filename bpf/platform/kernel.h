@@ -182,8 +182,7 @@ INLINE uint8_t *frame_end(const struct xdp_md *frame)
 	return (uint8_t *)(uintptr_t)frame->data_end; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-/* The programs take no frame with fragments. The verifier allows this difference only in 64 bits.
- */
+/* No frame here has fragments. The verifier allows this difference only in 64 bits. */
 INLINE uint32_t frame_length(const struct xdp_md *frame)
 {
 	uint64_t length = (uint64_t)(frame_end(frame) - frame_start(frame));

@@ -42,8 +42,7 @@ struct wire_control {
 	uint16_t status; /* why it closes */
 	uint16_t flags;
 	uint64_t own_key;
-	uint64_t born; /* nanoseconds on the sender's wall clock: tells a late hello from a new one
-			*/
+	uint64_t born; /* the sender's wall clock in ns: tells a late hello from a new one */
 	uint64_t cookie;
 	char endpoint[32];
 	char own_endpoint[32];

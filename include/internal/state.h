@@ -32,8 +32,10 @@
 #define NODE_TRACERS	  8
 #define NODE_SPARES	  256 /* connections that the service keeps ready for handlers to open */
 
-/* Heap 0 and endpoint 0 are the node's own. After its queues, that heap holds buffers; and
- * rings, unless the runtime's host gives them a heap of their own. */
+/*
+ * Heap 0 and endpoint 0 are the node's own. After its queues, that heap holds buffers; and
+ * rings, unless the runtime's host gives them a heap of their own.
+ */
 #define NODE_BUFFERS	1024
 #define BUFFER_SIZE	4096U
 #define NODE_RINGS	40
@@ -324,8 +326,7 @@ struct node_state {
 	struct slot slots[NODE_SLOTS];
 	uint16_t flows[65536];
 	uint32_t clock CACHE_ALIGNED;
-	uint32_t closing; /* heaps and connections: while there are any, the tick looks at receives
-			   */
+	uint32_t closing; /* heaps and connections: with any, the tick looks at receives */
 
 	/* The tick writes these. */
 	uint32_t ticks CACHE_ALIGNED;

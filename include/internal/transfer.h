@@ -155,8 +155,7 @@ struct connection {
 	uint64_t bytes_sent;
 	uint64_t bytes_received;
 
-	struct path
-		path; /* the service's; like `link` and `largest_segment`, it changes at any time */
+	struct path path; /* the service changes it, `link` and `largest_segment` at any time */
 	struct spin_address peer; /* written by whoever makes it CONNECTING */
 
 	/* By sequence number modulo WIRE_PLACES. */
@@ -386,8 +385,7 @@ enum receive_state {
 struct receive {
 	struct receive_command plan;
 	uint64_t rank; /* in the order of posting, and below that its own index */
-	/* Bytes that the application has taken out of a stream's ring, or that have been appended.
-	 */
+	/* Bytes that the application has taken from a stream's ring, or that were appended. */
 	uint64_t consumed;
 	uint64_t function;
 	uint32_t operation;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What follows the UDP header. docs/wire.md tells how the packets are used. All is little-endian.
- */
+/* What follows the UDP header. docs/wire.md tells how it is used. All is little-endian. */
 #ifndef SPINET_INTERNAL_WIRE_H
 #define SPINET_INTERNAL_WIRE_H
 
@@ -120,8 +119,7 @@ struct wire_report {
 		};
 	};
 	union {
-		uint32_t
-			limit; /* WIRE_RECEIVING: the first segment that there is no room for yet */
+		uint32_t limit;	     /* WIRE_RECEIVING: the first segment with no room yet */
 		uint32_t has_answer; /* WIRE_ENDED */
 	};
 	uint32_t turn; /* the sequence number that the receiver opens next */

@@ -37,8 +37,7 @@ struct argument {
 struct constructor {
 	const char *name;
 	int (*build)(const struct argument *arguments, struct spinet_datatype **type);
-	struct parameter
-		parameters[MOST_PARAMETERS + 1]; /* the one after the last has no meaning */
+	struct parameter parameters[MOST_PARAMETERS + 1]; /* ended by one with no meaning */
 };
 
 /* By any of its spellings, or NULL. */

@@ -40,8 +40,7 @@ int spinet_counter_wait(struct spinet_endpoint *endpoint, uint32_t counter, uint
 	return error;
 }
 
-/* Adds 1 as the runtime's counter_add() does, for a caller that cannot wait for room for a command.
- */
+/* Adds 1 as the runtime's counter_add() does, for a caller that has no room for a command. */
 void counter_add_here(struct spinet_endpoint *endpoint, uint32_t counter)
 {
 	struct triggers *triggers = &endpoint->queues->triggers;

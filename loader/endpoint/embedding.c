@@ -57,8 +57,7 @@ static uint16_t place_host(struct seating *seating, uint32_t host)
 	return (uint16_t)host;
 }
 
-/* Of the nearest, one that serves several should have the most neighbours left, others the fewest.
- */
+/* Of the nearest, one that serves several should have most neighbours left, others fewest. */
 static uint32_t nearest_free(const struct seating *seating, uint32_t from, bool branches)
 {
 	int32_t least = INT32_MAX;

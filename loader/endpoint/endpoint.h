@@ -36,8 +36,7 @@ enum operation_kind {
 };
 
 struct operation {
-	uint32_t
-		id; /* its index, and above that how often that has been used; 0 while it is free */
+	uint32_t id; /* its index, and above that its `uses`; 0 while it is free */
 	uint32_t uses;
 	uint8_t kind;	   /* an enum operation_kind */
 	uint16_t tally;	   /* that it is counted in or waits for, or 0 */

@@ -285,8 +285,7 @@ int counter_await(struct spinet_endpoint *endpoint, uint32_t counter, uint64_t t
 	return error;
 }
 
-/* Takes the library's own events, and those that are overtaken, out from among the application's.
- */
+/* Takes the library's own events, and those that are overtaken, from among the application's. */
 static void sift_events(struct spinet_endpoint *endpoint)
 {
 	while (endpoint->events_passed < events_in_ring(endpoint)) {

@@ -144,8 +144,7 @@ static bool has_ended(const struct sampler *sampler)
 	       !node->wire.ready.count;
 }
 
-/* Gives the handlers' time, or all that the function's side took. To time the first would add to
- * it. */
+/* Gives the handlers' time, or all that the function's side took: timing the first adds to it. */
 static int pass_message(struct sampler *sampler, uint64_t length, bool of_handlers, uint64_t *ns)
 {
 	struct run_node *node = sampler->node;

@@ -27,8 +27,7 @@ struct passage {
 	const uint8_t *output;
 	uint64_t seen;
 	uint64_t made;
-	uint32_t appetite; /* an emitter emits nothing (0), the most that it may (1), or any amount
-			    */
+	uint32_t appetite; /* an emitter emits nothing (0), all that it may (1), or any amount */
 	bool is_opened;
 	bool has_succeeded;
 };

@@ -103,8 +103,7 @@ void state_shrink(struct node_state *state)
 		state->pools[POOL_SENDS].capacity = (uint32_t)between(258, 270);
 }
 
-/* Takes so many of the free buffers that no handler may send, nor a get be answered; or ends that.
- */
+/* Takes so many free buffers that no handler may send, nor a get be answered; or ends that. */
 void state_crowd(struct node *node, bool is_crowded)
 {
 	struct pool *pool = &node->state->pools[POOL_BUFFERS];

@@ -16,8 +16,7 @@
 #define SPIN_INLINE static inline __attribute__((always_inline, unused))
 #define SPIN_UNUSED __attribute__((unused))
 
-/* Hides a value's history from the compiler, so that the bound the verifier needs is not removed.
- */
+/* Hides a value's history from the compiler, so that it keeps a bound that the verifier needs. */
 #define SPIN_OPAQUE(value) __asm__ volatile("" : "+r"(value))
 
 enum spin_access {
@@ -236,8 +235,7 @@ SPIN_HIDDEN int spin_completion_handler(const struct spin_context *ctx,
 	};                                                             \
 	const uint32_t spin_declared_access = (access)
 
-/* A word of the payload may lie anywhere. Told so, the BPF target would move it a byte at a time.
- */
+/* A word of the payload may lie anywhere. Told so, the BPF target would move it bytewise. */
 #ifdef __bpf__
 #define SPIN_PAYLOAD_WORD __attribute__((may_alias))
 #else
@@ -424,8 +422,7 @@ SPIN_INLINE void *spin_loop_data(const struct spin_context *ctx, void *data, uin
 	return data;
 }
 
-/* The compiler knows that a bool in memory is 0 or 1, and would return it so. The verifier does
- * not. */
+/* The compiler knows that a bool in memory is 0 or 1, and relies on it. The verifier does not. */
 SPIN_INLINE long spin_loop_verdict(int verdict)
 {
 	uint64_t ends = verdict ? SPIN_BREAK : SPIN_CONTINUE;

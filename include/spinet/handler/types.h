@@ -141,8 +141,7 @@ struct spin_transfer {
 	uint32_t zero;
 };
 
-/* The most that one run of a handler emits: `per_byte` for each byte of its segment, and `extra`.
- */
+/* The most that one run emits: `per_byte` for each byte of its segment, and `extra`. */
 struct spin_emission {
 	uint32_t per_byte;
 	uint32_t extra;
