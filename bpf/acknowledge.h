@@ -63,9 +63,10 @@ INLINE void take_turn(struct connection *connection, const struct wire_header *i
 	if (in->message || in->report.state == WIRE_ENDED || turn != connection->peer_turn ||
 	    !(connection->taken & place_bit(turn)) || turn == connection->next_sequence)
 		return;
+	/* One that must only be cut anew needs frames for all its segments, and holds nobody up. */
 	if (in->report.state == WIRE_BUSY)
 		note_no_room(connection);
-	else
+	else if (in->sequence != turn || !in->report.unit)
 		connection->stuck |= STUCK_FOR_TURN;
 }
 

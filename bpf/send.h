@@ -107,6 +107,12 @@ INLINE void send_catch_up(struct send *send)
 		send_set_ready(send, ready);
 }
 
+/* Under its lock: whether a frame will come back to it. One that is promised to a report won't. */
+INLINE bool awaits_frames(const struct connection *connection)
+{
+	return connection->in_flight || connection->promised > connection->urgent_count;
+}
+
 enum send_change {
 	SEND_CATCH_UP, /* harmless on any descriptor, so the caller needs no hold on it */
 	SEND_ADVANCE,
@@ -145,8 +151,8 @@ GLOBAL int send_change(uint32_t index, uint32_t change, uint32_t heap, uint32_t 
 		 * A forward's frames come back as reports and take what has become ready meanwhile.
 		 * Cloning for each segment instead would cost as much as sending it.
 		 */
-		if (!send->plan.follows || !(connection->in_flight | connection->promised) ||
-		    send->state != SEND_OPEN || send->status || send->segments <= FEW_SEGMENTS)
+		if (!send->plan.follows || !awaits_frames(connection) || send->state != SEND_OPEN ||
+		    send->status || send->segments <= FEW_SEGMENTS)
 			frames = promise_frames(connection);
 	}
 	lock_release(lock);

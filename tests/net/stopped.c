@@ -125,6 +125,29 @@ TEST(test_a_rendezvous_with_the_services_stopped)
 	await_delivered(couple.sender, send, SPINET_OK);
 }
 
+static void assert_echoed(const struct couple *couple, uint64_t length)
+{
+	const struct posted echo = post_tagged(couple->sender, length, length);
+
+	await_delivered(couple->sender, send_tagged(couple, length, length), SPINET_OK);
+	await_message(couple->sender, echo, length, length);
+}
+
+/* Two segments become three, and a forwarder reports none of so few. */
+TEST(test_a_message_is_cut_anew_with_the_services_stopped)
+{
+	bed_pair();
+	write_text("unit.c",
+		   word("#include \"%s\"\nSPIN_UNIT(1000);\n", in_source("handlers/echo.c")));
+	spinet_ok(1, "attach", "unit", "./unit.c", "--endpoint", "sink");
+
+	const struct couple couple = couple_open();
+
+	assert_echoed(&couple, 1);
+	stop_services();
+	assert_echoed(&couple, 2 * SEGMENT);
+}
+
 /* n0's service is stopped for longer than a handshake may take, and n1 answers meanwhile. */
 TEST(test_a_stopped_service_does_not_blame_its_peer)
 {
@@ -154,6 +177,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_broadcast_with_the_applications_stopped),
 		BED_TEST(test_a_transfer_ends_with_the_services_stopped),
 		BED_TEST(test_a_rendezvous_with_the_services_stopped),
+		BED_TEST(test_a_message_is_cut_anew_with_the_services_stopped),
 		BED_TEST(test_a_stopped_service_does_not_blame_its_peer),
 	};
 
