@@ -151,7 +151,7 @@ GLOBAL int end_completion(void)
 	if (forwards)
 		publish_end(message);
 	/* A short message's forwards end so soon that one report says both; else it is asked. */
-	if (!forwards || message->segments > FEW_SEGMENTS)
+	if (!forwards || message->segments > FEW_SEGMENTS || message->is_awaited)
 		queue_report(connection, message, job->message);
 
 	const uint32_t frames = promise_frames(connection);

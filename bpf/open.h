@@ -317,7 +317,8 @@ GLOBAL int publish(struct xdp_md *frame)
 
 	*ELEMENT(connection->message_places, connection->turn++) = job->message;
 	message->flow_controlled |= connection->refused_turn;
-	connection->opening = connection->refused_turn = false;
+	message->is_awaited = connection->refused_turn | connection->overtaken;
+	connection->opening = connection->refused_turn = connection->overtaken = false;
 	connection->faulted_at = 0;
 	connection->messages_received++;
 	if (job->broken)

@@ -78,6 +78,7 @@ INLINE void claim_turn(struct run *run, struct connection *connection)
 		run->job.phase = PHASE_HEADER;
 		return;
 	}
+	connection->overtaken |= in->sequence != connection->turn;
 	reply_without_message(run, connection, WIRE_EARLY);
 	run->out.report.unit = is_miscut ? (uint16_t)unit : 0;
 }

@@ -140,6 +140,7 @@ struct connection {
 	uint8_t marks;
 	uint8_t opening;      /* a CPU is running the header handlers of `turn` */
 	uint8_t refused_turn; /* that one has been told "not now" for want of room */
+	uint8_t overtaken;    /* a later one has bounced, so its sender waits to hear of the turn */
 	uint8_t counted_in;   /* the last census that it sent in */
 
 	uint8_t heard;		 /* since the tick last looked */
@@ -357,7 +358,8 @@ struct message {
 	uint32_t offset;     /* in the buffer of a receive that appends, in APPEND_UNITs */
 	uint32_t faulted_at; /* for its receive's function; see summon() */
 
-	uint8_t emitter; /* the stage whose function emits its output, or 0 */
+	uint8_t emitter;    /* the stage whose function emits its output, or 0 */
+	uint8_t is_awaited; /* its sender holds later messages back until it hears of this one */
 
 	uint64_t answer;
 	uint64_t placed;  /* its length, unless its receive truncates it */

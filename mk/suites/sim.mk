@@ -38,8 +38,10 @@ sim_link = $(call step,LINK) $(SIM_CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 $(SIM): $(SIM_MAIN) $(SIM_MACHINE) $(SIM_WORLD)
 	$(sim_link)
 
+# Seed 143210 is a rare one: messages bounce behind a short one whose forward has to wait.
 test-sim: $(SIM)
 	@$(SIM) --count 50 --twice
+	@$(SIM) --seed 143210
 	@$(SIM) --count $(SIM_SCHEDULES)
 
 sim-million: $(SIM)
