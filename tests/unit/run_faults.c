@@ -101,8 +101,10 @@ static void test_handlers_are_not_root(void **state)
 	char *json = NULL;
 
 	(void)state;
-	if (geteuid() != 0)
+	if (geteuid() != 0) {
+		print_message("only root can become another user\n");
 		skip();
+	}
 	write_function("SPIN_ATTACHMENT_STATE(uint32_t);\n"
 		       "uint32_t geteuid(void);\n"
 		       "SPIN_HEADER_HANDLER(ctx, header) {\n"
@@ -155,8 +157,10 @@ static void test_missing_sanitizers_are_named(void **state)
 
 	(void)state;
 	assert_int_equal(spinet_sanitizer_runtime("clang-14", &path), 0);
-	if (!path)
-		skip(); /* they are built in */
+	if (!path) {
+		print_message("this build has the sanitizers built in, so none can be missing\n");
+		skip();
+	}
 	free(path);
 	write_source_file("bare", script, strlen(script));
 	assert_int_equal(chmod("bare", 0700), 0);
