@@ -26,6 +26,7 @@ INLINE bool send_must_ask(const struct send *send)
 	const struct wire_envelope *envelope = &send->plan.envelope;
 
 	return send->status || !send->ready_segments || send->segments > WIRE_EAGER ||
+	       send->lacks_frames ||
 	       (envelope->data_length && !send->data_fits &&
 		envelope->data_length + envelope->length > send->segment_size);
 }

@@ -11,9 +11,14 @@ DEFINE_MAP(devices, DEVMAP, NODE_LINKS, 4, 4, 0); /* by link */
 
 /* ---- Under the connection's lock ---- */
 
-/* Gives the oldest waiting send the next sequence number. */
+/*
+ * Gives the oldest waiting send the next sequence number. If it now has more segments than frames
+ * were found for, it asks: a forwarder may leave a segment unanswered, but never a probe.
+ */
 INLINE void admit_send(struct connection *connection, struct send *send, uint32_t index)
 {
+	const uint32_t frames = send->demand;
+
 	send_leave_state(connection, send);
 	send->state = SEND_OPENING;
 	send->sequence = connection->next_sequence++;
@@ -22,6 +27,7 @@ INLINE void admit_send(struct connection *connection, struct send *send, uint32_
 	connection->messages_sent++;
 	send->timer.progressed = true;
 	send_fit(connection, send); /* it may have been launched before the handshake */
+	send->lacks_frames = send->ready_segments > frames;
 }
 
 /* The oldest message that is not open and has something to send, or 0. */

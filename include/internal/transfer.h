@@ -251,7 +251,8 @@ struct send {
 	uint8_t started; /* the receiver has taken segments, or would */
 	uint8_t status;	 /* why it is being aborted */
 	uint8_t was_turned_away;
-	uint8_t data_fits; /* its segments are cut short, to leave room for its header data */
+	uint8_t lacks_frames; /* to open without asking; see admit_send() */
+	uint8_t data_fits;    /* its segments are cut short, to leave room for its header data */
 
 	uint64_t acknowledged[SPAN_WORDS];
 } CACHE_ALIGNED;

@@ -38,10 +38,12 @@ sim_link = $(call step,LINK) $(SIM_CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 $(SIM): $(SIM_MAIN) $(SIM_MACHINE) $(SIM_WORLD)
 	$(sim_link)
 
-# Seed 143210 is a rare one: messages bounce behind a short one whose forward has to wait.
+# Two seeds are rare ones. In 143210, messages bounce behind a short one whose forward has to wait.
+# In 473792, a forward is cut anew as it begins.
 test-sim: $(SIM)
 	@$(SIM) --count 50 --twice
 	@$(SIM) --seed 143210
+	@$(SIM) --seed 473792
 	@$(SIM) --count $(SIM_SCHEDULES)
 
 sim-million: $(SIM)

@@ -69,6 +69,8 @@ void application_start(void *subject)
 	EACH_LETTER(letter) {
 		if (letter->to == party && letter->wants_receive)
 			receive_provide_soon(letter);
+		/* A stalled CPU may have begun a handler's run when there was nobody to tell. */
+		letter->may_lack_event |= letter->to == party && world.stalled;
 	}
 	parcels_provide(party);
 }

@@ -2,7 +2,7 @@
 
 #include "sim/pipeline.h"
 
-#define MOST_LETTERS 512
+#define MOST_LETTERS 2048
 
 /* Handlers send no more of their own accord from here on. The directory still does. */
 #define MANY_LETTERS 200
