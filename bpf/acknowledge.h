@@ -313,7 +313,7 @@ INLINE void reply_forget(struct run *run, const struct connection *connection)
 	begin_packet(&run->out, connection, WIRE_FORGET);
 	run->out.sequence = run->in.sequence;
 	run->out.message = run->in.message;
-	run->job.replying = true;
+	run->visit.replying = true;
 }
 
 /* Takes in the report in run->in. */
@@ -338,8 +338,8 @@ GLOBAL int acknowledge(void)
 		take_turn(connection, in);
 	if (send->connection == in->connection && send->sequence == in->sequence &&
 	    send->state != SEND_WAITING && in->send < NODE_SENDS) {
-		run->job.heap = send->plan.heap;
-		run->job.message = send->plan.parent;
+		run->visit.heap = send->plan.heap;
+		run->visit.message = send->plan.parent;
 		sequel = take_report(run, connection, send);
 	}
 	OPAQUE(sequel);
@@ -356,9 +356,9 @@ GLOBAL int acknowledge(void)
 	lock_release(lock);
 	want_frames(run, in->connection, frames);
 	if (sequel == SEQUEL_EVENT)
-		event_post(run->job.heap);
+		event_post(run->visit.heap);
 	else if (sequel == SEQUEL_PARENT)
-		message_review(run->job.message, false);
+		message_review(run->visit.message, false);
 	else if (sequel == SEQUEL_END)
 		send_conclude(in);
 	if (is_kept)

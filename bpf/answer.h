@@ -51,7 +51,7 @@ GLOBAL int keep_answer(uint32_t number, uint32_t length)
 	if (!kept)
 		return refuse_answer(run);
 	COPY(kept->path, run->path);
-	kept->link = run->job.link;
+	kept->link = run->visit.link;
 	kept->length = length;
 	if (noted->intent.kind == SPIN_INTENT_SEND)
 		copy_words(kept + 1, noted->object, sizeof(noted->object));
@@ -93,7 +93,7 @@ GLOBAL int flow_answer(struct xdp_md *frame, uint32_t number)
 		if (length && !write_answer(frame, at, noted, length))
 			return refuse_answer(run);
 	}
-	return enclose_answer(frame, run, run->job.link, length) ? XDP_TX : refuse_answer(run);
+	return enclose_answer(frame, run, run->visit.link, length) ? XDP_TX : refuse_answer(run);
 }
 
 /* Turns a blank into a kept answer, and gives the verdict. */

@@ -16,7 +16,7 @@ INLINE bool is_addressed_to(const struct link *link, const struct ethernet *ethe
  * The link that a frame came from, if it is addressed there: a bridge floods bystanders too. Native
  * XDP on a bond runs on its ports, and sees their indices.
  */
-INLINE bool find_link(const struct xdp_md *frame, struct job *job)
+INLINE bool find_link(const struct xdp_md *frame, struct visit *visit)
 {
 	const struct ethernet *ethernet = frame_at(frame, 0, ETHERNET_SIZE);
 	const uint32_t ifindex = frame_ifindex(frame);
@@ -27,7 +27,7 @@ INLINE bool find_link(const struct xdp_md *frame, struct job *job)
 
 		if (link->ifindex == ifindex ||
 		    (link->is_bond && link->ifindex && is_addressed_to(link, ethernet))) {
-			job->link = (uint8_t)i;
+			visit->link = (uint8_t)i;
 			return is_addressed_to(link, ethernet);
 		}
 	}
@@ -58,7 +58,7 @@ enum {
 	ARRIVED = -1
 };
 
-/* Gives ARRIVED, with the packet in run->in and its connection in the job; or a verdict. */
+/* Gives ARRIVED, with the packet in run->in and its connection in the visit; or a verdict. */
 GLOBAL int arrive(struct xdp_md *frame)
 {
 	struct run *run = this_run();
@@ -67,7 +67,7 @@ GLOBAL int arrive(struct xdp_md *frame)
 
 	if (start && start[0] == WIRE_VERSION && start[1] >= WIRE_CONTROL)
 		return XDP_PASS;
-	capture_incoming(frame, run->job.link);
+	capture_incoming(frame, run->visit.link);
 
 	const struct wire_header *header = frame_at(frame, run->udp_at + UDP_SIZE, sizeof(*header));
 	const enum frame_fault fault = header ? frame_inspect(frame, run, sizeof(*header),
@@ -86,7 +86,7 @@ GLOBAL int arrive(struct xdp_md *frame)
 
 	if (connection->handle != in->connection || state < CONNECTION_CONNECTING ||
 	    state == CONNECTION_CLOSED)
-		return REFUSE(run, unknown_connection, run->job.link ? XDP_PASS : XDP_DROP);
+		return REFUSE(run, unknown_connection, run->visit.link ? XDP_PASS : XDP_DROP);
 	if (connection->key != in->key)
 		return REFUSE(run, wrong_key, XDP_DROP);
 	/* Nodes always finish their checksums, so nothing less is taken for one. */
@@ -98,8 +98,8 @@ GLOBAL int arrive(struct xdp_md *frame)
 		atomic_add(connection->drops, 1);
 		return REFUSE(run, malformed, XDP_DROP);
 	}
-	run->job.connection = in->connection % NODE_CONNECTIONS;
-	run->job.endpoint = connection->endpoint;
+	run->visit.connection = in->connection % NODE_CONNECTIONS;
+	run->visit.endpoint = connection->endpoint;
 	run->payload_at = run->udp_at + UDP_SIZE + sizeof(*in) + in->envelope.data_length;
 	run->payload_length = run->udp_at + run->udp_length - run->payload_at;
 	return ARRIVED;

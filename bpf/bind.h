@@ -62,16 +62,16 @@ INLINE void take_function(struct message *message, uint32_t slot)
 	message->in_order |= traits->in_order;
 }
 
-INLINE bool claim_greeting(struct job *job, struct message *message)
+INLINE bool claim_greeting(struct visit *visit, struct message *message)
 {
 	if (message->greeting != GREETING_DUE || message->status || message->broken)
 		return false;
 	message->greeting = GREETING_RUNNING;
 	message->holds++;
-	job->phase = PHASE_HEADER;
-	job->stage = STAGE_RECEIVE;
-	job->receive = message->receive;
-	job->sink = message->sink;
+	visit->phase = PHASE_HEADER;
+	visit->stage = STAGE_RECEIVE;
+	visit->receive = message->receive;
+	visit->sink = message->sink;
 	return true;
 }
 
@@ -119,13 +119,13 @@ GLOBAL int message_bind(uint32_t index, uint32_t receive_index)
 /* Ends the hold of claim_greeting(). If the handler could not run, the tick tries again. */
 GLOBAL int end_greeting(uint32_t has_run)
 {
-	const struct job *job = &this_run()->job;
-	struct message *message = message_at(job->message);
-	struct lock *lock = lock_connection(job->connection);
+	const struct visit *visit = &this_run()->visit;
+	struct message *message = message_at(visit->message);
+	struct lock *lock = lock_connection(visit->connection);
 
 	message->greeting = has_run ? GREETING_NONE : GREETING_DUE;
 	if (has_run) {
-		record_failure(message, job);
+		record_failure(message, visit);
 		fit_receive(message);
 	}
 	message->flow_controlled |= !has_run;

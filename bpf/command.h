@@ -388,13 +388,13 @@ INLINE enum obedience obey_one(struct run *run, struct queues *queues, uint32_t 
 }
 
 /*
- * Takes the next step of the job's heap, and says whether to look for another. One CPU at a time
+ * Takes the next step of the visit's heap, and says whether to look for another. One CPU at a time
  * does so, which keeps them in order; it looks again after it has let go, so none is left behind.
  */
 GLOBAL int obey_next(void)
 {
 	struct run *run = this_run();
-	const uint32_t heap_index = run->job.heap;
+	const uint32_t heap_index = run->visit.heap;
 	struct heap *heap = heap_at(heap_index);
 	struct queues *queues = READ_ONCE(heap->open) && heap_index ? queues_of(heap_index) : NULL;
 
@@ -419,7 +419,7 @@ static long command_step(uint32_t turn SPIN_UNUSED, void *frame SPIN_UNUSED)
 	struct run *run = this_run();
 	const uint32_t is_done = !obey_next();
 
-	run->job.heap = (uint16_t)((run->job.heap + is_done) % NODE_HEAPS);
+	run->visit.heap = (uint16_t)((run->visit.heap + is_done) % NODE_HEAPS);
 	run->heaps_left -= is_done;
 	return loop_while(run->heaps_left);
 }
@@ -429,12 +429,12 @@ INLINE uint32_t read_commands(struct xdp_md *frame, uint32_t first, const uint32
 {
 	struct run *run = this_run();
 
-	run->job.heap = first % NODE_HEAPS;
+	run->visit.heap = first % NODE_HEAPS;
 	run->heaps_left = count;
 	repeat(frame, count + MOST_COMMANDS, command_step);
 	if (run->heaps_left)
 		leave_backlog();
-	return run->job.heap;
+	return run->visit.heap;
 }
 
 #endif

@@ -21,7 +21,7 @@ INLINE void make_packet(struct run *run, const struct message *message, uint32_t
 	in->serial = message->serial;
 	run->payload_at = 0;
 	run->payload_length = message->buffer ? (uint32_t)message->envelope.length : 0;
-	run->job.is_replay = true;
+	run->visit.is_replay = true;
 }
 
 /*
@@ -31,23 +31,23 @@ INLINE void make_packet(struct run *run, const struct message *message, uint32_t
 GLOBAL int message_resume(struct xdp_md *frame, uint32_t index)
 {
 	struct run *run = this_run();
-	struct job *job = &run->job;
+	struct visit *visit = &run->visit;
 	struct message *message = message_at(index);
 	const uint32_t handle = READ_ONCE(message->connection);
 	struct lock *lock = lock_connection(handle);
 	const uint32_t buffer = message->buffer;
 
 	if (handle && message->connection == handle && message->published) {
-		job->connection = handle % NODE_CONNECTIONS;
-		job->message = (uint16_t)index;
-		job->endpoint = message->endpoint;
+		visit->connection = handle % NODE_CONNECTIONS;
+		visit->message = (uint16_t)index;
+		visit->endpoint = message->endpoint;
 		if (message_is_ripe(message))
-			begin_completion(job, message);
+			begin_completion(visit, message);
 		else if (message_can_replay(message))
 			make_packet(run, message, index);
 	}
 	lock_release(lock);
-	if (!job->is_replay ||
+	if (!visit->is_replay ||
 	    (buffer && !chunk_read(frame, 0, buffer_address(buffer), 0, run->payload_length)))
 		return 0;
 	return admit();
@@ -66,32 +66,32 @@ GLOBAL int wake_peer(uint32_t index)
 		run->out.segment_size = WIRE_MIN_SEGMENT;
 		run->out.sequence = connection->turn;
 		run->out.report.state = WIRE_READY;
-		run->job.connection = index % NODE_CONNECTIONS;
-		run->job.replying = true;
+		run->visit.connection = index % NODE_CONNECTIONS;
+		run->visit.replying = true;
 	}
 	lock_release(lock);
 	return 0;
 }
 
 /* There is no room for what the handlers may do. The tick tries again. */
-INLINE bool postpone_completion(struct job *job, struct message *message)
+INLINE bool postpone_completion(struct visit *visit, struct message *message)
 {
-	struct lock *lock = lock_connection(job->connection);
+	struct lock *lock = lock_connection(visit->connection);
 
 	message->completing = false;
 	message->flow_controlled = true;
 	lock_release(lock);
-	job->phase = PHASE_DONE;
+	visit->phase = PHASE_DONE;
 	return false;
 }
 
 /* Nothing else ends a get whose reply has been accepted, so its buffer is not written later. */
 INLINE int end_get(void)
 {
-	const struct job *job = &this_run()->job;
-	struct connection *connection = connection_at(job->connection);
-	struct message *reply = message_at(job->message);
-	struct lock *lock = lock_connection(job->connection);
+	const struct visit *visit = &this_run()->visit;
+	struct connection *connection = connection_at(visit->connection);
+	struct message *reply = message_at(visit->message);
+	struct lock *lock = lock_connection(visit->connection);
 	const uint32_t index = reply->get;
 	const uint32_t handle = reply->connection;
 
@@ -100,7 +100,7 @@ INLINE int end_get(void)
 	pass_turn(connection, send_at(index)->sequence + 1);
 	send_retire(connection, send_at(index), index);
 	lock_release(lock);
-	return send_end(index, handle, job->status, 0, 0);
+	return send_end(index, handle, visit->status, 0, 0);
 }
 
 /* Under the lock: a message that has completed has no more for its forwards. */
@@ -118,30 +118,30 @@ INLINE void publish_end(struct message *message)
 GLOBAL int end_completion(void)
 {
 	struct run *run = this_run();
-	struct job *job = &run->job;
-	struct connection *connection = connection_at(job->connection);
-	struct message *message = message_at(job->message);
+	struct visit *visit = &run->visit;
+	struct connection *connection = connection_at(visit->connection);
+	struct message *message = message_at(visit->message);
 
-	if (message->emitter && message->receive && !job->status &&
+	if (message->emitter && message->receive && !visit->status &&
 	    message->emitted < receive_at(message->receive)->plan.shortest)
-		job->status = SPINET_TOO_SHORT;
+		visit->status = SPINET_TOO_SHORT;
 	/* The application first: a sender that hears "delivered" may rely on the event. */
 	if (message->receive) {
-		describe_received(run, message, job->status);
+		describe_received(run, message, visit->status);
 		receive_end(message->receive);
 	}
 	if (message->get)
 		end_get();
-	if (is_turned_away(&message->envelope, job->status))
+	if (is_turned_away(&message->envelope, visit->status))
 		run->counters.not_now++;
-	else if (job->status)
+	else if (visit->status)
 		run->counters.messages_failed++;
 	else
 		run->counters.messages_completed++;
 
-	struct lock *lock = lock_connection(job->connection);
+	struct lock *lock = lock_connection(visit->connection);
 
-	record_failure(message, job);
+	record_failure(message, visit);
 	message->receive = 0;
 	message->completed = true;
 	message->timer.progressed = true;
@@ -152,16 +152,16 @@ GLOBAL int end_completion(void)
 		publish_end(message);
 	/* A short message's forwards end so soon that one report says both; else it is asked. */
 	if (!forwards || message->segments > FEW_SEGMENTS || message->is_awaited)
-		queue_report(connection, message, job->message);
+		queue_report(connection, message, visit->message);
 
 	const uint32_t frames = promise_frames(connection);
 
 	lock_release(lock);
 	if (forwards)
-		message_poke_outputs(job->message);
-	want_frames(run, job->connection, frames);
-	job->phase = PHASE_DONE;
-	return job->status ? message_review(job->message, false) : 0;
+		message_poke_outputs(visit->message);
+	want_frames(run, visit->connection, frames);
+	visit->phase = PHASE_DONE;
+	return visit->status ? message_review(visit->message, false) : 0;
 }
 
 /* The service and its tick learn of a close only after the application has gone on. */
@@ -176,29 +176,29 @@ GLOBAL int receiver_has_closed(uint32_t index)
 /* Takes a ripe message as far as the next handler (true), or through to its end here (false). */
 GLOBAL int completion_step(void)
 {
-	struct job *job = &this_run()->job;
-	struct message *message = message_at(job->message);
+	struct visit *visit = &this_run()->visit;
+	struct message *message = message_at(visit->message);
 
-	if (job->called)
-		job->stage++;
+	if (visit->called)
+		visit->stage++;
 	else if (!reserve_for_handlers(message, HANDLER_COMPLETION))
-		return postpone_completion(job, message);
-	else if (!job->status && message->receive && receiver_has_closed(message->receive))
-		job->status = SPINET_ABORTED;
-	job->called = false;
-	job->receive = message->receive;
-	job->sink = message->sink;
+		return postpone_completion(visit, message);
+	else if (!visit->status && message->receive && receiver_has_closed(message->receive))
+		visit->status = SPINET_ABORTED;
+	visit->called = false;
+	visit->receive = message->receive;
+	visit->sink = message->sink;
 #pragma nounroll
-	for (uint32_t turn = 0; turn < STAGES && job->stage < STAGES; turn++, job->stage++) {
-		const struct stage *stage = stage_of(message, job->stage);
+	for (uint32_t turn = 0; turn < STAGES && visit->stage < STAGES; turn++, visit->stage++) {
+		const struct stage *stage = stage_of(message, visit->stage);
 		const struct function_traits *traits = traits_of(stage);
 
 		/* This call also clears the function's message state for the next message. */
 		if (stage->active &&
 		    (has_handler(traits, HANDLER_COMPLETION) || traits->state_size[STATE_MESSAGE]))
-			return call_stage(job, stage);
+			return call_stage(visit, stage);
 	}
-	release_reserved(job);
+	release_reserved(visit);
 	return end_completion();
 }
 

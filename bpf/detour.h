@@ -13,7 +13,7 @@
 #include "heap.h"
 #include "ticket.h"
 
-#define RUN_KEPT  (sizeof(struct run) - offsetof(struct run, job))
+#define RUN_KEPT  (sizeof(struct run) - offsetof(struct run, visit))
 #define DATA_KEPT (offsetof(struct workspace, bytes) - offsetof(struct workspace, header_data))
 
 struct detour {
@@ -69,7 +69,7 @@ GLOBAL int detour_begin(struct xdp_md *frame)
 		return false;
 	detour->length = length;
 	(void)frame_load(frame, 0, detour->frame, proven_length(length));
-	copy_in_a_loop(&detour->run.job, &this_run()->job, RUN_KEPT);
+	copy_in_a_loop(&detour->run.visit, &this_run()->visit, RUN_KEPT);
 	copy_in_a_loop(detour->data, this_workspace()->header_data, DATA_KEPT);
 	atomic_swap(*ELEMENT(spinet_node.detours.states, (uint32_t)number), DETOUR_WAITING);
 	sound_alarm(READ_ONCE(spinet_node.own_heaps[OWN_DETOURS]));
@@ -89,15 +89,15 @@ GLOBAL int detour_end(struct xdp_md *frame)
 
 	const uint32_t length = (uint32_t)READ_ONCE(detour->length);
 
-	copy_in_a_loop(&run->job, &detour->run.job, RUN_KEPT);
+	copy_in_a_loop(&run->visit, &detour->run.visit, RUN_KEPT);
 	copy_in_a_loop(this_workspace()->header_data, detour->data, DATA_KEPT);
-	if (run->job.intent_count)
+	if (run->visit.intent_count)
 		copy_in_a_loop(this_workspace()->work, detour->work, SPIN_WORK_SIZE);
 	run->counters.violations += detour->run.counters.violations;
-	run->job.link = 0; /* it cannot be turned round any more */
+	run->visit.link = 0; /* it cannot be turned round any more */
 	if (!frame_resize(frame, length) ||
 	    !frame_store(frame, 0, detour->frame, proven_length(length)))
-		run->job.failure = SPINET_NO_RESOURCES;
+		run->visit.failure = SPINET_NO_RESOURCES;
 	atomic_swap(*ELEMENT(spinet_node.detours.states, (uint32_t)number), DETOUR_FREE);
 	return true;
 }

@@ -54,27 +54,27 @@ GLOBAL int inspect_datagram(struct xdp_md *frame)
 	return (int)(find_way_back(frame, run) ? frame_inspect(frame, run, 0, 0) : FRAME_TRUNCATED);
 }
 
-/* Prepares the job for a flow's function, and says whether the datagram has one. */
+/* Prepares the visit for a flow's function, and says whether the datagram has one. */
 INLINE bool flow_begin(struct xdp_md *frame, struct run *run, uint32_t rule)
 {
 	const int fault = inspect_datagram(frame);
-	const bool trusted = ELEMENT(spinet_node.links, run->job.link)->trusts_offload;
+	const bool trusted = ELEMENT(spinet_node.links, run->visit.link)->trusts_offload;
 
 	/* A damaged datagram is left to the kernel, which drops and counts it as usual. */
 	if (fault >= FRAME_TRUNCATED || (fault == FRAME_UNFINISHED && !trusted) ||
 	    !is_for_this_host(run))
 		return false;
-	run->job.slot = (uint16_t)flow_slot(run, rule);
-	run->job.endpoint = (uint16_t)slot_at(run->job.slot)->endpoint;
-	run->job.phase = PHASE_HEADER;
-	run->job.stage = STAGE_ATTACHED;
-	run->job.sink = SINK_ONWARD;
+	run->visit.slot = (uint16_t)flow_slot(run, rule);
+	run->visit.endpoint = (uint16_t)slot_at(run->visit.slot)->endpoint;
+	run->visit.phase = PHASE_HEADER;
+	run->visit.stage = STAGE_ATTACHED;
+	run->visit.sink = SINK_ONWARD;
 	run->payload_at = run->udp_at + UDP_SIZE;
 	run->payload_length = run->udp_length - UDP_SIZE;
 	run->payload_offset = 0;
-	if (!run->job.slot)
+	if (!run->visit.slot)
 		return false;
-	capture_incoming(frame, run->job.link);
+	capture_incoming(frame, run->visit.link);
 	return true;
 }
 
@@ -88,63 +88,63 @@ enum flow_fate {
 GLOBAL uint32_t flow_send(struct xdp_md *frame)
 {
 	struct run *run = this_run();
-	struct job *job = &run->job;
+	struct visit *visit = &run->visit;
 
-	job->fate = FLOW_PASSES;
+	visit->fate = FLOW_PASSES;
 #pragma nounroll
-	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < job->intent_count; i++) {
+	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < visit->intent_count; i++) {
 		const struct spin_intent *intent = &run->intents[i].intent;
 
 		if (intent->to_sender) {
-			job->fate = (uint8_t)(FLOW_IS_ANSWERED + i);
+			visit->fate = (uint8_t)(FLOW_IS_ANSWERED + i);
 			continue;
 		}
 		run->counters.drops.no_room += carry_out(frame, i) != SPINET_OK;
-		if (intent->kind == SPIN_INTENT_FORWARD && job->fate == FLOW_PASSES)
-			job->fate = FLOW_IS_CONSUMED;
+		if (intent->kind == SPIN_INTENT_FORWARD && visit->fate == FLOW_PASSES)
+			visit->fate = FLOW_IS_CONSUMED;
 	}
-	if (slot_at(job->slot)->directed && job->verdict != SPIN_CONSUME) {
-		const int status = consult_directory(slot_at(job->slot)->entry);
+	if (slot_at(visit->slot)->directed && visit->verdict != SPIN_CONSUME) {
+		const int status = consult_directory(slot_at(visit->slot)->entry);
 
 		if (status)
 			run->counters.drops.no_entry++;
 		else
 			run->counters.drops.no_room += forward_to_targets(frame, 0) != SPINET_OK;
-		if ((status || job->target_count) && job->fate == FLOW_PASSES)
-			job->fate = FLOW_IS_CONSUMED;
+		if ((status || visit->target_count) && visit->fate == FLOW_PASSES)
+			visit->fate = FLOW_IS_CONSUMED;
 	}
-	return job->fate;
+	return visit->fate;
 }
 
 /* The frame is needed as it is, so any sends get theirs from a tick. */
-INLINE void leave_sends_to_tick(struct job *job)
+INLINE void leave_sends_to_tick(struct visit *visit)
 {
-	if (job->turn)
-		ticket_add(TICKET_TRANSMIT, job->turn, 1);
-	job->turn = 0;
-	if (job->ticketed)
+	if (visit->turn)
+		ticket_add(TICKET_TRANSMIT, visit->turn, 1);
+	visit->turn = 0;
+	if (visit->ticketed)
 		sound_alarm(0);
 }
 
 /* After the function. Gives the verdict, or XDP_ABORTED if the frame is free for the transport. */
 INLINE int flow_end(struct xdp_md *frame, struct run *run)
 {
-	struct job *job = &run->job;
+	struct visit *visit = &run->visit;
 
 	run->counters.datagrams++;
-	if (job->failure || job->dropped) {
+	if (visit->failure || visit->dropped) {
 		run->counters.drops.function++;
-		return job->ticketed ? XDP_ABORTED : XDP_DROP;
+		return visit->ticketed ? XDP_ABORTED : XDP_DROP;
 	}
 
-	const bool sends = job->intent_count || slot_at(job->slot)->directed;
+	const bool sends = visit->intent_count || slot_at(visit->slot)->directed;
 	const uint32_t fate = sends ? flow_send(frame) : FLOW_PASSES;
 
-	if (fate == FLOW_IS_CONSUMED || (fate == FLOW_PASSES && job->verdict == SPIN_CONSUME))
+	if (fate == FLOW_IS_CONSUMED || (fate == FLOW_PASSES && visit->verdict == SPIN_CONSUME))
 		return XDP_ABORTED;
-	leave_sends_to_tick(job);
+	leave_sends_to_tick(visit);
 	if (fate == FLOW_PASSES) {
-		if (slot_at(job->slot)->traits.access == SPIN_ACCESS_CHANGE)
+		if (slot_at(visit->slot)->traits.access == SPIN_ACCESS_CHANGE)
 			renew_checksum(frame);
 		run->counters.passed++;
 		return XDP_PASS;

@@ -25,7 +25,7 @@ INLINE bool declares(uint32_t kind)
 
 INLINE void *message_state(const struct run *run)
 {
-	const uint32_t index = run->job.message; /* 0 on a flow, where each CPU has its own */
+	const uint32_t index = run->visit.message; /* 0 on a flow, where each CPU has its own */
 
 	return map_find(message_states, &index);
 }
@@ -39,7 +39,7 @@ INLINE void *connection_state(struct run *run)
 		COPY(key->host, run->path.to);
 		key->port = NETWORK16(run->path.to_port);
 	} else {
-		key->connection = connection_at(run->job.connection)->handle;
+		key->connection = connection_at(run->visit.connection)->handle;
 	}
 
 	void *state = map_find(connection_states, key);
@@ -65,13 +65,13 @@ GLOBAL int clear_message_state(void)
 INLINE void show_header_data(struct xdp_md *frame, const struct run *run,
 			     struct workspace *workspace)
 {
-	const struct message *message = message_at(run->job.message);
+	const struct message *message = message_at(run->visit.message);
 	const uint32_t length = message->envelope.data_length;
-	const bool first = run->job.stage ==
+	const bool first = run->visit.stage ==
 			   (message->stages[STAGE_NAMED].slot ? STAGE_NAMED : STAGE_ATTACHED);
 
 	if (length && first &&
-	    (run->job.phase != PHASE_HEADER ||
+	    (run->visit.phase != PHASE_HEADER ||
 	     frame_load(frame, run->payload_at - length, workspace->header_data,
 			(uint32_t)wrap(length - 1, SPIN_MAX_HEADER_DATA) + 1)))
 		workspace->header.data_length = length;
@@ -82,15 +82,16 @@ GLOBAL int show_header(struct xdp_md *frame)
 	const struct run *run = this_run();
 	struct workspace *workspace = this_workspace();
 	struct spin_header *header = &workspace->header;
-	const struct wire_envelope *envelope =
-		run->job.is_filling ? &run->out.envelope : &message_at(run->job.message)->envelope;
+	const struct wire_envelope *envelope = run->visit.is_filling ?
+						       &run->out.envelope :
+						       &message_at(run->visit.message)->envelope;
 
 	header->length = shown_length(envelope);
-	header->operation = message_at(run->job.message)->call.operation;
+	header->operation = message_at(run->visit.message)->call.operation;
 	header->tag = envelope->tag;
 	header->hops = envelope->hops;
 	header->data_length = 0;
-	COPY(header->source, connection_at(run->job.connection)->peer);
+	COPY(header->source, connection_at(run->visit.connection)->peer);
 	show_header_data(frame, run, workspace);
 	return 0;
 }
@@ -119,9 +120,9 @@ INLINE bool make_context(struct spin_context *context, struct xdp_md *frame, str
 		.payload = workspace->bytes,
 		.work = workspace->work,
 	};
-	run->job.phase = (uint8_t)kind;
-	run->job.sends_left = spinet_traits.sends[kind];
-	run->job.events_left = spinet_traits.events[kind];
+	run->visit.phase = (uint8_t)kind;
+	run->visit.sends_left = spinet_traits.sends[kind];
+	run->visit.events_left = spinet_traits.events[kind];
 	if (spinet_traits.emits)
 		run->may_emit = spinet_traits.emits_extra +
 				(kind == HANDLER_PAYLOAD ? (uint64_t)spinet_traits.emits_per_byte *
@@ -138,7 +139,7 @@ INLINE bool make_context(struct spin_context *context, struct xdp_md *frame, str
 	if (spinet_traits.state_size[STATE_CONNECTION]) {
 		context->connection_state = connection_state(run);
 		if (!context->connection_state) {
-			run->job.failure = SPINET_NO_RESOURCES;
+			run->visit.failure = SPINET_NO_RESOURCES;
 			return false;
 		}
 	}
@@ -185,7 +186,7 @@ INLINE int handle_payload(struct xdp_md *frame, struct run *run)
 
 	payload_to_frame(frame, run, 0, run->payload_length);
 	if (spinet_traits.on_flow && verdict == SPIN_CONSUME) {
-		run->job.verdict = SPIN_CONSUME;
+		run->visit.verdict = SPIN_CONSUME;
 		return SPIN_SUCCESS;
 	}
 	/* Taken for success, SPIN_DEPOSIT would deliver a message with none of its bytes stored. */
@@ -219,40 +220,40 @@ INLINE int handle_header(struct xdp_md *frame)
 /* A message comes back for each of its handlers. */
 INLINE void handle_message(struct xdp_md *frame, struct run *run)
 {
-	struct job *job = &run->job;
-	const struct message *message = message_at(job->message);
+	struct visit *visit = &run->visit;
+	const struct message *message = message_at(visit->message);
 
-	if (job->phase == PHASE_PAYLOAD)
-		job->verdict = handle_payload(frame, run);
-	else if (job->phase == PHASE_HEADER)
-		job->verdict = handle_header(frame);
+	if (visit->phase == PHASE_PAYLOAD)
+		visit->verdict = handle_payload(frame, run);
+	else if (visit->phase == PHASE_HEADER)
+		visit->verdict = handle_header(frame);
 	else
-		job->verdict = handle_completion(
-			frame, &(struct spin_completion){ dropped_bytes(message), job->status,
+		visit->verdict = handle_completion(
+			frame, &(struct spin_completion){ dropped_bytes(message), visit->status,
 							  message->flow_controlled });
 }
 
-/* A datagram meets all three at once. The header's verdict is the one that is left in the job. */
+/* A datagram meets all three at once. The header's verdict is the one that is left in the visit. */
 INLINE void handle_datagram(struct xdp_md *frame, struct run *run)
 {
-	struct job *job = &run->job;
+	struct visit *visit = &run->visit;
 
-	job->verdict = handle_header(frame);
-	if (!verdict_goes_on(job->verdict)) {
-		job->dropped = job->verdict != SPIN_DEPOSIT;
+	visit->verdict = handle_header(frame);
+	if (!verdict_goes_on(visit->verdict)) {
+		visit->dropped = visit->verdict != SPIN_DEPOSIT;
 		return;
 	}
 
 	const int verdict =
-		run->payload_length && !job->failure ? handle_payload(frame, run) : SPIN_SUCCESS;
+		run->payload_length && !visit->failure ? handle_payload(frame, run) : SPIN_SUCCESS;
 
-	if (verdict < 0 && !job->failure)
-		job->failure = SPINET_HANDLER_FAILED;
-	job->dropped = verdict == SPIN_DROP;
+	if (verdict < 0 && !visit->failure)
+		visit->failure = SPINET_HANDLER_FAILED;
+	visit->dropped = verdict == SPIN_DROP;
 	if (handle_completion(frame,
-			      &(struct spin_completion){ job->dropped ? run->payload_length : 0,
-							 job->failure, false }) < 0)
-		job->dropped = true;
+			      &(struct spin_completion){ visit->dropped ? run->payload_length : 0,
+							 visit->failure, false }) < 0)
+		visit->dropped = true;
 }
 
 PROGRAM int spinet_function(struct xdp_md *frame)
@@ -270,14 +271,14 @@ PROGRAM int spinet_function(struct xdp_md *frame)
 	}
 	if (run->began_ns)
 		end_timing();
-	if (run->job.violation) {
-		trace_keep(run->job.violation, run->job.violator);
+	if (run->visit.violation) {
+		trace_keep(run->visit.violation, run->visit.violator);
 		run->counters.violations++;
-		run->job.violation = VIOLATION_NONE;
+		run->visit.violation = VIOLATION_NONE;
 	}
 	if (spinet_traits.on_flow)
 		go_to(frame, programs, PROGRAM_FLOW);
-	else if (run->job.is_filling)
+	else if (run->visit.is_filling)
 		go_to(frame, programs, PROGRAM_DEPART);
 	else
 		go_to(frame, programs, PROGRAM_FINISH);

@@ -118,11 +118,11 @@ INLINE bool range_fits(uint64_t offset, uint64_t length, uint64_t size)
 	return length <= size && offset <= size - length;
 }
 
-/* Sets run->reach to a region of the job's endpoint. Says why its connection lacks `rights`. */
+/* Sets run->reach to a region of the visit's endpoint. Says why its connection lacks `rights`. */
 GLOBAL int region_status(uint32_t number, uint32_t rights)
 {
 	struct run *run = this_run();
-	const uint32_t heap = READ_ONCE(endpoint_at(run->job.endpoint)->heap);
+	const uint32_t heap = READ_ONCE(endpoint_at(run->visit.endpoint)->heap);
 	struct queues *queues = queues_of(heap);
 
 	if (!heap || !queues || number >= QUEUE_REGIONS)
@@ -140,7 +140,7 @@ GLOBAL int region_status(uint32_t number, uint32_t rights)
 	};
 	/* If it has been opened anew meanwhile, these may be parts of two regions. */
 	if (!granted || atomic_load(region->rights) != granted ||
-	    (connection && connection != connection_at(run->job.connection)->handle))
+	    (connection && connection != connection_at(run->visit.connection)->handle))
 		return SPINET_NO_REGION;
 	return (granted & rights) == rights ? SPINET_OK : SPINET_NO_RIGHT;
 }

@@ -21,7 +21,7 @@ INLINE uint32_t inspect_ip(struct xdp_md *frame, struct run *run, uint64_t *addr
 
 		if (!ip)
 			return 0;
-		run->job.ecn = (ip->version_and_flow >> IPV6_ECN_SHIFT) & ECN_MARKED;
+		run->visit.ecn = (ip->version_and_flow >> IPV6_ECN_SHIFT) & ECN_MARKED;
 		*addresses = sum_words(ip->from, sizeof(ip->from) + sizeof(ip->to));
 		return NETWORK16(ip->payload_length);
 	}
@@ -35,7 +35,7 @@ INLINE uint32_t inspect_ip(struct xdp_md *frame, struct run *run, uint64_t *addr
 	const half_word_t *words = (const half_word_t *)ip;
 	const uint32_t length = NETWORK16(ip->length);
 
-	run->job.ecn = ip->service & ECN_MARKED;
+	run->visit.ecn = ip->service & ECN_MARKED;
 	*addresses = (uint64_t)ip->from + ip->to;
 
 	uint64_t sum = *addresses + words[0] + words[1] + words[2];

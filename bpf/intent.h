@@ -17,7 +17,7 @@ INLINE void begin_plan(struct run *run, uint64_t length, uint64_t tag)
 	plan->envelope.tag = tag;
 	/* Whatever a handler sends is one hop further, so that handlers cannot answer for ever. */
 	plan->envelope.hops =
-		run->job.message ? message_at(run->job.message)->envelope.hops + 1 : 1;
+		run->visit.message ? message_at(run->visit.message)->envelope.hops + 1 : 1;
 	plan->source.mask = NO_RING;
 	plan->window = WINDOW;
 }
@@ -26,20 +26,20 @@ INLINE void begin_plan(struct run *run, uint64_t length, uint64_t tag)
 INLINE uint8_t *plan_buffer(struct run *run)
 {
 	/* Nothing holds a flow back, so it gets only the buffers that messages do not need. */
-	if (!run->job.message &&
+	if (!run->visit.message &&
 	    pool_available(&spinet_node.pools[POOL_BUFFERS]) < NODE_BUFFERS * 3 / 8)
 		return NULL;
-	run->plan.buffer = (uint16_t)pool_spend(POOL_BUFFERS, &run->job.buffers);
+	run->plan.buffer = (uint16_t)pool_spend(POOL_BUFFERS, &run->visit.buffers);
 	if (!run->plan.buffer)
 		return NULL;
 	run->plan.data = buffer_address(run->plan.buffer);
 	return heap_bytes(0, run->plan.data, BUFFER_SIZE);
 }
 
-/* Makes the job's message wait for the planned send, which stands for some hosts of its tree. */
+/* Makes the visit's message wait for the planned send, which stands for some hosts of its tree. */
 INLINE void adopt_output(struct run *run, uint32_t send, uint32_t first, uint32_t hosts)
 {
-	struct message *message = message_at(run->job.message);
+	struct message *message = message_at(run->visit.message);
 	struct lock *lock = lock_connection(message->connection);
 
 	run->plan.output = message->output_count;
@@ -49,7 +49,7 @@ INLINE void adopt_output(struct run *run, uint32_t send, uint32_t first, uint32_
 		.hosts = (uint8_t)hosts,
 	};
 	message->outputs_live++;
-	if (run->job.stage == STAGE_NAMED)
+	if (run->visit.stage == STAGE_NAMED)
 		message->relays++;
 	lock_release(lock);
 }
@@ -60,7 +60,7 @@ GLOBAL int launch_plan(uint32_t connection, uint32_t first, uint32_t hosts)
 	struct run *run = this_run();
 	const struct send_plan *plan = &run->plan;
 	const bool fits = !plan->parent || message_at(plan->parent)->output_count < SPIN_MAX_SENDS;
-	const uint32_t send = fits ? pool_spend(POOL_SENDS, &run->job.sends) : 0;
+	const uint32_t send = fits ? pool_spend(POOL_SENDS, &run->visit.sends) : 0;
 
 	if (!send) {
 		if (plan->buffer)
@@ -75,25 +75,26 @@ GLOBAL int launch_plan(uint32_t connection, uint32_t first, uint32_t hosts)
 /* A message's forwards read its stage's store, as it fills. */
 INLINE int plan_following(struct run *run, uint64_t tag)
 {
-	struct job *job = &run->job;
-	struct message *message = message_at(job->message);
-	struct stage *stage = stage_of(message, job->stage);
+	struct visit *visit = &run->visit;
+	struct message *message = message_at(visit->message);
+	struct stage *stage = stage_of(message, visit->stage);
 	const bool is_open = is_open_ended(&message->envelope);
 
 	if (!stage->store)
 		stage->store = (uint16_t)(store_pool(message->most) == POOL_RINGS ?
-						  pool_spend(POOL_RINGS, &job->rings) :
-						  pool_spend(POOL_BUFFERS, &job->buffers));
+						  pool_spend(POOL_RINGS, &visit->rings) :
+						  pool_spend(POOL_BUFFERS, &visit->buffers));
 	if (!stage->store)
 		return SPINET_NO_RESOURCES;
 	begin_plan(run, is_open ? message->most : READ_ONCE(message->envelope.length), tag);
 	run->plan.envelope.flags = is_open ? WIRE_OPEN_ENDED : 0;
 	run->plan.source = store_span(stage->store, message->most);
 	run->plan.heap = (uint16_t)store_heap(message->most);
-	run->plan.parent = job->message;
+	run->plan.parent = visit->message;
 	run->plan.follows = FOLLOWS_INPUT;
 	/* Its own sender's frames come in by the same port. */
-	run->plan.window = shared_window(MAX((uint32_t)job->intent_count + job->target_count, 2U));
+	run->plan.window =
+		shared_window(MAX((uint32_t)visit->intent_count + visit->target_count, 2U));
 	return SPINET_OK;
 }
 
@@ -113,7 +114,7 @@ GLOBAL int plan_forward(struct xdp_md *frame, uint64_t tag)
 {
 	struct run *run = this_run();
 
-	return run->job.message ? plan_following(run, tag) : plan_datagram(frame, run, tag);
+	return run->visit.message ? plan_following(run, tag) : plan_datagram(frame, run, tag);
 }
 
 /* Gives the plan a part of the header data, as the handler left it. */
@@ -135,12 +136,12 @@ GLOBAL int plan_header_data(uint32_t offset, uint32_t length)
 INLINE int intent_branch(struct xdp_md *frame, struct run *run, const struct spin_branch *branch,
 			 uint32_t connection)
 {
-	const struct wire_envelope *envelope = &message_at(run->job.message)->envelope;
+	const struct wire_envelope *envelope = &message_at(run->visit.message)->envelope;
 	int status = plan_forward(frame, envelope->tag);
 
 	if (!status && branch->data_length)
 		status = plan_header_data(branch->data_offset, branch->data_length);
-	if (run->job.stage == STAGE_NAMED)
+	if (run->visit.stage == STAGE_NAMED)
 		envelope_name_function(&run->plan.envelope, envelope_function(envelope));
 	return status ? status : launch_plan(connection, branch->first, branch->hosts);
 }
@@ -208,8 +209,9 @@ GLOBAL int carry_out(struct xdp_md *frame, uint32_t number)
 	struct run *run = this_run();
 	const struct noted_intent *noted = ELEMENT(run->intents, number);
 	const struct spin_intent *intent = &noted->intent;
-	const uint32_t connection = intent->to_sender ? connection_at(run->job.connection)->handle :
-							connect_to(&intent->to);
+	const uint32_t connection = intent->to_sender ?
+					    connection_at(run->visit.connection)->handle :
+					    connect_to(&intent->to);
 	int status = SPINET_OK;
 
 	if (!connection)
@@ -243,7 +245,7 @@ INLINE void plan_output(struct send_plan *plan, const struct message *message)
 	}
 }
 
-/* Makes the plan an active message, with the origin or with all that the job's message has. */
+/* Makes the plan an active message, with the origin or with all that the visit's message has. */
 GLOBAL int plan_active(uint32_t has_all)
 {
 	struct run *run = this_run();
@@ -265,18 +267,18 @@ GLOBAL int plan_active(uint32_t has_all)
 	return SPINET_OK;
 }
 
-/* Sends vector A to the job's own endpoint, to be dealt with as the job's message asks. */
+/* Sends vector A to the visit's own endpoint, to be dealt with as the visit's message asks. */
 GLOBAL int feed_from_scratchpad(void)
 {
 	struct run *run = this_run();
-	const struct message *message = message_at(run->job.message);
+	const struct message *message = message_at(run->visit.message);
 	const struct wire_vector *input = &message->call.vectors[VECTOR_A];
 
 	begin_plan(run, input->length, message->envelope.tag);
 	envelope_name_function(&run->plan.envelope, envelope_function(&message->envelope));
 	run->plan.source.address = OWN_HEAP_ADDRESS + input->offset;
 	run->plan.heap = (uint16_t)READ_ONCE(spinet_node.own_heaps[OWN_SCRATCHPAD]);
-	run->plan.parent = run->job.message;
+	run->plan.parent = run->visit.message;
 
 	const int status = plan_active(true);
 
@@ -289,18 +291,18 @@ GLOBAL int forward_to_targets(struct xdp_md *frame, uint64_t tag)
 	struct run *run = this_run();
 
 #pragma nounroll
-	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < run->job.target_count; i++) {
+	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < run->visit.target_count; i++) {
 		int status = plan_forward(frame, tag);
 
 		if (status)
 			return status;
-		if (run->job.message)
-			plan_output(&run->plan, message_at(run->job.message));
-		if (run->job.is_active)
+		if (run->visit.message)
+			plan_output(&run->plan, message_at(run->visit.message));
+		if (run->visit.is_active)
 			status = plan_active(false);
-		if (run->job.recycle_into) {
+		if (run->visit.recycle_into) {
 			run->plan.envelope.operation = WIRE_RECYCLE;
-			run->plan.envelope.function = run->job.recycle_into;
+			run->plan.envelope.function = run->visit.recycle_into;
 		}
 		if (!status)
 			status = launch_plan(run->targets[i], 0, 1);
@@ -313,19 +315,19 @@ GLOBAL int forward_to_targets(struct xdp_md *frame, uint64_t tag)
 GLOBAL int post_handler_events(void)
 {
 	struct run *run = this_run();
-	struct job *job = &run->job;
+	struct visit *visit = &run->visit;
 
 #pragma nounroll
-	for (uint32_t i = 0; i < SPIN_MAX_EVENTS && i < job->event_count && job->events; i++) {
+	for (uint32_t i = 0; i < SPIN_MAX_EVENTS && i < visit->event_count && visit->events; i++) {
 		run->event = (struct event){
 			.kind = EVENT_HANDLER,
-			.connection = connection_at(job->connection)->handle,
+			.connection = connection_at(visit->connection)->handle,
 			.tag = run->events[i].tag,
 			.value = run->events[i].value,
-			.length = shown_length(&message_at(job->message)->envelope),
+			.length = shown_length(&message_at(visit->message)->envelope),
 		};
-		job->events--;
-		event_post(job->heap);
+		visit->events--;
+		event_post(visit->heap);
 	}
 	return 0;
 }
@@ -333,16 +335,16 @@ GLOBAL int post_handler_events(void)
 /* After a handler of a message. A violation cancels all that it asked for. */
 GLOBAL int collect(struct xdp_md *frame)
 {
-	struct job *job = &this_run()->job;
+	struct visit *visit = &this_run()->visit;
 
 #pragma nounroll
-	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < job->intent_count && !job->failure; i++)
-		job->failure = (uint8_t)carry_out(frame, i);
-	if (job->event_count && !job->failure)
+	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < visit->intent_count && !visit->failure; i++)
+		visit->failure = (uint8_t)carry_out(frame, i);
+	if (visit->event_count && !visit->failure)
 		post_handler_events();
-	job->intent_count = job->event_count = 0;
-	note_failure(job);
-	job->failure = SPINET_OK;
+	visit->intent_count = visit->event_count = 0;
+	note_failure(visit);
+	visit->failure = SPINET_OK;
 	return 0;
 }
 

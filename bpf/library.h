@@ -93,10 +93,10 @@ INLINE void tell_of_fault(struct run *run, bool is_new)
 GLOBAL int summon_for_turn(uint32_t slot)
 {
 	struct run *run = this_run();
-	const uint16_t index = run->job.connection;
+	const uint16_t index = run->visit.connection;
 	struct connection *connection = connection_at(index);
 	const bool is_new = !connection->faulted_at;
-	const int status = summon(slot, run->job.endpoint, &connection->faulted_at);
+	const int status = summon(slot, run->visit.endpoint, &connection->faulted_at);
 
 	if (status == NOT_NOW) {
 		WRITE_ONCE(*ELEMENT(spinet_node.faulted, index), index);
@@ -108,13 +108,13 @@ GLOBAL int summon_for_turn(uint32_t slot)
 /* Whether the running function is one that the endpoint's application has not asked for. */
 INLINE bool is_guest(const struct run *run)
 {
-	const struct job *job = &run->job;
-	const struct slot *slot = slot_at(job->slot);
+	const struct visit *visit = &run->visit;
+	const struct slot *slot = slot_at(visit->slot);
 
 	/* A message may outlast the application whose function it met. */
 	if (slot->heap)
-		return slot->heap != READ_ONCE(endpoint_at(job->endpoint)->heap);
-	return slot->is_shared && job->stage != STAGE_RECEIVE && !job->is_filling;
+		return slot->heap != READ_ONCE(endpoint_at(visit->endpoint)->heap);
+	return slot->is_shared && visit->stage != STAGE_RECEIVE && !visit->is_filling;
 }
 
 #endif

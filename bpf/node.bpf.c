@@ -21,11 +21,11 @@
 
 DEFINE_MAP(functions, PROG_ARRAY, NODE_SLOTS, 4, 4, 0);
 
-INLINE struct run *begin_job(void)
+INLINE struct run *begin_visit(void)
 {
 	struct run *run = this_run();
 
-	CLEAR(run->job);
+	CLEAR(run->visit);
 	return run;
 }
 
@@ -38,16 +38,16 @@ INLINE int continue_with(struct xdp_md *frame, const uint32_t program)
 /* If the slot has no program here or in a process, `after` runs as if the function had failed. */
 INLINE int call_function(struct xdp_md *frame, struct run *run, const uint32_t after)
 {
-	go_to(frame, functions, run->job.slot);
+	go_to(frame, functions, run->visit.slot);
 
-	const bool is_away = after != PROGRAM_FLOW && READ_ONCE(slot_at(run->job.slot)->is_away);
+	const bool is_away = after != PROGRAM_FLOW && READ_ONCE(slot_at(run->visit.slot)->is_away);
 	/* A segment that is not made is lost like any other. */
 	const bool is_lost = after == PROGRAM_DEPART && READ_ONCE(spinet_node.detours_are_short);
 
 	if (is_away && (is_lost || detour_begin(frame)))
 		return XDP_DROP;
 	run->counters.function_faults += !is_away;
-	run->job.failure = is_away ? SPINET_NO_RESOURCES : SPINET_NO_FUNCTION;
+	run->visit.failure = is_away ? SPINET_NO_RESOURCES : SPINET_NO_FUNCTION;
 	return continue_with(frame, after);
 }
 
@@ -60,8 +60,8 @@ INLINE int leave(struct xdp_md *frame, struct run *run)
 
 INLINE int finish_or_leave(struct xdp_md *frame, struct run *run)
 {
-	return run->job.phase == PHASE_DONE ? leave(frame, run) :
-					      continue_with(frame, PROGRAM_FINISH);
+	return run->visit.phase == PHASE_DONE ? leave(frame, run) :
+						continue_with(frame, PROGRAM_FINISH);
 }
 
 INLINE int pass(struct run *run)
@@ -84,12 +84,12 @@ PROGRAM int spinet_entry(struct xdp_md *frame)
 
 	if (!is_ours && !rule)
 		return pass(run);
-	CLEAR(run->job);
-	if (!find_link(frame, &run->job))
+	CLEAR(run->visit);
+	if (!find_link(frame, &run->visit))
 		return pass(run);
 	/* Any application can write to link 0, so a datagram's source means nothing there. */
 	if (!is_ours)
-		return run->job.link && flow_begin(frame, run, rule) ?
+		return run->visit.link && flow_begin(frame, run, rule) ?
 			       call_function(frame, run, PROGRAM_FLOW) :
 			       pass(run);
 
@@ -115,13 +115,13 @@ PROGRAM int spinet_bell(struct xdp_md *frame)
 		return continue_with(frame, PROGRAM_ENTRY);
 
 	const uint32_t heap = bell->heap;
-	const struct run *run = begin_job();
+	const struct run *run = begin_visit();
 
 	if (heap && heap == READ_ONCE(spinet_node.own_heaps[OWN_DETOURS])) {
 		if (!detour_end(frame))
 			return XDP_DROP;
-		return run->job.is_filling ? continue_with(frame, PROGRAM_DEPART) :
-					     continue_with(frame, PROGRAM_FINISH);
+		return run->visit.is_filling ? continue_with(frame, PROGRAM_DEPART) :
+					       continue_with(frame, PROGRAM_FINISH);
 	}
 	if (heap)
 		read_commands(frame, heap, 1);
@@ -143,16 +143,16 @@ INLINE int ring_bell(struct xdp_md *frame, uint16_t heap)
 
 PROGRAM int spinet_blank(struct xdp_md *frame)
 {
-	struct run *run = begin_job();
+	struct run *run = begin_visit();
 
 	if (!frame_grows(frame))
 		return XDP_DROP;
 
 	const struct ticket ticket = ticket_take(run);
 
-	run->job.phase = PHASE_DONE;
+	run->visit.phase = PHASE_DONE;
 	if (ticket.kind == TICKET_TRANSMIT)
-		run->job.turn = ticket.subject;
+		run->visit.turn = ticket.subject;
 	else if (ticket.kind == TICKET_RESUME)
 		message_resume(frame, ticket.subject);
 	else if (ticket.kind == TICKET_WAKE)
@@ -168,14 +168,14 @@ PROGRAM int spinet_blank(struct xdp_md *frame)
 PROGRAM int spinet_finish(struct xdp_md *frame)
 {
 	struct run *run = this_run();
-	const struct job *job = &run->job;
+	const struct visit *visit = &run->visit;
 
-	if (job->called)
+	if (visit->called)
 		collect(frame);
-	if ((job->phase == PHASE_HEADER && job->stage != STAGE_RECEIVE && header_step(frame)) ||
-	    (job->phase == PHASE_HEADER && greeting_step()) ||
-	    (job->phase == PHASE_PAYLOAD && payload_step(frame)) ||
-	    (job->phase == PHASE_COMPLETION && completion_step()))
+	if ((visit->phase == PHASE_HEADER && visit->stage != STAGE_RECEIVE && header_step(frame)) ||
+	    (visit->phase == PHASE_HEADER && greeting_step()) ||
+	    (visit->phase == PHASE_PAYLOAD && payload_step(frame)) ||
+	    (visit->phase == PHASE_COMPLETION && completion_step()))
 		return call_function(frame, run, PROGRAM_FINISH);
 	return leave(frame, run);
 }

@@ -14,20 +14,20 @@ INLINE uint32_t placing_stage(const struct message *message)
 									    STAGE_ATTACHED;
 }
 
-INLINE bool stage_is_cut_off(const struct job *job)
+INLINE bool stage_is_cut_off(const struct visit *visit)
 {
-	return job->broken || (job->status && job->stage != STAGE_NAMED);
+	return visit->broken || (visit->status && visit->stage != STAGE_NAMED);
 }
 
 /* Gives the segment, as a stage has left it, to that stage's forwards. */
 GLOBAL int feed_store(struct xdp_md *frame, uint32_t store)
 {
 	const struct run *run = this_run();
-	const uint64_t most = message_at(run->job.message)->most;
+	const uint64_t most = message_at(run->visit.message)->most;
 	const struct span span = store_span(store, most);
 
-	if (run->job.dropped && !frame_store(frame, run->payload_at, spinet_node.zeros,
-					     proven_length(run->payload_length)))
+	if (run->visit.dropped && !frame_store(frame, run->payload_at, spinet_node.zeros,
+					       proven_length(run->payload_length)))
 		return false;
 	return span_copy(frame, INTO_HEAP, store_heap(most), &span, run->payload_offset,
 			 run->payload_at, run->payload_length);
@@ -36,7 +36,7 @@ GLOBAL int feed_store(struct xdp_md *frame, uint32_t store)
 GLOBAL int deposit_segment(struct xdp_md *frame)
 {
 	const struct run *run = this_run();
-	const struct message *message = message_at(run->job.message);
+	const struct message *message = message_at(run->visit.message);
 	const struct receive *receive = receive_at(message->receive);
 
 	return span_copy(frame, INTO_HEAP, receive->heap, &receive->plan.buffer,
@@ -48,35 +48,36 @@ GLOBAL int deposit_segment(struct xdp_md *frame)
 GLOBAL int payload_step(struct xdp_md *frame)
 {
 	struct run *run = this_run();
-	struct job *job = &run->job;
-	struct message *message = message_at(job->message);
+	struct visit *visit = &run->visit;
+	struct message *message = message_at(visit->message);
 
-	if (!job->called && !reserve_for_handlers(message, HANDLER_PAYLOAD))
+	if (!visit->called && !reserve_for_handlers(message, HANDLER_PAYLOAD))
 		return unclaim();
-	job->receive = message->receive;
+	visit->receive = message->receive;
 #pragma nounroll
-	for (uint32_t turn = 0; turn < STAGES && job->stage < STAGES; turn++, job->stage++) {
-		const struct stage *stage = stage_of(message, job->stage);
+	for (uint32_t turn = 0; turn < STAGES && visit->stage < STAGES; turn++, visit->stage++) {
+		const struct stage *stage = stage_of(message, visit->stage);
 
-		if (job->called) {
-			job->called = false;
-			job->dropped |= job->verdict == SPIN_DROP;
-		} else if (handles_payload(stage) && !job->dropped && !stage_is_cut_off(job)) {
-			job->sink = SINK_ONWARD;
-			if (job->stage == placing_stage(message)) {
-				job->sink = message->sink;
+		if (visit->called) {
+			visit->called = false;
+			visit->dropped |= visit->verdict == SPIN_DROP;
+		} else if (handles_payload(stage) && !visit->dropped && !stage_is_cut_off(visit)) {
+			visit->sink = SINK_ONWARD;
+			if (visit->stage == placing_stage(message)) {
+				visit->sink = message->sink;
 				run->payload_length = placed_part(run, message);
 			}
 			if (run->payload_length)
-				return call_stage(job, stage);
+				return call_stage(visit, stage);
 		}
-		if (stage->store && !stage_is_cut_off(job) && !stage_emits(stage))
+		if (stage->store && !stage_is_cut_off(visit) && !stage_emits(stage))
 			feed_store(frame, stage->store);
 	}
-	if (message->sink == SINK_RECEIVE && !job->status && !job->dropped && !message->emitter &&
-	    !handles_payload(stage_of(message, placing_stage(message))) && !deposit_segment(frame))
-		job->status = SPINET_ABORTED; /* the heap has gone with its application */
-	release_reserved(job);
+	if (message->sink == SINK_RECEIVE && !visit->status && !visit->dropped &&
+	    !message->emitter && !handles_payload(stage_of(message, placing_stage(message))) &&
+	    !deposit_segment(frame))
+		visit->status = SPINET_ABORTED; /* the heap has gone with its application */
+	release_reserved(visit);
 	return commit();
 }
 

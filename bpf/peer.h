@@ -30,7 +30,7 @@ INLINE uint32_t begin_connecting(const struct connection_key *key)
 	return first ? handle : 0;
 }
 
-/* The job's endpoint's connection to an address, or 0 if the node has no room for another. */
+/* The visit's endpoint's connection to an address, or 0 if the node has no room for another. */
 GLOBAL uint32_t connect_to(const struct spin_address *address)
 {
 	struct run *run = this_run();
@@ -39,12 +39,12 @@ GLOBAL uint32_t connect_to(const struct spin_address *address)
 	if (!address)
 		return 0;
 	COPY(key->peer, *address);
-	key->endpoint = run->job.endpoint;
+	key->endpoint = run->visit.endpoint;
 	key->peer.zero[0] = key->peer.zero[1] = key->peer.zero[2] = 0;
 	if (!key->peer.port)
 		key->peer.port = NETWORK16(spinet_node.port);
 	if (!key->peer.endpoint[0])
-		COPY(key->peer.endpoint, endpoint_at(run->job.endpoint)->name);
+		COPY(key->peer.endpoint, endpoint_at(run->visit.endpoint)->name);
 
 	const uint32_t *known = map_find(connection_index, key);
 

@@ -74,7 +74,7 @@ GLOBAL int pool_put(uint32_t kind, uint32_t number)
 	return 0;
 }
 
-/* Takes from a reservation of the job's while it lasts. */
+/* Takes from a reservation of the visit's while it lasts. */
 INLINE uint32_t pool_spend(uint32_t kind, uint8_t *reserved)
 {
 	const uint32_t covered = *reserved > 0;

@@ -44,7 +44,7 @@ INLINE void receive_into_reach(struct run *run, uint32_t index, uint64_t size)
 	receive->counter = (uint8_t)run->reach.counter;
 	receive->users = 1;
 	receive->heap = (uint16_t)run->reach.heap;
-	run->job.receive = (uint16_t)index;
+	run->visit.receive = (uint16_t)index;
 }
 
 INLINE int accept_put(struct run *run)
@@ -62,7 +62,7 @@ INLINE int accept_put(struct run *run)
 GLOBAL int accept_into_scratchpad(void)
 {
 	struct run *run = this_run();
-	const struct wire_vector *output = &message_at(run->job.message)->call.vectors[VECTOR_C];
+	const struct wire_vector *output = &message_at(run->visit.message)->call.vectors[VECTOR_C];
 	const uint32_t index = pool_take(POOL_RECEIVES, 0, 0);
 
 	if (!index)
@@ -102,10 +102,10 @@ INLINE int answer_get(const struct run *run, struct message *message, uint32_t l
 /* With no room it is turned away, and never left to wait: get.h says why. */
 INLINE int reply_to_get(struct run *run, uint64_t length)
 {
-	if (!job_reserve(1, 0, 0, 0))
+	if (!visit_reserve(1, 0, 0, 0))
 		return SPINET_NO_RESOURCES;
 	plan_from_reach(run, length, WIRE_REPLY, run->in.send, run->in.sequence);
-	run->plan.parent = run->job.message;
+	run->plan.parent = run->visit.message;
 	return launch_plan(run->in.connection, 0, 1);
 }
 
@@ -150,12 +150,12 @@ GLOBAL int accept_reply(void)
 		pool_put(POOL_RECEIVES, receive);
 		return SPINET_ABORTED;
 	}
-	get->reply = run->job.message;
+	get->reply = run->visit.message;
 	get->held = WIRE_PENDING;
 	send_rewind(get);
 	send_schedule(connection_at(run->in.connection), get, index);
 	lock_release(lock);
-	message_at(run->job.message)->get = (uint16_t)index;
+	message_at(run->visit.message)->get = (uint16_t)index;
 	run->reach = (struct reach){ .span = get->plan.source, .heap = get->plan.heap };
 	receive_into_reach(run, receive, run->in.envelope.length);
 	return SPINET_OK;
@@ -164,7 +164,7 @@ GLOBAL int accept_reply(void)
 GLOBAL int accept_access(struct xdp_md *frame)
 {
 	struct run *run = this_run();
-	struct message *message = message_at(run->job.message);
+	struct message *message = message_at(run->visit.message);
 
 	switch (message->envelope.operation) {
 	case WIRE_PUT:

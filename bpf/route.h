@@ -52,7 +52,7 @@ INLINE void settle_origin(struct run *run, const struct connection *connection)
 
 	if (!run->in.envelope.hops) {
 		COPY(*origin, connection->peer);
-	} else if (run->job.link && is_loopback(origin)) {
+	} else if (run->visit.link && is_loopback(origin)) {
 		COPY(origin->host, connection->peer.host);
 		origin->port = connection->peer.port;
 	}
@@ -63,8 +63,8 @@ GLOBAL int read_active(struct xdp_md *frame)
 {
 	struct run *run = this_run();
 	struct wire_active *active = &run->active;
-	struct message *message = message_at(run->job.message);
-	const struct connection *connection = connection_at(run->job.connection);
+	struct message *message = message_at(run->visit.message);
+	const struct connection *connection = connection_at(run->visit.connection);
 	const uint32_t size = run->in.envelope.data_length - (uint32_t)sizeof(*active);
 
 	message->envelope.data_length = 0; /* none of it is the handlers' */
@@ -75,30 +75,30 @@ GLOBAL int read_active(struct xdp_md *frame)
 				 (uint32_t)wrap(size - 1, SPIN_MAX_CALL_PARAMETERS) + 1)))
 		return SPINET_INVALID;
 	/* Only an endpoint that sends to itself may name one of its connections. */
-	if (active->onward && (run->job.link || connection->peer_handle != connection->handle))
+	if (active->onward && (run->visit.link || connection->peer_handle != connection->handle))
 		return SPINET_INVALID;
-	if (run->job.link && !(READ_ONCE(connection->grants) & GRANT_CALL) &&
+	if (run->visit.link && !(READ_ONCE(connection->grants) & GRANT_CALL) &&
 	    (goes_its_own_way(run) || active->flags || active->call.operation || size))
 		return SPINET_NOT_GRANTED;
 	settle_origin(run, connection);
 	COPY(message->call, active->call);
-	run->job.is_active = true;
+	run->visit.is_active = true;
 	return SPINET_OK;
 }
 
 INLINE int aim_at(struct run *run, uint32_t connection)
 {
 	run->targets[0] = connection;
-	run->job.target_count = 1;
+	run->visit.target_count = 1;
 	return connection ? SPINET_OK : SPINET_NO_RESOURCES;
 }
 
 /* What goes back is an ordinary message. */
 INLINE int aim_at_origin(struct run *run)
 {
-	if (!run->job.message || (!run->job.is_active && run->in.envelope.hops))
+	if (!run->visit.message || (!run->visit.is_active && run->in.envelope.hops))
 		return SPINET_NO_ORIGIN;
-	run->job.is_active = false;
+	run->visit.is_active = false;
 	return aim_at(run,
 		      run->in.envelope.hops ? connect_to(&run->active.origin) : run->in.connection);
 }
@@ -109,9 +109,9 @@ INLINE int aim_onward(struct run *run)
 	const struct connection *onward = connection_at(run->active.onward);
 
 	if (READ_ONCE(onward->state) < CONNECTION_CONNECTING ||
-	    onward->handle != run->active.onward || onward->endpoint != run->job.endpoint)
+	    onward->handle != run->active.onward || onward->endpoint != run->visit.endpoint)
 		return SPINET_PEER_CLOSED;
-	run->job.is_active = false;
+	run->visit.is_active = false;
 	return aim_at(run, run->active.onward);
 }
 
@@ -127,22 +127,22 @@ GLOBAL int consult_directory(uint32_t number)
 		return aim_at_origin(run);
 	if (entry->action == DIRECTORY_RECYCLE && !entry->count)
 		return SPINET_NO_FUNCTION;
-	run->job.recycle_into = (uint8_t)entry->attachment;
+	run->visit.recycle_into = (uint8_t)entry->attachment;
 #pragma nounroll
 	for (uint32_t i = 0; i < SPIN_MAX_SENDS && i < entry->count; i++) {
 		run->targets[i] = connect_to(&entry->targets[i]);
 		if (!run->targets[i])
 			return SPINET_NO_RESOURCES;
 	}
-	run->job.target_count = (uint8_t)entry->count;
+	run->visit.target_count = (uint8_t)entry->count;
 	return SPINET_OK;
 }
 
-/* Fills in what the message leaves open. With `takes_function`, that includes the job's slot. */
+/* Fills in what the message leaves open. With `takes_function`, that includes the visit's slot. */
 GLOBAL int take_from_entry(uint32_t number, uint32_t takes_function)
 {
 	struct run *run = this_run();
-	struct wire_call *call = &message_at(run->job.message)->call;
+	struct wire_call *call = &message_at(run->visit.message)->call;
 	word_t *parameters = (word_t *)this_workspace()->parameters;
 	const struct directory_entry *entry = map_find(directory, &number);
 
@@ -154,7 +154,7 @@ GLOBAL int take_from_entry(uint32_t number, uint32_t takes_function)
 		call->vectors[VECTOR_C] = entry->call.vectors[VECTOR_C];
 	if (!takes_function || !entry->function)
 		return SPINET_OK;
-	run->job.slot = (uint16_t)library_slot(entry->function, 0);
+	run->visit.slot = (uint16_t)library_slot(entry->function, 0);
 	if (!call->operation)
 		call->operation = entry->call.operation;
 	if (call->parameters_size)
@@ -169,7 +169,7 @@ GLOBAL int take_from_entry(uint32_t number, uint32_t takes_function)
 /* The service makes the scratchpad when the first message needs it. */
 GLOBAL int check_vectors(void)
 {
-	const struct wire_call *call = &message_at(this_run()->job.message)->call;
+	const struct wire_call *call = &message_at(this_run()->visit.message)->call;
 
 #pragma unroll
 	for (uint32_t i = 0; i < VECTORS; i++) {
@@ -188,35 +188,35 @@ GLOBAL int check_vectors(void)
 #define NO_ENTRY DIRECTORY_ENTRIES
 
 /*
- * The entry that applies to the message, whose job has the slot of its attachment. Any user may
+ * The entry that applies to the message, whose visit has the slot of its attachment. Any user may
  * bind a function to an endpoint, so that must not take a stage's messages.
  */
 INLINE uint32_t entry_for(struct run *run)
 {
-	const struct slot *slot = slot_at(run->job.slot);
-	const uint32_t stage = READ_ONCE(endpoint_at(run->job.endpoint)->stage);
+	const struct slot *slot = slot_at(run->visit.slot);
+	const uint32_t stage = READ_ONCE(endpoint_at(run->visit.endpoint)->stage);
 
 	if (goes_its_own_way(run))
 		return run->active.flags & ACTIVE_HAS_ENTRY ? run->active.entry : NO_ENTRY;
 	if (slot->directed)
 		return slot->entry;
 	if (stage && slot->heap)
-		run->job.slot = (uint16_t)spinet_node.default_slot;
-	return stage && run->job.slot == spinet_node.default_slot && !run->in.envelope.region ?
+		run->visit.slot = (uint16_t)spinet_node.default_slot;
+	return stage && run->visit.slot == spinet_node.default_slot && !run->in.envelope.region ?
 		       stage - 1 :
 		       NO_ENTRY;
 }
 
 INLINE int find_function(struct run *run, uint32_t entry)
 {
-	struct job *job = &run->job;
+	struct visit *visit = &run->visit;
 	const uint64_t name = envelope_function(&run->in.envelope);
 	const bool is_named = name && run->in.envelope.operation == WIRE_ACTIVE;
-	const bool is_attached = !goes_its_own_way(run) && job->slot != spinet_node.default_slot;
+	const bool is_attached = !goes_its_own_way(run) && visit->slot != spinet_node.default_slot;
 
 	if (!is_attached)
-		job->slot = (uint16_t)(is_named ? library_slot(name, job->endpoint) :
-						  spinet_node.default_slot);
+		visit->slot = (uint16_t)(is_named ? library_slot(name, visit->endpoint) :
+						    spinet_node.default_slot);
 	return entry == NO_ENTRY ? SPINET_OK : take_from_entry(entry, !is_attached && !is_named);
 }
 
@@ -224,29 +224,29 @@ INLINE int find_destination(struct run *run, const struct message *message, uint
 {
 	if (message->call.vectors[VECTOR_C].length)
 		return SPINET_OK;
-	if (run->job.is_active && run->active.onward)
+	if (run->visit.is_active && run->active.onward)
 		return aim_onward(run);
 	if (entry != NO_ENTRY)
 		return consult_directory(entry);
-	return run->job.is_active && (run->active.flags & ACTIVE_REPLIES) ? aim_at_origin(run) :
-									    SPINET_OK;
+	return run->visit.is_active && (run->active.flags & ACTIVE_REPLIES) ? aim_at_origin(run) :
+									      SPINET_OK;
 }
 
 GLOBAL int follow_route(uint32_t entry)
 {
 	struct run *run = this_run();
-	const struct message *message = message_at(run->job.message);
+	const struct message *message = message_at(run->visit.message);
 	const struct wire_call *call = &message->call;
 	int status = find_function(run, entry);
 
-	if (!status && !run->job.slot)
+	if (!status && !run->visit.slot)
 		return SPINET_NO_FUNCTION;
 	if (!status && has_vectors(call))
 		status = check_vectors();
 	if (status)
 		return status;
 	if (call->parameters_size &&
-	    call->parameters_size != slot_at(run->job.slot)->traits.parameters_size)
+	    call->parameters_size != slot_at(run->visit.slot)->traits.parameters_size)
 		return SPINET_BAD_PARAMETER;
 	if (!is_fed_from_scratchpad(message))
 		return find_destination(run, message, entry);
@@ -257,13 +257,13 @@ GLOBAL int follow_route(uint32_t entry)
 	self->host[10] = self->host[11] = 0xff;
 	self->host[12] = 127;
 	self->host[15] = 1;
-	run->job.slot = 0;
+	run->visit.slot = 0;
 	return aim_at(run, connect_to(self));
 }
 
 /*
- * Sets the job's slot and run->targets. The service makes `directory_edition` odd while it changes
- * entries, so a message has all of a change or none, and never a part of an entry.
+ * Sets the visit's slot and run->targets. The service makes `directory_edition` odd while it
+ * changes entries, so a message has all of a change or none, and never a part of an entry.
  */
 INLINE int find_route(struct xdp_md *frame, struct run *run)
 {
@@ -275,7 +275,7 @@ INLINE int find_route(struct xdp_md *frame, struct run *run)
 
 	const uint32_t entry = entry_for(run);
 
-	if (entry == NO_ENTRY && !run->job.is_active)
+	if (entry == NO_ENTRY && !run->visit.is_active)
 		return SPINET_OK;
 	if (edition % 2)
 		return NOT_NOW;

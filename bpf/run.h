@@ -23,8 +23,8 @@ static inline __attribute__((always_inline, unused)) bool verdict_goes_on(int32_
 	return verdict == SPIN_PROCESS_DATA || verdict == SPIN_CONSUME || verdict == SPIN_PENDING;
 }
 
-/* The part that is zeroed for each frame. */
-struct job {
+/* One frame's visit to the node: the part of the run that is zeroed for each. */
+struct visit {
 	uint16_t connection;
 	uint16_t message;
 	uint16_t receive;
@@ -160,7 +160,7 @@ struct known_region {
 
 struct run {
 	struct counters counters; /* first, where the service reads it */
-	struct job job;
+	struct visit visit;
 
 	/* The frame as it came. */
 	struct wire_header in;
@@ -200,7 +200,7 @@ struct run {
 	struct peer_key peer_key;
 	uint64_t best_rank;
 	uint32_t next_tick;
-	uint32_t heaps_left; /* whose commands are to be read, from the job's on */
+	uint32_t heaps_left; /* whose commands are to be read, from the visit's on */
 
 	struct wire_active active;
 	uint32_t targets[SPIN_MAX_SENDS]; /* the connections that the output leaves by */

@@ -27,7 +27,7 @@ INLINE void reply_without_message(struct run *run, const struct connection *conn
 	out->serial = run->in.serial;
 	describe_connection(&out->report, connection);
 	out->report.state = state;
-	run->job.replying = true;
+	run->visit.replying = true;
 	run->counters.not_now += state != WIRE_ENDED;
 }
 
@@ -67,15 +67,15 @@ INLINE void claim_turn(struct run *run, struct connection *connection)
 {
 	const struct wire_header *in = &run->in;
 
-	run->job.slot = (uint16_t)slot_for(connection, &in->envelope);
+	run->visit.slot = (uint16_t)slot_for(connection, &in->envelope);
 
-	const uint32_t unit = unit_for(connection, &in->envelope, run->job.slot);
+	const uint32_t unit = unit_for(connection, &in->envelope, run->visit.slot);
 	const bool is_miscut =
 		unit > 1 && in->envelope.length > in->segment_size && in->segment_size % unit;
 
 	if (in->sequence == connection->turn && !connection->opening && !is_miscut) {
 		connection->opening = true;
-		run->job.phase = PHASE_HEADER;
+		run->visit.phase = PHASE_HEADER;
 		return;
 	}
 	connection->overtaken |= in->sequence != connection->turn;
@@ -97,7 +97,7 @@ INLINE bool claim_segment(struct run *run, struct message *message)
 	if ((in->envelope.flags & WIRE_SEALED) && is_open_ended(&message->envelope))
 		return false;
 	/* Its sender has had the bytes back, so a repeat that was under way may carry others. */
-	if (message->buffer && !run->job.is_replay)
+	if (message->buffer && !run->visit.is_replay)
 		return false;
 	if (in->index < message->base ||
 	    (in->index < end && (word->claimed & segment_bit(in->index)))) {
@@ -117,42 +117,42 @@ INLINE bool claim_segment(struct run *run, struct message *message)
 	run->payload_offset = offset;
 	run->segment_length = run->payload_length;
 	run->emitted_before = message->emitted;
-	run->job.phase = PHASE_PAYLOAD;
-	run->job.stage = STAGE_NAMED;
-	run->job.status = message->status;
+	run->visit.phase = PHASE_PAYLOAD;
+	run->visit.stage = STAGE_NAMED;
+	run->visit.status = message->status;
 	return true;
 }
 
-INLINE void begin_completion(struct job *job, struct message *message)
+INLINE void begin_completion(struct visit *visit, struct message *message)
 {
 	message->completing = true;
-	job->phase = PHASE_COMPLETION;
-	job->stage = STAGE_NAMED;
-	job->status = message->status;
+	visit->phase = PHASE_COMPLETION;
+	visit->stage = STAGE_NAMED;
+	visit->status = message->status;
 }
 
 /* A packet has been dealt with: its message completes, or it is answered. Returns frames wanted. */
 INLINE uint32_t conclude(struct run *run, struct connection *connection, struct message *message)
 {
-	struct job *job = &run->job;
+	struct visit *visit = &run->visit;
 
 	if (is_after(run->in.serial, message->serial))
 		message->serial = run->in.serial;
 	message->latest = run->in.index;
-	job->phase = PHASE_DONE;
+	visit->phase = PHASE_DONE;
 	if (message_is_ripe(message)) {
-		begin_completion(job, message);
+		begin_completion(visit, message);
 		return 0;
 	}
 	if ((run->in.envelope.flags & WIRE_QUIET) && !message->status)
 		return 0;
-	if (job->turn || job->ticketed || message->status) {
-		queue_report(connection, message, job->message);
+	if (visit->turn || visit->ticketed || message->status) {
+		queue_report(connection, message, visit->message);
 		return promise_frames(connection);
 	}
 	/* Nothing else wants this frame, so it turns round at once. */
-	describe_message(&run->out, connection, message, job->message);
-	job->replying = true;
+	describe_message(&run->out, connection, message, visit->message);
+	visit->replying = true;
 	return 0;
 }
 
@@ -170,7 +170,7 @@ INLINE struct message *find_message(struct run *run, const struct connection *co
 	}
 	if (message->connection == in->connection && message->sequence == in->sequence &&
 	    message->published) {
-		run->job.message = index % NODE_MESSAGES;
+		run->visit.message = index % NODE_MESSAGES;
 		return message;
 	}
 	/* Once the connection has closed, a message that failed may be absent too. */
@@ -211,7 +211,7 @@ GLOBAL int seal_message(void)
 	return 0;
 }
 
-/* Takes in the packet in run->in, and sets the job's phase to what must happen next. */
+/* Takes in the packet in run->in, and sets the visit's phase to what must happen next. */
 GLOBAL int admit(void)
 {
 	struct run *run = this_run();
@@ -220,13 +220,13 @@ GLOBAL int admit(void)
 	struct lock *lock = lock_connection(in->connection);
 	struct message *message = NULL;
 
-	connection->heard |= !run->job.is_replay;
-	if (run->job.ecn == ECN_MARKED) {
+	connection->heard |= !run->visit.is_replay;
+	if (run->visit.ecn == ECN_MARKED) {
 		connection->marks++;
 		run->counters.marks++;
-		run->job.ecn = ECN_NONE;
+		run->visit.ecn = ECN_NONE;
 	}
-	run->job.phase = PHASE_DONE;
+	run->visit.phase = PHASE_DONE;
 	/* A message may stay pending while any number of others pass it. */
 	if (is_after(connection->turn, in->sequence) ||
 	    (in->message && in->sequence - connection->turn > WIRE_SPAN))
@@ -235,7 +235,7 @@ GLOBAL int admit(void)
 		COUNT_DROP(run, malformed);
 	else
 		claim_turn(run, connection);
-	if (!message || (in->kind < WIRE_ABORT && claim_greeting(&run->job, message)) ||
+	if (!message || (in->kind < WIRE_ABORT && claim_greeting(&run->visit, message)) ||
 	    (in->kind == WIRE_SEGMENT && claim_segment(run, message))) {
 		lock_release(lock);
 		return 0;
@@ -244,9 +244,9 @@ GLOBAL int admit(void)
 		const bool ended = message_has_ended(message);
 
 		if (ended)
-			message_retire(connection, message, run->job.message);
+			message_retire(connection, message, run->visit.message);
 		lock_release(lock);
-		return ended ? message_free(run->job.message) : 0;
+		return ended ? message_free(run->visit.message) : 0;
 	}
 	if (in->kind == WIRE_ABORT)
 		message_break(message, SPINET_ABORTED);
@@ -256,27 +256,27 @@ GLOBAL int admit(void)
 
 	lock_release(lock);
 	want_frames(run, in->connection, frames);
-	return troubled ? message_review(run->job.message, false) : 0;
+	return troubled ? message_review(run->visit.message, false) : 0;
 }
 
 /* Gives up a claim whose handlers have not run, because there is no room for what they may do. */
 GLOBAL int unclaim(void)
 {
 	struct run *run = this_run();
-	struct message *message = message_at(run->job.message);
-	struct lock *lock = lock_connection(run->job.connection);
+	struct message *message = message_at(run->visit.message);
+	struct lock *lock = lock_connection(run->visit.connection);
 
 	ELEMENT(message->words, run->in.index / 64)->claimed &= ~segment_bit(run->in.index);
 	message->holds--;
 	message->flow_controlled = true;
-	reply_without_message(run, connection_at(run->job.connection), WIRE_BUSY);
-	run->out.message = run->job.message;
+	reply_without_message(run, connection_at(run->visit.connection), WIRE_BUSY);
+	run->out.message = run->visit.message;
 
 	const bool has_failed = message->status;
 
 	lock_release(lock);
-	run->job.phase = PHASE_DONE;
-	return has_failed ? message_review(run->job.message, false) : 0;
+	run->visit.phase = PHASE_DONE;
+	return has_failed ? message_review(run->visit.message, false) : 0;
 }
 
 /* Under the lock. Returns how many segments the done prefix has gained. */
@@ -356,13 +356,13 @@ INLINE void follow_growth(struct message *message)
 GLOBAL int commit(void)
 {
 	struct run *run = this_run();
-	struct job *job = &run->job;
-	struct connection *connection = connection_at(job->connection);
-	struct message *message = message_at(job->message);
-	struct lock *lock = lock_connection(job->connection);
+	struct visit *visit = &run->visit;
+	struct connection *connection = connection_at(visit->connection);
+	struct message *message = message_at(visit->message);
+	struct lock *lock = lock_connection(visit->connection);
 
-	record_failure(message, job);
-	if (job->dropped)
+	record_failure(message, visit);
+	if (visit->dropped)
 		message->dropped += placed_part(run, message);
 	message->holds--;
 	/* A connection that sends a short message now and then needs no share of the grant. */
@@ -395,12 +395,12 @@ GLOBAL int commit(void)
 	if (heap)
 		event_post(heap);
 	if (forwards)
-		message_poke_outputs(job->message);
-	want_frames(run, job->connection, frames);
-	if (must_let_go && job->phase == PHASE_DONE)
-		return message_review(job->message, false);
+		message_poke_outputs(visit->message);
+	want_frames(run, visit->connection, frames);
+	if (must_let_go && visit->phase == PHASE_DONE)
+		return message_review(visit->message, false);
 	/* If a forward has taken the frame after all, the report needs another. */
-	return job->replying && job->turn ? message_review(job->message, true) : 0;
+	return visit->replying && visit->turn ? message_review(visit->message, true) : 0;
 }
 
 #endif

@@ -39,26 +39,26 @@ INLINE bool stage_emits(const struct stage *stage)
 }
 
 /* Gives back what the handlers did not use. */
-GLOBAL int job_release(void)
+GLOBAL int visit_release(void)
 {
-	struct job *job = &this_run()->job;
+	struct visit *visit = &this_run()->visit;
 
-	if (job->sends)
-		pool_unreserve(POOL_SENDS, job->sends);
-	if (job->buffers)
-		pool_unreserve(POOL_BUFFERS, job->buffers);
-	if (job->rings)
-		pool_unreserve(POOL_RINGS, job->rings);
-	if (job->events)
-		events_unreserve(job->heap, job->events);
-	job->sends = job->buffers = job->rings = job->events = 0;
+	if (visit->sends)
+		pool_unreserve(POOL_SENDS, visit->sends);
+	if (visit->buffers)
+		pool_unreserve(POOL_BUFFERS, visit->buffers);
+	if (visit->rings)
+		pool_unreserve(POOL_RINGS, visit->rings);
+	if (visit->events)
+		events_unreserve(visit->heap, visit->events);
+	visit->sends = visit->buffers = visit->rings = visit->events = 0;
 	return 0;
 }
 
-INLINE void release_reserved(const struct job *job)
+INLINE void release_reserved(const struct visit *visit)
 {
-	if (job->sends | job->buffers | job->rings | job->events)
-		job_release();
+	if (visit->sends | visit->buffers | visit->rings | visit->events)
+		visit_release();
 }
 
 /*
@@ -90,26 +90,26 @@ INLINE bool reserve_from(uint32_t pool, uint32_t count, uint32_t hops, uint8_t *
 #define MOST_UNREAD_REPLIES 256
 
 /* Reserves all of it or nothing. Each send may need a buffer, beyond the `stores` of forwards. */
-GLOBAL int job_reserve(uint32_t sends, uint32_t events, uint32_t stores, uint32_t pool_of_stores)
+GLOBAL int visit_reserve(uint32_t sends, uint32_t events, uint32_t stores, uint32_t pool_of_stores)
 {
-	struct job *job = &this_run()->job;
+	struct visit *visit = &this_run()->visit;
 	const uint32_t rings = pool_of_stores == POOL_RINGS ? stores : 0;
-	const uint32_t hops = message_at(job->message)->envelope.hops;
+	const uint32_t hops = message_at(visit->message)->envelope.hops;
 
 	if (sends &&
-	    READ_ONCE(connection_at(job->connection)->handler_sends) >= MOST_UNREAD_REPLIES)
+	    READ_ONCE(connection_at(visit->connection)->handler_sends) >= MOST_UNREAD_REPLIES)
 		return false;
-	job->heap = (uint16_t)READ_ONCE(endpoint_at(job->endpoint)->heap);
-	if (!job->heap)
+	visit->heap = (uint16_t)READ_ONCE(endpoint_at(visit->endpoint)->heap);
+	if (!visit->heap)
 		events = 0;
-	if (reserve_from(POOL_SENDS, sends, hops, &job->sends) &&
-	    reserve_from(POOL_BUFFERS, sends + stores - rings, hops, &job->buffers) &&
-	    reserve_from(POOL_RINGS, rings, hops, &job->rings) &&
-	    (!events || events_reserve(job->heap, events))) {
-		job->events = (uint8_t)events;
+	if (reserve_from(POOL_SENDS, sends, hops, &visit->sends) &&
+	    reserve_from(POOL_BUFFERS, sends + stores - rings, hops, &visit->buffers) &&
+	    reserve_from(POOL_RINGS, rings, hops, &visit->rings) &&
+	    (!events || events_reserve(visit->heap, events))) {
+		visit->events = (uint8_t)events;
 		return true;
 	}
-	job_release();
+	visit_release();
 	return false;
 }
 
@@ -143,35 +143,35 @@ INLINE bool reserve_for_handlers(struct message *message, const uint32_t kind)
 			events += traits_of(stage)->events[kind];
 		}
 	}
-	return !(sends | events) || job_reserve(sends, events, 0, 0);
+	return !(sends | events) || visit_reserve(sends, events, 0, 0);
 }
 
-/* Makes the function of a stage the next program to run. Its results come back in the job. */
-INLINE bool call_stage(struct job *job, const struct stage *stage)
+/* Makes the function of a stage the next program to run. Its results come back in the visit. */
+INLINE bool call_stage(struct visit *visit, const struct stage *stage)
 {
-	job->slot = stage->slot;
-	job->called = true;
-	job->verdict = SPIN_SUCCESS;
+	visit->slot = stage->slot;
+	visit->called = true;
+	visit->verdict = SPIN_SUCCESS;
 	return true;
 }
 
 /* Turns what a handler did wrong into the status of its message. */
-INLINE void note_failure(struct job *job)
+INLINE void note_failure(struct visit *visit)
 {
-	if (!job->failure && job->verdict < 0)
-		job->failure = SPINET_HANDLER_FAILED;
-	if (job->failure && !job->status)
-		job->status = job->failure;
-	if (job->failure && job->stage == STAGE_NAMED)
-		job->broken = true;
+	if (!visit->failure && visit->verdict < 0)
+		visit->failure = SPINET_HANDLER_FAILED;
+	if (visit->failure && !visit->status)
+		visit->status = visit->failure;
+	if (visit->failure && visit->stage == STAGE_NAMED)
+		visit->broken = true;
 }
 
 /* Under the connection's lock, or before the message is published. */
-INLINE void record_failure(struct message *message, const struct job *job)
+INLINE void record_failure(struct message *message, const struct visit *visit)
 {
-	if (job->status && !message->status)
-		message->status = job->status;
-	if (job->broken || (job->status && !message->relays))
+	if (visit->status && !message->status)
+		message->status = visit->status;
+	if (visit->broken || (visit->status && !message->relays))
 		message->broken = true;
 }
 

@@ -51,7 +51,7 @@ INLINE void watch_silence(struct run *run, struct connection *connection)
 		return;
 	connection->close_status = SPINET_PEER_SILENT;
 	atomic_compare_swap(connection->state, CONNECTION_OPEN, CONNECTION_CLOSED);
-	run->job.failure = SPINET_PEER_SILENT;
+	run->visit.failure = SPINET_PEER_SILENT;
 }
 
 /* Promised frames may have been lost. While tickets wait, they are more likely late. */
@@ -266,7 +266,7 @@ INLINE void tick(struct xdp_md *frame)
 	/* Any application can ask for a tick, so each step of the clock has one at most. */
 	if ((now == READ_ONCE(spinet_node.ticked_at) && !READ_ONCE(spinet_node.has_loaded)) ||
 	    atomic_swap(own->reading, 1)) {
-		run->job.ticketed = READ_ONCE(spinet_node.tickets.owed) > 0;
+		run->visit.ticketed = READ_ONCE(spinet_node.tickets.owed) > 0;
 		return;
 	}
 	spinet_node.ticked_at = now;
@@ -279,7 +279,7 @@ INLINE void tick(struct xdp_md *frame)
 	repeat(frame, READ_ONCE(spinet_node.pools[POOL_MESSAGES].highest), message_step);
 	if (READ_ONCE(spinet_node.closing))
 		repeat(frame, READ_ONCE(spinet_node.pools[POOL_RECEIVES].highest), receive_step);
-	if (run->job.failure)
+	if (run->visit.failure)
 		tell_service();
 	/* Beginning after the last one, so that a heap with endless commands holds up no other. */
 	if (READ_ONCE(spinet_node.backlog) && atomic_swap(spinet_node.backlog, 0))

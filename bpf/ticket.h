@@ -25,8 +25,8 @@ GLOBAL int ticket_add(uint32_t kind, uint32_t subject, uint32_t frames)
 /* Finds frames for a connection that has been promised them. */
 INLINE void want_frames(struct run *run, uint32_t connection, uint32_t frames)
 {
-	if (frames && !run->job.turn) {
-		run->job.turn = connection % NODE_CONNECTIONS;
+	if (frames && !run->visit.turn) {
+		run->visit.turn = connection % NODE_CONNECTIONS;
 		frames--;
 	}
 	if (frames)
@@ -47,7 +47,7 @@ INLINE struct ticket ticket_take(struct run *run)
 		tickets->overdue--;
 	if (tickets->owed > tickets->coming + 1 &&
 	    tickets->coming + LARGEST_FAN <= MOST_BLANKS_COMING) {
-		run->job.ticketed = true;
+		run->visit.ticketed = true;
 	} else if (tickets->owed) {
 		ticket = *oldest;
 		tickets->owed--;
@@ -67,7 +67,7 @@ INLINE void tickets_review(struct run *run)
 	tickets->coming -= tickets->overdue;
 	tickets->overdue = tickets->coming;
 	if (tickets->owed) {
-		run->job.ticketed = true;
+		run->visit.ticketed = true;
 		run->next_tick = 0;
 	}
 	lock_release(lock);
@@ -113,8 +113,8 @@ GLOBAL int fan_out(struct xdp_md *frame)
 	const uint32_t duds = !frame_grows(frame);
 
 	keep_ticking();
-	if (duds && run->job.connection)
-		WRITE_ONCE(connection_at(run->job.connection)->clones, true);
+	if (duds && run->visit.connection)
+		WRITE_ONCE(connection_at(run->visit.connection)->clones, true);
 	if (spinet_node.generic && duds) {
 		/* Generic XDP's clones are no larger than this: only a tick brings better. */
 		sound_alarm(0);

@@ -18,7 +18,7 @@ INLINE bool ticket_push(struct run *run, uint32_t kind, uint32_t subject, uint32
 		tickets->owed += frames;
 	}
 	lock_release(lock);
-	run->job.ticketed = true;
+	run->visit.ticketed = true;
 	return fits;
 }
 

@@ -21,43 +21,43 @@ INLINE bool is_timed(void)
 	return spinet_traits.budget_ns || tracers_want(TRACE_RUNS | TRACE_TIMES);
 }
 
-INLINE struct meter *meter_of(const struct job *job)
+INLINE struct meter *meter_of(const struct visit *visit)
 {
-	return ELEMENT(spinet_node.meters, slot_at(job->slot)->attachment);
+	return ELEMENT(spinet_node.meters, slot_at(visit->slot)->attachment);
 }
 
 /* CPUs that race here lose a step at worst, so it takes no lock. */
-INLINE void settle_debt(struct job *job, bool is_over)
+INLINE void settle_debt(struct visit *visit, bool is_over)
 {
-	struct message *message = message_at(job->message);
+	struct message *message = message_at(visit->message);
 	const uint32_t debt = READ_ONCE(message->debt);
 
 	if (is_over)
 		WRITE_ONCE(message->debt, (uint8_t)MIN(debt + DEBT_OF_OVERRUN, MOST_DEBT));
 	else if (debt)
 		WRITE_ONCE(message->debt, (uint8_t)(debt - 1));
-	if (is_over && debt + DEBT_OF_OVERRUN >= MOST_DEBT && !job->failure)
-		job->failure = SPINET_OVER_BUDGET;
+	if (is_over && debt + DEBT_OF_OVERRUN >= MOST_DEBT && !visit->failure)
+		visit->failure = SPINET_OVER_BUDGET;
 }
 
 /* One packet may run all three handlers, and they share its budget. Says whether it is over. */
 GLOBAL int charge_budget(uint64_t duration)
 {
 	struct run *run = this_run();
-	struct job *job = &run->job;
-	uint64_t *spent = ELEMENT(run->spent_ns, job->stage);
-	const uint8_t stage_bit = (uint8_t)(1U << (job->stage & 3));
-	const uint64_t before = job->charged & stage_bit ? *spent : 0;
+	struct visit *visit = &run->visit;
+	uint64_t *spent = ELEMENT(run->spent_ns, visit->stage);
+	const uint8_t stage_bit = (uint8_t)(1U << (visit->stage & 3));
+	const uint64_t before = visit->charged & stage_bit ? *spent : 0;
 	const bool is_over = before + duration > spinet_traits.budget_ns;
 
-	job->charged |= stage_bit;
+	visit->charged |= stage_bit;
 	*spent = before + duration;
 	if (is_over && before <= spinet_traits.budget_ns) {
 		run->counters.over_budget++;
-		atomic_add(meter_of(job)->over_budget, 1);
+		atomic_add(meter_of(visit)->over_budget, 1);
 	}
-	if (!spinet_traits.on_flow && job->phase == PHASE_PAYLOAD)
-		settle_debt(job, is_over);
+	if (!spinet_traits.on_flow && visit->phase == PHASE_PAYLOAD)
+		settle_debt(visit, is_over);
 	return is_over;
 }
 
@@ -70,24 +70,25 @@ INLINE void describe_datagram_run(struct traced_run *record, const struct run *r
 	record->handler = HANDLERS_OF_DATAGRAM;
 	record->tag = record->offset = record->sequence = 0;
 	record->length = run->payload_length;
-	record->verdict = run->job.dropped && run->job.verdict >= 0 ? SPIN_DROP : run->job.verdict;
+	record->verdict =
+		run->visit.dropped && run->visit.verdict >= 0 ? SPIN_DROP : run->visit.verdict;
 }
 
 INLINE void describe_message_run(struct traced_run *record, const struct run *run)
 {
-	const struct job *job = &run->job;
-	const struct connection *connection = connection_at(job->connection);
-	const struct message *message = message_at(job->message);
-	const bool has_segment = job->phase == PHASE_PAYLOAD;
+	const struct visit *visit = &run->visit;
+	const struct connection *connection = connection_at(visit->connection);
+	const struct message *message = message_at(visit->message);
+	const bool has_segment = visit->phase == PHASE_PAYLOAD;
 
 	COPY(record->endpoint, endpoint_at(connection->endpoint)->name);
 	COPY(record->peer, connection->peer);
-	record->handler = job->phase;
-	record->tag = job->is_filling ? run->out.envelope.tag : message->envelope.tag;
-	record->sequence = job->is_filling ? run->out.sequence : message->sequence;
+	record->handler = visit->phase;
+	record->tag = visit->is_filling ? run->out.envelope.tag : message->envelope.tag;
+	record->sequence = visit->is_filling ? run->out.sequence : message->sequence;
 	record->offset = has_segment ? run->payload_offset : 0;
 	record->length = has_segment ? run->payload_length : message->envelope.length;
-	record->verdict = job->verdict;
+	record->verdict = visit->verdict;
 }
 
 GLOBAL int trace_run(uint32_t tracer, uint64_t duration, uint32_t is_over_budget)
@@ -97,13 +98,13 @@ GLOBAL int trace_run(uint32_t tracer, uint64_t duration, uint32_t is_over_budget
 
 	if (!record)
 		return 0;
-	COPY(record->name, slot_at(run->job.slot)->name);
+	COPY(record->name, slot_at(run->visit.slot)->name);
 	if (spinet_traits.on_flow)
 		describe_datagram_run(record, run);
 	else
 		describe_message_run(record, run);
 	record->duration = duration;
-	record->status = run->job.failure;
+	record->status = run->visit.failure;
 	record->is_over_budget = (uint8_t)is_over_budget;
 	ring_submit(tracer, record);
 	return 0;
@@ -119,19 +120,19 @@ GLOBAL int end_timing(void)
 {
 	const uint64_t now = clock_ns();
 	const struct run *run = this_run();
-	const struct job *job = &run->job;
+	const struct visit *visit = &run->visit;
 	const uint64_t duration = now - run->began_ns;
 
 	/* A function is also called to have its message state cleared. */
-	if (!spinet_traits.on_flow && !((spinet_traits.handlers >> job->phase) & 1))
+	if (!spinet_traits.on_flow && !((spinet_traits.handlers >> visit->phase) & 1))
 		return 0;
 
 	const uint32_t is_over = spinet_traits.budget_ns ? (uint32_t)charge_budget(duration) : 0;
 
 	if (tracers_want(TRACE_TIMES)) {
-		add_time(&meter_of(job)->timed, duration);
+		add_time(&meter_of(visit)->timed, duration);
 		if (!spinet_traits.on_flow)
-			add_time(&connection_at(job->connection)->timed_handlers, duration);
+			add_time(&connection_at(visit->connection)->timed_handlers, duration);
 	}
 	if (tracers_want(TRACE_RUNS)) {
 		each_tracer(tracer, TRACE_RUNS)

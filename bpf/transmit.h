@@ -236,7 +236,7 @@ GLOBAL int transmit(struct xdp_md *frame, uint32_t index)
 	const uint32_t link = READ_ONCE(connection_at(index)->link);
 
 	capture_outgoing(frame, link);
-	if (link && link == run->job.link)
+	if (link && link == run->visit.link)
 		return XDP_TX;
 	return frame_redirect(devices, link);
 }
@@ -271,7 +271,7 @@ INLINE int load_into(struct xdp_md *frame, struct run *run, uint32_t index)
 	return load_packet(index, is_large);
 }
 
-/* In place of a verdict: the job's function is to run, and then depart() again. */
+/* In place of a verdict: the visit's function is to run, and then depart() again. */
 enum {
 	DEPART_FILL = -1
 };
@@ -279,14 +279,14 @@ enum {
 /* The filler begins with zeros, or what it leaves out would be bytes of another's packet. */
 INLINE int begin_filling(struct xdp_md *frame, struct run *run, uint32_t connection)
 {
-	const uint8_t link = run->job.link;
+	const uint8_t link = run->visit.link;
 
-	CLEAR(run->job);
-	run->job.link = link;
-	run->job.connection = (uint16_t)connection;
-	run->job.slot = (uint16_t)run->cargo.filler;
-	run->job.phase = PHASE_PAYLOAD;
-	run->job.is_filling = true;
+	CLEAR(run->visit);
+	run->visit.link = link;
+	run->visit.connection = (uint16_t)connection;
+	run->visit.slot = (uint16_t)run->cargo.filler;
+	run->visit.phase = PHASE_PAYLOAD;
+	run->visit.is_filling = true;
 	run->payload_at = udp_offset(&run->path) + UDP_SIZE + sizeof(struct wire_header) +
 			  run->cargo.data_length;
 	run->payload_length = run->cargo.length;
@@ -300,12 +300,12 @@ INLINE int begin_filling(struct xdp_md *frame, struct run *run, uint32_t connect
 /* The frames that an abort asks for are left to the tick. */
 INLINE int end_filling(struct xdp_md *frame, struct run *run)
 {
-	const struct job *job = &run->job;
+	const struct visit *visit = &run->visit;
 
-	if (!job->failure && job->verdict == SPIN_SUCCESS)
-		return transmit(frame, job->connection);
+	if (!visit->failure && visit->verdict == SPIN_SUCCESS)
+		return transmit(frame, visit->connection);
 	send_change(run->out.send, SEND_ABORT, run->cargo.heap, run->filling.operation,
-		    job->failure ? job->failure : SPINET_HANDLER_FAILED);
+		    visit->failure ? visit->failure : SPINET_HANDLER_FAILED);
 	return XDP_DROP;
 }
 
@@ -313,25 +313,25 @@ INLINE int end_filling(struct xdp_md *frame, struct run *run)
 GLOBAL int depart(struct xdp_md *frame)
 {
 	struct run *run = this_run();
-	uint32_t connection = run->job.turn;
+	uint32_t connection = run->visit.turn;
 
-	if (run->job.is_filling)
+	if (run->visit.is_filling)
 		return end_filling(frame, run);
 	run->cargo.length = run->cargo.data_length = 0;
 	run->cargo.filler = 0;
 	if (connection) {
-		const int result =
-			run->job.ticketed ? NEEDS_LARGER_FRAME : load_into(frame, run, connection);
+		const int result = run->visit.ticketed ? NEEDS_LARGER_FRAME :
+							 load_into(frame, run, connection);
 
 		if (result == NOTHING_TO_LOAD)
 			return XDP_DROP;
 		if (result == NEEDS_LARGER_FRAME)
 			ticket_add(TICKET_TRANSMIT, connection, 1);
-	} else if (run->job.replying &&
-		   prepare_frame(frame, run, connection_at(run->job.connection), 0)) {
-		connection = run->job.connection;
+	} else if (run->visit.replying &&
+		   prepare_frame(frame, run, connection_at(run->visit.connection), 0)) {
+		connection = run->visit.connection;
 	}
-	if (run->job.ticketed)
+	if (run->visit.ticketed)
 		return fan_out(frame);
 	if (run->cargo.filler)
 		return begin_filling(frame, run, connection);

@@ -13,10 +13,10 @@ LOAD_TIME_CONSTANT struct function_traits spinet_traits = { .unit = 1 };
 /* The first failure is the one that is reported: every call after it is refused too. */
 INLINE int violation(struct run *run, enum violation what)
 {
-	if (!run->job.failure) {
-		run->job.failure = SPINET_VIOLATION;
-		run->job.violation = (uint8_t)what;
-		run->job.violator = run->job.phase;
+	if (!run->visit.failure) {
+		run->visit.failure = SPINET_VIOLATION;
+		run->visit.violation = (uint8_t)what;
+		run->visit.violator = run->visit.phase;
 	}
 	return SPIN_VIOLATION;
 }
@@ -24,33 +24,33 @@ INLINE int violation(struct run *run, enum violation what)
 /* Whether these are bytes of a segment that is at hand. */
 INLINE bool in_payload(const struct run *run, uint32_t from, uint32_t length)
 {
-	return run->job.phase == PHASE_PAYLOAD && range_fits(from, length, run->payload_length);
+	return run->visit.phase == PHASE_PAYLOAD && range_fits(from, length, run->payload_length);
 }
 
 /* A filler needs no copy of its segment to write it. */
 INLINE bool may_change_payload(const struct run *run)
 {
-	return spinet_traits.access == SPIN_ACCESS_CHANGE || run->job.is_filling;
+	return spinet_traits.access == SPIN_ACCESS_CHANGE || run->visit.is_filling;
 }
 
 /* A buffer that the message passes through in turns has no place but each byte's own. */
-INLINE bool is_streaming(const struct job *job)
+INLINE bool is_streaming(const struct visit *visit)
 {
-	const struct receive *receive = receive_at(job->receive);
+	const struct receive *receive = receive_at(visit->receive);
 
 	return receive->plan.buffer.mask != NO_RING &&
-	       message_at(job->message)->envelope.length > receive->plan.size;
+	       message_at(visit->message)->envelope.length > receive->plan.size;
 }
 
 INLINE void reach_receive(struct run *run)
 {
-	const struct receive *receive = receive_at(run->job.receive);
+	const struct receive *receive = receive_at(run->visit.receive);
 
 	run->reach.span = receive->plan.buffer;
 	run->reach.size = receive->plan.size;
 	run->reach.heap = receive->heap;
 	if (receive->plan.append) {
-		const struct message *message = message_at(run->job.message);
+		const struct message *message = message_at(run->visit.message);
 
 		run->reach.span.address += (uint64_t)message->offset * APPEND_UNIT;
 		run->reach.size = MIN(message->most, receive->plan.longest);
@@ -73,7 +73,7 @@ INLINE bool reach_send(struct run *run, uint32_t region, uint32_t rights)
 GLOBAL int reach_vector(uint32_t region, uint32_t rights)
 {
 	struct run *run = this_run();
-	const struct wire_call *call = &message_at(run->job.message)->call;
+	const struct wire_call *call = &message_at(run->visit.message)->call;
 	uint64_t name = region - SPIN_VECTOR_A;
 
 	OPAQUE(name);
@@ -110,30 +110,30 @@ INLINE bool reach_numbered(uint32_t number, uint32_t rights)
 /* Sets run->reach to a region that the handler may use anywhere with these rights, if it may. */
 INLINE bool reach(struct run *run, uint32_t region, uint32_t rights)
 {
-	const struct job *job = &run->job;
-	const struct receive *receive = receive_at(job->receive);
+	const struct visit *visit = &run->visit;
+	const struct receive *receive = receive_at(visit->receive);
 
 	if (region < QUEUE_REGIONS)
 		return reach_numbered(region, rights);
 	if (region >= SPIN_VECTOR_A)
 		return reach_vector(region, rights);
-	if (!job->receive)
-		return job->is_filling && reach_send(run, region, rights);
+	if (!visit->receive)
+		return visit->is_filling && reach_send(run, region, rights);
 	/* A guest may do no more to a buffer than its sender could without it. */
-	if (is_guest(run) && ((rights & RIGHT_READ) || job->stage == STAGE_NAMED))
+	if (is_guest(run) && ((rights & RIGHT_READ) || visit->stage == STAGE_NAMED))
 		return false;
 	reach_receive(run);
 	if (region == SPIN_RECEIVE)
-		return !spinet_traits.emits && job->sink != SINK_ONWARD && !is_streaming(job);
+		return !spinet_traits.emits && visit->sink != SINK_ONWARD && !is_streaming(visit);
 	run->reach.span = (struct span){ receive->plan.argument, NO_RING };
 	run->reach.size = receive->plan.argument_size;
-	return region == SPIN_ARGUMENT && job->stage == STAGE_RECEIVE && !(rights & RIGHT_WRITE);
+	return region == SPIN_ARGUMENT && visit->stage == STAGE_RECEIVE && !(rights & RIGHT_WRITE);
 }
 
 INLINE bool reach_range(struct run *run, uint32_t region, uint32_t rights, uint64_t offset,
 			uint64_t length)
 {
-	return !run->job.failure && reach(run, region, rights) &&
+	return !run->visit.failure && reach(run, region, rights) &&
 	       range_fits(offset, length, run->reach.size);
 }
 
@@ -142,7 +142,7 @@ INLINE int copied(struct run *run, bool done)
 {
 	if (done)
 		return SPIN_SUCCESS;
-	run->job.failure = SPINET_ABORTED;
+	run->visit.failure = SPINET_ABORTED;
 	return SPIN_VIOLATION;
 }
 

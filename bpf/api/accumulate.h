@@ -325,9 +325,9 @@ GLOBAL int begin_combining(uint32_t region, uint64_t offset, uint32_t from, uint
 	combiner->left = 0;
 	if (!size || length % size)
 		return violation(run, VIOLATION_ELEMENTS);
-	if (run->job.failure || !in_payload(run, from, length))
+	if (run->visit.failure || !in_payload(run, from, length))
 		return violation(run, VIOLATION_ACCUMULATE);
-	if (!length || (region == SPIN_RECEIVE && run->job.sink == SINK_DISCARD))
+	if (!length || (region == SPIN_RECEIVE && run->visit.sink == SINK_DISCARD))
 		return SPIN_SUCCESS;
 	/* The handler never sees the old bytes, so a guest too may combine with a receive's. */
 	if (!reach_range(run, region,
@@ -337,7 +337,7 @@ GLOBAL int begin_combining(uint32_t region, uint64_t offset, uint32_t from, uint
 	combiner->address = run->reach.span.address + offset;
 	if (combiner->address % size) {
 		violation(run, VIOLATION_ELEMENTS);
-		run->job.failure = SPINET_MISALIGNED;
+		run->visit.failure = SPINET_MISALIGNED;
 		return SPIN_VIOLATION;
 	}
 	combiner->from = from;

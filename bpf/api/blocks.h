@@ -201,10 +201,10 @@ INLINE bool begin_moving(struct run *run, const bool gathers, uint32_t region, u
 	struct strider *strider = &run->strider;
 
 	strider->at = strider->end = run->payload_at + from;
-	if (run->job.failure || !in_payload(run, from, length) ||
+	if (run->visit.failure || !in_payload(run, from, length) ||
 	    (gathers && !may_change_payload(run)))
 		return false;
-	if (!length || (region == SPIN_RECEIVE && run->job.sink == SINK_DISCARD && !gathers))
+	if (!length || (region == SPIN_RECEIVE && run->visit.sink == SINK_DISCARD && !gathers))
 		return true;
 	strider->end += length;
 	return reach(run, region, gathers ? RIGHT_READ : RIGHT_WRITE);

@@ -226,7 +226,8 @@ GLOBAL int begin_listing(uint32_t region, uint32_t gathers)
 
 INLINE int end_listing(struct run *run)
 {
-	return run->job.failure ? SPIN_VIOLATION : copied(run, run->strider.at == run->strider.end);
+	return run->visit.failure ? SPIN_VIOLATION :
+				    copied(run, run->strider.at == run->strider.end);
 }
 
 API int spin_call_scatter_list(struct xdp_md *frame, uint32_t region)

@@ -18,18 +18,18 @@ API int spin_call_copy_out(struct xdp_md *frame, uint32_t region, uint64_t offse
 			   uint32_t length)
 {
 	struct run *run = this_run();
-	const struct job *job = &run->job;
+	const struct visit *visit = &run->visit;
 
-	if (job->failure || !in_payload(run, from, length))
+	if (visit->failure || !in_payload(run, from, length))
 		return violation(run, VIOLATION_COPY_OUT);
 	if (spinet_traits.emits && region == SPIN_RECEIVE)
 		return violation(run, VIOLATION_EMITTER);
-	if (!length || (region == SPIN_RECEIVE && job->sink == SINK_DISCARD))
+	if (!length || (region == SPIN_RECEIVE && visit->sink == SINK_DISCARD))
 		return SPIN_SUCCESS;
-	if (region == SPIN_RECEIVE && (job->sink == SINK_ONWARD || is_streaming(job))) {
+	if (region == SPIN_RECEIVE && (visit->sink == SINK_ONWARD || is_streaming(visit))) {
 		if (offset != run->payload_offset + from)
 			return violation(run, VIOLATION_DISPLACED);
-		if (job->sink == SINK_ONWARD)
+		if (visit->sink == SINK_ONWARD)
 			return SPIN_SUCCESS;
 		reach_receive(run);
 	} else if (!reach_range(run, region, RIGHT_WRITE, offset, length)) {

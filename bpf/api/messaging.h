@@ -16,17 +16,17 @@ API int spin_call_violation(struct xdp_md *frame SPIN_UNUSED)
 API int spin_call_match(struct xdp_md *frame SPIN_UNUSED, uint64_t tag)
 {
 	struct run *run = this_run();
-	struct job *job = &run->job;
+	struct visit *visit = &run->visit;
 
-	if (job->phase != PHASE_HEADER)
+	if (visit->phase != PHASE_HEADER)
 		return violation(run, VIOLATION_MATCH);
 	/* A socket, or the directory's next hop, stands in for the receive. */
-	if (spinet_traits.on_flow || job->target_count || job->receive)
+	if (spinet_traits.on_flow || visit->target_count || visit->receive)
 		return true;
-	message_at(job->message)->match_tag = tag;
-	job->asked = true;
-	job->receive = (uint16_t)match_in_place(job->message, MATCH_TAKE);
-	return job->receive != 0;
+	message_at(visit->message)->match_tag = tag;
+	visit->asked = true;
+	visit->receive = (uint16_t)match_in_place(visit->message, MATCH_TAKE);
+	return visit->receive != 0;
 }
 
 INLINE bool branch_is_sound(const struct spin_branch *branch)
@@ -36,13 +36,13 @@ INLINE bool branch_is_sound(const struct spin_branch *branch)
 	       range_fits(branch->data_offset, branch->data_length, SPIN_MAX_HEADER_DATA);
 }
 
-INLINE bool intent_is_sound(const struct job *job, const struct spin_intent *intent)
+INLINE bool intent_is_sound(const struct visit *visit, const struct spin_intent *intent)
 {
 	switch (intent->kind) {
 	case SPIN_INTENT_FORWARD:
-		return job->phase == PHASE_HEADER;
+		return visit->phase == PHASE_HEADER;
 	case SPIN_INTENT_BRANCH:
-		return job->phase == PHASE_HEADER && !spinet_traits.on_flow &&
+		return visit->phase == PHASE_HEADER && !spinet_traits.on_flow &&
 		       branch_is_sound(&intent->branch);
 	case SPIN_INTENT_SEND:
 		return intent->object_size <= SPIN_MAX_OBJECT;
@@ -60,22 +60,22 @@ INLINE bool intent_is_sound(const struct job *job, const struct spin_intent *int
 API int spin_call_send(struct xdp_md *frame SPIN_UNUSED)
 {
 	struct run *run = this_run();
-	struct job *job = &run->job;
+	struct visit *visit = &run->visit;
 	const struct spin_arguments *arguments = &this_workspace()->arguments;
 
-	if (!intent_is_sound(job, &arguments->intent))
+	if (!intent_is_sound(visit, &arguments->intent))
 		return violation(run, VIOLATION_INTENT);
 	if (spinet_traits.emits && arguments->intent.kind <= SPIN_INTENT_BRANCH)
 		return violation(run, VIOLATION_EMITTER);
-	if (job->failure || !job->sends_left || job->intent_count >= SPIN_MAX_SENDS)
+	if (visit->failure || !visit->sends_left || visit->intent_count >= SPIN_MAX_SENDS)
 		return violation(run, VIOLATION_SENDS);
 	/* A datagram has one frame to be answered with. */
-	if (spinet_traits.on_flow && arguments->intent.to_sender && job->answers++)
+	if (spinet_traits.on_flow && arguments->intent.to_sender && visit->answers++)
 		return violation(run, VIOLATION_SENDS);
 
-	struct noted_intent *noted = ELEMENT(run->intents, job->intent_count++);
+	struct noted_intent *noted = ELEMENT(run->intents, visit->intent_count++);
 
-	job->sends_left--;
+	visit->sends_left--;
 	COPY(noted->intent, arguments->intent);
 	if (noted->intent.kind == SPIN_INTENT_SEND)
 		COPY(noted->object, arguments->object_bytes);
@@ -86,24 +86,24 @@ API int spin_call_count(struct xdp_md *frame SPIN_UNUSED, uint32_t counter, uint
 {
 	struct run *run = this_run();
 
-	if (run->job.failure || !counter || counter >= QUEUE_COUNTERS)
+	if (run->visit.failure || !counter || counter >= QUEUE_COUNTERS)
 		return violation(run, VIOLATION_COUNTER);
 	if (is_guest(run))
 		return violation(run, VIOLATION_GUEST);
-	return counter_add(READ_ONCE(endpoint_at(run->job.endpoint)->heap), counter, amount);
+	return counter_add(READ_ONCE(endpoint_at(run->visit.endpoint)->heap), counter, amount);
 }
 
 API int spin_call_event(struct xdp_md *frame SPIN_UNUSED, uint64_t tag, uint64_t value)
 {
 	struct run *run = this_run();
-	struct job *job = &run->job;
+	struct visit *visit = &run->visit;
 
-	if (job->failure || !job->events_left)
+	if (visit->failure || !visit->events_left)
 		return violation(run, VIOLATION_EVENTS);
 	if (is_guest(run))
 		return violation(run, VIOLATION_GUEST);
-	job->events_left--;
-	*ELEMENT(run->events, job->event_count++) = (struct handler_event){ tag, value };
+	visit->events_left--;
+	*ELEMENT(run->events, visit->event_count++) = (struct handler_event){ tag, value };
 	return SPIN_SUCCESS;
 }
 
@@ -115,7 +115,7 @@ API uint64_t spin_call_clock(struct xdp_md *frame SPIN_UNUSED)
 /* The kept record is not copied, as another CPU may have come round to it meanwhile. */
 INLINE void tell_line(uint32_t tracer, uint64_t number, uint32_t violation, uint32_t violator)
 {
-	const struct slot *slot = slot_at(this_run()->job.slot);
+	const struct slot *slot = slot_at(this_run()->visit.slot);
 	const struct spin_trace_line *line = &this_workspace()->arguments.trace;
 	struct traced_line *traced = record_begin(tracer, TRACE_LINES, sizeof(*traced));
 
@@ -138,7 +138,7 @@ GLOBAL int trace_keep(uint32_t violation, uint32_t violator)
 
 	atomic_swap(record->number, 0);
 	record->time = clock_ns();
-	record->attachment = slot_at(this_run()->job.slot)->attachment;
+	record->attachment = slot_at(this_run()->visit.slot)->attachment;
 	record->violation = (uint16_t)violation;
 	record->violator = (uint16_t)violator;
 	COPY(record->line, *line);

@@ -34,11 +34,11 @@ INLINE uint32_t emit_piece(const struct reach *reach, uint32_t source, uint64_t 
 GLOBAL uint32_t reach_output(uint32_t length)
 {
 	struct run *run = this_run();
-	struct message *message = message_at(run->job.message);
-	const struct receive_command *plan = &receive_at(run->job.receive)->plan;
+	struct message *message = message_at(run->visit.message);
+	const struct receive_command *plan = &receive_at(run->visit.receive)->plan;
 	uint64_t longest = message->most;
 
-	if (run->job.status || message->sink == SINK_NONE)
+	if (run->visit.status || message->sink == SINK_NONE)
 		return 0;
 	if (message->sink == SINK_ONWARD) {
 		run->reach.span = store_span(message->stages[STAGE_ATTACHED].store, message->most);
@@ -53,7 +53,7 @@ GLOBAL uint32_t reach_output(uint32_t length)
 	const uint64_t left = longest - MIN(longest, message->emitted);
 
 	if (length > left && !plan->truncate)
-		run->job.failure = SPINET_TOO_LONG;
+		run->visit.failure = SPINET_TOO_LONG;
 	else if (length > left)
 		message->dropped += length - left;
 	return message->sink == SINK_DISCARD ? 0 : (uint32_t)MIN(length, left);
@@ -62,18 +62,18 @@ GLOBAL uint32_t reach_output(uint32_t length)
 API int spin_call_emit(struct xdp_md *frame, uint32_t source, uint32_t from, uint32_t length)
 {
 	struct run *run = this_run();
-	const struct job *job = &run->job;
-	struct message *message = message_at(job->message);
+	const struct visit *visit = &run->visit;
+	struct message *message = message_at(visit->message);
 
-	if (!spinet_traits.emits || job->failure || !source_has(run, source, from, length) ||
-	    length > run->may_emit || job->phase == PHASE_HEADER || !message->emitter ||
-	    message->emitter != job->stage)
+	if (!spinet_traits.emits || visit->failure || !source_has(run, source, from, length) ||
+	    length > run->may_emit || visit->phase == PHASE_HEADER || !message->emitter ||
+	    message->emitter != visit->stage)
 		return violation(run, VIOLATION_EMIT);
 
 	uint32_t kept = reach_output(length);
 	uint64_t offset = message->emitted;
 
-	if (job->failure)
+	if (visit->failure)
 		return SPIN_VIOLATION;
 	run->may_emit -= length;
 	WRITE_ONCE(message->emitted, offset + length);
@@ -95,13 +95,13 @@ API int spin_call_emit(struct xdp_md *frame, uint32_t source, uint32_t from, uin
 
 API int spin_call_fail(struct xdp_md *frame SPIN_UNUSED, uint32_t status)
 {
-	struct job *job = &this_run()->job;
+	struct visit *visit = &this_run()->visit;
 
-	if (!job->failure)
-		job->failure = (status >= SPINET_BAD_PARAMETER && status <= SPINET_BAD_DATA) ||
-					       status == SPINET_REPEATED ?
-				       (uint8_t)status :
-				       SPINET_HANDLER_FAILED;
+	if (!visit->failure)
+		visit->failure = (status >= SPINET_BAD_PARAMETER && status <= SPINET_BAD_DATA) ||
+						 status == SPINET_REPEATED ?
+					 (uint8_t)status :
+					 SPINET_HANDLER_FAILED;
 	return SPIN_FAIL;
 }
 
@@ -110,10 +110,10 @@ API int spin_call_has_parameters(struct xdp_md *frame SPIN_UNUSED)
 {
 	struct run *run = this_run();
 
-	if (run->job.phase != PHASE_HEADER)
+	if (run->visit.phase != PHASE_HEADER)
 		return violation(run, VIOLATION_PARAMETERS);
-	return run->job.stage == STAGE_ATTACHED &&
-	       message_at(run->job.message)->call.parameters_size;
+	return run->visit.stage == STAGE_ATTACHED &&
+	       message_at(run->visit.message)->call.parameters_size;
 }
 
 #endif

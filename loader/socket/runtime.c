@@ -82,7 +82,7 @@ struct outcome runtime_run(struct runtime *runtime, struct frame *frame)
 	if (verdict == XDP_REDIRECT)
 		return runtime->outcome;
 	if (verdict == XDP_TX)
-		return (struct outcome){ .fate = FRAME_SENT, .link = runtime->run->job.link };
+		return (struct outcome){ .fate = FRAME_SENT, .link = runtime->run->visit.link };
 	return (struct outcome){ .fate = verdict == XDP_PASS ? FRAME_PASSED : FRAME_DROPPED };
 }
 
@@ -107,12 +107,12 @@ bool runtime_run_detour(struct runtime *runtime, uint32_t number)
 	runtime->run = &detour->run;
 	detour->run.counters.violations = 0;
 	memcpy(data, detour->data, DATA_KEPT);
-	if (machine_choose_functions(runtime, detour->run.job.slot))
+	if (machine_choose_functions(runtime, detour->run.visit.slot))
 		run_function((struct xdp_md *)&frame);
 	else
-		detour->run.job.failure = SPINET_NO_FUNCTION;
+		detour->run.visit.failure = SPINET_NO_FUNCTION;
 	memcpy(detour->data, data, DATA_KEPT);
-	if (detour->run.job.intent_count)
+	if (detour->run.visit.intent_count)
 		memcpy(detour->work, workspace->work, sizeof(detour->work));
 	runtime->run = own;
 	atomic_swap(*state, DETOUR_DONE);
@@ -126,7 +126,7 @@ const struct path *runtime_path(const struct runtime *runtime)
 
 uint32_t runtime_slot(const struct runtime *runtime)
 {
-	return runtime->run->job.slot % NODE_SLOTS;
+	return runtime->run->visit.slot % NODE_SLOTS;
 }
 
 void runtime_trace(struct runtime *runtime, const char *text)

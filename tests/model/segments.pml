@@ -98,8 +98,8 @@ inline message_break()
 
 inline record_failure()
 {
-	status = status || job_status;
-	broken = broken || job_status
+	status = status || visit_status;
+	broken = broken || visit_status
 }
 
 inline begin_completion()
@@ -107,7 +107,7 @@ inline begin_completion()
 #ifndef NO_COMPLETING
 	completing = true;
 #endif
-	job_status = status;
+	visit_status = status;
 	phase = COMPLETION
 }
 
@@ -118,7 +118,7 @@ inline conclude()
 	:: message_is_ripe -> begin_completion()
 	:: else ->
 		phase = DONE;
-		job_status = false;
+		visit_status = false;
 		if
 		:: !status -> describe_message()
 		:: reporting = true
@@ -136,7 +136,7 @@ inline claim_segment()
 #ifndef NO_HOLD
 	holds++;
 #endif
-	job_status = status;
+	visit_status = status;
 	phase = PAYLOAD
 }
 
@@ -169,7 +169,7 @@ inline admit()
 {
 	LOCKED {
 		phase = DONE;
-		job_status = false;
+		visit_status = false;
 		if
 		:: !turn && packet != FORGET -> claim_turn()
 		:: turn && !published -> reply_without_message()
@@ -215,7 +215,7 @@ inline header_step()
 {
 	if
 	:: LOCKED { !calm -> opening = false; phase = DONE; packet = 0 } /* refuse_for_now() */
-	:: atomic { holds = 1; job_status = (packet == ABORT) }; /* begin_message() */
+	:: atomic { holds = 1; visit_status = (packet == ABORT) }; /* begin_message() */
 #ifdef EARLY_PUBLISH
 		publish();
 #endif
@@ -223,7 +223,7 @@ inline header_step()
 			promise(header_once, !header_ran);
 			header_ran = true;
 			if
-			:: job_status = true
+			:: visit_status = true
 			:: skip
 			fi
 		}
@@ -276,7 +276,7 @@ inline payload_step()
 #endif
 			handled = handled | BIT(packet);
 			if
-			:: job_status = true
+			:: visit_status = true
 			:: skip
 			fi
 		}
@@ -287,24 +287,24 @@ inline payload_step()
 inline completion_step()
 {
 	if
-	:: LOCKED { !calm -> completing = false; phase = DONE; job_status = false } /* postpone_completion() */
+	:: LOCKED { !calm -> completing = false; phase = DONE; visit_status = false } /* postpone_completion() */
 	:: atomic { /* the completion handler */
 			promise(header_first, header_ran);
 			promise(completion_once, !completion_ran);
-			promise(whole_message, job_status || handled == BIT(SEGMENTS) - 1);
+			promise(whole_message, visit_status || handled == BIT(SEGMENTS) - 1);
 			completion_ran = true;
 			if
-			:: job_status = true
+			:: visit_status = true
 			:: skip
 			fi;
-			succeeded = !job_status
+			succeeded = !visit_status
 		}
 		LOCKED { /* end_completion() */
 			record_failure();
 			completed = true;
 			reporting = true;
-			phase = (job_status -> REVIEW : DONE);
-			job_status = false
+			phase = (visit_status -> REVIEW : DONE);
+			visit_status = false
 		}
 	fi
 }
@@ -361,7 +361,7 @@ active [CPUS] proctype cpu()
 {
 	mtype phase;
 	byte packet;
-	bool job_status, unlocked;
+	bool visit_status, unlocked;
 
 end:	do
 	:: atomic { /* arrive() */

@@ -56,5 +56,5 @@ void machine_stall(uint64_t time)
 
 const struct connection *machine_connection(void)
 {
-	return connection_at(this_run()->job.connection);
+	return connection_at(this_run()->visit.connection);
 }
