@@ -21,6 +21,16 @@ INLINE uint64_t dropped_bytes(const struct message *message)
 	       (is_open_ended(&message->envelope) ? 0 : message->envelope.length - message->placed);
 }
 
+/*
+ * It has failed, or will at the next tick, and must not use up a receive meanwhile: that may be of
+ * the endpoint's next owner. Not 0 if so; it has no branch, for the same reason as mismatch().
+ */
+INLINE uint64_t is_doomed(const struct message *message)
+{
+	return READ_ONCE(message->status) |
+	       (READ_ONCE(connection_at(message->connection)->state) ^ CONNECTION_OPEN);
+}
+
 /* ---- Under the lock of the endpoint's matching ---- */
 
 INLINE void message_unlist(struct endpoint *endpoint, uint32_t index)
@@ -38,8 +48,10 @@ INLINE uint32_t find_pending(const struct endpoint *endpoint, const struct recei
 #pragma nounroll
 	for (uint32_t turn = 0; turn < MAX_PENDING + PENDING_MARGIN && index; turn++) {
 		const struct message *message = message_at(index);
+		uint64_t objections = mismatch(plan, from, message) | is_doomed(message);
 
-		if (!mismatch(plan, from, message))
+		OPAQUE(objections);
+		if (!objections)
 			return index;
 		index = list_next(pending_nodes, index);
 	}
@@ -104,6 +116,8 @@ INLINE int match_in_place(uint32_t index, uint32_t mode)
 	int found = (int)find_posted(run, heap_index, message);
 	uint32_t is_news = false;
 
+	if (is_doomed(message))
+		found = 0;
 	OPAQUE(found);
 	if (found && mode != MATCH_LOOK) {
 		receive_take(heap, (uint32_t)found, index);

@@ -82,20 +82,10 @@ TEST(test_a_broadcast_with_the_applications_stopped)
 		assert_arrived(word("out%u", host), LENGTH);
 }
 
-static void wake(void *pid)
-{
-	kill((pid_t)(intptr_t)pid, SIGCONT);
-}
-
-/* Until the teardown, which needs them to close endpoints. */
 static void stop_services(void)
 {
-	for (uint32_t host = 0; host < 2; host++) {
-		const pid_t pid = service_pid(host);
-
-		bed_defer(wake, (void *)(intptr_t)pid);
-		stop_process(pid);
-	}
+	stop_service(0);
+	stop_service(1);
 }
 
 TEST(test_a_transfer_ends_with_the_services_stopped)

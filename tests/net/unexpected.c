@@ -239,6 +239,34 @@ TEST(test_messages_wait_while_billions_pass)
 	await_empty_tables(1);
 }
 
+/* With the service stopped there is no tick, which would throw the messages away. */
+TEST(test_no_receive_takes_a_message_whose_connection_has_closed)
+{
+	struct spinet_event found;
+
+	bed_needs_xdp(1, "the test changes the node's state through its map");
+	bed_pair();
+
+	const struct couple living = couple_open();
+	struct app *sink = living.receiver;
+	const struct couple closed = couple_between(app_open(0, "closed"), sink);
+	const spinet_peer back = app_connect(sink, 0, "closed");
+	struct node_state *far = map_state(1);
+
+	assert_true(far != MAP_FAILED);
+	send_tagged(&closed, 8, 1);
+	send_tagged(&closed, MIB, 1);
+	await_pending(1, "sink", 2);
+	send_tagged(&living, 100, 1);
+	await_pending(1, "sink", 3);
+	stop_service(1);
+	far->connections[back % NODE_CONNECTIONS].state = CONNECTION_CLOSED;
+	munmap(far, sizeof(*far));
+	assert_int_equal(spinet_probe(sink->endpoint, RECEIVE_OPTIONS(.tag = 1), &found, 0), 1);
+	assert_int_equal(found.length, 100);
+	await_message(sink, post_tagged(sink, MIB, 1), 100, 1);
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
@@ -248,6 +276,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_buffered_message_that_its_receive_refuses),
 		BED_TEST(test_without_a_buffer_the_sender_is_held_and_the_handler_told),
 		BED_TEST(test_messages_wait_while_billions_pass),
+		BED_TEST(test_no_receive_takes_a_message_whose_connection_has_closed),
 	};
 
 	bed_begin("unexpected", count > 1 ? arguments[1] : NULL);

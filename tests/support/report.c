@@ -108,6 +108,19 @@ pid_t service_pid(uint32_t host)
 	return pid;
 }
 
+static void wake(void *pid)
+{
+	kill((pid_t)(intptr_t)pid, SIGCONT);
+}
+
+void stop_service(uint32_t host)
+{
+	const pid_t service = service_pid(host);
+
+	bed_defer(wake, (void *)(intptr_t)service);
+	stop_process(service);
+}
+
 void kill_service(uint32_t host)
 {
 	const pid_t service = service_pid(host);

@@ -28,6 +28,9 @@ uint64_t endpoint_number(uint32_t host, const char *endpoint, const char *key);
 
 pid_t service_pid(uint32_t host);
 
+/* SIGSTOP until the teardown, which needs the service to close endpoints. */
+void stop_service(uint32_t host);
+
 /* SIGKILL for the service alone, whose standby takes over. */
 void kill_service(uint32_t host);
 
