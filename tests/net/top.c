@@ -10,8 +10,9 @@
 #include "support/files.h"
 #include "support/watch.h"
 
-#define SEGMENTS 1000
-#define SLOW_NS	 20000
+#define SEGMENTS      1000
+#define MOST_MESSAGES 10
+#define SLOW_NS	      20000
 
 static double real_at(json_t *root, const char *path)
 {
@@ -52,12 +53,17 @@ TEST(test_the_rates_add_up_to_the_traffic)
 	struct command *sender = start_watcher(0, "top", "--json", "--interval", "20ms");
 	struct command *receiver = start_watcher(1, "top", "--json", "--interval", "20ms");
 	const uint64_t began = now_ns();
+	uint64_t messages = 0;
 
-	assert_message_travels(&couple, SEGMENTS * SEGMENT, 0);
+	/* On a busy machine, all the duplicates of one message may come after its end. */
+	do
+		assert_message_travels(&couple, SEGMENTS * SEGMENT, messages++);
+	while (!status_number(1, "connections 0 drops") && messages < MOST_MESSAGES);
 	let_things_settle();
 
 	AUTO_JSON json_t *out = last_reports(sender);
 	AUTO_JSON json_t *in = last_reports(receiver);
+	const uint64_t segments = messages * SEGMENTS;
 	const uint64_t repeats = status_number(0, "counters repeats");
 	const uint64_t drops = status_number(1, "connections 0 drops");
 
@@ -65,15 +71,15 @@ TEST(test_the_rates_add_up_to_the_traffic)
 	assert_int_equal(drops, status_number(1, "drops duplicate") +
 					status_number(1, "drops out_of_window"));
 	assert_adds_up(out, "connections 0 per_second repeats", repeats);
-	assert_adds_up(out, "connections 0 per_second bytes_sent", (SEGMENTS + repeats) * SEGMENT);
-	assert_adds_up(in, "per_second bytes_received", SEGMENTS * SEGMENT);
-	assert_adds_up(in, "connections 0 per_second bytes_received", SEGMENTS * SEGMENT);
+	assert_adds_up(out, "connections 0 per_second bytes_sent", (segments + repeats) * SEGMENT);
+	assert_adds_up(in, "per_second bytes_received", segments * SEGMENT);
+	assert_adds_up(in, "connections 0 per_second bytes_received", segments * SEGMENT);
 	assert_adds_up(in, "connections 0 per_second drops", drops);
 	assert_adds_up(in, "drops_per_second checksum", status_number(1, "drops checksum"));
-	assert_adds_up(in, "connections 0 handlers runs_per_second", SEGMENTS + 2);
-	assert_adds_up(in, "attachments 0 handlers runs_per_second", SEGMENTS + 2);
+	assert_adds_up(in, "connections 0 handlers runs_per_second", segments + 2 * messages);
+	assert_adds_up(in, "attachments 0 handlers runs_per_second", segments + 2 * messages);
 	assert_in_range(llround(integral(in, "connections 0 handlers cores") * 1e9),
-			SEGMENTS * SLOW_NS, 2 * (now_ns() - began));
+			segments * SLOW_NS, 2 * (now_ns() - began));
 
 	const char *text = spinet_ok(1, "top", "--count", "2", "--interval", "10ms");
 
