@@ -29,6 +29,8 @@ RUN_ENVIRONMENT := SPINET=$(abspath $(BINARY)) SPINET_SOURCE=$(CURDIR) \
 
 runs = $(patsubst tests/%.c,run-%,$(filter tests/$1/%,$(TEST_SOURCES)))
 
+NET_TOGETHER = $(filter-out $(NET_ALONE) $(NET_LONG),$(call runs,net))
+
 .PHONY: test test-long test-programs test-unit test-net test-guest test-other-clang guest-functions
 .PHONY: $(call runs,unit) $(call runs,net) $(call runs,guest)
 
@@ -53,8 +55,7 @@ test:
 	$(MAKE) lint test-programs test-other-clang $(SUITES)
 	$(MAKE) --output-sync test-unit
 	$(MAKE) -j1 $(NET_ALONE)
-	$(MAKE) --output-sync -j$(NET_JOBS) $(NET_SUITES) \
-		$(filter-out $(NET_ALONE) $(NET_LONG),$(call runs,net))
+	$(MAKE) --output-sync -j$(NET_JOBS) $(NET_SUITES) $(NET_TOGETHER)
 	$(MAKE) --output-sync test-guest
 
 test-unit: $(call runs,unit)
