@@ -65,6 +65,26 @@ static int adopt(struct spinet_endpoint *endpoint, struct letter *reply)
 	return 0;
 }
 
+/* Each time by a new conduit. */
+static int ask_for_heap(struct spinet_endpoint *endpoint, const char *role,
+			const struct spinet_endpoint_options *how, struct letter *reply)
+{
+	cleanup_close(&endpoint->conduit);
+	endpoint->conduit = conduit_connect();
+	if (endpoint->conduit < 0)
+		return endpoint->conduit;
+
+	const uint64_t size = how->heap_size ? how->heap_size : DEFAULT_HEAP_SIZE;
+	AUTO_LETTER struct letter request = {
+		.body = json_pack("{ss ss* ss? sI so}", "op", "open", "role", role, "name",
+				  how->name, "heap", (json_int_t)size, "job",
+				  json_any_text(role ? NULL : job_or_own(how->job)))
+	};
+
+	return conduit_call(endpoint->conduit, &request,
+			    SERVICE_TIMEOUT_MS + (size >> 20) * HEAP_MS_PER_MIB, reply);
+}
+
 int endpoint_open_as(const char *role, const struct spinet_endpoint_options *options,
 		     struct spinet_endpoint **endpoint)
 {
@@ -83,22 +103,15 @@ int endpoint_open_as(const char *role, const struct spinet_endpoint_options *opt
 
 	if (!opened)
 		return spinet_fail(ENOMEM, "out of memory");
-	opened->bell = opened->alarm_fd = opened->epoll = -1;
+	opened->conduit = opened->bell = opened->alarm_fd = opened->epoll = -1;
 	opened->opener = getpid();
-	opened->conduit = conduit_connect();
-	if (opened->conduit < 0)
-		return opened->conduit;
 
-	const uint64_t size = how.heap_size ? how.heap_size : DEFAULT_HEAP_SIZE;
-	AUTO_LETTER struct letter request = {
-		.body = json_pack("{ss ss* ss? sI so}", "op", "open", "role", role, "name",
-				  how.name, "heap", (json_int_t)size, "job",
-				  json_any_text(role ? NULL : job_or_own(how.job)))
-	};
 	AUTO_LETTER struct letter reply = { 0 };
 
-	error = conduit_call(opened->conduit, &request,
-			     SERVICE_TIMEOUT_MS + (size >> 20) * HEAP_MS_PER_MIB, &reply);
+	error = ask_for_heap(opened, role, &how, &reply);
+	/* The service died as it handed the heap over. That goes with its conduit. */
+	if (error == -EBUSY)
+		error = ask_for_heap(opened, role, &how, &reply);
 	if (!error)
 		error = adopt(opened, &reply);
 	if (!error)

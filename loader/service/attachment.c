@@ -309,8 +309,9 @@ int handle_detach(struct service *service, struct client *client, const struct l
 {
 	const int number = attachment_requested(service, request->body);
 
-	(void)client, (void)reply;
+	(void)reply;
 	if (number < 0)
 		return number;
+	client_promise(service, client, NULL);
 	return attachment_replace(service, (uint32_t)number, &(struct attachment){ 0 });
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The service's clients. A request stays in its socket until it has been answered, so a service
- * that takes over finds whatever the last one left undone.
+ * that takes over finds whatever the last one left undone, and serves it again.
  */
 #include <poll.h>
 #include <string.h>
@@ -28,6 +28,42 @@ static json_t *failure_of(json_int_t id, int error)
 			 json_any_text(spinet_error()), "log", json_any_text(spinet_error_log()));
 }
 
+static bool has_promise(const struct service *service, const struct client *client)
+{
+	return client == &service->clients[observe(service->promise.client)] &&
+	       service->promise.request == client->request;
+}
+
+/* The first promise for a request stands. */
+void client_promise(struct service *service, const struct client *client, const json_t *result)
+{
+	struct promise *promise = &service->promise;
+
+	if (has_promise(service, client))
+		return;
+	publish(promise->client, 0);
+	promise->request = client->request;
+	promise->size = json_dumpb(result, promise->result, sizeof(promise->result), JSON_COMPACT);
+	if (promise->size <= sizeof(promise->result))
+		publish(promise->client, (uint32_t)(client - service->clients));
+}
+
+/* A handler that finds its own work done fails for want of a subject, or has nothing to tell. */
+static int keep_promise(const struct service *service, int error, struct letter *reply)
+{
+	if (error && error != -ENOENT && error != -ESTALE)
+		return error;
+	json_decref(reply->body);
+	reply->body = json_loadb(service->promise.result, service->promise.size, 0, NULL);
+	return 0;
+}
+
+static void forget_promise(struct service *service, const struct client *client)
+{
+	if (client == &service->clients[service->promise.client])
+		publish(service->promise.client, 0);
+}
+
 /* A client that does not read its replies is hung up on: the service waits for nobody. */
 void client_reply(struct service *service, struct client *client, int error, struct letter *reply)
 {
@@ -41,6 +77,7 @@ void client_reply(struct service *service, struct client *client, int error, str
 	if (conduit_send(client->conduit, reply) < 0)
 		shutdown(client->conduit, SHUT_RDWR);
 	conduit_discard(client->conduit);
+	forget_promise(service, client);
 	slot_release(service, client->prepared); /* unless the request has taken it */
 	client->prepared = 0;
 	set_events(service, client, EPOLL_CTL_MOD, EPOLLIN);
@@ -59,6 +96,7 @@ bool client_has_left(const struct client *client)
 
 void client_drop(struct service *service, struct client *client)
 {
+	forget_promise(service, client);
 	publish(client->tenure, UNUSED);
 	if (client->heap)
 		application_end(service, client->heap);
@@ -84,8 +122,11 @@ void client_serve(struct service *service, struct client *client, uint32_t event
 	if (!error) {
 		client->request = json_number_of(request.body, "id");
 
-		const int result = request_dispatch(service, client, &request, &reply);
+		const bool was_promised = has_promise(service, client);
+		int result = request_dispatch(service, client, &request, &reply);
 
+		if (was_promised)
+			result = keep_promise(service, result, &reply);
 		if (result == REPLY_LATER)
 			set_events(service, client, EPOLL_CTL_MOD, EPOLLRDHUP);
 		else
@@ -136,15 +177,9 @@ static int admit(struct service *service, uid_t user, enum privilege privilege)
 				    NODE_CLIENTS - 1);
 }
 
-void client_accept(struct service *service)
+/* Takes the conduit. Gives its client, or NULL if that has been turned away. */
+static struct client *enrol(struct service *service, int conduit)
 {
-	AUTO_CLOSE int conduit = accept4(service->listener, NULL, NULL, SOCK_CLOEXEC);
-
-	if (conduit < 0 && errno == EMFILE)
-		pause_ns(MILLISECOND_NS); /* it stays readable until a client leaves */
-	if (conduit < 0)
-		return;
-
 	const struct ucred peer = conduit_credentials(conduit);
 	const enum privilege privilege = privilege_of(service, conduit, &peer);
 	const int number = admit(service, peer.uid, privilege);
@@ -153,21 +188,65 @@ void client_accept(struct service *service)
 		AUTO_LETTER struct letter refusal = { .body = failure_of(CONDUIT_ANY_ID, number) };
 
 		conduit_send(conduit, &refusal);
-		return;
+		close(conduit);
+		return NULL;
 	}
 
 	struct client *client = &service->clients[number];
 
 	*client = (struct client){
 		.privilege = privilege,
-		.conduit = pin(service, take_fd(&conduit)),
+		.conduit = pin(service, conduit),
 		.pid = peer.pid,
 		.user = peer.uid,
 	};
 	service->client_bound = MAX(service->client_bound, (uint32_t)number + 1);
 	publish(client->tenure, IN_USE);
-	if (set_events(service, client, EPOLL_CTL_ADD, EPOLLIN) < 0)
+	return client;
+}
+
+void client_accept(struct service *service)
+{
+	publish(service->is_accepting, true);
+
+	const int conduit = accept4(service->listener, NULL, NULL, SOCK_CLOEXEC);
+
+	if (conduit < 0 && errno == EMFILE)
+		pause_ns(MILLISECOND_NS); /* it stays readable until a client leaves */
+
+	struct client *client = conduit < 0 ? NULL : enrol(service, conduit);
+
+	publish(service->is_accepting, false);
+	if (client && set_events(service, client, EPOLL_CTL_ADD, EPOLLIN) < 0)
 		client_drop(service, client);
+}
+
+/* An accepted socket has its listener's address. */
+static bool is_stray_conduit(const struct service *service, int fd)
+{
+	struct sockaddr_un address = { 0 };
+
+	if (fd == service->listener ||
+	    getsockname(fd, (struct sockaddr *)&address, &(socklen_t){ sizeof(address) }) < 0 ||
+	    memcmp(&address, &service->address, sizeof(address)) != 0)
+		return false;
+	for (uint32_t i = 0; i < service->client_bound; i++) {
+		if (service->clients[i].tenure == IN_USE && service->clients[i].conduit == fd)
+			return false;
+	}
+	return true;
+}
+
+/* The last service may have died with a conduit that it had accepted, and not yet written down. */
+void client_rescue(struct service *service)
+{
+	for (int fd = 0; service->is_accepting && fd < MOST_DESCRIPTORS; fd++) {
+		if (is_stray_conduit(service, fd)) {
+			enrol(service, fd);
+			break;
+		}
+	}
+	publish(service->is_accepting, false);
 }
 
 void clients_resume(struct service *service)
@@ -182,4 +261,11 @@ void clients_resume(struct service *service)
 		else if (set_events(service, client, EPOLL_CTL_ADD, EPOLLIN) < 0)
 			shutdown(client->conduit, SHUT_RDWR);
 	}
+}
+
+/* Before any other request, which could make a promise in its place. */
+void client_finish_promised(struct service *service)
+{
+	if (service->promise.client)
+		client_serve(service, &service->clients[service->promise.client], EPOLLIN);
 }

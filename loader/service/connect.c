@@ -68,10 +68,8 @@ static uint32_t connect_within(struct service *service, uint32_t endpoint,
 	const struct connection *connection = connection_find(service, endpoint, peer);
 
 	if (!connection && *left) {
-		connection = connection_ensure(service, endpoint, peer);
+		connection = connection_ensure(service, endpoint, peer, CALLED_BY_APPLICATION);
 		--*left;
-		if (connection)
-			record_of(service, connection)->caller = CALLED_BY_APPLICATION;
 	}
 	return connection ? connection->handle : 0;
 }

@@ -129,13 +129,20 @@ static bool add_to_index(struct service *service, const struct connection *conne
 				    BPF_NOEXIST) == 0;
 }
 
-static void remove_from_index(struct service *service, const struct connection *connection)
+static bool is_in_index(struct service *service, const struct connection *connection)
 {
 	const struct connection_key key = key_of(connection->endpoint, &connection->peer);
 	uint32_t handle = 0;
 
-	if (service->engine->get(service, MAP_CONNECTION_INDEX, &key, &handle) == 0 &&
-	    handle == connection->handle)
+	return service->engine->get(service, MAP_CONNECTION_INDEX, &key, &handle) == 0 &&
+	       handle == connection->handle;
+}
+
+static void remove_from_index(struct service *service, const struct connection *connection)
+{
+	const struct connection_key key = key_of(connection->endpoint, &connection->peer);
+
+	if (is_in_index(service, connection))
 		service->engine->remove(service, MAP_CONNECTION_INDEX, &key);
 }
 
@@ -234,7 +241,7 @@ struct connection *connection_find(struct service *service, uint32_t endpoint,
 
 /* A new one is CONNECTING. NULL if the table is full. */
 struct connection *connection_ensure(struct service *service, uint32_t endpoint,
-				     const struct spin_address *peer)
+				     const struct spin_address *peer, enum caller caller)
 {
 	struct connection *connection = connection_find(service, endpoint, peer);
 
@@ -245,6 +252,7 @@ struct connection *connection_ensure(struct service *service, uint32_t endpoint,
 		return NULL;
 	connection->endpoint = (uint16_t)endpoint;
 	connection->peer = *peer;
+	record_of(service, connection)->caller = (uint8_t)caller;
 	publish(connection->state, CONNECTION_CONNECTING);
 	connection_tend_soon(service, connection->handle % NODE_CONNECTIONS);
 	if (add_to_index(service, connection))
@@ -321,15 +329,26 @@ void connections_tend(struct service *service)
 	connects_answer(service);
 }
 
+/* One that cannot be found would get a twin, and the peer would take that for a restart. */
+static void restore_to_index(struct service *service, struct connection *connection)
+{
+	if (!is_in_index(service, connection) && !add_to_index(service, connection) &&
+	    observe(connection->state) == CONNECTION_CONNECTING)
+		close_one_end(service, connection, SPINET_NO_RESOURCES);
+}
+
 void connections_resume(struct service *service)
 {
 	service->spares = 0;
 	for (uint32_t i = 1; i < NODE_CONNECTIONS; i++) {
+		struct connection *connection = &service->state->connections[i];
 		struct connection_record *record = &service->connections[i];
 
 		service->spares += record->is_spare;
-		if (record->tenure == IN_USE && !observe(service->state->connections[i].state))
+		if (record->tenure == IN_USE && !observe(connection->state))
 			record->tenure = UNUSED;
+		if (record->tenure == IN_USE && connection_is_live(connection))
+			restore_to_index(service, connection);
 	}
 	connections_tend_all_soon(service);
 }

@@ -135,22 +135,38 @@ void directory_follow_attachments(struct service *service)
 
 /* ---- Changes ---- */
 
-static void take_back(struct service *service)
+static struct directory_journal *journal_for(struct service *service, json_int_t revision)
 {
-	struct directory_journal *journal = &service->journal;
+	return &service->journals[(uint64_t)revision % ARRAY_SIZE(service->journals)];
+}
 
+/* What it holds may be secret. */
+static void wipe(struct directory_journal *journal)
+{
+	publish(journal->revision, 0);
+	for (uint32_t i = 0; i < DIRECTORY_ENTRIES; i++) {
+		if (journal->has[i])
+			sodium_memzero(&journal->before[i], sizeof(journal->before[i]));
+		journal->has[i] = false;
+	}
+}
+
+static void take_back(struct service *service, const struct directory_journal *journal)
+{
 	for (uint32_t i = 0; i < DIRECTORY_ENTRIES; i++) {
 		if (journal->has[i])
 			service->directory[i] = journal->before[i];
 	}
 	copy_entries(service, journal->has);
-	publish(journal->revision, 0);
 }
 
 void directory_resume(struct service *service)
 {
-	if (service->journal.revision > (uint64_t)revision_of(service))
-		take_back(service);
+	struct directory_journal *other = journal_for(service, revision_of(service) + 1);
+
+	if (other->revision > (uint64_t)revision_of(service))
+		take_back(service, other);
+	wipe(other);
 	directory_follow_attachments(service);
 	open_directory(service->state);
 }
@@ -163,19 +179,14 @@ static bool differs(const struct service *service, const struct draft *draft, ui
 
 static int commit(struct service *service, const struct draft *draft)
 {
-	struct directory_journal *journal = &service->journal;
+	struct directory_journal *journal = journal_for(service, revision_of(service) + 1);
 
 	if (memcmp(draft->records, service->directory, sizeof(draft->records)) == 0)
 		return 0;
-	publish(journal->revision, 0);
 	for (uint32_t i = 0; i < DIRECTORY_ENTRIES; i++) {
-		const bool changes = differs(service, draft, i);
-
-		if (changes)
+		journal->has[i] = differs(service, draft, i);
+		if (journal->has[i])
 			journal->before[i] = service->directory[i];
-		else if (journal->has[i])
-			sodium_memzero(&journal->before[i], sizeof(journal->before[i]));
-		journal->has[i] = changes;
 	}
 	publish(journal->revision, (uint64_t)revision_of(service) + 1);
 	close_directory(service->state);
@@ -187,9 +198,10 @@ static int commit(struct service *service, const struct draft *draft)
 	const int error = copy_entries(service, journal->has);
 
 	if (error)
-		take_back(service);
+		take_back(service, journal);
 	else
 		publish(service->directory_changes, service->directory_changes + 1);
+	wipe(journal_for(service, revision_of(service) + 1));
 	open_directory(service->state);
 	return error;
 }
@@ -269,7 +281,6 @@ int handle_change_directory(struct service *service, struct client *client,
 	AUTO(draft_free) struct draft *draft = draft_of(service);
 	AUTO_JSON json_t *changed = json_array();
 
-	(void)client;
 	if (!draft)
 		return spinet_fail(ENOMEM, "out of memory");
 	if (!json_is_array(entries) || json_array_size(entries) > 2 * (size_t)DIRECTORY_ENTRIES)
@@ -292,17 +303,19 @@ int handle_change_directory(struct service *service, struct client *client,
 		json_is_true(json_object_get(request->body, "check")) ? 0 : commit(service, draft);
 
 	reply->body = json_pack("{sI sO}", "revision", revision_of(service), "changed", changed);
+	if (!error)
+		client_promise(service, client, reply->body);
 	return error;
 }
 
 int handle_undo_directory(struct service *service, struct client *client,
 			  const struct letter *request, struct letter *reply)
 {
-	const struct directory_journal *journal = &service->journal;
+	const struct directory_journal *journal = journal_for(service, revision_of(service));
 	const int64_t revision = json_number_of(request->body, "revision");
 	AUTO(draft_free) struct draft *draft = draft_of(service);
 
-	(void)client, (void)reply;
+	(void)reply;
 	if (!draft)
 		return spinet_fail(ENOMEM, "out of memory");
 	if (revision != revision_of(service))
@@ -313,7 +326,12 @@ int handle_undo_directory(struct service *service, struct client *client,
 		if (journal->has[i])
 			draft->records[i] = journal->before[i];
 	}
-	return commit(service, draft);
+
+	const int error = commit(service, draft);
+
+	if (!error)
+		client_promise(service, client, NULL);
+	return error;
 }
 
 /* The key of the cookies lasts as long as the node, and its hash tells nothing of it. */

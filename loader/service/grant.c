@@ -179,6 +179,10 @@ int handle_grant(struct service *service, struct client *client, const struct le
 int handle_revoke(struct service *service, struct client *client, const struct letter *request,
 		  struct letter *reply)
 {
-	(void)client, (void)reply;
-	return change_grants(service, request->body, false);
+	const int error = change_grants(service, request->body, false);
+
+	(void)reply;
+	if (!error)
+		client_promise(service, client, NULL);
+	return error;
 }

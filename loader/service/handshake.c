@@ -80,18 +80,6 @@ static void open_local_end(struct service *service, struct connection *connectio
 	connection_open(service, connection);
 }
 
-/* The connection by which an endpoint answers a caller; NULL if the table is full. */
-static struct connection *answer(struct service *service, uint32_t endpoint,
-				 const struct spin_address *caller)
-{
-	const bool is_new = !connection_find(service, endpoint, caller);
-	struct connection *connection = connection_ensure(service, endpoint, caller);
-
-	if (connection && is_new)
-		record_of(service, connection)->caller = CALLED_BY_PEER;
-	return connection;
-}
-
 /* Within a node the two ends are simply made to face each other. Returns a status. */
 static uint8_t join_locally(struct service *service, struct connection *connection)
 {
@@ -108,7 +96,7 @@ static uint8_t join_locally(struct service *service, struct connection *connecti
 		return SPINET_OTHER_OWNER;
 	memcpy(back.endpoint, service->endpoints[connection->endpoint].name, NAME_SIZE);
 
-	struct connection *other = answer(service, endpoint, &back);
+	struct connection *other = connection_ensure(service, endpoint, &back, CALLED_BY_PEER);
 
 	if (!other || observe(other->state) != CONNECTION_CONNECTING)
 		return SPINET_NO_CONNECTIONS;
@@ -262,7 +250,8 @@ void take_hello(struct service *service, struct packet *packet)
 	if (!make_way(service, endpoint, packet))
 		return packet_refuse(service, packet, SPINET_OTHER_ADDRESS);
 
-	struct connection *connection = answer(service, endpoint, &packet->peer);
+	struct connection *connection =
+		connection_ensure(service, endpoint, &packet->peer, CALLED_BY_PEER);
 
 	if (!connection)
 		return packet_refuse(service, packet, SPINET_NO_CONNECTIONS);

@@ -121,11 +121,12 @@ int handle_unhold(struct service *service, struct client *client, const struct l
 	const char *name = json_text_of(request->body, "name");
 	const uint32_t number = hold_named(service, name);
 
-	(void)client;
 	if (!number)
 		return spinet_fail(ENOENT, "%s is not held", name ? name : "");
 	reply->body = json_pack("{sb}", "ready", service->heaps[number].is_handed);
-	if (service->heaps[number].is_handed)
-		application_end(service, number);
+	if (!service->heaps[number].is_handed)
+		return 0;
+	client_promise(service, client, reply->body);
+	application_end(service, number);
 	return 0;
 }

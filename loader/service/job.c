@@ -306,6 +306,7 @@ int handle_release(struct service *service, struct client *client, const struct 
 		return spinet_fail(EINVAL, "a job cannot be released by way of its own endpoint");
 	gather_traffic(service, live);
 	reply->body = describe(service, job, &live[job]);
+	client_promise(service, client, reply->body);
 	release(service, job);
 	return 0;
 }

@@ -270,10 +270,12 @@ int handle_remove_function(struct service *service, struct client *client,
 		library_requested(service, json_text_of(request->body, "name"), JOB_OF_SHELF);
 	const int error = slot < 0 ? slot : check_changeable(service, (uint32_t)slot);
 
-	(void)client, (void)reply;
-	if (!error)
-		unlist(service, (uint32_t)slot);
-	return error;
+	(void)reply;
+	if (error)
+		return error;
+	client_promise(service, client, NULL);
+	unlist(service, (uint32_t)slot);
+	return 0;
 }
 
 static const char *state_name(const struct service *service, uint32_t slot)

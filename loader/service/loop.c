@@ -132,7 +132,11 @@ static int begin(struct service *service)
 	if (!error)
 		standby_start(service);
 	clients_resume(service);
-	return !error && service->is_running ? node_resume(service) : error;
+	if (!error && service->is_running)
+		error = node_resume(service);
+	if (!error)
+		client_finish_promised(service);
+	return error;
 }
 
 int service_serve(struct service *service)

@@ -154,6 +154,7 @@ int service_run(int listener, const struct sockaddr_un *address)
 	prctl(PR_SET_NAME, "spinet-node");
 	unpin(service, &service->standby);
 	unpin(service, &service->process);
+	client_rescue(service);
 	close_unpinned(service);
 	service->process = pin(service, pidfd_open(getpid(), 0));
 

@@ -17,10 +17,15 @@ static void set_kinds(struct service *service, uint32_t tracer, uint8_t kinds)
 }
 
 /* The ring goes with a grace period, so the next tracer gets nothing that was meant for this. */
-static void release(struct service *service, uint32_t tracer)
+static void silence(struct service *service, uint32_t tracer)
 {
 	set_kinds(service, tracer, 0);
 	service->engine->remove_ring(service, tracer);
+}
+
+static void release(struct service *service, uint32_t tracer)
+{
+	silence(service, tracer);
 	publish(service->tracers[tracer], 0);
 }
 
@@ -129,8 +134,10 @@ int handle_stop_tracer(struct service *service, struct client *client, const str
 	(void)request;
 	if (tracer == NODE_TRACERS)
 		return 0;
-	release(service, tracer);
+	silence(service, tracer);
 	reply->body = json_pack("{sI}", "lost",
 				(json_int_t)observe(service->state->trace_losses[tracer]));
+	client_promise(service, client, reply->body);
+	publish(service->tracers[tracer], 0);
 	return 0;
 }
