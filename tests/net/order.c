@@ -59,6 +59,17 @@ static void assert_all_printed_all(void)
 	}
 }
 
+/* On a busy machine, a member first says whom it is waiting for. */
+static void assert_succeeds_with(struct command *command, const char *expected)
+{
+	static const char note[] = "spinet: this member is waiting: ";
+	const char *output = command_expect(command, 0);
+
+	while (strncmp(output, note, strlen(note)) == 0)
+		output = strchr(output, '\n') + 1;
+	assert_string_equal(output, expected);
+}
+
 static void run_all(const char *words)
 {
 	struct command *commands[MEMBERS];
@@ -66,7 +77,7 @@ static void run_all(const char *words)
 	for (uint32_t host = 0; host < MEMBERS; host++)
 		commands[host] = start_order(host, word("%s <in%u >out%u", words, host, host));
 	for (uint32_t host = 0; host < MEMBERS; host++)
-		assert_string_equal(command_expect(commands[host], 0), "");
+		assert_succeeds_with(commands[host], "");
 	assert_all_printed_all();
 }
 
@@ -110,7 +121,7 @@ static void read_slowly(void)
 	assert_in_range(file.st_size, 0, 3 * MIB);
 	run_ok(NO_HOST, "sh", "-c", "cat slow >out1");
 	for (uint32_t host = 0; host < MEMBERS; host++)
-		assert_string_equal(command_expect(commands[host], 0), "");
+		assert_succeeds_with(commands[host], "");
 	assert_all_printed_all();
 }
 
@@ -152,7 +163,7 @@ static void know_oneself_by_loopback(void)
 			hosts[i], WORDS("unshare", "--mount", "sh", "-c", script, bed.binary,
 					word("%u", hosts[i]), hosts[i] ? "N0,N0,N1" : "n0,n0,n1"));
 	for (uint32_t i = 0; i < MEMBERS; i++)
-		assert_string_equal(command_expect(commands[i], 0), "n0\nn0\nn1\n");
+		assert_succeeds_with(commands[i], "n0\nn0\nn1\n");
 }
 
 static void come_to_a_group_with_other_terms(void)
@@ -191,8 +202,9 @@ static void go_without_privilege(void)
 	const char *script = "printf 'a\\n\\nb' | \"$0\" order n0,n0 " PATIENT " >/dev/null &"
 			     "\"$0\" order n0,n0 " PATIENT " </dev/null && wait $!";
 
-	assert_string_equal(run_ok(0, UNPRIVILEGED, "sh", "-c", script, public_binary()),
-			    "a\n\nb\n");
+	assert_succeeds_with(
+		command_start(0, WORDS(UNPRIVILEGED, "sh", "-c", script, public_binary())),
+		"a\n\nb\n");
 }
 
 static void take_tickets(void)
