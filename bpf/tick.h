@@ -122,7 +122,11 @@ INLINE void send_time_out(struct run *run, struct connection *connection, struct
 				       TIMEOUTS_TO_RESTART * first_timeout(connection))
 		restart_window(connection);
 	if (send->state == SEND_OPEN) {
-		send->owes_probe = true; /* its answer shows what was lost */
+		/*
+		 * A probe's answer shows what was lost. One that only waits for the window has lost
+		 * nothing, and the probes of many such would keep the window full.
+		 */
+		send->owes_probe |= send->in_flight || !send->demand;
 	} else {
 		note_losses(connection, send->in_flight);
 		send->held = 0;

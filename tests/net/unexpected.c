@@ -179,6 +179,41 @@ TEST(test_without_a_buffer_the_sender_is_held_and_the_handler_told)
 	assert_int_equal(status_number(1, "counters messages_buffered"), BUFFERS + 1);
 }
 
+static uint64_t packets_carried(void)
+{
+	struct lab_status status;
+
+	assert_int_equal(lab_status(&bed, &status), 0);
+	return status.counts.forwarded;
+}
+
+/* Marks keep the window small. If those that wait for it probed, they would keep it full. */
+TEST(test_many_pending_messages_resume_on_a_long_path)
+{
+	const struct lab_link link = {
+		.delay_ns = 30 * MILLISECOND_NS, .rate = 20000000, .buffer = 32 * KIB, .ecn = true
+	};
+	const uint64_t length = 2 * SEGMENT;
+	struct posted posted[600];
+
+	bed_up((struct lab_config){ .topology = { LAB_PAIR, 2 }, .link = link });
+
+	const struct couple couple = couple_open();
+
+	for (uint64_t i = 0; i < ARRAY_SIZE(posted); i++)
+		send_tagged(&couple, length, i);
+	for (uint64_t count = 100; count <= ARRAY_SIZE(posted); count += 100)
+		assert_eventually(endpoint_number(1, "sink", "pending") >= count);
+	for (uint64_t i = 0; i < ARRAY_SIZE(posted); i++)
+		posted[i] = post_tagged(couple.receiver, length, i);
+
+	const uint64_t before = packets_carried();
+
+	for (uint64_t i = 0; i < ARRAY_SIZE(posted); i++)
+		await_message(couple.receiver, posted[i], length, i);
+	assert_in_range(packets_carried() - before, 0, 20 * ARRAY_SIZE(posted));
+}
+
 static struct node_state *map_state(uint32_t host)
 {
 	const struct holdings holdings = holdings_of(host);
@@ -275,6 +310,7 @@ int main(int count, char **arguments)
 		BED_TEST(test_a_buffered_message_goes_with_its_send),
 		BED_TEST(test_a_buffered_message_that_its_receive_refuses),
 		BED_TEST(test_without_a_buffer_the_sender_is_held_and_the_handler_told),
+		BED_TEST(test_many_pending_messages_resume_on_a_long_path),
 		BED_TEST(test_messages_wait_while_billions_pass),
 		BED_TEST(test_no_receive_takes_a_message_whose_connection_has_closed),
 	};
