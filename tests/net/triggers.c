@@ -193,7 +193,9 @@ static void try_a_rally(const struct couple *out)
 	for (size_t i = 0; i < 2; i++)
 		for (uint64_t volley = VOLLEYS; volley > 0; volley--)
 			begin_add(&sides[i], volley, 0, AT(1, volley - i));
-	assert_eventually(word_at(words[0]) == VOLLEYS * (VOLLEYS + 1) / 2);
+	for (uint64_t volley = 1; volley <= VOLLEYS; volley++)
+		assert_eventually(word_at(words[0]) >= volley * (volley + 1) / 2);
+	assert_int_equal(word_at(words[0]), VOLLEYS * (VOLLEYS + 1) / 2);
 	assert_int_equal(word_at(words[1]), word_at(words[0]));
 }
 
