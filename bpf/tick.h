@@ -110,7 +110,18 @@ INLINE bool send_leave_parent(struct run *run, const struct connection *connecti
 	return true;
 }
 
-INLINE void send_time_out(struct run *run, struct connection *connection, struct send *send)
+/*
+ * A probe's answer shows what was lost. A send that only waits for the window has lost nothing, and
+ * the probes of many such would keep the window full. But the round ends only with the timed one.
+ */
+INLINE bool needs_probe(const struct connection *connection, const struct send *send,
+			uint32_t index)
+{
+	return send->in_flight || !send->demand || connection->timed == index;
+}
+
+INLINE void send_time_out(struct run *run, struct connection *connection, struct send *send,
+			  uint32_t index)
 {
 	if (send->in_flight || send->held == WIRE_BUSY)
 		spinet_node.trouble = true;
@@ -122,11 +133,7 @@ INLINE void send_time_out(struct run *run, struct connection *connection, struct
 				       TIMEOUTS_TO_RESTART * first_timeout(connection))
 		restart_window(connection);
 	if (send->state == SEND_OPEN) {
-		/*
-		 * A probe's answer shows what was lost. One that only waits for the window has lost
-		 * nothing, and the probes of many such would keep the window full.
-		 */
-		send->owes_probe |= send->in_flight || !send->demand;
+		send->owes_probe |= needs_probe(connection, send, index);
 	} else {
 		note_losses(connection, send->in_flight);
 		send->held = 0;
@@ -171,7 +178,7 @@ GLOBAL int tick_send(uint32_t index)
 	if (send->timer.progressed)
 		send->stalled_for = 0;
 	if (timer_expires(run, connection, &send->timer))
-		send_time_out(run, connection, send);
+		send_time_out(run, connection, send, index);
 	send_schedule(connection, send, index);
 
 	const uint32_t frames = promise_frames(connection);
