@@ -59,15 +59,33 @@ static void assert_all_printed_all(void)
 	}
 }
 
-/* On a busy machine, a member first says whom it is waiting for. */
-static void assert_succeeds_with(struct command *command, const char *expected)
+/* On a busy machine, a member also says whom it is waiting for. This leaves that out. */
+static const char *output_of(struct command *command, int status)
 {
 	static const char note[] = "spinet: this member is waiting: ";
-	const char *output = command_expect(command, 0);
+	const char *kept = "";
 
-	while (strncmp(output, note, strlen(note)) == 0)
-		output = strchr(output, '\n') + 1;
-	assert_string_equal(output, expected);
+	for (const char *line = command_expect(command, status); *line;) {
+		const int length = (int)strcspn(line, "\n") + (strchr(line, '\n') != NULL);
+
+		if (strncmp(line, note, strlen(note)) != 0)
+			kept = word("%s%.*s", kept, length, line);
+		line += length;
+	}
+	return kept;
+}
+
+static void assert_succeeds_with(struct command *command, const char *expected)
+{
+	assert_string_equal(output_of(command, 0), expected);
+}
+
+static void assert_fails_with(struct command *command, const char *reason)
+{
+	const char *output = output_of(command, 1);
+
+	assert_contains(output, reason);
+	assert_int_equal(count_lines(output), 1);
 }
 
 static void run_all(const char *words)
@@ -131,8 +149,8 @@ static void assert_disagree(const char *first, const char *second, const char *o
 	struct command *commands[] = { start_order(0, word("%s </dev/null", first)),
 				       start_order(1, word("%s </dev/null", second)) };
 
-	command_fails(commands[0], one);
-	command_fails(commands[1], other);
+	assert_fails_with(commands[0], one);
+	assert_fails_with(commands[1], other);
 }
 
 static void disagree(void)
