@@ -110,7 +110,7 @@ int endpoint_open_as(const char *role, const struct spinet_endpoint_options *opt
 
 	error = ask_for_heap(opened, role, &how, &reply);
 	/* The service died as it handed the heap over. That goes with its conduit. */
-	if (error == -EBUSY)
+	if (error == -EALREADY)
 		error = ask_for_heap(opened, role, &how, &reply);
 	if (!error)
 		error = adopt(opened, &reply);

@@ -46,8 +46,14 @@ struct spinet_tracer {
 
 DEFINE_CLEANUP(struct spinet_tracer *, spinet_tracer_close)
 
+/* Each time by a new conduit. */
 static int start(struct spinet_tracer *tracer, const struct spinet_tracer_options *options)
 {
+	cleanup_close(&tracer->conduit);
+	tracer->conduit = conduit_connect();
+	if (tracer->conduit < 0)
+		return tracer->conduit;
+
 	const int kinds = (options->lines ? TRACE_LINES : 0) | (options->runs ? TRACE_RUNS : 0) |
 			  (options->packets ? TRACE_PACKETS : 0) |
 			  (options->times ? TRACE_TIMES : 0);
@@ -79,8 +85,11 @@ int spinet_tracer_open(const struct spinet_tracer_options *options, struct spine
 
 	if (!own)
 		return spinet_fail(ENOMEM, "out of memory");
-	own->conduit = conduit_connect();
-	error = own->conduit < 0 ? own->conduit : start(own, &how);
+	own->conduit = -1;
+	error = start(own, &how);
+	/* The service died as it handed the ring over. That goes with its conduit. */
+	if (error == -EALREADY)
+		error = start(own, &how);
 	if (!error)
 		*tracer = take_pointer(&own);
 	return error;

@@ -103,7 +103,7 @@ int handle_open(struct service *service, struct client *client, const struct let
 {
 	(void)reply;
 	if (client->heap)
-		return spinet_fail(EBUSY, "a conduit has one endpoint");
+		return spinet_fail(EALREADY, "a conduit has one endpoint");
 
 	const int heap = heap_begin(service, client, request->body,
 				    (uint64_t)json_number_of(request->body, "heap"), NULL);
@@ -150,6 +150,15 @@ static void schedule_closing(struct service *service, uint32_t endpoint, uint64_
 			connection_tend_soon(service, i);
 		}
 	}
+}
+
+bool application_is_coming(const struct service *service, uint32_t endpoint)
+{
+	for (uint32_t i = 1; i < NODE_HEAPS; i++) {
+		if (service->heaps[i].is_making && service->state->heaps[i].endpoint == endpoint)
+			return true;
+	}
+	return false;
 }
 
 static int hand_over(struct service *service, uint32_t number, struct letter *reply)

@@ -115,14 +115,22 @@ int handle_bind(struct service *service, struct client *client, const struct let
 	(void)reply;
 	if (!client->heap)
 		return spinet_fail(EINVAL, "only an endpoint can bind a function");
+	if (client_has_promise(service, client))
+		return 0;
 
 	const int number = place_binding(service, client->heap, &next);
 
 	if (number < 0)
 		return number;
-	return client->prepared ?
-		       finish_binding(service, &client->prepared, (uint32_t)number, &next) :
-		       begin_binding(service, client, request->body);
+	if (!client->prepared)
+		return begin_binding(service, client, request->body);
+
+	const int error = finish_binding(service, &client->prepared, (uint32_t)number, &next);
+
+	/* Once the application has its reply, a second binding would reset the function's state. */
+	if (!error)
+		client_promise(service, client, NULL);
+	return error;
 }
 
 int handle_unbind(struct service *service, struct client *client, const struct letter *request,

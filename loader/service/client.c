@@ -28,7 +28,7 @@ static json_t *failure_of(json_int_t id, int error)
 			 json_any_text(spinet_error()), "log", json_any_text(spinet_error_log()));
 }
 
-static bool has_promise(const struct service *service, const struct client *client)
+bool client_has_promise(const struct service *service, const struct client *client)
 {
 	return client == &service->clients[observe(service->promise.client)] &&
 	       service->promise.request == client->request;
@@ -39,7 +39,7 @@ void client_promise(struct service *service, const struct client *client, const 
 {
 	struct promise *promise = &service->promise;
 
-	if (has_promise(service, client))
+	if (client_has_promise(service, client))
 		return;
 	publish(promise->client, 0);
 	promise->request = client->request;
@@ -122,7 +122,7 @@ void client_serve(struct service *service, struct client *client, uint32_t event
 	if (!error) {
 		client->request = json_number_of(request.body, "id");
 
-		const bool was_promised = has_promise(service, client);
+		const bool was_promised = client_has_promise(service, client);
 		int result = request_dispatch(service, client, &request, &reply);
 
 		if (was_promised)

@@ -12,6 +12,9 @@
 
 #define HANDLER_PATIENCE_MS 1000
 
+/* One whose application has died stays, step by step, while a successor's heap is being made. */
+#define REPRIEVE_MS 100
+
 struct connection_record *record_of(struct service *service, const struct connection *connection)
 {
 	return &service->connections[connection->handle % NODE_CONNECTIONS];
@@ -295,10 +298,15 @@ static bool tend(struct service *service, uint32_t index, uint64_t now)
 	struct connection_record *record = &service->connections[index];
 	const uint32_t state =
 		record->tenure == IN_USE ? observe(connection->state) : CONNECTION_FREE;
-	const uint64_t closes_at = record->closes_at ? record->closes_at : NEVER;
 
 	if (state <= CONNECTION_SPARE)
 		return false;
+	if (record->closes_at && now >= record->closes_at && !record->is_watched &&
+	    application_is_coming(service, connection->endpoint))
+		record->closes_at = now + REPRIEVE_MS;
+
+	const uint64_t closes_at = record->closes_at ? record->closes_at : NEVER;
+
 	service->spares -= record->is_spare;
 	record->is_spare = false;
 	if (state == CONNECTION_CLOSED)

@@ -177,12 +177,15 @@ static bool differs(const struct service *service, const struct draft *draft, ui
 		      sizeof(draft->records[0])) != 0;
 }
 
+static bool changes_anything(const struct service *service, const struct draft *draft)
+{
+	return memcmp(draft->records, service->directory, sizeof(draft->records)) != 0;
+}
+
 static int commit(struct service *service, const struct draft *draft)
 {
 	struct directory_journal *journal = journal_for(service, revision_of(service) + 1);
 
-	if (memcmp(draft->records, service->directory, sizeof(draft->records)) == 0)
-		return 0;
 	for (uint32_t i = 0; i < DIRECTORY_ENTRIES; i++) {
 		journal->has[i] = differs(service, draft, i);
 		if (journal->has[i])
@@ -299,13 +302,15 @@ int handle_change_directory(struct service *service, struct client *client,
 		json_array_append_new(changed, json_boolean(result));
 	}
 
-	const int error =
-		json_is_true(json_object_get(request->body, "check")) ? 0 : commit(service, draft);
+	const bool commits = !json_is_true(json_object_get(request->body, "check")) &&
+			     changes_anything(service, draft);
 
-	reply->body = json_pack("{sI sO}", "revision", revision_of(service), "changed", changed);
-	if (!error)
-		client_promise(service, client, reply->body);
-	return error;
+	reply->body = json_pack("{sI sO}", "revision", revision_of(service) + commits, "changed",
+				changed);
+	if (!commits)
+		return 0;
+	client_promise(service, client, reply->body);
+	return commit(service, draft);
 }
 
 int handle_undo_directory(struct service *service, struct client *client,
@@ -326,12 +331,8 @@ int handle_undo_directory(struct service *service, struct client *client,
 		if (journal->has[i])
 			draft->records[i] = journal->before[i];
 	}
-
-	const int error = commit(service, draft);
-
-	if (!error)
-		client_promise(service, client, NULL);
-	return error;
+	client_promise(service, client, NULL);
+	return commit(service, draft);
 }
 
 /* The key of the cookies lasts as long as the node, and its hash tells nothing of it. */

@@ -148,7 +148,8 @@ static int change_one(struct grant_record *grants, const json_t *named, uint8_t 
 }
 
 /* On a copy, so that it is all or nothing. */
-static int change_grants(struct service *service, const json_t *request, bool gives)
+static int change_grants(struct service *service, const struct client *client,
+			 const json_t *request, bool gives)
 {
 	const json_t *networks = json_object_get(request, "networks");
 	const int right = read_right(request);
@@ -163,6 +164,7 @@ static int change_grants(struct service *service, const json_t *request, bool gi
 		return error;
 	while (bound && !grants[bound - 1].rights)
 		bound--;
+	client_promise(service, client, NULL);
 	memcpy(service->grants, grants, bound * sizeof(*grants));
 	publish(service->grant_bound, bound);
 	grants_apply(service);
@@ -172,17 +174,13 @@ static int change_grants(struct service *service, const json_t *request, bool gi
 int handle_grant(struct service *service, struct client *client, const struct letter *request,
 		 struct letter *reply)
 {
-	(void)client, (void)reply;
-	return change_grants(service, request->body, true);
+	(void)reply;
+	return change_grants(service, client, request->body, true);
 }
 
 int handle_revoke(struct service *service, struct client *client, const struct letter *request,
 		  struct letter *reply)
 {
-	const int error = change_grants(service, request->body, false);
-
 	(void)reply;
-	if (!error)
-		client_promise(service, client, NULL);
-	return error;
+	return change_grants(service, client, request->body, false);
 }

@@ -98,7 +98,9 @@ static uint8_t join_locally(struct service *service, struct connection *connecti
 
 	struct connection *other = connection_ensure(service, endpoint, &back, CALLED_BY_PEER);
 
-	if (!other || observe(other->state) != CONNECTION_CONNECTING)
+	/* A service that was killed may have opened that end already. */
+	if (!other || (observe(other->state) != CONNECTION_CONNECTING &&
+		       other->peer_handle != connection->handle))
 		return SPINET_NO_CONNECTIONS;
 	open_local_end(service, other, connection);
 	open_local_end(service, connection, other);

@@ -53,8 +53,9 @@ int service_serve(struct service *service);
 void service_end(struct service *service);
 void *service_map(int fd, size_t size);
 
-/* client.c. A handler that would not give the same result twice promises it as it commits. */
+/* client.c. A handler that would not give the same result twice promises it before it commits. */
 void client_promise(struct service *service, const struct client *client, const json_t *result);
+bool client_has_promise(const struct service *service, const struct client *client);
 void client_finish_promised(struct service *service);
 void client_accept(struct service *service);
 void client_rescue(struct service *service);
@@ -125,6 +126,7 @@ int binding_make(struct service *service, uint32_t heap, const char *name);
 /* application.c */
 int heap_begin(struct service *service, const struct client *client, const json_t *request,
 	       uint64_t wanted, const struct hold *hold);
+bool application_is_coming(const struct service *service, uint32_t endpoint);
 void application_end(struct service *service, uint32_t number);
 int applications_resume(struct service *service);
 

@@ -95,7 +95,13 @@ int handle_start_tracer(struct service *service, struct client *client,
 
 	if (error)
 		return error;
-	tracer_end(service, client); /* a service that was killed may have begun this request */
+
+	/* A service that was killed may have begun this request, or even handed the ring over. */
+	const uint32_t begun = tracer_of(service, number_of(service, client));
+
+	if (begun < NODE_TRACERS && observe(service->state->tracers[begun]))
+		return spinet_fail(EALREADY, "a conduit has one tracer");
+	tracer_end(service, client);
 
 	const uint32_t tracer = tracer_of(service, 0);
 

@@ -40,10 +40,15 @@ static void answer_a_peer(void)
 	send_between(0, 1);
 }
 
-TEST(test_applications)
+TEST(test_a_caller)
 {
 	bed_pair();
 	kill_at_each_call(call_a_peer);
+}
+
+TEST(test_a_callee)
+{
+	bed_pair();
 	kill_at_each_call(answer_a_peer);
 }
 
@@ -94,7 +99,8 @@ TEST(test_managers)
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
-		BED_TEST(test_applications),
+		BED_TEST(test_a_caller),
+		BED_TEST(test_a_callee),
 		BED_TEST(test_managers),
 	};
 

@@ -1,4 +1,6 @@
 /* As crash_points.c, for requests that have many system calls, or that need the verifier. */
+#include <string.h>
+
 #include "support/app.h"
 #include "support/crash.h"
 #include "support/report.h"
@@ -27,6 +29,18 @@ TEST(test_the_library)
 	kill_at_each_call(add_and_remove);
 }
 
+static uint64_t messages_counted_for(const struct app *app)
+{
+	AUTO_JSON json_t *status = node_status(1);
+	json_t *row;
+	size_t index;
+
+	json_array_foreach(member_at(status, "attachments"), index, row)
+		if (strcmp(text_at(row, "endpoint"), spinet_endpoint_name(app->endpoint)) == 0)
+			return state_number(1, text_at(row, "name"), "messages");
+	return 0;
+}
+
 static void bind_and_receive(void)
 {
 	struct app *sink = app_open(1, NULL);
@@ -34,6 +48,8 @@ static void bind_and_receive(void)
 
 	assert_succeeds(spinet_bind(sink->endpoint, "count", NULL));
 	assert_message_travels(&couple, 8, 0);
+	couple_between(sink, couple.sender); /* which waits for a bind that is served again */
+	assert_int_equal(messages_counted_for(sink), 1);
 }
 
 TEST(test_a_binding_within_the_node)
@@ -54,13 +70,17 @@ TEST(test_held_memory)
 	kill_at_each_call(hold_and_unhold);
 }
 
-static void start_and_stop_a_tracer(void)
+static void trace_a_datagram(void)
 {
 	SPINET_OPTIONS(spinet_tracer_options, options, .buffer = SPINET_TRACE_MIN_BUFFER,
 		       .runs = true);
+	const struct spinet_trace_record *record;
 	struct spinet_tracer *tracer;
 
 	assert_succeeds(spinet_tracer_open(&options, &tracer));
+	service_pid(1); /* which waits for a new service */
+	run_ok(0, "bash", "-c", "echo >/dev/udp/n1/9000");
+	assert_int_equal(spinet_tracer_next(tracer, &record, PATIENCE_NS), 1);
 	assert_succeeds(spinet_tracer_stop(tracer));
 	spinet_tracer_close(tracer);
 }
@@ -68,7 +88,8 @@ static void start_and_stop_a_tracer(void)
 TEST(test_a_tracer)
 {
 	bed_pair();
-	kill_at_each_call(start_and_stop_a_tracer);
+	spinet_ok(1, "attach", "totals", "count", "--udp", "9000");
+	kill_at_each_call(trace_a_datagram);
 }
 
 int main(int count, char **arguments)

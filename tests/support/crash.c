@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "support/files.h"
@@ -47,6 +48,12 @@ static size_t count_descriptors(void)
 
 void kill_at_each_call(void (*client)(void))
 {
+	struct rlimit files;
+
+	/* Each run's output stays open until the teardown. */
+	assert_int_equal(getrlimit(RLIMIT_NOFILE, &files), 0);
+	files.rlim_cur = files.rlim_max;
+	assert_int_equal(setrlimit(RLIMIT_NOFILE, &files), 0);
 	command_expect(command_fork(1, client), 0);
 
 	const size_t descriptors = count_descriptors();
