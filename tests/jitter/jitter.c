@@ -1,6 +1,6 @@
 /*
  * Preloaded into a test and all that it starts, this holds threads up around their system calls, as
- * a busy machine does now and then. A race that shows once in a thousand runs then shows in a few.
+ * a busy machine does now and then. A rare race then shows within a few runs.
  *
  * Each thread has a mood, which changes: most often it runs freely, so that it overtakes the
  * others. It sleeps for a part of its time at most, so a long transfer is not much longer.
